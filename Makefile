@@ -1,0 +1,71 @@
+# Every target does its own set-up. Paths stay relative, so the checkout may be anywhere.
+
+PYTHON ?= python3
+BUILD ?= docker build -t
+REGISTRY ?= localhost
+HELM_FLAGS ?=
+PYTEST_FLAGS ?=
+
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/perdure/__init__.py)
+OPERATOR_IMAGE := $(REGISTRY)/perdure-operator:$(VERSION)
+WORKER_IMAGE := $(REGISTRY)/perdure-worker:$(VERSION)
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+.PHONY: demo test test-tools test-cluster lint images install kind generate pins
+.NOTPARALLEL:
+
+demo: .venv/.local
+	$(BIN)/perdure run examples/order.yaml
+	$(BIN)/perdure journal order-1 --local
+	$(BIN)/perdure replay order-1 --local
+
+test: .venv/.dev
+	$(PYTEST) --numprocesses 3 --ignore tests/tools --ignore tests/cluster
+
+test-tools: .venv/.dev
+	$(PYTEST) tests/tools
+
+test-cluster: .venv/.dev
+	$(if $(PERDURE_TEST_KUBECONFIG),,$(error Set PERDURE_TEST_KUBECONFIG to the kubeconfig of a cluster that may be broken))
+	$(PYTEST) tests/cluster
+
+lint: .venv/.dev
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+images:
+	$(BUILD) $(OPERATOR_IMAGE) operator
+	$(BUILD) $(WORKER_IMAGE) worker_image
+
+install:
+	helm upgrade --install --wait perdure charts/perdure --namespace perdure-system --create-namespace \
+		--set image.registry=$(REGISTRY) $(HELM_FLAGS)
+
+kind: images
+	kind get clusters | grep -qx perdure || kind create cluster --config kind-config.yaml --wait 2m
+	kind load docker-image --name perdure $(OPERATOR_IMAGE) $(WORKER_IMAGE)
+	$(MAKE) install HELM_FLAGS="--kube-context kind-perdure $(HELM_FLAGS)"
+
+generate: .venv/.dev
+	$(BIN)/python -m perdure.spec.crds crds charts/perdure/files/crds
+
+# Needs uv.
+pins:
+	uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.12 --python-platform linux \
+		-o operator/requirements.txt
+	uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.11 --universal --all-extras \
+		-c operator/requirements.txt -o constraints.txt
+
+.venv/.local: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Perdure needs Python 3.11 or newer: set PYTHON")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) --editable '.[local]'
+	@touch $@
+
+.venv/.dev: .venv/.local
+	$(PIP) --editable '.[local,dev]'
+	@touch $@

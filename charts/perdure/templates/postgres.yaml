@@ -1,0 +1,95 @@
+{{- if not .Values.postgres.existingSecret }}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {{- include "perdure.metadata" (list . "perdure-postgres") | nindent 2 }}
+spec:
+  serviceName: perdure-postgres
+  replicas: 1
+  # Otherwise an upgrade never replaces a Pod that is stuck, as it is after an install with a wrong image.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {{- include "perdure.selector" "postgres" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "perdure.selector" "postgres" | nindent 8 }}
+      annotations:
+        kubectl.kubernetes.io/default-container: postgres
+    spec:
+      serviceAccountName: perdure-postgres
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      shareProcessNamespace: true
+      securityContext: {{- include "perdure.runAs" 999 | nindent 8 }}
+      initContainers:
+        # The Secret is not Helm's, so it outlives upgrades and uninstalls just as the volume does.
+        - name: password
+          image: {{ include "perdure.image" (list . "operator") | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [python, -P, -m, perdure.app.password, {{ .Release.Namespace | quote }}, perdure-postgres]
+          resources: {{- toYaml .Values.postgres.resources | nindent 12 }}
+          securityContext: {{- include "perdure.confined" . | nindent 12 }}
+          volumeMounts:
+            - {name: api-access, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+      containers:
+        - name: postgres
+          image: {{ .Values.postgres.image | quote }}
+          env:
+            - {name: POSTGRES_USER, value: perdure}
+            - {name: POSTGRES_DB, value: perdure}
+            - name: POSTGRES_PASSWORD
+              valueFrom: {secretKeyRef: {name: perdure-postgres, key: password}}
+            - {name: PGDATA, value: /var/lib/postgresql/data/pgdata}
+          ports:
+            - {name: postgres, containerPort: 5432}
+          readinessProbe:
+            exec: {command: [pg_isready, --host=127.0.0.1, --username=perdure]}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.postgres.resources | nindent 12 }}
+          securityContext: {{- include "perdure.confined" . | nindent 12 }}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/postgresql/data}
+            - {name: sockets, mountPath: /var/run/postgresql}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: sockets, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
+        - name: api-access
+          projected:
+            sources:
+              - serviceAccountToken: {path: token}
+              - configMap: {name: kube-root-ca.crt}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: {{ .Values.postgres.storage }}}}
+        {{- with .Values.postgres.storageClassName }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "perdure.metadata" (list . "perdure-postgres") | nindent 2 }}
+spec:
+  selector: {{- include "perdure.selector" "postgres" | nindent 4 }}
+  ports:
+    - {name: postgres, port: 5432, targetPort: postgres}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "perdure.metadata" (list . "perdure-postgres") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "perdure.metadata" (list . "perdure-postgres") | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "perdure.metadata" (list . "perdure-postgres") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: perdure-postgres}
+subjects:
+  - {kind: ServiceAccount, name: perdure-postgres, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,50 @@
+# Anyone who is signed in may knock. The operator then asks Kubernetes what they may do.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "perdure.metadata" (list . "perdure-client") | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["perdure:api"], verbs: [get, create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "perdure.metadata" (list . "perdure-client") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: perdure-client}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+# The CLI asks for a ten-minute token of this account when the kubeconfig has only a certificate.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "perdure.metadata" (list . "perdure-admin") | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: perdure-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    {{- include "perdure.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [perdure.dev], resources: [workflows, runs], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: perdure-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    {{- include "perdure.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [perdure.dev]
+    resources: [workflows, runs]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: perdure-admin
+  labels: {{- include "perdure.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: perdure-edit}
+subjects:
+  - {kind: ServiceAccount, name: perdure-admin, namespace: {{ .Release.Namespace | quote }}}

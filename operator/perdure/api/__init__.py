@@ -1,0 +1,1 @@
+"""HTTP for workers, for users and for monitoring."""

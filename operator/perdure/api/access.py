@@ -1,0 +1,68 @@
+"""Who is asking, and which run they mean. Every user route passes through here before it reads anything."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Final
+
+from fastapi import Depends, Path, Query, Request
+from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
+
+from perdure.engine.engine import Engine
+from perdure.engine.ports import Access, Authenticator, Catalog, NotFoundError, Tenant
+from perdure.store import runs
+
+NAME: Final = r"^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$"
+
+Named = Annotated[str, Path(pattern=NAME)]
+Limit = Annotated[int, Query(ge=1, le=1_000, description="The most items to return. There may be fewer.")]
+Cursor = Annotated[int | None, Query(ge=0, lt=2**62, description="The `next` of the page before.")]
+
+_BEARER: Final = HTTPBearer(auto_error=False, description="A Kubernetes token.")
+_OWN_HEADER: Final = APIKeyHeader(
+    name="X-Perdure-Token", auto_error=False, description="The same, for the API server's proxy, which drops a bearer."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    engine: Engine
+    authenticator: Authenticator
+    catalog: Catalog
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+Behind = Annotated[Backend, Depends(_backend)]
+
+
+def allowed(access: Access) -> Callable[..., Awaitable[Tenant]]:
+    async def check(
+        backend: Behind,
+        namespace: Named,
+        own: Annotated[str | None, Depends(_OWN_HEADER)],
+        bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
+    ) -> Tenant:
+        return await backend.authenticator.user(own or (bearer.credentials if bearer else None), namespace, access)
+
+    return check
+
+
+Reader = Annotated[Tenant, Depends(allowed(Access("get")))]
+
+
+async def _run_to_read(backend: Behind, tenant: Reader, run: Named) -> str:
+    if uid := await runs.resolve(backend.engine.db, tenant.uid, run):
+        return uid
+    if why := await backend.catalog.why_unaccepted(tenant, run):
+        raise NotFoundError(f'run "{run}" has no journal: {why}')
+    raise no_such_run(tenant, run)
+
+
+def no_such_run(tenant: Tenant, run: str) -> NotFoundError:
+    return NotFoundError(f'there is no run "{run}" in namespace "{tenant.name}"')
+
+
+RunUid = Annotated[str, Depends(_run_to_read)]

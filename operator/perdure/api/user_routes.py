@@ -1,0 +1,131 @@
+"""The API that the CLI uses, and the only one that it uses. `{run}` is a UID, or a name meaning its latest run."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+from pydantic import ConfigDict
+
+from perdure.api.access import NAME, Behind, Cursor, Limit, Named, Reader, RunUid, allowed, no_such_run
+from perdure.core.records import Record
+from perdure.core.statuses import ENDED, RunPhase
+from perdure.core.views import (
+    EventView,
+    LogChunk,
+    Page,
+    ReplayReport,
+    RunDetail,
+    RunView,
+    TaskView,
+    WorkerView,
+    WorkflowView,
+)
+from perdure.engine.ports import Access, ConflictError, NotFoundError, Tenant
+from perdure.engine.replay import replay
+from perdure.spec import params
+from perdure.spec.base import ObjectName
+from perdure.spec.values import Json
+from perdure.store import journal, logs, runs, workers
+
+router = APIRouter(prefix="/api/v1/namespaces/{namespace}")
+
+
+class Submission(Record):
+    model_config = ConfigDict(extra="forbid")
+    workflow: ObjectName
+    params: dict[str, Json] = {}
+    name: ObjectName | None = None
+
+
+@router.get("/runs")
+async def list_runs(
+    backend: Behind,
+    tenant: Reader,
+    phase: RunPhase | None = None,
+    workflow: Annotated[str | None, Query(pattern=NAME)] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[RunView]:
+    """Newest first."""
+    return await runs.page(backend.engine.db, tenant.uid, phase=phase, workflow=workflow, before=cursor, limit=limit)
+
+
+@router.post("/runs", status_code=201)
+async def create_run(
+    backend: Behind, tenant: Annotated[Tenant, Depends(allowed(Access("create")))], submission: Submission
+) -> RunDetail:
+    params.bind((await backend.catalog.workflow(tenant, submission.workflow)).params, submission.params)
+    uid = await backend.catalog.create_run(tenant, submission.workflow, submission.params, submission.name)
+    return await runs.detail(backend.engine.db, uid)
+
+
+@router.get("/runs/{run}")
+async def get_run(backend: Behind, uid: RunUid) -> RunDetail:
+    return await runs.detail(backend.engine.db, uid)
+
+
+@router.get("/runs/{run}/tasks")
+async def list_tasks(backend: Behind, uid: RunUid, cursor: Cursor = None, limit: Limit = 500) -> Page[TaskView]:
+    return await runs.tasks(backend.engine.db, uid, after=-1 if cursor is None else cursor, limit=limit)
+
+
+@router.get("/runs/{run}/journal")
+async def read_journal(
+    backend: Behind, uid: RunUid, after: Cursor = None, cursor: Cursor = None, limit: Limit = 1_000
+) -> Page[EventView]:
+    """The events that follow number `after`."""
+    entries = await journal.read(backend.engine.db, uid, after=cursor or after or 0, limit=limit)
+    head = await journal.head(backend.engine.db, uid)
+    has_more = entries and head and entries[-1].seq < head.seq
+    return Page(items=[EventView(**e.export()) for e in entries], next=str(entries[-1].seq) if has_more else None)
+
+
+@router.get("/runs/{run}/logs")
+async def read_logs(
+    backend: Behind,
+    uid: RunUid,
+    task: Annotated[str | None, Query(pattern=r"^[^\x00]+$")] = None,
+    attempt: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Page[LogChunk]:
+    """Chunks in the order they arrived. To follow, pass the last chunk's `id` as the cursor."""
+    if task and not await runs.has_task(backend.engine.db, uid, task):
+        raise NotFoundError(f'the run has no task "{task}"')
+    return await logs.page(backend.engine.db, uid, task=task, attempt=attempt, after=cursor or 0, limit=limit)
+
+
+@router.get("/runs/{run}/replay")
+async def replay_run(backend: Behind, uid: RunUid) -> ReplayReport:
+    """Rebuilds the run from its journal, and compares the result with the stored state."""
+    return await replay(backend.engine.db, uid)
+
+
+@router.post("/runs/{run}/cancel", status_code=202, response_class=Response)
+async def cancel_run(backend: Behind, tenant: Annotated[Tenant, Depends(allowed(Access("patch")))], run: Named) -> None:
+    """Returns at once. The run ends when its workers have stopped."""
+    # First, since a Run that still waits for its Workflow is newer than any journal under its name.
+    if await backend.catalog.cancel_unaccepted(tenant, run):
+        return
+    uid = await runs.resolve(backend.engine.db, tenant.uid, run)
+    if uid is None:
+        raise no_such_run(tenant, run)
+    if (phase := (await backend.engine.runs.cancel(uid)).phase) in ENDED - {RunPhase.CANCELLED}:
+        raise ConflictError(f'run "{run}" has already ended as {phase}')
+
+
+@router.get("/workflows/{workflow}")
+async def get_workflow(
+    backend: Behind, tenant: Annotated[Tenant, Depends(allowed(Access("get", "workflows")))], workflow: Named
+) -> WorkflowView:
+    return WorkflowView(name=workflow, params=(await backend.catalog.workflow(tenant, workflow)).params)
+
+
+@router.get("/workers")
+async def list_workers(
+    backend: Behind,
+    tenant: Reader,
+    cursor: Annotated[str | None, Query(pattern=r"^\w+$")] = None,
+    limit: Limit = 50,
+) -> Page[WorkerView]:
+    """Newest first. A worker is listed for an hour after its last heartbeat."""
+    return await workers.page(backend.engine.db, tenant.uid, after=cursor, limit=limit)

@@ -1,0 +1,136 @@
+"""Local mode, wired together for one command. The command drives at most one run, and its workers end with it."""
+
+import asyncio
+import contextlib
+import hashlib
+import secrets
+import shutil
+import socket
+import uuid
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import BinaryIO, Final
+
+import httpx
+
+from perdure.api import apps
+from perdure.api.access import Backend
+from perdure.app import logging
+from perdure.app.settings import CliSettings
+from perdure.engine.dispatcher import Dispatcher
+from perdure.engine.engine import Engine, open_engine
+from perdure.engine.loops import running
+from perdure.engine.reaper import Reaper
+from perdure.engine.timers import Timers
+from perdure.engine.transitions import NotOursError
+from perdure.engine.watchman import Watchman
+from perdure.local import locks, postgres
+from perdure.local.launcher import ProcessLauncher
+from perdure.local.layout import Home, LocalError
+from perdure.local.references import References
+from perdure.local.site import LocalSite, tenant
+from perdure.spec.resources import WorkflowSpec
+from perdure.spec.sandbox import Sandbox
+from perdure.spec.values import Json
+from perdure.store import journal, runs, workers
+from perdure.store.database import BadAddressError, UnavailableError
+from perdure.store.launches import Caps
+
+_MOST_WORKERS: Final = 64
+# The workers of a command that was killed need a moment to end their steps.
+_LOCK_SECONDS: Final = 3
+
+
+class RunBusyError(Exception):
+    """Another command is driving the run."""
+
+
+class Local:
+    def __init__(self, engine: Engine, home: Home) -> None:
+        self._engine = engine
+        self._home = home
+        token = secrets.token_urlsafe()
+        self._site = LocalSite(token)
+        self._app = apps.api(Backend(engine, self._site, self._site))
+        self.http = httpx.AsyncClient(
+            transport=httpx.ASGITransport(self._app), base_url="http://local", headers={"X-Perdure-Token": token}
+        )
+
+    async def begin(
+        self,
+        namespace: str,
+        name: str,
+        *,
+        may_exist: bool,
+        workflow: str | None,
+        definition: WorkflowSpec,
+        arguments: dict[str, Json],
+        files: list[Path],
+    ) -> tuple[str, bool]:
+        """The run's UID, and whether it is new. With `may_exist`, the latest run of that name is taken instead."""
+        owner, uid = tenant(namespace), str(uuid.uuid4())
+        origin = {"files": [str(file.absolute()) for file in files], "directory": str(Path.cwd())}
+        with await _patiently(self._home.naming_lock, "another command is creating a run"):
+            if may_exist and (known := await runs.resolve(self._engine.db, owner.uid, name)):
+                return known, False
+            await self._engine.runs.accept(
+                uid, owner, name, workflow=workflow, definition=definition, arguments=arguments, origin=origin
+            )
+        return uid, True
+
+    @contextlib.asynccontextmanager
+    async def driving(self, uid: str, references: References) -> AsyncIterator[None]:
+        engine, folder = self._engine, self._home.runs / uid
+        async with contextlib.AsyncExitStack() as stack:
+            enter = stack.enter_async_context
+            lock = stack.enter_context(await self._lock(uid))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            listener = apps.listen("127.0.0.1", 0)
+            server = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            await enter(apps.serving(self._app, listener))
+            # Plain HTTP, so there is nothing to verify, and loading the certificates would slow every start.
+            probe = await enter(httpx.AsyncClient(base_url=server, verify=False, trust_env=False))
+            await enter(running(Watchman(engine, probe), Reaper(engine), Timers(engine)))
+            launcher = ProcessLauncher(engine, self._site, server, folder, references, lock)
+            # The dispatcher stops first and the reaper last, so the workers' ends are journaled and none is replaced.
+            await enter(contextlib.aclosing(launcher))
+            await engine.runs.take_over(uid)
+            await enter(running(Dispatcher(engine, launcher, Caps(_MOST_WORKERS, _MOST_WORKERS))))
+            yield
+        if (run := await runs.view(engine.db, uid)) and run.finished_at:
+            self._home.lock_of(uid).unlink(missing_ok=True)
+
+    async def _lock(self, uid: str) -> BinaryIO:
+        db, busy = self._engine.db, "another command is running it"
+        head = await journal.head(db, uid)
+        # A lock proves nothing about a command that shares our database from another machine.
+        is_elsewhere = head and head.driver and not head.driver.startswith(_site_of(self._home))
+        if head and head.driver and is_elsewhere and await workers.has_ticked_lately(db, head.driver):
+            raise RunBusyError(f"{busy}, on another machine or with another $PERDURE_HOME")
+        return await _patiently(self._home.lock_of(uid), busy)
+
+
+@contextlib.asynccontextmanager
+async def open_local(sandbox: Sandbox, heartbeat: float = 3) -> AsyncIterator[Local]:
+    logging.for_a_terminal()
+    settings = CliSettings()
+    home = Home(settings.home.expanduser().resolve())
+    home.prepare()
+    database = contextlib.nullcontext(settings.database_url) if settings.database_url else postgres.embedded(home)
+    driver = _site_of(home) + secrets.token_hex(8)
+    try:
+        async with database as url, open_engine(url, sandbox, driver=driver, heartbeat=heartbeat) as engine:
+            yield Local(engine, home)
+    except (BadAddressError, LocalError, NotOursError, UnavailableError) as error:
+        raise ConnectionError(str(error)) from None
+
+
+def _site_of(home: Home) -> str:
+    return f"local/{hashlib.sha256(socket.gethostname().encode() + bytes(home.root)).hexdigest()[:16]}/"
+
+
+async def _patiently(path: Path, busy: str) -> BinaryIO:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_LOCK_SECONDS):
+            return await locks.wait_for(path)
+    raise RunBusyError(busy)

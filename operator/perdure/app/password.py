@@ -1,0 +1,29 @@
+"""Creates the Secret with the database's password, unless it exists: `python -m perdure.app.password NAMESPACE NAME`.
+
+The chart runs this before its own Postgres starts. A template cannot do it: under `helm template`, and so under Argo
+CD, it would make up a new password at every upgrade.
+"""
+
+import asyncio
+import secrets
+import sys
+
+from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.config import load_incluster_config
+
+from perdure.kube.client import ApiError, Client, Resource
+
+
+async def ensure(namespace: str, name: str) -> None:
+    load_incluster_config(configuration := Configuration())
+    secret = {"metadata": {"name": name}, "stringData": {"password": secrets.token_hex(24)}}
+    async with Client(configuration) as cluster:
+        try:
+            await cluster.send("POST", Resource("v1", "secrets").path(namespace), secret)
+        except ApiError as error:
+            if error.reason != "AlreadyExists":
+                raise
+
+
+if __name__ == "__main__":
+    asyncio.run(ensure(*sys.argv[1:]))

@@ -1,0 +1,40 @@
+"""Every variable that Perdure reads. Each field is `PERDURE_` and its name in capitals."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from perdure.spec.base import parse_duration
+
+
+def parse_heartbeat(value: object) -> float:
+    if not 0.1 <= (seconds := parse_duration(value)) <= 60:
+        raise ValueError("must be between 100ms and 1m")
+    return seconds
+
+
+class _Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PERDURE_", env_ignore_empty=True, hide_input_in_errors=True)
+
+
+class CliSettings(_Settings):
+    home: Path = Field(default_factory=lambda: Path.home() / ".local" / "share" / "perdure")
+    database_url: str | None = None
+    operator_namespace: str = "perdure-system"
+    token: str | None = None
+
+
+class OperatorSettings(_Settings):
+    """The chart sets these."""
+
+    database_url: str
+    namespace: str
+    server: str
+    worker_image: str
+    worker_pull_policy: str
+    heartbeat: Annotated[float, BeforeValidator(parse_heartbeat)]
+    max_pods: int
+    max_pods_per_namespace: int
+    log_level: Literal["debug", "info", "warning", "error"]

@@ -1,0 +1,119 @@
+"""Tells a run's story while it happens, and prints its result."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Final
+
+from perdure.cli import terminal
+from perdure.cli.client import Api, UnavailableError
+from perdure.cli.errors import CommandError
+from perdure.cli.log_lines import LogLines
+from perdure.cli.options import Format
+from perdure.cli.proving import sentence
+from perdure.core import events as e
+from perdure.core.statuses import RunPhase
+from perdure.core.views import EventView, LogChunk, Page, RunDetail, TaskView
+
+_ROUTINE: Final = {
+    each.type for each in (e.RunCreated, e.RunQueued, e.RunStarted, e.TaskScheduled, e.TaskLeased, e.TaskRetryDue)
+}
+_LAST: Final = {each.type for each in (e.RunSucceeded, e.RunFailed, e.RunCancelled)}
+_ENDS_AN_ATTEMPT: Final = {each.type for each in (e.TaskSucceeded, e.TaskFailed, e.TaskCancelled, e.WorkerLost)}
+_SHORTEST_PAUSE: Final = 0.04
+_LONGEST_PAUSE: Final = 1.0
+_PATIENCE_SECONDS: Final = 600
+
+
+async def poll(look: Callable[[], Awaitable[bool | None]]) -> None:
+    """Call `look` until it returns None: often after it found news, less often after it found none, and through an
+    outage."""
+    pause, failures = _SHORTEST_PAUSE, 0
+    while True:
+        try:
+            if (has_news := await look()) is None:
+                return
+            pause, failures = _SHORTEST_PAUSE if has_news else min(pause * 1.2, _LONGEST_PAUSE), 0
+        except UnavailableError as error:
+            if failures * _LONGEST_PAUSE > _PATIENCE_SECONDS:
+                raise
+            if not failures:
+                terminal.note(f"still trying: {error}")
+            pause, failures = _LONGEST_PAUSE, failures + 1
+        await asyncio.sleep(pause)
+
+
+async def follow(api: Api, run: RunDetail, *, from_the_start: bool) -> None:
+    story = _Story(api, run.uid, after=0 if from_the_start else run.seq)
+    if run.finished_at is None or from_the_start:
+        await poll(story.look)
+
+
+async def conclude(api: Api, uid: str, output: Format) -> None:
+    run = await api.run(uid)
+    if output is Format.json:
+        fields = {"name", "status", "attempts", "output"}
+        tasks = [
+            task.model_dump(mode="json", include=fields) async for task in api.all(Page[TaskView], f"runs/{uid}/tasks")
+        ]
+        terminal.emit({"name": run.name, "phase": run.phase, "output": run.output, "error": run.error, "tasks": tasks})
+    elif run.output is not None:
+        terminal.emit(run.output)
+    ending = f'run "{run.name}" {run.phase} after {terminal.span(run.created_at, run.finished_at)}'
+    if run.phase is not RunPhase.SUCCEEDED:
+        raise CommandError(f"{ending}: {run.error}")
+    terminal.note(ending)
+
+
+class _Story:
+    def __init__(self, api: Api, uid: str, after: int) -> None:
+        self._api = api
+        self._uid = uid
+        self._seq = after
+        self._skips_old_logs = after > 0
+        self._chunk = 0
+        self._started: set[tuple[str | None, int | None]] = set()
+        self._unshown: list[LogChunk] = []
+        self._lines = LogLines(lambda chunk, line: terminal.note(f"{'':12}  {chunk.task} | {line}"))
+        self._waits_for: str | None = None
+
+    async def look(self) -> bool | None:
+        # Events first. A worker sends its last lines before its report, so no attempt ends ahead of its log.
+        page = await self._api.get(Page[EventView], f"runs/{self._uid}/journal", {"after": self._seq})
+        async for chunk in self._api.all(Page[LogChunk], f"runs/{self._uid}/logs", {"cursor": self._chunk}):
+            self._chunk = chunk.id
+            self._unshown += [] if self._skips_old_logs else [chunk]
+        self._skips_old_logs = False
+        for event in page.items:
+            self._tell(event)
+        has_news = bool(page.items or self._unshown)
+        self._show_logs()
+        if page.items and page.items[-1].type in _LAST:
+            return None
+        if not has_news:
+            await self._tell_what_it_waits_for()
+        return has_news
+
+    def _tell(self, event: EventView) -> None:
+        self._seq = event.seq
+        if event.type == e.TaskStarted.type:
+            self._started.add((event.task, event.attempt))
+        elif event.type in _ENDS_AN_ATTEMPT or event.type == e.SideEffectRecorded.type:
+            self._show_logs()
+        if event.type in _ENDS_AN_ATTEMPT:
+            self._lines.finish(event.task)
+        if event.type not in _ROUTINE | _LAST:
+            terminal.note(f"{terminal.clock(event.time)}  {event.task or 'the run'}: {sentence(event)}")
+
+    def _show_logs(self) -> None:
+        chunks, self._unshown = self._unshown, []
+        for chunk in chunks:
+            if (chunk.task, chunk.attempt) in self._started:
+                self._lines.add(chunk)
+            else:
+                self._unshown.append(chunk)
+
+    async def _tell_what_it_waits_for(self) -> None:
+        message = (await self._api.run(self._uid)).message
+        if message and message != self._waits_for and "cannot start yet" in message:
+            terminal.note(f"{'':12}  {message}")
+            self._waits_for = message

@@ -1,0 +1,33 @@
+"""Turns chunks of several attempts' logs back into whole lines."""
+
+from collections.abc import Callable
+
+from perdure.core.views import LogChunk
+
+
+def gap_notice(chunk: LogChunk) -> str:
+    return f"perdure: {chunk.dropped:,} bytes were dropped here"
+
+
+class LogLines:
+    def __init__(self, write: Callable[[LogChunk, str], None]) -> None:
+        self._write = write
+        self._begun: dict[tuple[str, int], tuple[LogChunk, list[str]]] = {}
+
+    def add(self, chunk: LogChunk) -> None:
+        if chunk.dropped:
+            self.finish(chunk.task)
+            self._write(chunk, gap_notice(chunk))
+        _, pieces = self._begun.pop((chunk.task, chunk.attempt), (chunk, []))
+        *lines, rest = chunk.text.split("\n")
+        for line in lines:
+            self._write(chunk, "".join([*pieces, line]).removesuffix("\r"))
+            pieces = []
+        if rest or pieces:
+            self._begun[chunk.task, chunk.attempt] = (chunk, [*pieces, rest])
+
+    def finish(self, task: str | None = None) -> None:
+        """Write the lines that never got their end: one task's, or all."""
+        for key in [key for key in self._begun if task in (None, key[0])]:
+            chunk, pieces = self._begun.pop(key)
+            self._write(chunk, "".join(pieces))

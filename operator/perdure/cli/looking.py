@@ -1,0 +1,117 @@
+"""The commands that only look: `runs`, `status`, `logs` and `workers`."""
+
+import sys
+
+from perdure.cli import following, terminal
+from perdure.cli.client import Query, connect
+from perdure.cli.log_lines import LogLines, gap_notice
+from perdure.cli.options import Format, Target
+from perdure.cli.terminal import span
+from perdure.core.statuses import FINISHED
+from perdure.core.views import LogChunk, Page, RunView, TaskView, WorkerView
+from perdure.spec import values
+
+
+async def runs(target: Target, query: Query, output: Format) -> None:
+    async with connect(target) as api:
+        page = await api.get(Page[RunView], "runs", query)
+    rows = (
+        (run.name, run.workflow, run.phase, _progress(run), span(run.created_at), _duration(run), run.message)
+        for run in page.items
+    )
+    if output is Format.json:
+        terminal.emit(page.model_dump(mode="json"))
+    elif page.items:
+        terminal.table(("NAME", "WORKFLOW", "PHASE", "TASKS", "AGE", "DURATION", "MESSAGE"), rows)
+    _say_what_is_left(f'runs in namespace "{api.namespace}"', bool(page.items), page.next, output)
+
+
+async def workers(target: Target, query: Query, output: Format) -> None:
+    async with connect(target) as api:
+        page = await api.get(Page[WorkerView], "workers", query)
+    rows = (
+        (each.name, each.status, each.node, f"{span(each.last_heartbeat)} ago", _leases(each)) for each in page.items
+    )
+    if output is Format.json:
+        terminal.emit(page.model_dump(mode="json"))
+    elif page.items:
+        terminal.table(("NAME", "STATUS", "NODE", "HEARTBEAT", "LEASES"), rows)
+    _say_what_is_left(f'workers in namespace "{api.namespace}"', bool(page.items), page.next, output)
+
+
+async def status(target: Target, name: str, output: Format) -> None:
+    async with connect(target) as api:
+        run = await api.run(name)
+        tasks = [task async for task in api.all(Page[TaskView], f"runs/{run.uid}/tasks")]
+    if output is Format.json:
+        terminal.emit(run.model_dump(mode="json") | {"tasks": [task.model_dump(mode="json") for task in tasks]})
+        return
+    facts = {
+        "Run": f"{run.name} ({run.uid})",
+        "Workflow": run.workflow,
+        "Phase": run.phase,
+        "Message": run.message,
+        "Created": f"{run.created_at.astimezone():%Y-%m-%d %H:%M:%S %Z}",
+        "Duration": _duration(run),
+        "Params": run.params and terminal.one_line(values.dumps(run.params)),
+        "Output": run.output is not None and terminal.one_line(values.dumps(run.output)),
+    }
+    terminal.say("".join(f"{label + ':':10}{fact}\n" for label, fact in facts.items() if fact))
+    rows = (
+        (task.name, task.status, task.attempts, span(task.started_at, task.finished_at), task.message) for task in tasks
+    )
+    terminal.table(("TASK", "STATUS", "ATTEMPTS", "DURATION", "MESSAGE"), rows)
+
+
+async def logs(target: Target, name: str, task: str | None, attempt: int | None, follow: bool, output: Format) -> None:
+    """One task's log is printed as it was written. Otherwise each line says whose it is."""
+    lines = LogLines(lambda chunk, line: print(f"{chunk.task}#{chunk.attempt} | {line}", flush=True))
+    last: LogChunk | None = None
+
+    async def look() -> bool | None:
+        nonlocal last
+        before, is_over = last, not follow or (await api.run(uid)).finished_at is not None
+        query = {"task": task, "attempt": attempt, "cursor": last.id if last else None}
+        async for chunk in api.all(Page[LogChunk], f"runs/{uid}/logs", query):
+            if output is Format.json:
+                terminal.emit(chunk.model_dump(mode="json"), indent=None)
+            elif task:
+                _print_as_written(chunk, last)
+            else:
+                lines.add(chunk)
+            last = chunk
+        return None if is_over else last is not before
+
+    async with connect(target) as api:
+        uid = (await api.run(name)).uid
+        await (following.poll(look) if follow else look())
+    lines.finish()
+
+
+def _print_as_written(chunk: LogChunk, previous: LogChunk | None) -> None:
+    is_new_attempt = chunk.attempt != (previous.attempt if previous else 1)
+    if previous and not previous.text.endswith("\n") and (is_new_attempt or chunk.dropped):
+        print(flush=True)
+    if is_new_attempt:
+        terminal.note(f"--- attempt {chunk.attempt}")
+    sys.stdout.write(f"{gap_notice(chunk)}\n{chunk.text}" if chunk.dropped else chunk.text)
+    sys.stdout.flush()
+
+
+def _progress(run: RunView) -> str:
+    return f"{sum(count for status, count in run.counts.items() if status in FINISHED)}/{sum(run.counts.values())}"
+
+
+def _duration(run: RunView) -> str:
+    return span(run.created_at, run.finished_at)
+
+
+def _leases(worker: WorkerView) -> str:
+    return ", ".join(f"{lease.run}/{lease.task}#{lease.attempt}" for lease in worker.leases)
+
+
+def _say_what_is_left(things: str, has_any: bool, cursor: str | None, output: Format) -> None:
+    if output is Format.text and not has_any:
+        terminal.note(f"no {things}")
+    elif output is Format.text and cursor:
+        terminal.note(f"there are more: add --cursor {cursor}")

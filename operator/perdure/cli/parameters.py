@@ -1,0 +1,32 @@
+"""`-p NAME=VALUE`, read by each parameter's declared type."""
+
+from collections.abc import Iterable, Mapping
+
+from perdure.cli.errors import BadInputError
+from perdure.spec import params
+from perdure.spec.params import Param
+from perdure.spec.problems import InvalidError
+from perdure.spec.values import Json
+
+
+def read(assignments: Iterable[str], declared: Mapping[str, Param], base: Mapping[str, Json]) -> dict[str, Json]:
+    """The values in `base` with the assignments on top, checked."""
+    given: dict[str, Json] = {}
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals:
+            raise BadInputError(f'-p takes NAME=VALUE, and "{assignment}" has no "="')
+        if name in given:
+            raise BadInputError(f'parameter "{name}" is given twice')
+        given[name] = declared[name].read(text) if name in declared else text
+    try:
+        params.bind(declared, arguments := {**base, **given})
+    except InvalidError as error:
+        lines = (
+            f"{problem.message} Pass -p {problem.path[-1]}=VALUE"
+            if "is required" in problem.message
+            else problem.message
+            for problem in error.problems
+        )
+        raise BadInputError("\n       ".join(lines)) from None
+    return arguments

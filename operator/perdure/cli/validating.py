@@ -1,0 +1,35 @@
+"""`perdure validate`."""
+
+import contextlib
+from pathlib import Path
+
+from perdure.cli import terminal
+from perdure.cli.errors import BadInputError
+from perdure.cli.options import Format
+from perdure.spec import manifests
+from perdure.spec.sandbox import Sandbox
+
+
+async def validate(files: list[Path], output: Format) -> None:
+    async with contextlib.aclosing(Sandbox()) as sandbox:
+        found = await manifests.load(files, sandbox)
+    counts = {"Workflow": len(found.workflows), "Run": len(found.runs)}
+    if output is Format.json:
+        problems = [
+            {
+                "file": each.file,
+                "line": each.line,
+                "level": "warning" if each.is_warning else "error",
+                "message": each.message,
+            }
+            for each in found.findings
+        ]
+        terminal.emit({"valid": found.are_valid, "problems": problems})
+    else:
+        for finding in found.findings:
+            terminal.say(str(finding))
+    if not found.are_valid:
+        raise BadInputError
+    if not any(counts.values()):
+        raise BadInputError("there is no Workflow or Run to check")
+    terminal.note(f"valid: {', '.join(f'{n} {kind}' + 's' * (n > 1) for kind, n in counts.items() if n)}")

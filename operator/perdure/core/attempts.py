@@ -1,0 +1,95 @@
+"""What becomes of a task when its worker starts, reports or is lost."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Final
+
+from perdure.core import events as e
+from perdure.core.events import Event
+from perdure.core.records import Failure, Reason
+from perdure.core.state import Run, Task
+from perdure.core.statuses import HOLDING_A_LEASE, RunPhase, TaskStatus
+from perdure.spec.steps import Retry, Step
+
+_WORTH_RETRYING: Final[frozenset[Reason]] = frozenset({"Error", "Timeout", "OutOfMemory"})
+_CUT_SHORT: Final[frozenset[Reason]] = frozenset({"Timeout", "OutOfMemory", "Lost"})
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    reason: str
+    worker: str | None
+    """None when the worker lives on, and only let this lease lapse."""
+    last_heartbeat: datetime | None = None
+    """None when the task was never claimed."""
+
+
+def holds(task: Task, attempt: int) -> bool:
+    """The fence: only the task's latest attempt, while it lasts, may speak for it."""
+    return task.attempt == attempt and task.status in HOLDING_A_LEASE
+
+
+def starting(run: Run, task: str, attempt: int) -> list[Event]:
+    first: list[Event] = [e.RunStarted()] if run.phase is RunPhase.QUEUED else []
+    return [*first, e.TaskStarted(task=task, attempt=attempt)]
+
+
+def on_start(run: Run, task: Task) -> list[Event]:
+    if task.status is TaskStatus.RUNNING:
+        return []
+    if run.interrupted:
+        return [e.TaskCancelled(task=task.name, attempt=task.attempt)]
+    return starting(run, task.name, task.attempt)
+
+
+def on_failure(run: Run, task: Task, step: Step, failure: Failure) -> list[Event]:
+    """Retry with backoff when that is safe and attempts remain; otherwise park the task."""
+    attempt = _current_attempt(task)
+    failed = e.TaskFailed(task=task.name, attempt=attempt, error=failure)
+    hopeless = failure.reason not in _WORTH_RETRYING or failure.exit_code in step.retry.fail_on
+    if hopeless or task.failures + 1 >= step.retry.max_attempts:
+        return [failed, _dead_letter(run, task, step, failure)]
+    delay = backoff(step.retry, task.failures, seed=f"{run.uid}/{task.name}/{task.failures}")
+    return [failed, e.TaskRetryScheduled(task=task.name, attempt=attempt, delay=delay)]
+
+
+def on_loss(run: Run, task: Task, step: Step, loss: Loss) -> list[Event]:
+    """Requeue, unless a side effect may have happened or the task has lost too many workers."""
+    attempt = _current_attempt(task)
+    events: list[Event] = []
+    if loss.worker:
+        events.append(e.WorkerLost(task=task.name, attempt=attempt, worker=loss.worker, reason=loss.reason))
+    if loss.last_heartbeat:
+        events.append(e.TaskLeaseExpired(task=task.name, attempt=attempt, last_heartbeat=loss.last_heartbeat))
+    if step.side_effects and task.status is TaskStatus.RUNNING:
+        message = f"outcome unknown: its worker was lost after the step began ({loss.reason})"
+    elif run.ending:
+        return [*events, e.TaskCancelled(task=task.name, attempt=attempt)]
+    elif task.losses >= step.retry.max_losses:
+        message = f"it lost more workers than retry.maxLosses, {step.retry.max_losses} (the last: {loss.reason})"
+    else:
+        return [*events, e.TaskRequeued(task=task.name, attempt=attempt)]
+    return [*events, _dead_letter(run, task, step, Failure(reason="Lost", message=message))]
+
+
+def backoff(retry: Retry, earlier_failures: int, seed: str) -> float:
+    growth = math.exp(min(earlier_failures * math.log(retry.factor), 100))
+    share = int.from_bytes(hashlib.sha256(seed.encode()).digest()[:4]) / 2**32
+    return round(min(retry.delay * growth, retry.max_delay) * (1 - retry.jitter * share), 3)
+
+
+def _current_attempt(task: Task) -> int | None:
+    return task.attempt if task.status in HOLDING_A_LEASE else None
+
+
+def _dead_letter(run: Run, task: Task, step: Step, failure: Failure) -> Event:
+    was_cut_short = step.side_effects and task.status is TaskStatus.RUNNING and failure.reason in _CUT_SHORT
+    return e.TaskDeadLettered(
+        task=task.name,
+        attempt=_current_attempt(task),
+        id=hashlib.sha256(f"{run.uid}/{task.name}".encode()).hexdigest()[:16],
+        error=failure,
+        outcome_unknown=was_cut_short or failure.reason == "InDoubt",
+    )

@@ -1,0 +1,28 @@
+"""Whether a step may perform a side effect."""
+
+from typing import Literal
+
+from perdure.core import events as e
+from perdure.core.events import Event
+from perdure.core.state import Effect, Task
+
+OnDoubt = Literal["repeat", "park"]
+Verdict = Literal["perform", "skip", "park"]
+
+
+def on_begin(task: Task, known: Effect | None, key: str, call: str, on_doubt: OnDoubt) -> tuple[Verdict, list[Event]]:
+    is_recorded = known is not None and known.result_seq is not None
+    if known and known.call == call:
+        return "skip" if is_recorded else "perform", []
+    if is_recorded:
+        return "skip", [e.SideEffectSkipped(task=task.name, attempt=task.attempt, key=key, call=call)]
+    if known and on_doubt == "park":
+        return "park", []
+    started = e.SideEffectStarted(task=task.name, attempt=task.attempt, key=key, call=call, in_doubt=known is not None)
+    return "perform", [started]
+
+
+def on_record(task: Task, known: Effect, call: str, result: object) -> list[Event]:
+    if known.result_seq is not None:
+        return []
+    return [e.SideEffectRecorded(task=task.name, attempt=task.attempt, key=known.key, call=call, result=result)]

@@ -1,0 +1,41 @@
+"""The statuses of runs, tasks and workers."""
+
+from enum import StrEnum
+from typing import Final
+
+
+class RunPhase(StrEnum):
+    CREATED = "CREATED"
+    QUEUED = "QUEUED"
+    RUNNING = "RUNNING"
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+
+
+class TaskStatus(StrEnum):
+    PENDING = "PENDING"
+    READY = "READY"
+    LEASED = "LEASED"
+    RUNNING = "RUNNING"
+    RETRYING = "RETRYING"
+    SUCCEEDED = "SUCCEEDED"
+    SKIPPED = "SKIPPED"
+    CANCELLED = "CANCELLED"
+    DEAD = "DEAD"
+
+
+class WorkerStatus(StrEnum):
+    HEALTHY = "HEALTHY"
+    SUSPECT = "SUSPECT"
+    LOST = "LOST"
+    STOPPED = "STOPPED"
+
+
+ENDED: Final = frozenset({RunPhase.SUCCEEDED, RunPhase.FAILED, RunPhase.CANCELLED})
+
+FINISHED: Final = frozenset({TaskStatus.SUCCEEDED, TaskStatus.SKIPPED, TaskStatus.CANCELLED, TaskStatus.DEAD})
+HOLDING_A_LEASE: Final = frozenset({TaskStatus.LEASED, TaskStatus.RUNNING})
+
+BEATS_TO_SUSPECT: Final = 3
+BEATS_TO_LOST: Final = 5

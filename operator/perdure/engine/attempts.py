@@ -1,0 +1,131 @@
+"""What a worker does under a lease. Every call is fenced, and safe to repeat."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from perdure.core import attempts, effects
+from perdure.core.events import Event, SideEffectRecorded, TaskCancelled, TaskLeaseExpired, TaskSucceeded
+from perdure.core.records import Failure
+from perdure.core.state import Effect, Task
+from perdure.core.statuses import TaskStatus
+from perdure.engine import protocol
+from perdure.engine.ports import ConflictError
+from perdure.engine.transitions import Draft, Transitions
+from perdure.spec import values
+from perdure.spec.values import BadValueError
+from perdure.store import leases, logs, states
+from perdure.store.database import Database
+from perdure.store.leases import Lease
+
+_T = TypeVar("_T")
+
+
+class LeaseGoneError(Exception):
+    """The attempt is over. Only this answer makes a worker kill its step."""
+
+    def __str__(self) -> str:
+        return "the lease is gone: this attempt is over"
+
+
+class Attempts:
+    def __init__(self, db: Database, transitions: Transitions) -> None:
+        self._db = db
+        self._transitions = transitions
+
+    async def start(self, token: str) -> None:
+        async def decide(draft: Draft, task: Task) -> bool:
+            draft.add(attempts.on_start(draft.run, task))
+            return draft.task(task.name).status is TaskStatus.RUNNING
+
+        if not await self._fenced(token, decide):
+            raise LeaseGoneError
+
+    async def begin_effect(self, token: str, request: protocol.EffectBegin) -> protocol.EffectVerdict:
+        async def decide(draft: Draft, task: Task) -> protocol.EffectVerdict:
+            known = await self._effect(draft, task, request.key)
+            verdict, events = effects.on_begin(task, known, request.key, request.call, request.on_doubt)
+            draft.add(events)
+            recorded = (
+                await draft.event_at(known.result_seq, SideEffectRecorded) if known and known.result_seq else None
+            )
+            return protocol.EffectVerdict(verdict=verdict, result=recorded.result if recorded else None)
+
+        return await self._fenced(token, decide)
+
+    async def record_effect(self, token: str, request: protocol.EffectRecord) -> None:
+        async def decide(draft: Draft, task: Task) -> None:
+            known = await self._effect(draft, task, request.key)
+            if known is None:
+                raise ConflictError(f'effect "{request.key}" was never begun')
+            draft.add(effects.on_record(task, known, request.call, request.result))
+
+        values.check(request.result)
+        await self._fenced(token, decide)
+
+    async def log(self, token: str, chunk: protocol.Log) -> None:
+        """Not fenced: what a lost attempt printed is worth having."""
+        await logs.append(self._db, await self._lease(token), chunk.position, chunk.text)
+
+    async def report(self, token: str, report: protocol.Report) -> None:
+        report = _storable(report)
+
+        async def decide(draft: Draft, task: Task) -> None:
+            draft.add(_outcome(draft, task, report))
+
+        try:
+            await self._fenced(token, decide)
+        except LeaseGoneError:
+            # Anything but an expiry means that this is a repeat, or that nobody wants the result any more.
+            if (await self._lease(token)).ended_by == TaskLeaseExpired.type:
+                await leases.keep_late_report(self._db, token, report.model_dump(mode="json"))
+                raise
+
+    async def _lease(self, token: str) -> Lease:
+        if lease := await leases.by_token(self._db, token):
+            return lease
+        raise LeaseGoneError
+
+    async def _fenced(self, token: str, decide: Callable[[Draft, Task], Awaitable[_T]]) -> _T:
+        lease = await self._lease(token)
+
+        async def behind_the_fence(draft: Draft) -> _T:
+            if not attempts.holds(task := draft.task(lease.task), lease.attempt):
+                raise LeaseGoneError
+            return await decide(draft, task)
+
+        if lease.ended_by:
+            raise LeaseGoneError
+        return await self._transitions.apply(lease.run, behind_the_fence)
+
+    async def _effect(self, draft: Draft, task: Task, key: str) -> Effect | None:
+        _require_started(task)
+        if known := await states.effect(self._db, draft.run.uid, task.name, key):
+            draft.course.state.effects[task.name, key] = known
+        return known
+
+
+def _require_started(task: Task) -> None:
+    if task.status is not TaskStatus.RUNNING:
+        raise ConflictError("the attempt has not been started")
+
+
+def _storable(report: protocol.Report) -> protocol.Report:
+    try:
+        if isinstance(report, protocol.Succeeded):
+            values.check(report.output)
+    except BadValueError as error:
+        return protocol.Failed(outcome="failed", error=Failure(reason="BadOutput", message=f"the output {error}"))
+    return report
+
+
+def _outcome(draft: Draft, task: Task, report: protocol.Report) -> list[Event]:
+    match report:
+        case protocol.Succeeded():
+            _require_started(task)
+            return [TaskSucceeded(task=task.name, attempt=task.attempt, output=report.output)]
+        case protocol.Failed():
+            return attempts.on_failure(draft.run, task, draft.course.step_of(task), report.error)
+        case protocol.Cancelled():
+            if not draft.run.interrupted:
+                raise ConflictError("nobody asked for this attempt to be cancelled")
+            return [TaskCancelled(task=task.name, attempt=task.attempt)]

@@ -1,0 +1,50 @@
+"""The engine's commands, gathered. One engine serves one driver, and lives as long as its process."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from typing import Final
+
+from perdure.engine.attempts import Attempts
+from perdure.engine.launches import Launches
+from perdure.engine.metrics import Metrics
+from perdure.engine.runs import Runs
+from perdure.engine.transitions import Transitions
+from perdure.engine.workers import Workers
+from perdure.spec.sandbox import Sandbox
+from perdure.store import schema, workers
+from perdure.store.database import Database
+
+_CONNECTIONS: Final = 8
+_HEARTBEAT_CONNECTIONS: Final = 2
+
+
+class Engine:
+    def __init__(self, db: Database, beats: Database, sandbox: Sandbox, driver: str, heartbeat: float) -> None:
+        self.db = db
+        self.sandbox = sandbox
+        self.driver = driver
+        self.metrics = Metrics()
+        self.condemnation_listeners: list[Callable[[], None]] = []
+        self.transitions = Transitions(db, sandbox)
+        self.transitions.listeners.append(lambda commit: self.metrics.count(commit.change, commit.entries))
+        self.runs = Runs(db, driver, self.transitions, self.metrics)
+        self.workers = Workers(db, beats, driver, heartbeat, self.transitions, self.condemned)
+        self.attempts = Attempts(db, self.transitions)
+        self.launches = Launches(db, driver, self.transitions, self.condemned)
+
+    def condemned(self) -> None:
+        """Say that a lease has just been condemned."""
+        for listener in self.condemnation_listeners:
+            listener()
+
+
+@contextlib.asynccontextmanager
+async def open_engine(url: str, sandbox: Sandbox, *, driver: str, heartbeat: float) -> AsyncIterator[Engine]:
+    await schema.migrate(url)
+    # Heartbeats have connections of their own, so that they never queue behind other work.
+    async with (
+        Database(url, connections=_CONNECTIONS) as db,
+        Database(url, connections=_HEARTBEAT_CONNECTIONS) as beats,
+    ):
+        await workers.enrol_driver(db, driver, heartbeat)
+        yield Engine(db, beats, sandbox, driver, heartbeat)

@@ -1,0 +1,90 @@
+"""The shape that every background loop has: it looks for work, and does each piece apart from the others."""
+
+import abc
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Final, TypeAlias
+
+import structlog
+
+from perdure.engine.metrics import Metrics
+from perdure.store.database import UnavailableError
+
+Job: TypeAlias = Callable[[], Awaitable[object]]
+
+MOST_JOBS: Final = 32
+OUTAGES: Final = (UnavailableError, OSError)
+_BACKOFF_SECONDS: Final = 1.0
+_log = structlog.get_logger("perdure")
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    jobs: Mapping[Hashable, Job] = field(default_factory=dict)
+    """By key. A job is not started while another with its key is under way."""
+    look_again_in: float | None = None
+
+
+@contextlib.asynccontextmanager
+async def running(*loops: "Loop") -> AsyncIterator[None]:
+    """Keep the loops going until the block ends."""
+    tasks = [asyncio.create_task(loop.run()) for loop in loops]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+class Loop(abc.ABC):
+    interval: float = 1.0
+    """Waking is only a hint. A loop looks this often in any case, and so sees what other processes did."""
+    rest: float = 0.0
+    """The least time between two jobs with one key."""
+
+    def __init__(self, name: str, metrics: Metrics) -> None:
+        self._name = name
+        self._errors = metrics.loop_errors.labels(name)
+        self._woken = asyncio.Event()
+        self._busy: set[Hashable] = set()
+
+    @abc.abstractmethod
+    async def look(self) -> Work: ...
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            while True:
+                self._woken.clear()
+                await self._guarded(functools.partial(self._round, group))
+
+    async def _round(self, group: asyncio.TaskGroup) -> None:
+        work = await self.look()
+        for key, job in work.jobs.items():
+            if key not in self._busy and len(self._busy) < MOST_JOBS:
+                self._busy.add(key)
+                group.create_task(self._do(key, job))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(self.interval, work.look_again_in or self.interval)):
+                await self._woken.wait()
+
+    async def _do(self, key: Hashable, job: Job) -> None:
+        await self._guarded(job)
+        await asyncio.sleep(self.rest)
+        self._busy.remove(key)
+        self.wake()
+
+    async def _guarded(self, job: Job) -> None:
+        try:
+            await job()
+        except Exception as error:  # noqa: BLE001
+            is_outage = isinstance(error, OUTAGES)
+            _log.warning("a background loop failed", loop=self._name, error=str(error), exc_info=not is_outage)
+            self._errors.inc()
+            await asyncio.sleep(min(_BACKOFF_SECONDS, self.interval))

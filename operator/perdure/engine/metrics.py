@@ -1,0 +1,93 @@
+"""Prometheus metrics. Counters and histograms follow this process's commits; gauges are read from Postgres."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Final
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+from perdure import __version__
+from perdure.core import events as e
+from perdure.core.events import Entry, Event
+from perdure.core.state import State, Task
+from perdure.core.statuses import ENDED
+from perdure.store.gauges import Reading
+
+_OF_A_RUN: Final = ("namespace", "workflow")
+_LONG: Final = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
+_SHORT: Final = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 20, 30, 60, 300)
+_OUTCOMES: Final[Mapping[type[Event], str]] = {
+    e.TaskSucceeded: "succeeded",
+    e.TaskFailed: "failed",
+    e.TaskLeaseExpired: "lost",
+    e.TaskCancelled: "cancelled",
+}
+_GAUGES: Final = {
+    "runs": ("Unfinished runs.", (*_OF_A_RUN, "phase")),
+    "tasks": ("Tasks of unfinished runs.", (*_OF_A_RUN, "status")),
+    "workers": ("Workers that are live, or were lost in the last hour.", ("namespace", "status")),
+    "dead_letters_pending": ("Dead letters that nobody has dealt with.", _OF_A_RUN),
+    "oldest_ready_task_age_seconds": ("How long the oldest ready task has waited for a worker.", _OF_A_RUN),
+    "last_success_timestamp_seconds": ("When a run of the workflow last succeeded.", _OF_A_RUN),
+}
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"perdure_{name}_total", text, labels, registry=registry)
+
+        def histogram(name: str, text: str, buckets: tuple[float, ...]) -> Histogram:
+            return Histogram(f"perdure_{name}_seconds", text, _OF_A_RUN, buckets=buckets, registry=registry)
+
+        self.loop_errors = counter("loop_errors", "Failures in background loops.", "loop")
+        self._runs = counter("runs_finished", "Runs that ended.", *_OF_A_RUN, "phase")
+        self._attempts = counter("task_attempts", "Attempts that ended.", *_OF_A_RUN, "outcome")
+        self._expirations = counter("lease_expirations", "Leases that were lost.", *_OF_A_RUN)
+        self._skipped = counter("side_effects_skipped", "Recorded effects that were not repeated.", *_OF_A_RUN)
+        self._events = counter("journal_events", "Events appended to journals.", *_OF_A_RUN)
+        self._run_duration = histogram("run_duration", "From a run's acceptance to its end.", _LONG)
+        self._task_duration = histogram("task_duration", "From an attempt's start to its report.", _LONG)
+        self._start_latency = histogram("task_start_latency", "From a task being ready to its start.", _SHORT)
+        self._recovery = histogram("recovery", "From a lost attempt's last heartbeat to the next start.", _SHORT)
+        Gauge("perdure_build_info", "Always 1.", ["version"], registry=registry).labels(__version__).set(1)
+
+    def count(self, after: State, entries: Iterable[Entry]) -> None:
+        run = after.run
+        labels = (run.namespace, run.workflow or "")
+        for entry in entries:
+            self._events.labels(*labels).inc()
+            if isinstance(event := entry.event, e.TaskEvent):
+                self._count_for_task(labels, after.tasks[event.task], event, entry.time)
+            elif run.phase in ENDED and entry.seq == run.seq:
+                self._runs.labels(*labels, run.phase).inc()
+                _observe(self._run_duration.labels(*labels), run.created_at, entry.time)
+
+    def render(self, readings: Iterable[Reading]) -> bytes:
+        fresh = CollectorRegistry()
+        gauges = {name: Gauge(f"perdure_{name}", *described, registry=fresh) for name, described in _GAUGES.items()}
+        for reading in readings:
+            gauges[reading.gauge].labels(*reading.labels).set(reading.value)
+        return generate_latest(self._registry) + generate_latest(fresh)
+
+    def _count_for_task(self, labels: tuple[str, str], task: Task, event: e.TaskEvent, time: datetime) -> None:
+        if event.attempt and (outcome := _OUTCOMES.get(type(event))):
+            self._attempts.labels(*labels, outcome).inc()
+        match event:
+            case e.TaskStarted() if task.worker:
+                _observe(self._start_latency.labels(*labels), task.ready_at, time)
+                _observe(self._recovery.labels(*labels), task.silent_since, time)
+            case e.TaskSucceeded() | e.TaskFailed() if task.worker:
+                _observe(self._task_duration.labels(*labels), task.started_at, time)
+            case e.TaskLeaseExpired():
+                self._expirations.labels(*labels).inc()
+            case e.SideEffectSkipped():
+                self._skipped.labels(*labels).inc()
+
+
+def _observe(histogram: Histogram, since: datetime | None, until: datetime) -> None:
+    if since:
+        histogram.observe((until - since).total_seconds())

@@ -1,0 +1,89 @@
+"""What the engine and its API need from the place they run in: a cluster, or a laptop."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from perdure.core.state import Run, Task
+from perdure.spec.resources import WorkflowSpec
+from perdure.spec.steps import Step
+from perdure.spec.values import Json
+from perdure.store.runs import RunRef
+from perdure.store.workers import Identity
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    """A namespace. History belongs to the UID, so a new namespace with an old name inherits none."""
+
+    name: str
+    uid: str
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    name: str
+    run: Run
+    task: Task
+    step: Step
+    image: str | None
+
+
+class NotYetError(Exception):
+    """The worker cannot be created now, and waiting may help. This costs the task nothing."""
+
+
+class CannotStartError(Exception):
+    """The worker can never be created."""
+
+
+class Launcher(Protocol):
+    async def launch(self, launch: Launch) -> None:
+        """Create the worker, unless it exists. What becomes of it is told to `Engine.launches`."""
+
+
+class RunSink(Protocol):
+    async def publish(self, run: RunRef) -> None:
+        """Show the run's latest state wherever users look."""
+
+
+class UnauthenticatedError(Exception):
+    """The token is missing, or proves nothing."""
+
+
+class ForbiddenError(Exception):
+    """The caller is known, and may not do this."""
+
+
+class NotFoundError(Exception):
+    """There is no such thing, as far as the caller may know."""
+
+
+class ConflictError(Exception):
+    """The request cannot be met in the present state."""
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    verb: Literal["get", "create", "patch"]
+    resource: Literal["runs", "workflows"] = "runs"
+
+
+class Authenticator(Protocol):
+    async def worker(self, token: str) -> Identity: ...
+
+    async def user(self, token: str | None, namespace: str, access: Access) -> Tenant: ...
+
+
+class Catalog(Protocol):
+    """The Workflow and Run objects, which exist apart from any journal."""
+
+    async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec: ...
+
+    async def create_run(self, tenant: Tenant, workflow: str, params: dict[str, Json], name: str | None) -> str:
+        """Returns the new run's UID, once it has a journal."""
+
+    async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
+        """Cancel a Run that has no journal. False if there is no such Run."""
+
+    async def why_unaccepted(self, tenant: Tenant, name: str) -> str | None:
+        """Why a Run has no journal. None if there is no such Run."""

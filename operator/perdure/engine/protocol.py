@@ -1,0 +1,100 @@
+"""The messages between a worker and the engine. docs/internals.md describes the conversation."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from perdure.core.effects import OnDoubt, Verdict
+from perdure.core.records import Failure, Record
+from perdure.spec.values import Json
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("must be printable text")
+    return text
+
+
+Token = Annotated[str, Field(min_length=16, max_length=128, pattern=r"^[\w-]+$")]
+EffectKey = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_printable)]
+
+
+class Registration(Record):
+    key: Token
+
+
+class Welcome(Record):
+    heartbeat: float
+
+
+class Claim(Record):
+    request: Token
+
+
+class Assignment(Record):
+    """A lease, and all that its worker needs to know."""
+
+    token: str
+    run: str
+    task: str
+    attempt: int
+    idempotency_seed: str
+    kind: str
+    action: dict[str, Json]
+    input: Json
+    env: dict[str, str]
+    secret_env: list[str]
+    """Which of the worker's own variables hold Secrets, and must be masked."""
+    timeout: float | None
+
+
+class Assignments(Record):
+    leases: list[Assignment]
+
+
+class Heartbeat(Record):
+    leases: list[Token] = Field(max_length=1_000)
+
+
+class HeartbeatReply(Welcome):
+    gone: list[str]
+    cancel: list[str]
+
+
+class EffectBegin(Record):
+    key: EffectKey
+    call: Token
+    on_doubt: OnDoubt
+
+
+class EffectVerdict(Record):
+    verdict: Verdict
+    result: Json = None
+
+
+class EffectRecord(Record):
+    key: EffectKey
+    call: Token
+    result: Json
+
+
+class Log(Record):
+    position: int = Field(ge=0, lt=2**62)
+    text: str = Field(max_length=65_536)
+
+
+class Succeeded(Record):
+    outcome: Literal["succeeded"]
+    output: Json
+
+
+class Failed(Record):
+    outcome: Literal["failed"]
+    error: Failure
+
+
+class Cancelled(Record):
+    outcome: Literal["cancelled"]
+
+
+Report = Annotated[Succeeded | Failed | Cancelled, Field(discriminator="outcome")]

@@ -1,0 +1,27 @@
+"""Tells the sink about runs that have changed. However busy a run is, that happens a few times a second at most."""
+
+import functools
+
+from perdure.engine.engine import Engine
+from perdure.engine.loops import MOST_JOBS, Loop, Work
+from perdure.engine.ports import RunSink
+from perdure.store import runs
+from perdure.store.runs import RunRef
+
+
+class Publisher(Loop):
+    rest = 0.3
+
+    def __init__(self, engine: Engine, sink: RunSink) -> None:
+        super().__init__("publisher", engine.metrics)
+        self._engine = engine
+        self._sink = sink
+        engine.transitions.listeners.append(lambda _: self.wake())
+
+    async def look(self) -> Work:
+        changed = await runs.unpublished(self._engine.db, self._engine.driver, 4 * MOST_JOBS)
+        return Work({run.uid: functools.partial(self._publish, run) for run in changed})
+
+    async def _publish(self, run: RunRef) -> None:
+        await self._sink.publish(run)
+        await runs.mark_published(self._engine.db, run)

@@ -1,0 +1,98 @@
+"""A worker's own life: it registers, claims, beats and says goodbye. Every call is safe to repeat."""
+
+import hashlib
+import secrets
+from collections.abc import Callable
+
+from perdure.core.events import TaskLeased
+from perdure.core.names import launch_name
+from perdure.core.statuses import TaskStatus, WorkerStatus
+from perdure.engine.ports import UnauthenticatedError
+from perdure.engine.protocol import Assignment, HeartbeatReply
+from perdure.engine.transitions import Draft, Transitions
+from perdure.spec.env import EnvRef
+from perdure.store import launches, leases, runs, workers
+from perdure.store.database import Database
+from perdure.store.leases import Grant
+from perdure.store.workers import Identity
+
+
+class Workers:
+    def __init__(
+        self,
+        db: Database,
+        beats: Database,
+        driver: str,
+        heartbeat: float,
+        transitions: Transitions,
+        on_condemned: Callable[[], None],
+    ) -> None:
+        self.heartbeat = heartbeat
+        self._db = db
+        self._beats = beats
+        self._driver = driver
+        self._transitions = transitions
+        self._on_condemned = on_condemned
+
+    async def register(self, key: str, identity: Identity) -> None:
+        await workers.register(self._db, _id_of(key), self._driver, identity)
+
+    async def claim(self, key: str, request: str) -> list[Assignment]:
+        """Lease the task that this worker was launched for, if that still wants a worker."""
+        worker = await workers.by_id(self._db, _id_of(key))
+        if worker is None:
+            raise UnauthenticatedError("this worker is not registered")
+        wanted = await launches.by_name(self._db, self._driver, worker.namespace, worker.name)
+        if wanted is None or wanted.namespace_uid != worker.namespace_uid:
+            return []
+
+        async def decide(draft: Draft) -> list[Assignment]:
+            task = draft.task(wanted.task)
+            if task.status is TaskStatus.READY and launch_name(draft.run, task) == worker.name and not draft.run.ending:
+                grant = Grant(secrets.token_urlsafe(24), task.name, task.attempt + 1, worker.id, request)
+                draft.add([TaskLeased(task=task.name, attempt=grant.attempt, worker=worker.name)])
+                draft.commit.grants.append(grant)
+                return [await _assignment(draft, task.name, grant.token)]
+            # The reply to this same request may have been lost, and then it gets the same answer.
+            granted = await leases.by_request(self._db, worker.id, request)
+            return [await _assignment(draft, lease.task, lease.token) for lease in granted]
+
+        return await self._transitions.apply(wanted.run, decide)
+
+    async def beat(self, key: str, tokens: list[str]) -> HeartbeatReply:
+        renewed = await workers.beat(self._beats, _id_of(key), tokens)
+        return HeartbeatReply(
+            heartbeat=self.heartbeat,
+            gone=[token for token in tokens if token not in renewed],
+            cancel=[token for token, interrupted in renewed.items() if interrupted],
+        )
+
+    async def ping(self) -> None:
+        """Succeeds when a heartbeat would."""
+        await runs.now(self._beats)
+
+    async def goodbye(self, key: str) -> None:
+        if await workers.end(self._db, _id_of(key), WorkerStatus.STOPPED, "it was told to shut down"):
+            self._on_condemned()
+
+
+def _id_of(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+async def _assignment(draft: Draft, name: str, token: str) -> Assignment:
+    task = draft.task(name)
+    step, payload = draft.course.step_of(task), await draft.payload(task)
+    return Assignment(
+        token=token,
+        run=draft.run.name,
+        task=task.name,
+        attempt=task.attempt,
+        idempotency_seed=f"{draft.run.uid}/{task.name}",
+        kind=step.kind,
+        action=getattr(step, step.kind).written() | ({"args": payload.args} if payload.args else {}),
+        input=payload.input,
+        env=payload.env,
+        secret_env=[name for name, value in step.env.items() if isinstance(value, EnvRef) and value.secret_key_ref],
+        timeout=step.timeout,
+    )

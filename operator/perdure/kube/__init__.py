@@ -1,0 +1,1 @@
+"""Everything that speaks to Kubernetes. Objects stay plain dicts, in the API server's own spelling."""

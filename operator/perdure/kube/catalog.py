@@ -1,0 +1,59 @@
+"""What the user API does with Workflow and Run objects, once it has checked the caller's rights."""
+
+from typing import Final
+
+from perdure.engine.ports import ConflictError, Tenant
+from perdure.kube import statuses
+from perdure.kube.client import RUNS, ApiError, Client, Object
+from perdure.kube.runs import Runs
+from perdure.kube.workflows import Workflows
+from perdure.spec.base import API_VERSION
+from perdure.spec.resources import WorkflowSpec
+from perdure.spec.values import Json
+from perdure.store import journal
+from perdure.store.database import Database
+
+_PREFIX_CHARACTERS: Final = 57
+
+
+class ClusterCatalog:
+    def __init__(self, cluster: Client, db: Database, workflows: Workflows, runs: Runs) -> None:
+        self._cluster = cluster
+        self._db = db
+        self._workflows = workflows
+        self._runs = runs
+
+    async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
+        return await self._workflows.definition(tenant.name, name)
+
+    async def create_run(self, tenant: Tenant, workflow: str, params: dict[str, Json], name: str | None) -> str:
+        metadata = {"name": name} if name else {"generateName": f"{workflow[:_PREFIX_CHARACTERS].rstrip('-.')}-"}
+        spec = {"workflow": workflow, "params": params}
+        manifest = {"apiVersion": API_VERSION, "kind": "Run", "metadata": metadata, "spec": spec}
+        try:
+            body = await self._cluster.send("POST", RUNS.path(tenant.name), manifest)
+        except ApiError as error:
+            raise ConflictError(str(error)) from None
+        await self._runs.refresh(body)
+        if why := await self.why_unaccepted(tenant, name := body["metadata"]["name"]):
+            raise ConflictError(f'Run "{name}" was created, but has not begun: {why}')
+        return str(body["metadata"]["uid"])
+
+    async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
+        if not (body := await self._unaccepted(tenant, name)):
+            return False
+        if statuses.is_finished(body) and not body["spec"].get("cancel"):
+            raise ConflictError(f'run "{name}" has already ended as {body["status"]["phase"]}')
+        patch = {"metadata": {"uid": body["metadata"]["uid"]}, "spec": {"cancel": True}}
+        await self._cluster.change("PATCH", RUNS.path_of(body), patch)
+        return True
+
+    async def why_unaccepted(self, tenant: Tenant, name: str) -> str | None:
+        if not (body := await self._unaccepted(tenant, name)):
+            return None
+        unsaid = "the database no longer has it" if statuses.is_finished(body) else "the operator has not seen it yet"
+        return str(body.get("status", {}).get("message", unsaid))
+
+    async def _unaccepted(self, tenant: Tenant, name: str) -> Object | None:
+        body = await self._cluster.get(RUNS.path(tenant.name, name))
+        return body if body and not await journal.head(self._db, body["metadata"]["uid"]) else None

@@ -1,0 +1,55 @@
+"""Who a token belongs to and what they may do. Kubernetes decides both, so there are no accounts of our own."""
+
+from typing import Final
+
+from perdure.engine.ports import Access, ForbiddenError, NotFoundError, Tenant, UnauthenticatedError
+from perdure.kube.client import NAMESPACES, Client, Object, Resource
+from perdure.spec.base import GROUP
+from perdure.store.workers import Identity
+
+WORKER_AUDIENCE: Final = "perdure"
+
+_TOKEN_REVIEWS: Final = Resource("authentication.k8s.io/v1", "tokenreviews")
+_ACCESS_REVIEWS: Final = Resource("authorization.k8s.io/v1", "subjectaccessreviews")
+_EXTRA: Final = "authentication.kubernetes.io/"
+
+
+async def tenant(cluster: Client, namespace: str) -> Tenant:
+    found = await cluster.get(NAMESPACES.path(None, namespace))
+    if found is None:
+        raise NotFoundError(f'there is no namespace "{namespace}"')
+    return Tenant(namespace, found["metadata"]["uid"])
+
+
+class Identities:
+    def __init__(self, cluster: Client) -> None:
+        self._cluster = cluster
+
+    async def worker(self, token: str) -> Identity:
+        """The token is bound to a Pod, and stops being valid when that Pod is deleted."""
+        user = await self._review(token, audiences=[WORKER_AUDIENCE])
+        extra = {key.removeprefix(_EXTRA): values[0] for key, values in user.get("extra", {}).items() if values}
+        if not user["username"].startswith("system:serviceaccount:") or "pod-name" not in extra:
+            raise UnauthenticatedError("the token is not bound to a Pod")
+        home = await tenant(self._cluster, user["username"].split(":")[2])
+        return Identity(home.name, home.uid, extra["pod-name"], extra.get("node-name"))
+
+    async def user(self, token: str | None, namespace: str, access: Access) -> Tenant:
+        if not token:
+            raise UnauthenticatedError("the request needs a Kubernetes token, as a bearer or in X-Perdure-Token")
+        user = await self._review(token, audiences=[])
+        wish = {"namespace": namespace, "group": GROUP, "resource": access.resource, "verb": access.verb}
+        spec = {"user": user["username"], **{key: user.get(key) for key in ("uid", "groups", "extra")}}
+        review = await self._cluster.send("POST", _ACCESS_REVIEWS.path(), {"spec": spec | {"resourceAttributes": wish}})
+        if not review["status"].get("allowed"):
+            raise ForbiddenError(
+                f'{user["username"]} may not {access.verb} {access.resource} in namespace "{namespace}"'
+            )
+        return await tenant(self._cluster, namespace)
+
+    async def _review(self, token: str, audiences: list[str]) -> Object:
+        spec = {"token": token, "audiences": audiences}
+        status = (await self._cluster.send("POST", _TOKEN_REVIEWS.path(), {"spec": spec}))["status"]
+        if not status.get("authenticated") or not set(audiences) <= set(status.get("audiences", ())):
+            raise UnauthenticatedError("Kubernetes does not accept this token")
+        return dict(status["user"])

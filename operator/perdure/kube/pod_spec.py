@@ -1,0 +1,164 @@
+"""The Pod for one attempt.
+
+Nothing that an expression produced is in it but the image. Inputs, arguments and plain variables reach the agent with
+its lease, because Kubernetes would expand `$(NAME)` in them and show them to whoever may list Pods.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from perdure.engine.ports import Launch
+from perdure.kube.client import Object
+from perdure.kube.identities import WORKER_AUDIENCE
+from perdure.spec.base import API_VERSION, GROUP
+from perdure.spec.env import EnvRef
+
+RUN_LABEL: Final = f"{GROUP}/run"
+RUN_UID_LABEL: Final = f"{GROUP}/run-uid"
+START_TIMEOUT: Final = f"{GROUP}/start-timeout"
+STEP_CONTAINER: Final = "step"
+
+_USER: Final = 65532
+_LABEL_CHARACTERS: Final = 63
+# The agent allows ten seconds for effects under way, then ten for the step, and must still say goodbye.
+_GRACE_SECONDS: Final = 30
+_RUNTIME: Final = "/perdure/runtime"
+_OWN_PYTHON: Final = ("/usr/local/bin/python3", "-I")
+_PORTABLE_PYTHON: Final = (
+    *(f"{_RUNTIME}/lib/ld.so", "--library-path", f"{_RUNTIME}/lib"),
+    *(f"{_RUNTIME}/bin/python", "-I", "-S"),
+)
+_AS_WRITTEN: Final[Sequence[str]] = (
+    *("nodeSelector", "tolerations", "topologySpreadConstraints", "priorityClassName", "runtimeClassName"),
+    *("imagePullSecrets", "serviceAccountName"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Installation:
+    server: str
+    worker_image: str
+    worker_pull_policy: str
+
+
+def build(launch: Launch, installation: Installation, silent_nodes: Sequence[str]) -> Object:
+    pod, written = launch.step.pod, launch.step.pod.written()
+    image = installation.worker_image if launch.image is None else launch.image
+    is_foreign = image != installation.worker_image
+    folders = ["home", "scratch", *(["runtime"] if is_foreign else [])]
+    confined = {"securityContext": _confinement(pod.security_context)}
+    setup = [_runtime_copier(installation, pod.resources)] if is_foreign else []
+    sidecars = [sidecar.written() | {"restartPolicy": "Always"} for sidecar in pod.sidecars]
+    token = {"serviceAccountToken": {"audience": WORKER_AUDIENCE, "path": "token"}}
+    step = {
+        "name": STEP_CONTAINER,
+        "image": image,
+        "imagePullPolicy": pod.image_pull_policy or (None if is_foreign else installation.worker_pull_policy),
+        "command": _command(_PORTABLE_PYTHON if is_foreign else _OWN_PYTHON, installation, pod.resources),
+        "env": [{"name": "HOME", "value": "/perdure/home"}, *_references(launch)],
+        # Each Secret a second time under a prefix, which tells the agent what to mask.
+        "envFrom": [
+            *pod.env_from,
+            *(each | {"prefix": "PERDURE_SECRET_"} for each in pod.env_from if "secretRef" in each),
+        ],
+        "resources": pod.resources,
+        "volumeMounts": [*map(_mount, [*folders, "identity"]), *pod.volume_mounts],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    spec: Object = {
+        **{field: written[field] for field in _AS_WRITTEN if field in written},
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": _GRACE_SECONDS,
+        "automountServiceAccountToken": pod.service_account_name is not None,
+        "enableServiceLinks": False,
+        "securityContext": _identity(pod.security_context),
+        "affinity": _avoiding(silent_nodes, pod.affinity or {}),
+        "initContainers": [container | confined for container in (*setup, *sidecars)],
+        "containers": [step | confined],
+        "volumes": [
+            *({"name": f"perdure-{folder}", "emptyDir": {}} for folder in folders),
+            {"name": "perdure-identity", "projected": {"sources": [token]}},
+            *written.get("volumes", ()),
+        ],
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": _metadata(launch), "spec": spec}
+
+
+def run_label(name: str) -> str:
+    if len(name) <= _LABEL_CHARACTERS:
+        return name
+    return f"{name[: _LABEL_CHARACTERS - 11]}-{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+
+
+def _metadata(launch: Launch) -> Object:
+    run, pod = launch.run, launch.step.pod
+    ours = {RUN_LABEL: run_label(run.name), RUN_UID_LABEL: run.uid}
+    notes = {f"{GROUP}/task": launch.task.name, START_TIMEOUT: str(pod.start_timeout)}
+    owner = {"apiVersion": API_VERSION, "kind": "Run", "name": run.name, "uid": run.uid, "controller": True}
+    return {
+        "name": launch.name,
+        "namespace": run.namespace,
+        "labels": {"app.kubernetes.io/managed-by": "perdure"} | pod.labels | ours,
+        "annotations": {"kubectl.kubernetes.io/default-container": STEP_CONTAINER} | pod.annotations | notes,
+        "ownerReferences": [owner],
+    }
+
+
+def _command(python: Sequence[str], installation: Installation, resources: Object | None) -> list[str]:
+    limits = (resources or {}).get("limits")
+    memory = [f"--memory-limit={limits['memory']}"] if isinstance(limits, dict) and "memory" in limits else []
+    paths = ("--token-file=/perdure/identity/token", "--scratch=/perdure/scratch")
+    return [*python, "-m", "perdure_worker", f"--server={installation.server}", *paths, *memory]
+
+
+def _references(launch: Launch) -> list[Object]:
+    env = launch.step.env
+    return [{"name": name, "valueFrom": value.written()} for name, value in env.items() if isinstance(value, EnvRef)]
+
+
+def _mount(folder: str) -> Object:
+    return {"name": f"perdure-{folder}", "mountPath": f"/perdure/{folder}"}
+
+
+def _runtime_copier(installation: Installation, resources: Object | None) -> Object:
+    return {
+        "name": "perdure-runtime",
+        "image": installation.worker_image,
+        "imagePullPolicy": installation.worker_pull_policy,
+        "command": ["cp", "-R", "/opt/perdure/runtime/.", _RUNTIME],
+        # A quota may demand them of every container. They cost nothing, since this one has ended when the step begins.
+        "resources": resources,
+        "volumeMounts": [_mount("runtime")],
+    }
+
+
+def _identity(overrides: Object) -> Object:
+    return {
+        "runAsNonRoot": overrides.get("runAsUser") != 0,
+        "runAsUser": _USER,
+        "runAsGroup": _USER,
+        "fsGroup": _USER,
+        "fsGroupChangePolicy": "OnRootMismatch",
+        "seccompProfile": {"type": "RuntimeDefault"},
+    } | overrides
+
+
+def _confinement(overrides: Object) -> Object:
+    """Whoever asks for root wants to install packages or change owners, and keeps the usual capabilities."""
+    dropped = {} if overrides.get("runAsUser") == 0 else {"capabilities": {"drop": ["ALL"]}}
+    return {"allowPrivilegeEscalation": False} | dropped
+
+
+def _avoiding(nodes: Sequence[str], affinity: Object) -> Object:
+    """A dead node looks Ready for most of a minute. It is only a preference, as there may be no other node."""
+    if not nodes:
+        return affinity
+    preferred = "preferredDuringSchedulingIgnoredDuringExecution"
+    elsewhere = [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes]
+    term = {"weight": 100, "preference": {"matchFields": elsewhere}}
+    match affinity.get("nodeAffinity", {}):
+        case dict(own) if isinstance(terms := own.get(preferred, []), list):
+            return affinity | {"nodeAffinity": own | {preferred: [*terms, term]}}
+    return affinity

@@ -1,0 +1,105 @@
+"""Reads a Pod's status into the few states that matter to its task."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Final, TypeAlias
+
+from perdure.kube.client import Object
+from perdure.kube.pod_spec import STEP_CONTAINER
+
+_UNDER_WAY: Final = ("ContainerCreating", "PodInitializing")
+
+
+@dataclass(frozen=True, slots=True)
+class Exited:
+    """The kubelet saw the step's container end. Nothing else in a Pod proves that its worker is gone."""
+
+    at: datetime
+    code: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Doomed:
+    """The Pod will never start a worker, though one that it has started may still be running."""
+
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unscheduled:
+    why: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Unacknowledged:
+    """Bound to a node whose kubelet has not said a word about it."""
+
+    since: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Starting:
+    since: datetime
+    fault: str | None
+    """A cause that lies in the manifest, and would hold up any other Pod as well."""
+    is_mounting: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Running:
+    since: datetime
+
+
+PodState: TypeAlias = Exited | Doomed | Unscheduled | Unacknowledged | Starting | Running
+
+
+def read(pod: Object) -> PodState:
+    status = pod.get("status", {})
+    step = {each["name"]: each["state"] for each in status.get("containerStatuses", ())}.get(STEP_CONTAINER, {})
+    # A kubelet that has lost track of a container makes up an ending for it, with no time.
+    if (
+        (ended := step.get("terminated"))
+        and ended.get("finishedAt")
+        and ended.get("reason") != "ContainerStatusUnknown"
+    ):
+        said = f": {ended.get('message', '').strip()}" if ended.get("reason") == "StartError" else ""
+        return Exited(_time(ended["finishedAt"]), ended["exitCode"], ended.get("reason", "") + said)
+    if status.get("phase") in ("Failed", "Succeeded"):
+        return Doomed(f"its Pod failed: {status.get('message') or _fault(pod) or 'no reason was given'}")
+    if "deletionTimestamp" in pod["metadata"]:
+        return Doomed("its Pod was deleted")
+    if running := step.get("running"):
+        return Running(_time(running["startedAt"]))
+    return _pending(pod)
+
+
+def _pending(pod: Object) -> PodState:
+    status = pod.get("status", {})
+    conditions = {each["type"]: each for each in status.get("conditions", ())}
+    scheduling = conditions.get("PodScheduled", {})
+    since = _time(scheduling.get("lastTransitionTime") or pod["metadata"]["creationTimestamp"])
+    if not pod["spec"].get("nodeName"):
+        why = scheduling.get("message", "").partition(" preemption:")[0]
+        if "persistentvolumeclaim" in why and "not found" in why:
+            return Starting(since, why)
+        return Unscheduled(f"waiting for a node ({why})" if why else None)
+    if "startTime" not in status:
+        return Unacknowledged(since)
+    return Starting(since, _fault(pod), conditions.get("PodReadyToStartContainers", {}).get("status") != "True")
+
+
+def _fault(pod: Object) -> str | None:
+    status = pod.get("status", {})
+    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        match container["state"]:
+            case {"waiting": {"reason": str(reason)} as waiting} if reason not in _UNDER_WAY:
+                message = waiting.get("message", reason)
+                return f'cannot pull image "{container["image"]}": {message}' if "Image" in reason else str(message)
+            case {"terminated": {"exitCode": code}} if code:
+                return f'container "{container["name"]}" ended with exit code {code}'
+    return None
+
+
+def _time(text: str) -> datetime:
+    return datetime.fromisoformat(text)

@@ -1,0 +1,119 @@
+"""Acts on what becomes of the Pods: explains a slow start, cuts a loss short, and clears up.
+
+Once a task is claimed, none of this is needed for it to recover. Its lease sees to that.
+"""
+
+from datetime import UTC, datetime
+from typing import Final
+
+from perdure.core.records import Failure
+from perdure.core.statuses import BEATS_TO_LOST, WorkerStatus
+from perdure.engine.engine import Engine
+from perdure.engine.watchman import Watchman
+from perdure.kube import pod_states
+from perdure.kube.client import EVENTS, PODS, Client, Object
+from perdure.kube.pod_spec import START_TIMEOUT, STEP_CONTAINER
+from perdure.kube.pod_states import Doomed, Exited, PodState, Running, Starting, Unacknowledged, Unscheduled
+from perdure.spec.base import API_VERSION, parse_duration, spell_duration
+from perdure.store import launches, workers
+from perdure.store.launches import Wanted
+
+_KEEP_FAILED_SECONDS: Final = 600
+# A worker with little processor time is slow to begin, and has no heartbeat until then.
+_LEASES_TO_CLAIM: Final = 4
+_MOUNT_FAULTS: Final = ("FailedMount", "FailedAttachVolume")
+
+
+class Pods:
+    def __init__(self, cluster: Client, engine: Engine, watchman: Watchman) -> None:
+        self._cluster = cluster
+        self._engine = engine
+        self._watchman = watchman
+        self._lease = engine.workers.heartbeat * BEATS_TO_LOST
+
+    async def reconcile(self, pod: Object) -> None:
+        """The body may be stale, so only what cannot be undone is taken from it."""
+        if not any(owner["apiVersion"] == API_VERSION for owner in pod["metadata"].get("ownerReferences", ())):
+            return
+        namespace, name, state = pod["metadata"]["namespace"], pod["metadata"]["name"], pod_states.read(pod)
+        wanted = await self._engine.launches.wanted(namespace, name)
+        if isinstance(state, Exited):
+            await self._exited(pod, state, wanted)
+        elif wanted is None and await self._is_in_the_way(pod, state):
+            await self._delete(pod)
+        elif wanted and wanted.is_unclaimed and isinstance(state, Doomed):
+            await self._engine.launches.replace(wanted, state.why)
+
+    async def look_into(self, wanted: Wanted) -> None:
+        """Find out why a launch has not claimed its task."""
+        pod = await self._cluster.get(PODS.path(wanted.namespace, wanted.name))
+        if pod is None:
+            await self._engine.launches.replace(wanted, "its Pod was deleted")
+            return
+        waiting_for = None
+        match state := pod_states.read(pod):
+            case Exited() | Doomed():
+                await self.reconcile(pod)
+            case Unscheduled():
+                waiting_for = state.why
+            case Starting():
+                waiting_for = await self._held_up(pod, state, wanted)
+            case Unacknowledged() if self._waited(state.since) > self._lease:
+                await self._give_up(pod, wanted, f"node {pod['spec']['nodeName']} never took up its Pod")
+            case Running() if self._waited(state.since) > self._lease * _LEASES_TO_CLAIM:
+                await self._give_up(pod, wanted, "its Pod started, and never reached the operator")
+        await launches.mark_created(self._engine.db, wanted.name, waiting_for=waiting_for)
+
+    async def _held_up(self, pod: Object, state: Starting, wanted: Wanted) -> str | None:
+        fault = state.fault or (await self._mount_fault(pod) if state.is_mounting else None)
+        timeout = parse_duration(pod["metadata"]["annotations"][START_TIMEOUT])
+        if _age(state.since) > timeout:
+            late = f"its Pod did not start within {spell_duration(timeout)}"
+            if fault:
+                await self._engine.launches.fail(wanted, Failure(reason="CannotStart", message=f"{late}: {fault}"))
+            else:
+                await self._give_up(pod, wanted, late)
+        return fault
+
+    async def _mount_fault(self, pod: Object) -> str | None:
+        """The kubelet tells of these in Events only."""
+        selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
+        events = self._cluster.items(EVENTS.path(pod["metadata"]["namespace"]), fieldSelector=selector)
+        return next(reversed([event["message"] async for event in events if event["reason"] in _MOUNT_FAULTS]), None)
+
+    async def _exited(self, pod: Object, state: Exited, wanted: Wanted | None) -> None:
+        if wanted and state.reason == "OOMKilled":
+            [step] = (each for each in pod["spec"]["containers"] if each["name"] == STEP_CONTAINER)
+            limit = step.get("resources", {}).get("limits", {}).get("memory")
+            message = (
+                f"out of memory: the limit is {limit}" if limit else "out of memory on its node, with no limit set"
+            )
+            await self._engine.launches.fail(wanted, Failure(reason="OutOfMemory", message=message))
+        cause = pod["status"].get("message") or f"its container ended with exit code {state.code} ({state.reason})"
+        await self._engine.launches.ended(pod["metadata"]["namespace"], pod["metadata"]["name"], cause)
+        # A container that was injected beside the step would run for ever.
+        if state.code == 0 or len(pod["spec"]["containers"]) > 1 or _age(state.at) > _KEEP_FAILED_SECONDS:
+            await self._delete(pod)
+
+    async def _is_in_the_way(self, pod: Object, state: PodState) -> bool:
+        """Of a Pod whose attempt is over. A worker that is in touch ends by itself, and its Pod may be worth a look."""
+        if isinstance(state, Doomed):
+            return _age(datetime.fromisoformat(pod["metadata"]["creationTimestamp"])) > _KEEP_FAILED_SECONDS
+        worker = await workers.latest_named(self._engine.db, pod["metadata"]["namespace"], pod["metadata"]["name"])
+        return worker is None or worker.status is WorkerStatus.LOST
+
+    async def _give_up(self, pod: Object, wanted: Wanted, why: str) -> None:
+        await self._engine.launches.replace(wanted, why)
+        await self.reconcile(pod)
+
+    async def _delete(self, pod: Object) -> None:
+        if "deletionTimestamp" not in pod["metadata"]:
+            await self._cluster.change("DELETE", PODS.path_of(pod), {"preconditions": {"uid": pod["metadata"]["uid"]}})
+
+    def _waited(self, since: datetime) -> float:
+        """Our own outage is not the Pod's fault."""
+        return min(_age(since), self._watchman.listening_for)
+
+
+def _age(since: datetime) -> float:
+    return (datetime.now(UTC) - since).total_seconds()

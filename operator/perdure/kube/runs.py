@@ -1,0 +1,130 @@
+"""Keeps each Run object and its journal in step.
+
+Everything here is decided from what is so, never from what changed, so a missed, stale or repeated event is harmless.
+"""
+
+import contextlib
+from typing import Final
+
+from perdure.core.statuses import ENDED, RunPhase
+from perdure.core.views import RunView
+from perdure.engine.engine import Engine
+from perdure.engine.ports import NotFoundError
+from perdure.engine.transitions import NotOursError
+from perdure.kube import identities, statuses
+from perdure.kube.client import RUNS, Client, Object
+from perdure.kube.workflows import Workflows
+from perdure.spec import validation
+from perdure.spec.base import GROUP
+from perdure.spec.problems import InvalidError
+from perdure.spec.status import RunStatus
+from perdure.store import runs
+from perdure.store.runs import RunRef
+
+ACCEPTED: Final = f"{GROUP}/accepted"
+"""Holds the Run's own UID, so that a copy of the manifest is a new Run."""
+
+_JOURNAL_LOST: Final = (
+    "the database has lost all or part of this Run's journal, so the Run will not go on. "
+    "Check what it had done, then create a new Run"
+)
+
+
+def is_settled(body: Object) -> bool:
+    """Whether the object asks for nothing. Its status may still lag behind the journal."""
+    has_begun = statuses.is_finished(body) or "seq" in body.get("status", {})
+    return has_begun and statuses.is_current(body) and "deletionTimestamp" not in body["metadata"]
+
+
+class Runs:
+    def __init__(self, cluster: Client, engine: Engine, workflows: Workflows, own_namespace: str) -> None:
+        self._cluster = cluster
+        self._engine = engine
+        self._workflows = workflows
+        self._own_namespace = own_namespace
+
+    async def publish(self, run: RunRef) -> None:
+        await self.refresh({"metadata": {"namespace": run.namespace, "name": run.name, "uid": run.uid}})
+
+    async def refresh(self, stale: Object) -> None:
+        """Reconcile the Run as it is now. Only this fresh look can prove that it was deleted."""
+        uid = stale["metadata"]["uid"]
+        with contextlib.suppress(NotOursError):
+            while body := await self._cluster.get(RUNS.path_of(stale)):
+                if body["metadata"]["uid"] != uid or "deletionTimestamp" in body["metadata"]:
+                    break
+                if await self._reconcile(body):
+                    return
+            with contextlib.suppress(NotFoundError):
+                await self._engine.runs.abandon(uid)
+
+    async def _reconcile(self, body: Object) -> bool:
+        """False when the object changed meanwhile."""
+        # Read after the object, so a journal that is shorter than the status says has really lost events.
+        run = await runs.view(self._engine.db, body["metadata"]["uid"])
+        if _is_accepted(body) and (run is None or run.seq < body.get("status", {}).get("seq", 0)):
+            await self._engine.runs.set_aside(body["metadata"]["uid"])
+            status = _without_journal(body)
+        elif run:
+            return await self._follow(body, run)
+        elif statuses.is_finished(body):
+            status = RunStatus.model_validate(body["status"])
+        elif refusal := await self._accept(body):
+            status = refusal
+        else:
+            return await self._reconcile(body)
+        return await statuses.write(self._cluster, RUNS, body, status)
+
+    async def _accept(self, body: Object) -> RunStatus | None:
+        """Begin the Run's journal, or say why not."""
+        uid, namespace, name = (body["metadata"][key] for key in ("uid", "namespace", "name"))
+        if body["spec"].get("cancel"):
+            return statuses.of_unaccepted_run(RunPhase.CANCELLED, "Cancelled", "cancelled before it began")
+        if namespace == self._own_namespace:
+            message = "a Run in the operator's own namespace could read its credentials. Use another namespace"
+            return statuses.of_unaccepted_run(RunPhase.FAILED, "Forbidden", message)
+        try:
+            spec = (await validation.run(body["spec"], self._engine.sandbox)).valid()
+            try:
+                definition = spec.workflow_spec or await self._workflows.definition(namespace, spec.workflow or "")
+            except NotFoundError:
+                return statuses.of_waiting_run("WorkflowNotFound", f'waiting for Workflow "{spec.workflow}" to exist')
+            except InvalidError as error:
+                message = f'waiting for Workflow "{spec.workflow}" to be valid: {error}'
+                return statuses.of_waiting_run("WorkflowInvalid", message)
+            tenant = await identities.tenant(self._cluster, namespace)
+            await self._engine.runs.accept(
+                uid, tenant, name, workflow=spec.workflow, definition=definition, arguments=spec.params
+            )
+        except InvalidError as error:
+            return statuses.of_unaccepted_run(RunPhase.FAILED, "Invalid", str(error))
+        return None
+
+    async def _follow(self, body: Object, run: RunView) -> bool:
+        db, commands = self._engine.db, self._engine.runs
+        if not _is_accepted(body):
+            # Before anything executes. It is how we know, should the journal be lost, that the Run is not new.
+            mark = {"resourceVersion": body["metadata"]["resourceVersion"], "annotations": {ACCEPTED: run.uid}}
+            marked = await self._cluster.change("PATCH", RUNS.path_of(body), {"metadata": mark})
+            return marked is not None and await self._follow(marked, run)
+        if run.phase is RunPhase.CREATED or (body["spec"].get("cancel") and run.phase not in ENDED):
+            await (commands.cancel if body["spec"].get("cancel") else commands.advance)(run.uid)
+            run = await runs.view(db, run.uid) or run
+        tasks = await runs.notable_tasks(db, run.uid, statuses.MOST_TASKS)
+        return await statuses.write(self._cluster, RUNS, body, statuses.of_run(run, tasks, await runs.output(db, run)))
+
+
+def _is_accepted(body: Object) -> bool:
+    # The status counts too, because `kubectl replace` drops the annotation.
+    marked = body["metadata"].get("annotations", {}).get(ACCEPTED) == body["metadata"]["uid"]
+    return marked or "seq" in body.get("status", {})
+
+
+def _without_journal(body: Object) -> RunStatus:
+    last = body.get("status", {})
+    if statuses.is_finished(body):
+        return RunStatus.model_validate(last)
+    if body["spec"].get("cancel"):
+        ended = statuses.of_unaccepted_run(RunPhase.CANCELLED, "JournalLost", "cancelled after its journal was lost")
+        return ended.model_copy(update={"seq": last.get("seq")})
+    return statuses.of_stalled_run(last, "JournalLost", _JOURNAL_LOST)

@@ -1,0 +1,129 @@
+"""The `status` of a Run or a Workflow: what it says, and how it is written."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Final
+
+from perdure.core.statuses import ENDED, FINISHED, RunPhase
+from perdure.core.views import RunView
+from perdure.kube.client import Client, Object, Resource
+from perdure.spec.status import Condition, RunStatus, TaskBrief, WorkflowStatus
+from perdure.spec.values import Json
+from perdure.store.runs import NotableTask
+
+MOST_TASKS: Final = 10
+
+# With these, a Run's status stays under 16 KiB as the API server writes it.
+_OUTPUT_BYTES: Final = 4096
+_MESSAGE_BYTES: Final = 1000
+_TASK_MESSAGE_BYTES: Final = 200
+_PROBLEMS_BYTES: Final = 6000
+
+
+def of_run(run: RunView, tasks: Sequence[NotableTask], output: Json) -> RunStatus:
+    finished = sum(count for status, count in run.counts.items() if status in FINISHED)
+    return _in_phase(run.phase, run.phase.title(), run.message).model_copy(
+        update={
+            "seq": run.seq,
+            "started_at": _stamp(run.started_at),
+            "finished_at": _stamp(run.finished_at),
+            "progress": f"{finished}/{sum(run.counts.values())}",
+            "task_counts": {status.value: count for status, count in run.counts.items()},
+            "tasks": [_brief(task) for task in tasks] or None,
+            "output": output if _size(output) < _OUTPUT_BYTES else None,
+        }
+    )
+
+
+def of_waiting_run(reason: str, message: str) -> RunStatus:
+    return _in_phase(RunPhase.CREATED, reason, message)
+
+
+def of_unaccepted_run(phase: RunPhase, reason: str, message: str) -> RunStatus:
+    """The end of a Run that has no journal."""
+    return _in_phase(phase, reason, message).model_copy(update={"finished_at": _stamp(datetime.now(UTC))})
+
+
+def of_stalled_run(last: Object, reason: str, message: str) -> RunStatus:
+    """What was last known stays, as it may be all that is left."""
+    conditions = _conditions(
+        {"Finished": False, "Ready": False, "Reconciling": False, "Stalled": True}, reason, message
+    )
+    return RunStatus.model_validate(last).model_copy(update={"message": message, "conditions": conditions})
+
+
+def of_workflow(steps: int | None, problems: str) -> WorkflowStatus:
+    holds = {"Ready": not problems, "Stalled": bool(problems)}
+    message = _clip(problems, _PROBLEMS_BYTES)
+    return WorkflowStatus(steps=steps, conditions=_conditions(holds, "Invalid" if problems else "Valid", message))
+
+
+def is_finished(run: Object) -> bool:
+    return run.get("status", {}).get("phase") in ENDED
+
+
+def is_current(body: Object) -> bool:
+    return bool(body.get("status", {}).get("observedGeneration") == body["metadata"]["generation"])
+
+
+async def write(cluster: Client, resource: Resource, body: Object, status: RunStatus | WorkflowStatus) -> bool:
+    """False when the object has changed since `body` was read, so that an older status never replaces a newer one."""
+    old, new = body.get("status", {}), status.model_dump(mode="json", exclude_none=True)
+    since = {(each["type"], each["status"]): each.get("lastTransitionTime") for each in old.get("conditions", ())}
+    for part in (new, *new["conditions"]):
+        part["observedGeneration"] = body["metadata"]["generation"]
+    for each in new["conditions"]:
+        each["lastTransitionTime"] = since.get((each["type"], each["status"])) or _stamp(datetime.now(UTC))
+    if new == old:
+        return True
+    metadata = {key: body["metadata"][key] for key in ("namespace", "name", "uid", "resourceVersion")}
+    update = {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata, "status": new}
+    return await cluster.change("PUT", resource.path_of(body, "status"), update) is not None
+
+
+def _in_phase(phase: RunPhase, reason: str, message: str | None) -> RunStatus:
+    message = _clip(message or "", _MESSAGE_BYTES)
+    holds = {
+        "Finished": phase in ENDED,
+        "Complete": phase is RunPhase.SUCCEEDED,
+        "Failed": phase is RunPhase.FAILED,
+        "Ready": phase is RunPhase.SUCCEEDED,
+        "Reconciling": phase not in ENDED,
+        "Stalled": phase in ENDED - {RunPhase.SUCCEEDED},
+    }
+    return RunStatus(phase=phase.value, message=message or None, conditions=_conditions(holds, reason, message))
+
+
+def _conditions(holds: Mapping[str, bool], reason: str, message: str) -> list[Condition]:
+    """The message goes where tools look for it."""
+    return [
+        Condition(
+            type=kind,
+            status="True" if is_true else "False",
+            reason=reason,
+            message=message if kind == "Ready" or (is_true and kind != "Finished") else "",
+        )
+        for kind, is_true in holds.items()
+    ]
+
+
+def _brief(task: NotableTask) -> TaskBrief:
+    message = _clip(task.message or "", _TASK_MESSAGE_BYTES)
+    return TaskBrief(name=task.name, status=task.status.value, attempt=task.attempts, message=message or None)
+
+
+def _stamp(time: datetime | None) -> str | None:
+    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else None
+
+
+def _size(value: Json) -> int:
+    """At worst. Go writes each of <, > and & as six bytes."""
+    text = json.dumps(value, separators=(",", ":"))
+    return len(text) + 5 * sum(map(text.count, "<>&"))
+
+
+def _clip(text: str, most: int) -> str:
+    while _size(text) > most:
+        text = text[: min(len(text) * 9 // 10, most - 9)] + "…"
+    return text

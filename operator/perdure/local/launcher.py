@@ -1,0 +1,94 @@
+"""Starts a process for each attempt, where a cluster would start a Pod. The processes end with this one."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import shutil
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from pathlib import Path
+from typing import BinaryIO, Final
+
+from perdure.engine.engine import Engine
+from perdure.engine.ports import CannotStartError, Launch
+from perdure.local.references import References
+from perdure.local.site import LocalSite
+from perdure.store.database import UnavailableError
+
+_LAST_WORDS_SECONDS: Final = 0.5
+_GRACE_SECONDS: Final = 25
+
+
+class ProcessLauncher:
+    def __init__(
+        self, engine: Engine, site: LocalSite, server: str, scratch: Path, references: References, run_lock: BinaryIO
+    ) -> None:
+        self._engine = engine
+        self._site = site
+        self._server = server
+        self._scratch = scratch
+        self._references = references
+        self._run_lock = run_lock
+        self._launched: set[str] = set()
+        self._processes: dict[asyncio.Task[None], Process] = {}
+
+    async def launch(self, launch: Launch) -> None:
+        if launch.name in self._launched:
+            return
+        env = {**os.environ, "PERDURE_DATABASE_URL": None, **self._references.environment(launch.step)}
+        folder = self._scratch / launch.name
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "token").write_text(token := secrets.token_urlsafe())
+        self._site.expect(token, launch.run.namespace, launch.name)
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "perdure_worker", "--lifeline", "--server", self._server),
+                *("--token-file", folder / "token", "--scratch", folder),
+                stdin=PIPE,
+                stdout=DEVNULL,
+                stderr=DEVNULL,
+                env={name: value for name, value in env.items() if value is not None},
+                # While any worker lives the run stays locked, so that no other command takes it over too soon.
+                pass_fds=[self._run_lock.fileno()],
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise CannotStartError(f"cannot start a worker: {error}") from None
+        self._launched.add(launch.name)
+        watcher = asyncio.create_task(self._watch(launch, process, folder))
+        self._processes[watcher] = process
+        watcher.add_done_callback(self._processes.pop)
+
+    async def aclose(self) -> None:
+        """End every worker, as a cluster would: SIGTERM, a grace period, and then no more."""
+        try:
+            await self._wait(_LAST_WORDS_SECONDS)
+            for process in self._processes.values():
+                with contextlib.suppress(ProcessLookupError):
+                    process.terminate()
+            await self._wait(_GRACE_SECONDS)
+        finally:
+            for process in self._processes.values():
+                _cut_lifeline(process)
+            await self._wait(_GRACE_SECONDS)
+
+    async def _wait(self, seconds: float) -> None:
+        if self._processes:
+            await asyncio.wait(self._processes, timeout=seconds)
+
+    async def _watch(self, launch: Launch, process: Process, folder: Path) -> None:
+        status = await process.wait()
+        _cut_lifeline(process)
+        shutil.rmtree(folder, ignore_errors=True)
+        reason = f"its process ended with exit code {status if status >= 0 else 128 - status}"
+        # No heartbeat covers a worker that died before it registered, so this must get through.
+        while True:
+            with contextlib.suppress(UnavailableError, OSError):
+                return await self._engine.launches.ended(launch.run.namespace, launch.name, reason)
+            await asyncio.sleep(1)
+
+
+def _cut_lifeline(process: Process) -> None:
+    assert process.stdin
+    process.stdin.close()

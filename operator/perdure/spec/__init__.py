@@ -1,0 +1,1 @@
+"""What users write: the resources, their validation and their expressions."""

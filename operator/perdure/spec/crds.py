@@ -1,0 +1,145 @@
+"""Generates the CustomResourceDefinitions from the models: `python -m perdure.spec.crds FOLDER…`."""
+
+import copy
+import io
+import pathlib
+import sys
+from typing import Final
+
+from ruamel.yaml import YAML
+
+from perdure.spec.base import GROUP, VERSION, Model
+from perdure.spec.resources import RunSpec, WorkflowSpec
+from perdure.spec.schema import structural
+from perdure.spec.status import RunStatus, WorkflowStatus
+from perdure.spec.values import Json
+
+_HEADER: Final = "# Generated from the models in perdure.spec by `make generate`.\n"
+
+
+def _frozen(field: str) -> dict[str, str]:
+    rule = f"has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"
+    return {"rule": rule, "message": f"{field} cannot change. Create a new Run, or delete this one first"}
+
+
+_RUN_RULES: Final = [
+    {
+        "rule": "has(self.workflow) != has(self.workflowSpec)",
+        "message": "a Run needs exactly one of workflow and workflowSpec",
+    },
+    *map(_frozen, ("workflow", "workflowSpec", "params")),
+    {
+        "rule": "!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)",
+        "message": "cancel cannot be taken back",
+    },
+]
+
+
+def _column(name: str, path: str, kind: str = "string", *, wide: bool = False) -> dict[str, Json]:
+    return {"name": name, "type": kind, "jsonPath": path} | ({"priority": 1} if wide else {})
+
+
+def _ready(field: str) -> str:
+    return f'.status.conditions[?(@.type=="Ready")].{field}'
+
+
+def _definition(
+    kind: str,
+    short_name: str,
+    description: str,
+    *,
+    spec: type[Model],
+    status: type[Model],
+    columns: list[dict[str, Json]],
+    rules: list[dict[str, str]] | None = None,
+) -> dict[str, Json]:
+    plural = f"{kind.lower()}s"
+    properties = {
+        "apiVersion": {"type": "string"},
+        "kind": {"type": "string"},
+        "metadata": {"type": "object"},
+        "spec": {"description": f"What the {kind} is.", **copy.deepcopy(structural(spec))},
+        # Until the operator has seen an object, tools such as Flux must not take it for ready.
+        "status": {"description": "What the operator has seen.", "default": {"observedGeneration": -1}}
+        | copy.deepcopy(structural(status)),
+    }
+    if rules:
+        properties["spec"]["x-kubernetes-validations"] = rules
+    schema = {"type": "object", "description": description, "required": ["spec"], "properties": properties}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{GROUP}", "annotations": {"helm.sh/resource-policy": "keep"}},
+        "spec": {
+            "group": GROUP,
+            "scope": "Namespaced",
+            "names": {
+                "kind": kind,
+                "plural": plural,
+                "singular": kind.lower(),
+                "shortNames": [short_name],
+                "categories": ["perdure"],
+            },
+            "versions": [
+                {
+                    "name": VERSION,
+                    "served": True,
+                    "storage": True,
+                    "subresources": {"status": {}},
+                    "additionalPrinterColumns": columns,
+                    "schema": {"openAPIV3Schema": schema},
+                }
+            ],
+        },
+    }
+
+
+def definitions() -> list[dict[str, Json]]:
+    return [
+        _definition(
+            "Workflow",
+            "pwf",
+            "A definition of steps. It never runs by itself: a Run executes it.",
+            spec=WorkflowSpec,
+            status=WorkflowStatus,
+            columns=[
+                _column("Ready", _ready("status")),
+                _column("Steps", ".status.steps", "integer"),
+                _column("Age", ".metadata.creationTimestamp", "date"),
+                _column("Message", _ready("message")),
+            ],
+        ),
+        _definition(
+            "Run",
+            "prun",
+            "One execution of a workflow.",
+            spec=RunSpec,
+            status=RunStatus,
+            rules=_RUN_RULES,
+            columns=[
+                _column("Workflow", ".spec.workflow"),
+                _column("Phase", ".status.phase"),
+                _column("Tasks", ".status.progress"),
+                _column("Age", ".metadata.creationTimestamp", "date"),
+                _column("Finished", ".status.finishedAt", "date", wide=True),
+                _column("Message", ".status.message"),
+            ],
+        ),
+    ]
+
+
+def files() -> dict[str, str]:
+    """The content of each file, by name."""
+    yaml = YAML()
+    yaml.width = 4096
+    rendered = {}
+    for definition in definitions():
+        yaml.dump(definition, text := io.StringIO())
+        rendered[f"{definition['metadata']['name']}.yaml"] = _HEADER + text.getvalue()
+    return rendered
+
+
+if __name__ == "__main__":
+    for name, content in files().items():
+        for folder in sys.argv[1:]:
+            pathlib.Path(folder, name).write_text(content, encoding="utf-8")

@@ -1,0 +1,13 @@
+"""Every limit that users can meet. Each refusal names its limit, and docs/limits.md lists them all."""
+
+from typing import Final
+
+MIB: Final = 1024 * 1024
+
+MANIFEST_BYTES: Final = 1 * MIB
+STEPS: Final = 1_000
+VALUE_BYTES: Final = 4 * MIB
+JSON_DEPTH: Final = 64
+LOG_BYTES: Final = 4 * MIB
+EXPRESSION_SECONDS: Final = 5
+EXPRESSION_MEMORY_BYTES: Final = 512 * MIB

@@ -1,0 +1,179 @@
+"""Files of manifests: every resource in them, and every problem with its file and line."""
+
+import pathlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Final
+
+from pydantic import TypeAdapter, ValidationError
+
+from perdure.spec import limits, validation, yaml_reader
+from perdure.spec.base import API_VERSION, GROUP, ObjectName
+from perdure.spec.problems import Problem, errors, suggest
+from perdure.spec.resources import RunSpec, WorkflowSpec
+from perdure.spec.sandbox import Sandbox
+from perdure.spec.values import Json, Path
+from perdure.spec.yaml_reader import Document, UnreadableError
+
+_KINDS: Final = ("Workflow", "Run")
+_TOP_LEVEL: Final = ("apiVersion", "kind", "metadata", "spec", "status")
+_METADATA: Final = (
+    *("name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers", "uid"),
+    *("resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+    *("managedFields", "selfLink"),
+)
+OBJECT_NAME: Final[TypeAdapter[str]] = TypeAdapter(ObjectName)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Finding:
+    file: str
+    line: int
+    message: str
+    is_warning: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {'warning: ' * self.is_warning}{self.message}"
+
+
+@dataclass(frozen=True, slots=True)
+class _Resource:
+    file: str
+    document: Document
+    path: Path
+    body: dict[str, Json]
+
+    def finding(self, problem: Problem) -> Finding:
+        return Finding(self.file, self.document.line_of(self.path + problem.path), problem.message, problem.is_warning)
+
+    @property
+    def name(self) -> str:
+        metadata = self.body.get("metadata")
+        metadata = metadata if isinstance(metadata, dict) else {}
+        return str(metadata.get("name") or re.sub(r"[-.]$", "", str(metadata.get("generateName") or "")))
+
+
+@dataclass
+class Manifests:
+    """What a set of files holds. Only resources without errors are listed."""
+
+    workflows: dict[str, WorkflowSpec] = field(default_factory=dict)
+    runs: dict[str, RunSpec] = field(default_factory=dict)
+    others: list[dict[str, Json]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def are_valid(self) -> bool:
+        return all(finding.is_warning for finding in self.findings)
+
+
+async def load(files: Sequence[pathlib.Path], sandbox: Sandbox, *, check_params: bool = True) -> Manifests:
+    """Read and validate. `check_params` is off for a caller that may yet supply a Run's parameters itself."""
+    manifests = Manifests()
+    ours: dict[tuple[str, str], _Resource] = {}
+    for resource in (resource for file in dict.fromkeys(files) for resource in _read(file, manifests.findings)):
+        if not _is_ours(resource.body):
+            manifests.others.append(resource.body)
+            continue
+        problems = [*_check_envelope(resource), *_in_spec(resource), *await _admit(resource, manifests, sandbox)]
+        key = (str(resource.body.get("kind")), resource.name)
+        if (first := ours.setdefault(key, resource)) is not resource and _same_object(first, resource):
+            where = first.finding(Problem((), ""))
+            problems.append(Problem(("metadata",), f'{key[0]} "{key[1]}" is also at {where.file}:{where.line}.'))
+        manifests.findings += map(resource.finding, problems)
+    for name, run in manifests.runs.items() if check_params else ():
+        if definition := run.workflow_spec or manifests.workflows.get(run.workflow or ""):
+            problems = validation.arguments(definition, run.params)
+            manifests.findings += (ours["Run", name].finding(problem.under("spec")) for problem in problems)
+    manifests.findings = sorted(set(manifests.findings))
+    return manifests
+
+
+def _read(file: pathlib.Path, findings: list[Finding]) -> Iterator[_Resource]:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(limits.MANIFEST_BYTES + 1)
+        for document in yaml_reader.read(content):
+            yield from _unwrap(str(file), document, (), document.data, findings)
+    except OSError as error:
+        findings.append(Finding(str(file), 1, f"cannot read the file: {error.strerror}."))
+    except UnreadableError as error:
+        findings.append(Finding(str(file), error.line, str(error)))
+
+
+def _unwrap(file: str, document: Document, path: Path, body: Json, findings: list[Finding]) -> Iterator[_Resource]:
+    if not isinstance(body, dict) or not (body.get("kind") or _is_ours(body)):
+        message = "this is not a Kubernetes resource. It needs apiVersion, kind, metadata and spec."
+        findings.append(Finding(file, document.line_of(path), message))
+    elif str(body.get("kind")).endswith("List") and isinstance(body.get("items"), list):
+        for index, item in enumerate(body["items"]):
+            yield from _unwrap(file, document, (*path, "items", index), item, findings)
+    else:
+        yield _Resource(file, document, path, body)
+
+
+def _is_ours(body: dict[str, Json]) -> bool:
+    """Also true of a near miss, which would otherwise pass unchecked as somebody else's resource."""
+    group = str(body.get("apiVersion") or "").rpartition("/")[0]
+    return GROUP[:4] in group.lower() or (body.get("kind") in _KINDS and "." not in group)
+
+
+def _same_object(one: _Resource, other: _Resource) -> bool:
+    metadata = [resource.body.get("metadata") for resource in (one, other)]
+    if not all(isinstance(each, dict) and each.get("name") for each in metadata):
+        return False
+    return len({str(each.get("namespace")) for each in metadata if each}) == 1
+
+
+def _check_envelope(resource: _Resource) -> Iterator[Problem]:
+    body = resource.body
+    if body.get("apiVersion") != API_VERSION:
+        yield Problem(("apiVersion",), f"apiVersion must be {API_VERSION}.")
+    if body.get("kind") not in _KINDS:
+        yield Problem(("kind",), f'unknown kind "{body.get("kind", "")}".{suggest(str(body.get("kind")), _KINDS)}')
+    for key in body.keys() - _TOP_LEVEL:
+        in_spec = key in WorkflowSpec.model_fields or key in RunSpec.model_fields
+        fix = ' Indent it under "spec".' if in_spec else suggest(key, _TOP_LEVEL)
+        yield Problem((key,), f'unknown field "{key}".{fix}')
+    if not resource.name:
+        yield Problem(("metadata",), '"metadata.name" is required. Add it.')
+        return
+    for key in body["metadata"].keys() - _METADATA:
+        yield Problem(("metadata", key), f'unknown field "{key}".{suggest(key, _METADATA)}')
+    if not isinstance(body["metadata"].get("name") or "", str):
+        yield Problem(("metadata", "name"), '"name" must be text. Quote it.')
+    elif complaint := check_name(resource.name):
+        yield Problem(("metadata", "name"), complaint)
+
+
+def check_name(name: str) -> str | None:
+    """What is wrong with the name of a Workflow or Run, if anything."""
+    try:
+        OBJECT_NAME.validate_python(name)
+    except ValidationError as error:
+        return f"the name {error.errors()[0].get('ctx', {}).get('error', 'is longer than 253 characters')}."
+    return None
+
+
+def _in_spec(resource: _Resource) -> Iterator[Problem]:
+    """The YAML's own problems, except warnings about parts that Perdure does not read."""
+    depth = len(resource.path)
+    for problem in resource.document.problems:
+        inner = problem.path[depth:]
+        if problem.path[:depth] == resource.path and (inner[:1] == ("spec",) or not problem.is_warning):
+            yield Problem(inner, problem.message, problem.is_warning)
+
+
+async def _admit(resource: _Resource, manifests: Manifests, sandbox: Sandbox) -> list[Problem]:
+    raw = resource.body.get("spec") or {}
+    problems: list[Problem] = []
+    if resource.body.get("kind") == "Workflow":
+        workflow = await validation.workflow(raw, sandbox)
+        if not errors(problems := workflow.problems):
+            manifests.workflows[resource.name] = workflow.valid()
+    elif resource.body.get("kind") == "Run":
+        run = await validation.run(raw, sandbox)
+        if not errors(problems := run.problems):
+            manifests.runs[resource.name] = run.valid()
+    return [problem.under("spec") for problem in problems]

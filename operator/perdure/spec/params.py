@@ -1,0 +1,66 @@
+"""A workflow's parameters, and how a run's values are checked against them."""
+
+import json
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import Field
+
+from perdure.spec import values
+from perdure.spec.base import AnyJson, Model
+from perdure.spec.problems import InvalidError, Problem, suggest
+from perdure.spec.values import BadValueError, Json
+
+
+class Param(Model):
+    type: Literal["string", "integer", "number", "boolean", "array", "object"] | None = Field(
+        None, description="When absent, the type of `default`, or else string."
+    )
+    default: AnyJson = Field(None, description="Without a default, the parameter is required.")
+    description: str | None = Field(None, description="What the parameter is for.")
+
+    @property
+    def expected_type(self) -> str:
+        return self.type or ("string" if self.default is None else values.type_name(self.default))
+
+    def accept(self, value: Json) -> Json:
+        """The value as expressions will see it."""
+        values.check(value)
+        expected, found = self.expected_type, values.type_name(value)
+        # JSON has one kind of number, and kubectl sends 2.0 as 2. CEL has two, and divides them differently.
+        if (expected, found) == ("number", "integer") and abs(value) < 2**63:
+            return float(value)
+        if (expected, found) == ("integer", "number") and value.is_integer():
+            return int(value)
+        if found != expected:
+            fix = ". Quote it" if expected == "string" and not isinstance(value, dict | list) else ""
+            raise BadValueError(f"must be of type {expected}, but is {values.dumps(value)[:60]}{fix}")
+        return value
+
+    def read(self, text: str) -> Json:
+        """A value typed on a command line. Text that does not parse is left for `accept` to refuse."""
+        try:
+            return text if self.expected_type == "string" else json.loads(text)
+        except (ValueError, RecursionError):
+            return text
+
+
+def bind(declared: Mapping[str, Param], given: Mapping[str, Json]) -> dict[str, Json]:
+    """Every parameter's value for one run."""
+    problems = [
+        Problem(("params", name), f'the workflow has no parameter "{name}".{suggest(name, declared)}')
+        for name in given
+        if name not in declared
+    ]
+    bound = {}
+    for name, param in declared.items():
+        value = param.default if given.get(name) is None else given[name]
+        try:
+            if value is None:
+                raise BadValueError("is required, because it has no default")
+            bound[name] = param.accept(value)
+        except BadValueError as error:
+            problems.append(Problem(("params", name), f'parameter "{name}" {error}.'))
+    if problems:
+        raise InvalidError(problems)
+    return bound

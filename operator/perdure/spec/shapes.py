@@ -1,0 +1,125 @@
+"""Reads JSON into a model, and says in the manifest's own terms what does not fit."""
+
+import copy
+from collections.abc import Iterator
+from typing import Final, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from perdure.spec import values
+from perdure.spec.base import Model
+from perdure.spec.problems import Problem, closest, suggest
+from perdure.spec.schema import structural
+from perdure.spec.values import BadValueError, Json, Path
+
+_M = TypeVar("_M", bound=Model)
+
+_EXPECTED: Final = {
+    "string_type": "text",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "list_type": "a list",
+    "dict_type": "a map",
+    "model_type": "a map",
+}
+_REFERENCE_FIELDS: Final = {"secretKeyRef": ["name", "key", "optional"], "configMapKeyRef": ["name", "key", "optional"]}
+_MOST_REPAIRS: Final = 5
+
+
+def read(model: type[_M], data: Json) -> tuple[_M | None, list[Problem]]:
+    """The model and no problems, or else the problems and whatever could be read around them.
+
+    Reading around a fault lets the later checks run, so that one pass reports every error.
+    """
+    try:
+        values.check(data)
+    except BadValueError as error:
+        return None, [Problem((), f"the manifest {error}.")]
+    problems: list[Problem] = []
+    for _ in range(_MOST_REPAIRS):
+        try:
+            return model.model_validate(data), problems
+        except ValidationError as error:
+            faults = error.errors(include_url=False)
+        problems = problems or list(_explain_all(model, faults))
+        data = copy.deepcopy(data)
+        for fault in faults:
+            _repair(model, data, fault)
+    return None, problems
+
+
+def _explain_all(model: type[Model], faults: list[ErrorDetails]) -> Iterator[Problem]:
+    misspelt = {
+        (*fault["loc"][:-1], _meant(model, fault["loc"])) for fault in faults if fault["type"] == "extra_forbidden"
+    }
+    for fault in faults:
+        if not (fault["type"] == "missing" and fault["loc"] in misspelt):
+            path = tuple(part for part in fault["loc"] if part != "[key]")
+            yield Problem(path, _explain(model, path, fault))
+
+
+def _explain(model: type[Model], path: Path, fault: ErrorDetails) -> str:
+    named = max((index for index, part in enumerate(path) if isinstance(part, str)), default=0)
+    field = f'"{values.spell(path[named:])}"' if path else '"spec"'
+    found = fault["input"]
+    match fault["type"]:
+        case "extra_forbidden":
+            return f"unknown field {field}.{suggest(str(path[-1]), _fields_at(model, path[:-1]))}"
+        case "missing":
+            return f"{field} is required here. Add it."
+        case "value_error":
+            return f"{'a name' if '[key]' in fault['loc'] else field} {fault['ctx']['error']}."
+        case "too_short" | "string_too_short":
+            return f"{field} must not be empty."
+        case kind if kind in _EXPECTED:
+            return f"{field} must be {_EXPECTED[kind]}, but is {values.dumps(found)[:60]}.{_fix(kind, found)}"
+    return f"{field} {fault['msg'].partition(' ')[2].replace('should', 'must', 1)}."
+
+
+def _fix(kind: str, found: Json) -> str:
+    if isinstance(found, dict | list) or found is None:
+        return ""
+    if kind == "string_type":
+        return " Quote it."
+    if kind == "list_type":
+        return f" Write [{values.as_text(found)[:60]}]."
+    return " Remove the quotes." if isinstance(found, str) and (found.isdigit() or found in ("true", "false")) else ""
+
+
+def _fields_at(model: type[Model], path: Path) -> list[str]:
+    node = structural(model)
+    for part in path:
+        node = node.get("properties", {}).get(part) or node.get("items") or node.get("additionalProperties") or {}
+    if "properties" in node:
+        return list(node["properties"])
+    # The schema is open below `env`, since a variable is either text or a reference.
+    return _REFERENCE_FIELDS.get(str(path[-1]), list(_REFERENCE_FIELDS))
+
+
+def _meant(model: type[Model], path: Path) -> str | None:
+    return closest(str(path[-1]), _fields_at(model, path[:-1]))
+
+
+def _repair(model: type[Model], data: Json, fault: ErrorDetails) -> None:
+    """Respell or remove what a fault is about."""
+    path = tuple(part for part in fault["loc"] if part != "[key]")
+    while path and isinstance(path[-1], int) and path[-2] != "steps":
+        path = path[:-1]
+    try:
+        parent = data
+        for part in path[:-1]:
+            parent = parent[part]
+        if path[-3:-2] == ("steps",) and path[-1] == "name":
+            parent["name"] = f"step-{path[-2]}"
+        elif isinstance(path[-1], int):
+            parent[path[-1]] = {}
+        elif fault["type"] == "missing":
+            _repair(model, data, {**fault, "type": "incomplete", "loc": path[:-1]})
+        elif fault["type"] == "extra_forbidden" and (meant := _meant(model, path)):
+            parent.setdefault(meant, parent.pop(path[-1]))
+        else:
+            del parent[path[-1]]
+    except LookupError:
+        pass  # The fault is about the whole, or an earlier repair took this part away.

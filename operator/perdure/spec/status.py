@@ -1,0 +1,49 @@
+"""The `status` of a Workflow and of a Run. Only the operator writes these."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from perdure.spec.base import AnyJson, Model
+
+
+class _Status(Model):
+    model_config = ConfigDict(validate_by_name=True)
+
+
+class Condition(_Status):
+    type: str = Field(description="What the condition is about.")
+    status: Literal["True", "False"] = Field(description="Whether it holds.")
+    reason: str = Field(description="Why, as one word.")
+    message: str = Field("", description="Why, as a sentence.")
+    last_transition_time: str | None = Field(None, description="When `status` last changed.")
+    observed_generation: int | None = Field(None, description="The generation that was judged.")
+
+
+class WorkflowStatus(_Status):
+    observed_generation: int | None = Field(None, description="The generation that this status describes.")
+    steps: int | None = Field(None, description="How many steps a valid workflow has.")
+    conditions: list[Condition] = Field([], description="`Ready`, and `Stalled` with every validation error.")
+
+
+class TaskBrief(_Status):
+    name: str = Field(description="The task.")
+    status: str = Field(description="Its status.")
+    attempt: int = Field(description="Its latest attempt.")
+    message: str | None = Field(None, description="What it waits for, or why it failed.")
+
+
+class RunStatus(_Status):
+    observed_generation: int | None = Field(None, description="The generation that this status describes.")
+    phase: str | None = Field(None, description="CREATED, QUEUED, RUNNING, SUCCEEDED, FAILED or CANCELLED.")
+    message: str | None = Field(None, description="What the run waits for, or which task failed and why.")
+    started_at: str | None = Field(None, description="When the first task started.")
+    finished_at: str | None = Field(None, description="When the run ended.")
+    seq: int | None = Field(None, description="The number of the latest event in the run's journal.")
+    progress: str | None = Field(None, description="Finished tasks out of all.")
+    task_counts: dict[str, int] | None = Field(None, description="How many tasks have each status.")
+    tasks: list[TaskBrief] | None = Field(None, description="Dead and active tasks, ten at most.")
+    output: AnyJson = Field(None, description="The run's output, if it is under 4 KiB. `perdure status` has it always.")
+    conditions: list[Condition] = Field(
+        [], description="`Finished`, `Complete` and `Failed` for `kubectl wait`; `Ready`, `Reconciling` and `Stalled`."
+    )

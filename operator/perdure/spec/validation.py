@@ -1,0 +1,54 @@
+"""The one way from a resource's raw `spec` to a model that may be trusted. The CLI and the operator both take it."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from perdure.spec import params, shapes
+from perdure.spec.checks import check_workflow
+from perdure.spec.problems import InvalidError, Problem, errors
+from perdure.spec.resources import RunSpec, WorkflowSpec
+from perdure.spec.sandbox import Sandbox
+from perdure.spec.values import Json
+
+_S = TypeVar("_S")
+
+
+@dataclass(frozen=True, slots=True)
+class Checked(Generic[_S]):
+    _spec: _S | None
+    problems: list[Problem]
+
+    def valid(self) -> _S:
+        if self._spec is None or errors(self.problems):
+            raise InvalidError(errors(self.problems))
+        return self._spec
+
+
+async def workflow(raw: Json, sandbox: Sandbox) -> Checked[WorkflowSpec]:
+    spec, misshapen = shapes.read(WorkflowSpec, raw)
+    return Checked(spec, _merge(misshapen, await check_workflow(spec, sandbox) if spec else []))
+
+
+async def run(raw: Json, sandbox: Sandbox) -> Checked[RunSpec]:
+    spec, misshapen = shapes.read(RunSpec, raw)
+    found = []
+    if spec and (spec.workflow is None) == (spec.workflow_spec is None):
+        found.append(Problem((), 'a Run needs exactly one of "workflow" and "workflowSpec".'))
+    if spec and spec.workflow_spec:
+        found += (problem.under("workflowSpec") for problem in await check_workflow(spec.workflow_spec, sandbox))
+    return Checked(spec, _merge(misshapen, found))
+
+
+def arguments(definition: WorkflowSpec, given: dict[str, Json]) -> list[Problem]:
+    """What is wrong with a Run's parameters."""
+    try:
+        params.bind(definition.params, given)
+    except InvalidError as error:
+        return list(error.problems)
+    return []
+
+
+def _merge(misshapen: list[Problem], found: list[Problem]) -> list[Problem]:
+    """Leave out complaints about a part that had to be read around a fault, since the fault may be their cause."""
+    damaged = {problem.path[:length] for problem in misshapen for length in range(len(problem.path) + 1)}
+    return misshapen + [problem for problem in found if problem.path not in damaged]

@@ -1,0 +1,71 @@
+"""Users' JSON: how it is written, and what it must stay within."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from perdure.spec import limits
+
+Json: TypeAlias = Any
+Path: TypeAlias = tuple[str | int, ...]
+
+
+class BadValueError(ValueError):
+    """A value that cannot be stored. The message continues a sentence that begins with the value's name."""
+
+
+def dumps(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def as_text(value: Json) -> str:
+    """Strings as they are, everything else as JSON."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    return value if isinstance(value, str) else dumps(value)
+
+
+def check(value: Json) -> None:
+    """Refuse a value that is too deep, too large or not JSON."""
+    level = [value]
+    for _ in range(limits.JSON_DEPTH):
+        level = [child for parent in level for child in _children(parent) if isinstance(child, dict | list)]
+        if not level:
+            break
+    else:
+        raise BadValueError(f"is nested deeper than the limit of {limits.JSON_DEPTH} levels")
+    try:
+        size = len(dumps(value).encode())
+    except UnicodeEncodeError:
+        raise BadValueError("holds text that is not valid Unicode") from None
+    except ValueError:
+        raise BadValueError("holds NaN or an infinity, which JSON cannot express") from None
+    if size > limits.VALUE_BYTES:
+        raise too_large()
+
+
+def too_large() -> BadValueError:
+    return BadValueError(f"is larger than the limit of {limits.VALUE_BYTES // limits.MIB} MiB")
+
+
+def strings(value: Json, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Every string among a value's leaves, with the way to it."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from strings(child, (*path, key))
+
+
+def spell(path: Path) -> str:
+    """A path as people write it: `steps[2].run.script`."""
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+def type_name(value: Json) -> str:
+    names = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+    return names.get(type(value), "null")
+
+
+def _children(value: Json) -> Json:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()

@@ -1,0 +1,181 @@
+"""Reads YAML as kubectl does, remembering the line of every value.
+
+kubectl follows YAML 1.1, more or less, and then converts to JSON. The library parses; the meaning of unquoted scalars
+is decided here, so that a file means the same on a laptop and in a cluster.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Final
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from perdure.spec import limits, values
+from perdure.spec.problems import Problem
+from perdure.spec.values import Json, Path
+
+
+def _spellings(*words: str) -> frozenset[str]:
+    return frozenset(form for word in words for form in (word, word.capitalize(), word.upper()))
+
+
+_NULL: Final = _spellings("", "~", "null")
+_TRUE: Final = _spellings("true", "yes", "y", "on")
+_FALSE: Final = _spellings("false", "no", "n", "off")
+_INTEGER: Final = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64}|0|[1-9][0-9]{0,19})")
+_OCTAL: Final = re.compile(r"[-+]?0[0-7]{1,22}")
+_FLOAT: Final = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_MIB: Final = limits.MANIFEST_BYTES // limits.MIB
+_TOO_DEEP: Final = f"the manifest is nested deeper than the limit of {limits.JSON_DEPTH} levels."
+
+
+class UnreadableError(Exception):
+    """The file, from this line on, is not YAML that can be used."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass
+class Document:
+    data: Json = None
+    problems: list[Problem] = field(default_factory=list)
+    lines: dict[Path, int] = field(default_factory=dict)
+
+    def line_of(self, path: Path) -> int:
+        """The line of a value, or of the nearest thing around it that was written."""
+        return next(self.lines[path[:n]] for n in range(len(path), -1, -1) if path[:n] in self.lines)
+
+
+def read(content: bytes) -> Iterator[Document]:
+    if len(content) > limits.MANIFEST_BYTES:
+        raise UnreadableError(1, f"the file is larger than the limit of {_MIB} MiB.")
+    try:
+        for node in YAML(typ="base", pure=True).compose_all(content):
+            document = Document(lines={(): node.start_mark.line + 1})
+            document.data = _Converter(document).convert(node, ())
+            if document.data is not None:
+                yield document
+    except MarkedYAMLError as error:
+        raise _explain(error, content) from None
+    except YAMLError:
+        raise UnreadableError(
+            1, "the file is not UTF-8 text, or holds a control character. Save it as UTF-8."
+        ) from None
+    except RecursionError:
+        raise UnreadableError(1, _TOO_DEEP) from None
+
+
+def _explain(error: MarkedYAMLError, content: bytes) -> UnreadableError:
+    line = (error.problem_mark or error.context_mark).line
+    text = b"".join(content.splitlines()[line : line + 1])
+    if re.match(rb" *\t", text):
+        return UnreadableError(line + 1, "a tab is used for indentation. YAML allows only spaces there.")
+    message = f"this is not valid YAML: {error.problem or error.context}"
+    if error.problem and error.context_mark and error.context_mark.line != line:
+        message += f" ({error.context} that begins on line {error.context_mark.line + 1})"
+    fix = 'Quote an expression inside [ ] or { }, or one that holds ": ".' if b"${{" in text else ""
+    return UnreadableError(line + 1, f"{message}. {fix or 'Check the indentation and the quotes.'}")
+
+
+@dataclass
+class _Converter:
+    document: Document
+    # Anchors can make a small file expand without bound, so the expanded size is counted too.
+    _size: int = 0
+
+    def convert(self, node: Node, path: Path) -> Json:
+        self._size += 1 + (len(node.value) if isinstance(node, ScalarNode) else 0)
+        if self._size > limits.MANIFEST_BYTES:
+            raise UnreadableError(node.start_mark.line + 1, f"anchors expand this past the limit of {_MIB} MiB.")
+        if len(path) > limits.JSON_DEPTH:
+            raise UnreadableError(node.start_mark.line + 1, _TOO_DEEP)
+        if isinstance(node, ScalarNode):
+            return self._scalar(node, path)
+        children = enumerate(node.value) if isinstance(node, SequenceNode) else self._members(node, path, 0).items()
+        converted = {}
+        for key, child in children:
+            written, value = child if isinstance(child, tuple) else (child, child)
+            self.document.lines[(*path, key)] = written.start_mark.line + 1
+            converted[key] = self.convert(value, (*path, key))
+        return list(converted.values()) if isinstance(node, SequenceNode) else converted
+
+    def _members(self, node: Node, path: Path, depth: int) -> dict[str, tuple[Node, Node]]:
+        """The key and value nodes of a map, after merge keys have been applied."""
+        if not isinstance(node, MappingNode):
+            raise UnreadableError(node.start_mark.line + 1, '"<<" merges maps, and this is not one.')
+        self._size += len(node.value) if depth else 0
+        if depth > limits.JSON_DEPTH or self._size > limits.MANIFEST_BYTES:
+            raise UnreadableError(node.start_mark.line + 1, f"anchors expand this past the limit of {_MIB} MiB.")
+        members: dict[str, tuple[Node, Node]] = {}
+        own: dict[str, int] = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise UnreadableError(key.start_mark.line + 1, "a key must be text. Was this {{ }} meant as ${{ }}?")
+            if key.value == "<<" and not key.style:
+                for merged in reversed(value.value if isinstance(value, SequenceNode) else [value]):
+                    inherited = self._members(merged, path, depth + 1)
+                    # kubectl lets a merge override the keys above it, and YAML says the opposite.
+                    for name in inherited.keys() & own.keys():
+                        self._report((*path, name), f'"{name}" is set again by the "<<" below. Move the "<<" up.')
+                    members |= inherited
+                continue
+            name = self._key(key, path)
+            if name in own:
+                self._report((*path, name), f'the key "{name}" is repeated from line {own[name]}. Remove one of them.')
+            own[name] = key.start_mark.line + 1
+            members[name] = (key, value)
+        return members
+
+    def _key(self, node: ScalarNode, path: Path) -> str:
+        text: str = node.value
+        if _is_plain(node) and (meaning := values.as_text(_meaning(text))) != text:
+            self._report((*path, text), f'kubectl reads the key {text} as {meaning}. Quote it: "{text}".')
+        return text
+
+    def _scalar(self, node: ScalarNode, path: Path) -> Json:
+        text: str = node.value
+        if not _is_plain(node):
+            return text
+        value = _meaning(text)
+        if value is None and path and isinstance(path[-1], str):
+            self._report(path, "kubectl apply drops a key whose value is null. To keep it, write ${{ null }}.", True)
+        elif value is not None and _surprises(text, value, path):
+            message = f"kubectl reads {text} as {values.as_text(value)}, and so does Perdure. If it is text, quote it."
+            self._report(path, message, True)
+        return value
+
+    def _report(self, path: Path, message: str, is_warning: bool = False) -> None:
+        self.document.problems.append(Problem(path, message, is_warning))
+
+
+def _is_plain(node: ScalarNode) -> bool:
+    # An explicit `!!str` has a handle; a tag that the library only inferred has none.
+    return not node.style and not (node.ctag.handle and node.ctag.suffix == "str")
+
+
+def _meaning(text: str) -> Json:
+    if text in _NULL:
+        return None
+    if text in _TRUE or text in _FALSE:
+        return text in _TRUE
+    digits = text if text.startswith("_") else text.replace("_", "")
+    if _OCTAL.fullmatch(digits):
+        return int(digits, 8)
+    if _INTEGER.fullmatch(digits):
+        return int(digits, 0)
+    if _FLOAT.fullmatch(digits) and abs(number := float(digits)) != float("inf"):
+        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    return text
+
+
+def _surprises(text: str, value: Json, path: Path) -> bool:
+    """Whether an unquoted scalar reads as something other than it shows."""
+    shown = values.as_text(value)
+    if path[-1:] in (("defaultMode",), ("mode",)) and "pod" in path:
+        return False
+    return shown != text and ("env" in path or text.lower() not in (shown, f"{shown}.0"))

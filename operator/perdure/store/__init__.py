@@ -1,0 +1,1 @@
+"""Everything that is kept in Postgres. The SQL is in `queries/` and `migrations/`."""

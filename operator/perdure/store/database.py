@@ -1,0 +1,130 @@
+"""Connections to Postgres, and the named queries in `queries/`.
+
+Every write is one statement, so nothing holds a transaction open across an await, and each costs one round trip.
+"""
+
+import abc
+import contextlib
+import functools
+import re
+from collections.abc import AsyncIterator
+from importlib import resources
+from typing import Any, Final, Self, TypeVar
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import DictRow, dict_row
+from psycopg_pool import AsyncConnectionPool
+from pydantic import TypeAdapter
+
+_T = TypeVar("_T")
+Connection = psycopg.AsyncConnection[DictRow]
+
+# Without these, a server that lost power leaves its clients waiting for a quarter of an hour.
+_DEFAULTS: Final = {
+    "application_name": "perdure",
+    "client_encoding": "utf8",
+    "connect_timeout": 3,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 10_000,
+}
+_PATIENCE_SECONDS: Final = 5
+
+
+class UnavailableError(Exception):
+    """Postgres did not answer. A write may or may not have been committed."""
+
+
+class BadAddressError(Exception):
+    """The connection string cannot be parsed. It may hold a password, so the message does not quote it."""
+
+
+def connection_options(url: str) -> dict[str, Any]:
+    try:
+        return _DEFAULTS | conninfo_to_dict(url) | {"autocommit": True, "row_factory": dict_row}
+    except psycopg.ProgrammingError:
+        raise BadAddressError("the database address is not like postgresql://USER:PASSWORD@HOST/NAME") from None
+
+
+class Session(abc.ABC):
+    """Runs queries by name, which is `FILE.QUERY`."""
+
+    @abc.abstractmethod
+    def _connection(self) -> contextlib.AbstractAsyncContextManager[Connection]: ...
+
+    async def execute(self, query: str, /, **params: object) -> list[DictRow]:
+        async with self._connection() as connection:
+            cursor = await connection.execute(_sql(query), params)
+            return await cursor.fetchall() if cursor.description else []
+
+    async def all(self, shape: type[_T], query: str, /, **params: object) -> list[_T]:
+        return [adapter(shape).validate_python(row) for row in await self.execute(query, **params)]
+
+    async def first(self, shape: type[_T], query: str, /, **params: object) -> _T | None:
+        return next(iter(await self.all(shape, query, **params)), None)
+
+    async def column(self, query: str, /, **params: object) -> list[Any]:
+        return [next(iter(row.values())) for row in await self.execute(query, **params)]
+
+
+class Database(Session):
+    def __init__(self, url: str, *, connections: int) -> None:
+        # A pool's own retries back off without bound. Giving up early leaves it to the next query to try again.
+        self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
+            kwargs=connection_options(url),
+            min_size=1,
+            max_size=connections,
+            timeout=_PATIENCE_SECONDS,
+            reconnect_timeout=1,
+            open=False,
+        )
+
+    async def __aenter__(self) -> Self:
+        await self._pool.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._pool.close()
+
+    @contextlib.asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Connection]:
+        try:
+            async with self._pool.connection() as connection:
+                yield connection
+        except psycopg.OperationalError as error:
+            # After a restart every idle connection is broken too, and each would fail a query of its own.
+            await self._pool.check()
+            raise UnavailableError(f"Postgres is unavailable: {str(error).splitlines()[0]}") from error
+
+    @contextlib.asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Session]:
+        """For reads that must agree with each other."""
+        async with self._connection() as connection, connection.transaction():
+            await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield _Snapshot(connection)
+
+
+class _Snapshot(Session):
+    def __init__(self, connection: Connection) -> None:
+        self._held = connection
+
+    def _connection(self) -> contextlib.AbstractAsyncContextManager[Connection]:
+        return contextlib.nullcontext(self._held)
+
+
+_ADAPTERS: Final[dict[type, TypeAdapter[Any]]] = {}
+
+
+def adapter(shape: type[_T]) -> TypeAdapter[_T]:
+    if shape not in _ADAPTERS:
+        _ADAPTERS[shape] = TypeAdapter(shape)
+    return _ADAPTERS[shape]
+
+
+@functools.cache
+def _sql(query: str) -> bytes:
+    file, _, name = query.partition(".")
+    text = resources.files(__package__).joinpath("queries", f"{file}.sql").read_text(encoding="utf-8")
+    _, *parts = re.split(r"^-- name: (\w+)$", text, flags=re.MULTILINE)
+    return dict(zip(parts[::2], parts[1::2], strict=True))[name].encode()

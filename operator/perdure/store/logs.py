@@ -1,0 +1,32 @@
+"""What each attempt printed. Past the limit, the first half and the latest half are kept."""
+
+from typing import Final
+
+from perdure.core.views import LogChunk, Page
+from perdure.spec import limits
+from perdure.store.database import Session
+from perdure.store.leases import Lease
+
+_HALF: Final = limits.LOG_BYTES // 2
+
+
+async def append(db: Session, lease: Lease, position: int, text: str) -> None:
+    content = text.encode()
+    await db.execute(
+        "logs.append",
+        run=lease.run,
+        task=lease.task,
+        attempt=lease.attempt,
+        position=position,
+        content=content,
+        head=_HALF,
+        tail_from=position + len(content) - _HALF,
+    )
+
+
+async def page(
+    db: Session, uid: str, *, task: str | None, attempt: int | None, after: int, limit: int
+) -> Page[LogChunk]:
+    rows = await db.execute("logs.page", run=uid, task=task, attempt=attempt, after=after, limit=limit + 1)
+    items = [LogChunk.model_validate(row | {"text": row["content"].decode()}) for row in rows[:limit]]
+    return Page(items=items, next=str(items[-1].id) if len(rows) > limit else None)

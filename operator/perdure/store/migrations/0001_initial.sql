@@ -1,0 +1,207 @@
+-- Every reading of the time goes through here, so that a simulation can replace the clock.
+CREATE FUNCTION perdure.now() RETURNS timestamptz LANGUAGE sql STABLE AS 'SELECT statement_timestamp()';
+
+-- A driver is whatever launches a run's workers and listens for them: the operator, or one `perdure run`.
+CREATE TABLE perdure.drivers (
+    name      text PRIMARY KEY,
+    heartbeat interval NOT NULL,
+    listened  interval NOT NULL DEFAULT '0',
+    ticked_at timestamptz NOT NULL
+);
+
+-- How long, in all, workers have been able to reach this driver. Silence is measured on this clock. It runs on for at
+-- most half a heartbeat after each tick, and ticks come only while the worker API answers, so an outage pauses it.
+CREATE FUNCTION perdure.listened(driver text) RETURNS interval LANGUAGE sql STABLE AS $$
+    SELECT listened + greatest('0', least(perdure.now() - ticked_at, heartbeat / 2))
+    FROM perdure.drivers WHERE name = driver
+$$;
+
+CREATE TABLE perdure.runs (
+    -- What replay rebuilds.
+    uid           text PRIMARY KEY,
+    namespace     text NOT NULL,
+    name          text NOT NULL,
+    workflow      text,
+    format        integer NOT NULL,
+    created_at    timestamptz NOT NULL,
+    seq           bigint NOT NULL CHECK (seq >= 1),
+    phase         text NOT NULL,
+    counts        jsonb NOT NULL,
+    ending        text,
+    interrupted   boolean NOT NULL,
+    error         text,
+    started_at    timestamptz,
+    finished_at   timestamptz,
+    -- Bookkeeping.
+    id            bigint GENERATED ALWAYS AS IDENTITY,
+    namespace_uid text NOT NULL,
+    driver        text,  -- Null once the run has been set aside: nothing moves it any more.
+    origin        json,
+    wake_at       timestamptz,
+    revision      bigint NOT NULL DEFAULT 1,
+    published     bigint NOT NULL DEFAULT 0,
+    CHECK ((finished_at IS NOT NULL) = (phase IN ('SUCCEEDED', 'FAILED', 'CANCELLED')))
+);
+CREATE INDEX runs_by_age ON perdure.runs (namespace_uid, id);
+CREATE INDEX runs_by_name ON perdure.runs (namespace_uid, name, id);
+CREATE INDEX runs_unfinished ON perdure.runs (driver) WHERE finished_at IS NULL;
+CREATE INDEX runs_to_wake ON perdure.runs (driver, wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX runs_to_publish ON perdure.runs (driver, id) WHERE published < revision;
+CREATE INDEX runs_succeeded ON perdure.runs (namespace, workflow, finished_at) WHERE phase = 'SUCCEEDED';
+
+CREATE TABLE perdure.events (
+    run     text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    seq     bigint NOT NULL CHECK (seq >= 1),
+    time    timestamptz NOT NULL,
+    type    text NOT NULL,
+    task    text,
+    attempt integer,
+    -- Not jsonb, which reorders keys and refuses \u0000. The JSON operators refuse it too, so queries never use them.
+    data    json NOT NULL,
+    PRIMARY KEY (run, seq)
+);
+
+CREATE FUNCTION perdure.check_append() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    previous text := (SELECT type FROM perdure.events WHERE run = NEW.run AND seq = NEW.seq - 1);
+BEGIN
+    IF previous IS NULL AND NEW.seq > 1 THEN
+        RAISE check_violation USING MESSAGE = format('event %s would leave a gap in the journal', NEW.seq);
+    ELSIF previous IN ('RUN_SUCCEEDED', 'RUN_FAILED', 'RUN_CANCELLED') THEN
+        RAISE check_violation USING MESSAGE = format('the journal is sealed by %s', previous);
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER gapless_and_sealed AFTER INSERT ON perdure.events
+    FOR EACH ROW EXECUTE FUNCTION perdure.check_append();
+
+CREATE FUNCTION perdure.refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP = 'UPDATE' OR EXISTS (SELECT FROM perdure.runs WHERE uid = OLD.run) THEN
+        RAISE check_violation USING MESSAGE = 'the journal is append-only: an event goes only with its whole run';
+    END IF;
+    RETURN OLD;
+END $$;
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE ON perdure.events
+    FOR EACH ROW EXECUTE FUNCTION perdure.refuse_change();
+
+CREATE TABLE perdure.tasks (
+    run          text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    name         text NOT NULL,
+    position     integer NOT NULL,
+    status       text NOT NULL,
+    attempt      integer NOT NULL,
+    failures     integer NOT NULL,
+    losses       integer NOT NULL,
+    launch       integer NOT NULL,
+    worker       text,
+    error        text,
+    payload_seq  bigint,
+    output_seq   bigint,
+    ready_at     timestamptz,
+    started_at   timestamptz,
+    finished_at  timestamptz,
+    due_at       timestamptz,
+    silent_since timestamptz,
+    PRIMARY KEY (run, name),
+    UNIQUE (run, position),
+    CHECK ((output_seq IS NOT NULL) = (status = 'SUCCEEDED'))
+);
+CREATE INDEX tasks_notable ON perdure.tasks (run, position)
+    WHERE status NOT IN ('PENDING', 'SUCCEEDED', 'SKIPPED', 'CANCELLED');
+
+CREATE TABLE perdure.effects (
+    run        text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    task       text NOT NULL,
+    key        text NOT NULL,
+    call       text NOT NULL,
+    result_seq bigint,
+    PRIMARY KEY (run, task, key)
+);
+
+-- The payload and the error are in the journal: at the task's payload_seq, and at seq.
+CREATE TABLE perdure.dead_letters (
+    id            text PRIMARY KEY,
+    run           text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    task          text NOT NULL,
+    seq           bigint NOT NULL,
+    namespace_uid text NOT NULL,
+    status        text NOT NULL DEFAULT 'PENDING' CHECK (status IN ('PENDING', 'REQUEUED', 'DISCARDED')),
+    created_at    timestamptz NOT NULL,
+    UNIQUE (run, task)
+);
+CREATE INDEX dead_letters_by_status ON perdure.dead_letters (status, namespace_uid, created_at);
+
+-- One row for each worker that should exist now: from when its task is ready until that attempt is over.
+CREATE TABLE perdure.launches (
+    name        text PRIMARY KEY,
+    run         text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    task        text NOT NULL,
+    is_created  boolean NOT NULL DEFAULT false,
+    not_before  timestamptz NOT NULL,
+    waiting_for text
+);
+CREATE INDEX launches_of_task ON perdure.launches (run, task);
+
+CREATE TABLE perdure.workers (
+    id             text PRIMARY KEY,  -- A hash of the key that the worker made up when it started.
+    driver         text NOT NULL,
+    namespace      text NOT NULL,
+    namespace_uid  text NOT NULL,
+    name           text NOT NULL,
+    node           text,
+    status         text NOT NULL DEFAULT 'HEALTHY' CHECK (status IN ('HEALTHY', 'SUSPECT', 'LOST', 'STOPPED')),
+    registered_at  timestamptz NOT NULL,
+    last_heartbeat timestamptz NOT NULL,
+    heard          interval NOT NULL  -- perdure.listened() at the last heartbeat.
+);
+CREATE INDEX workers_by_name ON perdure.workers (name);
+CREATE INDEX workers_by_age ON perdure.workers (namespace_uid, registered_at, id);
+CREATE INDEX workers_not_stopped ON perdure.workers (driver) WHERE status <> 'STOPPED';
+
+-- One row for each attempt. The token is a credential, so it is here and not in the journal.
+CREATE TABLE perdure.leases (
+    token          text PRIMARY KEY,
+    run            text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    task           text NOT NULL,
+    attempt        integer NOT NULL,
+    worker         text NOT NULL,
+    request        text NOT NULL,
+    last_heartbeat timestamptz NOT NULL,
+    heard          interval NOT NULL,
+    lost_because   text,  -- The verdict. From here on the lease is not renewed, and the journal catches up.
+    ended_by       text,  -- The type of the event that ended the attempt.
+    late_report    json,
+    UNIQUE (run, task, attempt)
+);
+CREATE INDEX leases_held ON perdure.leases (worker) WHERE ended_by IS NULL;
+CREATE UNIQUE INDEX one_lease_per_task ON perdure.leases (run, task) WHERE ended_by IS NULL;
+
+CREATE TABLE perdure.logs (
+    id       bigint GENERATED ALWAYS AS IDENTITY,
+    run      text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    task     text NOT NULL,
+    attempt  integer NOT NULL,
+    position bigint NOT NULL,  -- Where the chunk begins in all that the attempt printed, in bytes.
+    content  bytea NOT NULL,
+    PRIMARY KEY (run, task, attempt, position)
+);
+CREATE INDEX logs_in_order ON perdure.logs (run, id);
+
+CREATE VIEW perdure.task_views AS
+SELECT tasks.*, tasks.attempt AS attempts,
+       coalesce((SELECT waiting_for FROM perdure.launches WHERE run = tasks.run AND task = tasks.name), error) AS message,
+       (SELECT data FROM perdure.events WHERE run = tasks.run AND seq = tasks.output_seq) AS result
+FROM perdure.tasks;
+
+CREATE VIEW perdure.run_views AS
+SELECT runs.*, coalesce(error, (
+    SELECT format('task "%s" %s', name, CASE
+        WHEN status = 'READY' AND message IS DISTINCT FROM error THEN 'cannot start yet: '
+        ELSE 'is being retried after: '
+    END || message)
+    FROM perdure.task_views task
+    WHERE run = runs.uid AND status IN ('READY', 'RETRYING') AND message IS NOT NULL
+    ORDER BY position LIMIT 1
+)) AS message
+FROM perdure.runs;

@@ -1,0 +1,58 @@
+-- name: now
+SELECT perdure.now();
+
+-- name: resolve
+SELECT uid FROM (
+    SELECT uid, 1 AS preference, id FROM perdure.runs WHERE namespace_uid = %(namespace_uid)s AND uid = %(run)s
+    UNION ALL
+    (SELECT uid, 2, id FROM perdure.runs WHERE namespace_uid = %(namespace_uid)s AND name = %(run)s
+     ORDER BY id DESC LIMIT 1)
+) found ORDER BY preference LIMIT 1;
+
+-- name: view
+SELECT * FROM perdure.run_views WHERE uid = %(uid)s;
+
+-- name: page
+SELECT * FROM perdure.run_views
+WHERE namespace_uid = %(namespace_uid)s AND id < coalesce(%(before)s::bigint, 9223372036854775807)
+  AND (%(phase)s::text IS NULL OR phase = %(phase)s) AND (%(workflow)s::text IS NULL OR workflow = %(workflow)s)
+ORDER BY id DESC LIMIT %(limit)s;
+
+-- name: has_task
+SELECT 1 FROM perdure.tasks WHERE run = %(uid)s AND name = %(task)s;
+
+-- name: tasks
+-- Stops after the task whose output takes a page past its size.
+SELECT * FROM (
+    SELECT *, sum(octet_length(result::text))
+        OVER (ORDER BY position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
+    FROM perdure.task_views
+    WHERE run = %(uid)s AND position > %(after)s AND position <= %(after)s::bigint + %(limit)s
+) page
+WHERE coalesce(before, 0) < %(size)s
+ORDER BY position;
+
+-- name: notable_tasks
+SELECT name, status, attempts, message FROM perdure.task_views
+WHERE run = %(uid)s AND status NOT IN ('PENDING', 'SUCCEEDED', 'SKIPPED', 'CANCELLED')
+ORDER BY status <> 'DEAD', position LIMIT %(limit)s;
+
+-- name: due
+SELECT uid, extract(epoch FROM wake_at - perdure.now())::float AS seconds FROM perdure.runs
+WHERE driver = %(driver)s AND wake_at IS NOT NULL AND format <= %(format)s
+ORDER BY wake_at LIMIT %(limit)s;
+
+-- name: unfinished
+SELECT uid, namespace, name, seq, revision FROM perdure.runs WHERE driver = %(driver)s AND finished_at IS NULL;
+
+-- name: unpublished
+SELECT uid, namespace, name, seq, revision FROM perdure.runs
+WHERE driver = %(driver)s AND published < revision AND format <= %(format)s
+ORDER BY id LIMIT %(limit)s;
+
+-- name: mark_published
+UPDATE perdure.runs SET published = greatest(published, %(revision)s) WHERE uid = %(uid)s;
+
+-- name: set_driver
+WITH forgotten AS (UPDATE perdure.launches SET is_created = false WHERE run = %(uid)s)
+UPDATE perdure.runs SET driver = %(driver)s WHERE uid = %(uid)s;

@@ -1,0 +1,92 @@
+-- name: enrol_driver
+INSERT INTO perdure.drivers (name, heartbeat, ticked_at)
+VALUES (%(driver)s, make_interval(secs => %(heartbeat)s), perdure.now())
+ON CONFLICT (name) DO UPDATE SET heartbeat = excluded.heartbeat;
+
+-- name: tick
+UPDATE perdure.drivers SET listened = perdure.listened(name), ticked_at = perdure.now() WHERE name = %(driver)s;
+
+-- name: has_ticked_lately
+SELECT 1 FROM perdure.drivers WHERE name = %(driver)s AND ticked_at > perdure.now() - heartbeat * %(lost)s;
+
+-- name: register
+INSERT INTO perdure.workers (id, driver, namespace, namespace_uid, name, node, registered_at, last_heartbeat, heard)
+VALUES (%(id)s, %(driver)s, %(namespace)s, %(namespace_uid)s, %(name)s, %(node)s,
+        perdure.now(), perdure.now(), perdure.listened(%(driver)s))
+ON CONFLICT (id) DO NOTHING;
+
+-- name: by_id
+SELECT * FROM perdure.workers WHERE id = %(id)s;
+
+-- name: latest_named
+SELECT * FROM perdure.workers WHERE name = %(name)s AND namespace = %(namespace)s ORDER BY registered_at DESC LIMIT 1;
+
+-- name: beat
+WITH worker AS (
+    UPDATE perdure.workers SET status = 'HEALTHY', last_heartbeat = perdure.now(), heard = perdure.listened(driver)
+    WHERE id = %(id)s AND status <> 'STOPPED'
+    RETURNING id, last_heartbeat, heard
+)
+UPDATE perdure.leases SET last_heartbeat = worker.last_heartbeat, heard = worker.heard
+FROM worker, perdure.runs
+WHERE leases.worker = worker.id AND token = ANY(%(tokens)s::text[]) AND ended_by IS NULL AND lost_because IS NULL
+  AND runs.uid = leases.run AND runs.driver IS NOT NULL
+RETURNING token, runs.interrupted;
+
+-- name: judge_workers
+UPDATE perdure.workers
+SET status = CASE WHEN perdure.listened(driver) - heard >= heartbeat * %(lost)s THEN 'LOST' ELSE 'SUSPECT' END
+FROM perdure.drivers
+WHERE drivers.name = driver AND driver = %(driver)s AND status IN ('HEALTHY', 'SUSPECT')
+  AND perdure.listened(driver) - heard >= heartbeat * CASE status WHEN 'HEALTHY' THEN %(suspect)s ELSE %(lost)s END;
+
+-- name: judge_leases
+-- The check and the verdict are one statement. If a heartbeat holds the row, Postgres waits and checks again.
+-- A silent worker's leases wait for the worker's own verdict, so that the journal can name it.
+UPDATE perdure.leases SET lost_because = %(reason)s
+FROM perdure.workers, perdure.drivers
+WHERE workers.id = leases.worker AND drivers.name = workers.driver AND drivers.name = %(driver)s
+  AND ended_by IS NULL AND lost_because IS NULL AND workers.status <> 'SUSPECT'
+  AND perdure.listened(drivers.name) - leases.heard >= heartbeat * %(lost)s
+RETURNING token;
+
+-- name: end
+WITH worker AS (
+    UPDATE perdure.workers SET status = CASE status WHEN 'STOPPED' THEN status ELSE %(status)s END
+    WHERE id = %(id)s RETURNING id
+)
+UPDATE perdure.leases SET lost_because = %(reason)s
+FROM worker WHERE leases.worker = worker.id AND ended_by IS NULL AND lost_because IS NULL
+RETURNING token;
+
+-- name: silent_nodes
+SELECT DISTINCT node FROM perdure.workers silent
+WHERE driver = %(driver)s AND status IN ('SUSPECT', 'LOST') AND node IS NOT NULL
+  AND last_heartbeat > perdure.now() - make_interval(secs => %(seconds)s);
+
+-- name: page
+-- Nobody judges the workers of a local command that was killed, so their age speaks for them.
+SELECT id, workers.name, node, registered_at, last_heartbeat,
+       CASE WHEN status <> 'STOPPED' AND greatest(ticked_at, last_heartbeat) < perdure.now() - heartbeat * %(lost)s
+            THEN 'LOST' ELSE status END AS status,
+       (SELECT coalesce(json_agg(json_build_object('run', runs.name, 'task', task, 'attempt', attempt)), '[]')
+        FROM perdure.leases JOIN perdure.runs ON runs.uid = leases.run
+        WHERE leases.worker = workers.id AND ended_by IS NULL) AS leases
+FROM perdure.workers JOIN perdure.drivers ON drivers.name = workers.driver
+WHERE namespace_uid = %(namespace_uid)s AND (
+    %(after)s::text IS NULL
+    OR (registered_at, id) < (SELECT registered_at, id FROM perdure.workers WHERE id = %(after)s)
+)
+ORDER BY registered_at DESC, id DESC LIMIT %(limit)s;
+
+-- name: forget
+WITH forgotten AS (
+    DELETE FROM perdure.workers
+    WHERE last_heartbeat < perdure.now() - make_interval(secs => %(seconds)s)
+      AND (status IN ('LOST', 'STOPPED') OR driver <> %(driver)s)
+      AND NOT EXISTS (SELECT FROM perdure.leases WHERE worker = workers.id AND ended_by IS NULL)
+)
+DELETE FROM perdure.drivers
+WHERE name <> %(driver)s AND ticked_at < perdure.now() - make_interval(secs => %(seconds)s)
+  AND NOT EXISTS (SELECT FROM perdure.workers WHERE driver = drivers.name)
+  AND NOT EXISTS (SELECT FROM perdure.runs WHERE driver = drivers.name AND finished_at IS NULL);

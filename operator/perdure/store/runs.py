@@ -1,0 +1,113 @@
+"""Finding and describing runs, and the bookkeeping about them that is not part of their history."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Final
+
+from perdure.core.events import FORMAT, RunCreated, RunSucceeded
+from perdure.core.statuses import RunPhase, TaskStatus
+from perdure.core.views import Page, RunDetail, RunView, TaskView
+from perdure.spec import limits
+from perdure.spec.values import Json
+from perdure.store import journal
+from perdure.store.database import Session
+
+_PAGE_BYTES: Final = 4 * limits.MIB
+
+
+@dataclass(frozen=True, slots=True)
+class RunRef:
+    uid: str
+    namespace: str
+    name: str
+    seq: int
+    revision: int
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    uid: str
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class NotableTask:
+    name: str
+    status: TaskStatus
+    attempts: int
+    message: str | None
+
+
+async def now(db: Session) -> datetime:
+    time: datetime = (await db.column("runs.now"))[0]
+    return time
+
+
+async def resolve(db: Session, namespace_uid: str, run: str) -> str | None:
+    """The UID that a user means by `run`: a UID, or a name, which stands for its latest run."""
+    return next(iter(await db.column("runs.resolve", namespace_uid=namespace_uid, run=run)), None)
+
+
+async def view(db: Session, uid: str) -> RunView | None:
+    return await db.first(RunView, "runs.view", uid=uid)
+
+
+async def output(db: Session, run: RunView) -> Json:
+    succeeded = run.phase is RunPhase.SUCCEEDED
+    return (await journal.event_at(db, run.uid, run.seq, RunSucceeded)).output if succeeded else None
+
+
+async def detail(db: Session, uid: str) -> RunDetail:
+    [run] = await db.all(RunView, "runs.view", uid=uid)
+    created = await journal.event_at(db, uid, 1, RunCreated)
+    return RunDetail(**dict(run), params=created.params, output=await output(db, run))
+
+
+async def page(
+    db: Session, namespace_uid: str, *, phase: RunPhase | None, workflow: str | None, before: int | None, limit: int
+) -> Page[RunView]:
+    """Newest first."""
+    rows = await db.execute(
+        "runs.page", namespace_uid=namespace_uid, phase=phase, workflow=workflow, before=before, limit=limit + 1
+    )
+    cursor = str(rows[limit - 1]["id"]) if len(rows) > limit else None
+    return Page(items=[RunView.model_validate(row) for row in rows[:limit]], next=cursor)
+
+
+async def has_task(db: Session, uid: str, task: str) -> bool:
+    return bool(await db.execute("runs.has_task", uid=uid, task=task))
+
+
+async def tasks(db: Session, uid: str, *, after: int, limit: int) -> Page[TaskView]:
+    [run] = await db.all(RunView, "runs.view", uid=uid)
+    rows = await db.execute("runs.tasks", uid=uid, after=after, limit=limit, size=_PAGE_BYTES)
+    items = [TaskView.model_validate(row | {"output": (row["result"] or {}).get("output")}) for row in rows]
+    has_more = bool(items) and items[-1].position + 1 < sum(run.counts.values())
+    return Page(items=items, next=str(items[-1].position) if has_more else None)
+
+
+async def notable_tasks(db: Session, uid: str, limit: int) -> list[NotableTask]:
+    """Dead tasks first, then active ones."""
+    return await db.all(NotableTask, "runs.notable_tasks", uid=uid, limit=limit)
+
+
+async def alarms(db: Session, driver: str, limit: int) -> list[Alarm]:
+    """The runs that are next to be woken, overdue ones first."""
+    return await db.all(Alarm, "runs.due", driver=driver, format=FORMAT, limit=limit)
+
+
+async def unfinished(db: Session, driver: str) -> list[RunRef]:
+    return await db.all(RunRef, "runs.unfinished", driver=driver)
+
+
+async def unpublished(db: Session, driver: str, limit: int) -> list[RunRef]:
+    return await db.all(RunRef, "runs.unpublished", driver=driver, format=FORMAT, limit=limit)
+
+
+async def mark_published(db: Session, run: RunRef) -> None:
+    await db.execute("runs.mark_published", uid=run.uid, revision=run.revision)
+
+
+async def set_driver(db: Session, uid: str, driver: str | None) -> None:
+    """Hand a run to another driver, which launches its workers afresh, or to none."""
+    await db.execute("runs.set_driver", uid=uid, driver=driver)

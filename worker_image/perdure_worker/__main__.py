@@ -1,0 +1,3 @@
+from perdure_worker._agent.supervisor import main
+
+main()

@@ -1,0 +1,119 @@
+"""What a step's code is given. It talks to the agent beside it, and never to the engine."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import socket
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from perdure_worker._values import BadValueError, as_json
+
+_MOST_KEY_CHARACTERS = 256
+
+
+class NonRetryable(Exception):
+    """Raise this, or a subclass, when trying again cannot help. The task becomes a dead letter at once."""
+
+
+class Context:
+    """The first argument of a step's function."""
+
+    def __init__(self) -> None:
+        self.run: str = os.environ["PERDURE_RUN"]
+        """The run's name."""
+        self.task: str = os.environ["PERDURE_TASK"]
+        """The task's name."""
+        self.attempt: int = int(os.environ["PERDURE_ATTEMPT"])
+        """Counts from 1, and rises with every failure and every lost worker."""
+        self._seed = os.environ["PERDURE_IDEMPOTENCY_SEED"]
+        self._agent = os.environ["PERDURE_AGENT"]
+
+    def idempotency_key(self, key: str) -> str:
+        """A token to hand to another system. It is the same in every attempt of this task, and nowhere else."""
+        digest = hashlib.sha256(f"{self._seed}\0{key}".encode()).hexdigest()
+        return f"{digest[:8]}-{digest[8:12]}-4{digest[13:16]}-8{digest[17:20]}-{digest[20:32]}"
+
+    def effect(self, key: str, fn: Callable[[], Any], *, on_doubt: Literal["repeat", "park"] = "repeat") -> Any:
+        """Call `fn` and record its JSON result, unless this task has recorded one under `key`. Return the record.
+
+        If an earlier call began and recorded nothing, the effect may or may not have happened. `on_doubt` says
+        whether to repeat it, or to park the task as a dead letter. When `fn` is an `async def`, await the result.
+        """
+        import inspect
+
+        if not (isinstance(key, str) and key.isprintable() and 0 < len(key) <= _MOST_KEY_CHARACTERS):
+            raise NonRetryable(f"an effect's key must be printable text of 1 to {_MOST_KEY_CHARACTERS} characters")
+        if on_doubt not in ("repeat", "park"):
+            raise NonRetryable(f'on_doubt must be "repeat" or "park", not {on_doubt!r}')
+        if not callable(fn):
+            raise NonRetryable("an effect needs a function. Write ctx.effect(key, lambda: …)")
+        if inspect.iscoroutinefunction(fn):
+            return self._async_effect(key, fn, on_doubt)
+        with _Effect(self._agent, key) as effect:
+            if not effect.begin(on_doubt):
+                return effect.result
+            if inspect.iscoroutine(result := fn()):
+                result.close()
+                raise NonRetryable(f'effect "{key}" returned a coroutine. Pass an `async def`, and await ctx.effect')
+            return effect.record(result)
+
+    async def _async_effect(self, key: str, fn: Callable[[], Awaitable[Any]], on_doubt: str) -> Any:
+        import asyncio
+
+        with _Effect(self._agent, key) as effect:
+            if not await asyncio.to_thread(effect.begin, on_doubt):
+                return effect.result
+            return await asyncio.to_thread(effect.record, await fn())
+
+
+class _Effect:
+    """One effect's conversation with the agent. While it is open, the agent knows that the effect is under way."""
+
+    def __init__(self, agent: str, key: str) -> None:
+        port, self._password = agent.split(":")
+        self._key = key
+        self._is_under_way = False
+        self.result: Any = None
+        with socket.create_connection(("127.0.0.1", int(port))) as connection:
+            connection.settimeout(None)
+            self._stream = connection.makefile("rwb")
+
+    def __enter__(self) -> _Effect:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._stream:
+            if self._is_under_way:
+                # Waits for the agent to free the key, since the step may catch the error and try again at once.
+                self._ask({})
+
+    def begin(self, on_doubt: str) -> bool:
+        """True when the effect is to be performed."""
+        self._ask({"password": self._password, "key": self._key, "onDoubt": on_doubt})
+        return self._is_under_way
+
+    def record(self, result: object) -> Any:
+        try:
+            self._ask({"result": as_json(result)})
+        except BadValueError as error:
+            # The effect has happened, and that must be on record even if its result cannot be.
+            self._ask({"result": None})
+            raise NonRetryable(f'the result of effect "{self._key}" {error}, so null was recorded') from None
+        return self.result
+
+    def _ask(self, message: dict[str, Any]) -> None:
+        self._is_under_way = False
+        self._stream.write(json.dumps(message).encode() + b"\n")
+        self._stream.flush()
+        line = self._stream.readline()
+        if not line:
+            # The agent is gone, and no `except` in the step may carry on without it.
+            os._exit(1)
+        answer: dict[str, Any] = json.loads(line)
+        if "error" in answer:
+            raise NonRetryable(answer["error"])
+        self.result = answer.get("result")
+        self._is_under_way = answer.get("perform", False)

@@ -1,0 +1,35 @@
+"""What a step may hand back: JSON, within the engine's limits."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+MOST_BYTES = 4 * 1024 * 1024
+MOST_DEPTH = 64
+TOO_LARGE = "is larger than the limit of 4 MiB"
+TOO_DEEP = f"is nested deeper than the limit of {MOST_DEPTH} levels"
+
+
+class BadValueError(Exception):
+    """The message continues a sentence that begins with the value's name."""
+
+
+def as_json(value: object) -> Any:
+    """The value as it will be read back."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+        if len(text) > MOST_BYTES:
+            raise BadValueError(TOO_LARGE)
+        result = json.loads(text)
+    except RecursionError:
+        raise BadValueError(TOO_DEEP) from None
+    except (TypeError, ValueError) as error:
+        raise BadValueError(f"cannot be written as JSON: {error}") from None
+    level: list[Any] = [[result]]
+    for _ in range(MOST_DEPTH + 1):
+        children = (child for each in level for child in (each.values() if isinstance(each, dict) else each))
+        level = [child for child in children if isinstance(child, (dict, list))]
+    if level:
+        raise BadValueError(TOO_DEEP)
+    return result

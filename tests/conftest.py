@@ -1,0 +1,64 @@
+import contextlib
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from perdure.app.local import open_local
+from perdure.spec.sandbox import Sandbox
+from tests.support import postgres
+from tests.support.commands import Perdure
+from tests.support.laptop import Laptop
+from tests.support.rig import open_rig
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with postgres.embedded(tmp_path_factory.mktemp("postgres")) as url:
+        yield postgres.Server(url)
+
+
+@pytest.fixture
+def database(server):
+    """Whatever a test does to its runs, each must replay to the stored state afterwards."""
+    with server.database() as url:
+        yield url
+        postgres.assert_every_run_replays(url)
+
+
+@pytest.fixture(scope="session")
+async def sandbox():
+    async with contextlib.aclosing(Sandbox()) as opened:
+        yield opened
+
+
+@pytest.fixture
+async def rig(database, sandbox):
+    async with open_rig(database, sandbox) as opened:
+        yield opened
+
+
+@pytest.fixture
+def heartbeat():
+    """Long enough that a busy machine loses no worker. Tests of silence shorten it."""
+    return 3
+
+
+@pytest.fixture
+async def laptop(database, sandbox, heartbeat, tmp_path, monkeypatch):
+    monkeypatch.setenv("PERDURE_DATABASE_URL", database)
+    monkeypatch.setenv("PERDURE_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    async with open_local(sandbox, heartbeat) as local:
+        yield Laptop(local, sandbox)
+
+
+@pytest.fixture
+def perdure(database, tmp_path):
+    return Perdure(
+        tmp_path, PERDURE_DATABASE_URL=database, PERDURE_HOME=str(tmp_path / "home"), KUBECONFIG=str(tmp_path / "none")
+    )

@@ -1,0 +1,90 @@
+"""Local mode inside the test's own process: the real engine over real sockets, with real workers."""
+
+import contextlib
+
+import psutil
+
+from perdure.cli.client import Api
+from perdure.core.views import EventView, LogChunk, Page
+from perdure.local.references import References
+from perdure.spec import validation
+from tests.support.journals import Journal
+from tests.support.waiting import eventually
+
+
+class Laptop:
+    def __init__(self, local, sandbox):
+        self.api = Api(local.http, "default")
+        self._local = local
+        self._sandbox = sandbox
+
+    @contextlib.asynccontextmanager
+    async def running(self, spec, *others, **params):
+        definition = (await validation.workflow(spec, self._sandbox)).valid()
+        uid, _ = await self._local.begin(
+            "default", "run", may_exist=False, workflow="flow", definition=definition, arguments=params, files=[]
+        )
+        async with self._local.driving(uid, References(others)):
+            yield LocalRun(self.api, uid)
+
+    async def run(self, spec, *others, **params):
+        async with self.running(spec, *others, **params) as run:
+            return await run.ended()
+
+
+class LocalRun:
+    def __init__(self, api, uid):
+        self.api = api
+        self.uid = uid
+
+    async def ended(self):
+        """Afterwards the run also has `phase`, `output`, `error` and `journal`."""
+
+        async def look():
+            return (detail := await self.api.run(self.uid)).finished_at and detail
+
+        detail = await eventually(look, 120)
+        self.phase, self.output, self.error = detail.phase, detail.output, detail.error
+        self.journal = await self.read_journal()
+        return self
+
+    async def read_journal(self):
+        events = self.api.all(Page[EventView], f"runs/{self.uid}/journal")
+        return Journal([event.model_dump(mode="json") async for event in events])
+
+    async def reaches(self, kind, task=None, times=1):
+        async def look():
+            return len((await self.read_journal()).all(kind, task)) >= times
+
+        await eventually(look)
+
+    async def chunks(self, task=None, attempt=None):
+        query = {"task": task, "attempt": attempt}
+        return [chunk async for chunk in self.api.all(Page[LogChunk], f"runs/{self.uid}/logs", query)]
+
+    async def log(self, task=None, attempt=None):
+        return "".join(chunk.text for chunk in await self.chunks(task, attempt))
+
+    async def cancel(self):
+        await self.api.send("POST", f"runs/{self.uid}/cancel")
+
+    def worker(self):
+        """The first process of the run's only worker."""
+        [found] = (child for child in psutil.Process().children() if self.uid in " ".join(_command_of(child)))
+        return found
+
+    def agent(self):
+        return self.worker().children()[0]
+
+
+def _command_of(process):
+    with contextlib.suppress(psutil.Error):
+        return process.cmdline()
+    return []
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

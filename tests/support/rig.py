@@ -1,0 +1,186 @@
+"""The real engine and store under a clock that the test moves, with the test playing each worker."""
+
+import contextlib
+import secrets
+import uuid
+
+from perdure.core.records import Failure
+from perdure.engine import protocol
+from perdure.engine.dispatcher import Dispatcher
+from perdure.engine.engine import open_engine
+from perdure.engine.ports import Tenant
+from perdure.engine.reaper import Reaper
+from perdure.engine.timers import Timers
+from perdure.spec import validation
+from perdure.store import journal, runs, states, workers
+from perdure.store.launches import Caps
+from perdure.store.workers import Identity
+from tests.support.journals import Journal
+from tests.support.postgres import sql
+
+HEARTBEAT = 3
+LEASE = 5 * HEARTBEAT
+SHOP = Tenant("shop", "shop-uid")
+
+_CLOCK = """
+CREATE TABLE IF NOT EXISTS public.clock AS SELECT timestamptz '2030-01-01 00:00Z' AS time;
+CREATE OR REPLACE FUNCTION perdure.now() RETURNS timestamptz LANGUAGE sql STABLE AS 'SELECT time FROM public.clock';
+"""
+
+
+@contextlib.asynccontextmanager
+async def open_rig(url, sandbox):
+    """A second rig on the same database is a second replica, or the first one restarted."""
+    sql(url, _CLOCK)
+    async with open_engine(url, sandbox, driver="operator", heartbeat=HEARTBEAT) as engine:
+        yield Rig(url, engine)
+
+
+async def turn(loop):
+    """One round of a background loop. True if it found work."""
+    jobs = (await loop.look()).jobs
+    for job in jobs.values():
+        await job()
+    return bool(jobs)
+
+
+class Rig:
+    def __init__(self, url, engine):
+        self.url = url
+        self.engine = engine
+        self.launched = []
+        self.refusal = None
+        self.limit_launches(Caps(1000, 1000))
+        self.reaper = Reaper(engine)
+        self._timers = Timers(engine)
+
+    def limit_launches(self, caps):
+        self._dispatcher = Dispatcher(self.engine, self, caps)
+
+    async def launch(self, launch):
+        if self.refusal:
+            raise self.refusal
+        self.launched.append(launch)
+
+    async def accept(self, spec, *, name="run", tenant=SHOP, workflow="flow", **params):
+        definition = (await validation.workflow(spec, self.engine.sandbox)).valid()
+        uid = str(uuid.uuid4())
+        await self.engine.runs.accept(uid, tenant, name, workflow=workflow, definition=definition, arguments=params)
+        return PlayedRun(self, uid, tenant)
+
+    async def begin(self, spec, **options):
+        run = await self.accept(spec, **options)
+        await self.engine.runs.advance(run.uid)
+        await self.settle()
+        return run
+
+    async def settle(self):
+        while any([await turn(loop) for loop in (self.reaper, self._timers, self._dispatcher)]):
+            pass
+
+    def be_down_for(self, seconds):
+        sql(self.url, "UPDATE public.clock SET time = time + make_interval(secs => %s)", seconds)
+
+    async def let_pass(self, seconds, *, beating=()):
+        """Time passes while workers can reach the engine."""
+        while seconds > 0:
+            self.be_down_for(step := min(seconds, HEARTBEAT / 2))
+            seconds -= step
+            await workers.tick(self.engine.db, self.engine.driver)
+            for worker in beating:
+                await worker.beat()
+            await workers.judge(self.engine.db, self.engine.driver)
+        await self.settle()
+
+
+class PlayedRun:
+    def __init__(self, rig, uid, tenant):
+        self.rig = rig
+        self.uid = uid
+        self.tenant = tenant
+
+    def through(self, rig):
+        return PlayedRun(rig, self.uid, self.tenant)
+
+    async def journal(self):
+        return Journal([entry.export() async for page in journal.pages(self.rig.engine.db, self.uid) for entry in page])
+
+    async def detail(self):
+        return await runs.detail(self.rig.engine.db, self.uid)
+
+    async def phase(self):
+        return (await self.detail()).phase
+
+    async def statuses(self):
+        state = await states.load(self.rig.engine.db, self.uid)
+        return {name: task.status for name, task in state.tasks.items()}
+
+    def launch_of(self, task):
+        [[name]] = sql(self.rig.url, "SELECT name FROM perdure.launches WHERE run = %s AND task = %s", self.uid, task)
+        return name
+
+    async def worker_for(self, task):
+        worker = PlayedWorker(self.rig, self.launch_of(task))
+        await self.rig.engine.workers.register(
+            worker.key, Identity(self.tenant.name, self.tenant.uid, worker.name, "n")
+        )
+        return worker
+
+    async def claim(self, task):
+        worker = await self.worker_for(task)
+        assert await worker.claim()
+        return worker
+
+    async def start(self, task):
+        worker = await self.claim(task)
+        await worker.start()
+        return worker
+
+    async def succeed(self, task, output=None):
+        await (await self.start(task)).succeed(output)
+
+    async def fail(self, task, **failure):
+        await (await self.start(task)).fail(**failure)
+
+    async def cancel(self):
+        await self.rig.engine.runs.cancel(self.uid)
+
+
+class PlayedWorker:
+    def __init__(self, rig, name):
+        self.rig = rig
+        self.name = name
+        self.key = secrets.token_hex(16)
+        self.lease = None
+
+    async def claim(self, request="first-request-of-this-worker"):
+        leases = await self.rig.engine.workers.claim(self.key, request)
+        self.lease = leases[0] if leases else self.lease
+        return leases
+
+    async def beat(self):
+        return await self.rig.engine.workers.beat(self.key, [self.lease.token] if self.lease else [])
+
+    async def start(self):
+        await self.rig.engine.attempts.start(self.lease.token)
+
+    async def begin_effect(self, key, *, call=None, on_doubt="repeat"):
+        request = protocol.EffectBegin(key=key, call=call or secrets.token_hex(16), on_doubt=on_doubt)
+        return await self.rig.engine.attempts.begin_effect(self.lease.token, request)
+
+    async def record_effect(self, key, result):
+        request = protocol.EffectRecord(key=key, call=secrets.token_hex(16), result=result)
+        await self.rig.engine.attempts.record_effect(self.lease.token, request)
+
+    async def succeed(self, output=None):
+        await self.report(protocol.Succeeded(outcome="succeeded", output=output))
+
+    async def fail(self, reason="Error", message="it broke", **details):
+        await self.report(protocol.Failed(outcome="failed", error=Failure(reason=reason, message=message, **details)))
+
+    async def stop(self):
+        await self.report(protocol.Cancelled(outcome="cancelled"))
+
+    async def report(self, report):
+        await self.rig.engine.attempts.report(self.lease.token, report)
+        await self.rig.settle()

@@ -157,7 +157,7 @@ async def test_a_heartbeat_that_lands_while_the_lease_is_being_judged_saves_it(r
     with psycopg.connect(rig.url) as heartbeat:
         heartbeat.execute("UPDATE perdure.leases SET heard = perdure.listened('operator')")
         judging = asyncio.create_task(workers.judge(rig.engine.db, "operator"))
-        await eventually(lambda: sql(rig.url, "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'"))
+        await eventually(lambda: sql(rig.url, "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"))
     assert await judging is False
 
 

@@ -1,0 +1,27 @@
+import json
+
+import pytest
+
+from perdure.spec import crds
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize("folder", ["crds", "charts/perdure/files/crds"])
+def test_the_files_match_the_models(folder):
+    assert {file.name: file.read_text() for file in (ROOT / folder).iterdir()} == crds.files(), "run `make generate`"
+
+
+def undescribed(schema, path):
+    for name, field in schema.get("properties", {}).items():
+        if not field.get("description"):
+            yield f"{path}.{name}"
+        yield from undescribed(field, f"{path}.{name}")
+    for inner in filter(None, (schema.get("items"), schema.get("additionalProperties"))):
+        yield from undescribed(inner, path)
+
+
+@pytest.mark.parametrize("definition", crds.definitions(), ids=lambda each: each["metadata"]["name"])
+def test_each_fits_plain_kubectl_apply_and_explains_every_field(definition):
+    assert len(json.dumps(definition)) < 256 * 1024
+    fields = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
+    assert [*undescribed(fields["spec"], "spec"), *undescribed(fields["status"], "status")] == []

@@ -1,0 +1,154 @@
+"""Manifests as people save and type them."""
+
+import codecs
+import json
+
+import pytest
+
+from perdure.spec import limits
+
+CLEAN = """\
+apiVersion: perdure.dev/v1alpha1
+kind: Workflow
+metadata:
+  name: greet
+spec:
+  steps:
+    - name: one
+      timeout: 30s
+      env: {PORT: "8080", DEBUG: "true"}
+      run:
+        script: |
+          echo a
+          echo b
+    - name: two
+      timeout: 30s
+      env: {PORT: "8080", DEBUG: "true"}
+      run: {command: [date]}
+"""
+SETTINGS = {"timeout": "30s", "env": {"PORT": "8080", "DEBUG": "true"}}
+AS_JSON = {
+    "apiVersion": "perdure.dev/v1alpha1",
+    "kind": "Workflow",
+    "metadata": {"name": "greet"},
+    "spec": {
+        "steps": [
+            {"name": "one", **SETTINGS, "run": {"script": "echo a\necho b\n"}},
+            {"name": "two", **SETTINGS, "run": {"command": ["date"]}},
+        ]
+    },
+}
+SHARED = '      timeout: 30s\n      env: {PORT: "8080", DEBUG: "true"}\n'
+FROM_KUBECTL = {
+    "metadata": {"name": "greet", "uid": "1", "generation": 2, "managedFields": [{"fieldsV1": {"f:spec": {".": {}}}}]},
+    "status": {"observedGeneration": 2, "conditions": [{"type": "Ready", "status": "True"}]},
+}
+SAME = {
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "byte order mark": codecs.BOM_UTF8 + CLEAN.encode(),
+    "utf-16 from PowerShell": CLEAN.encode("utf-16"),
+    "separators": f"---\n{CLEAN}---\n",
+    "no last newline": CLEAN.rstrip(),
+    "comments": "# a comment\n" + CLEAN.replace("spec:", "spec:  # another\n  # and one more"),
+    "merge keys": CLEAN.replace(SHARED, "      <<: &shared\n" + SHARED.replace("      ", "        "), 1).replace(
+        "two\n" + SHARED, "two\n      <<: *shared\n"
+    ),
+    "json": json.dumps(AS_JSON),
+    "json with tabs": json.dumps(AS_JSON, indent="\t"),
+    "list": json.dumps({"apiVersion": "v1", "kind": "List", "items": [AS_JSON]}),
+    "other resources": f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: x}}\ndata: {{on: 1}}\n---\n{CLEAN}",
+    "kubectl get": json.dumps(AS_JSON | FROM_KUBECTL),
+    "bare numbers and booleans": CLEAN.replace("30s", "30").replace('"', ""),
+}
+
+
+def with_step(text):
+    return CLEAN.partition("    - name: one")[0] + f"    - name: one\n      {text}\n"
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+async def test_it_means_the_same_as_the_clean_file(load, content):
+    clean, found = await load(CLEAN), await load(content)
+    assert (found.findings, found.workflows) == ([], clean.workflows)
+    assert list(found.workflows) == ["greet"]
+
+
+@pytest.mark.parametrize(
+    ("written", "meaning", "is_warned_of"),
+    [
+        ("on", True, True),
+        ("no", False, True),
+        ("y", True, True),
+        ("'no'", "no", False),
+        ("True", True, False),
+        ("2024-01-02", "2024-01-02", False),
+        ("12:30", "12:30", False),
+        ("1.10", 1.1, True),
+        ("0755", 493, True),
+        ("1e3", 1000, True),
+        ("2.0", 2, False),
+        ("1.2.3", "1.2.3", False),
+        ("!!str 0755", "0755", False),
+        ("null", None, True),
+    ],
+)
+async def test_a_scalar_means_what_it_means_to_kubectl(load, written, meaning, is_warned_of):
+    found = await load(with_step(f"value:\n        it: {written}"))
+    assert found.workflows["greet"].steps[0].value.get("it") == meaning
+    assert [(each.line, each.is_warning) for each in found.findings] == [(9, True)] * is_warned_of
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (CLEAN.replace("timeout", "timout", 1), 'flow.yaml:8: unknown field "timout". Did you mean "timeout"?'),
+        (with_step("value: 1\n      value: 2"), 'flow.yaml:9: the key "value" is repeated from line 8.'),
+        (CLEAN.replace("  name: greet", "\tname: greet"), "flow.yaml:4: a tab is used for indentation."),
+        (with_step("value: {on: 1}"), 'flow.yaml:8: kubectl reads the key on as true. Quote it: "on".'),
+        (with_step("value: [${{ params.x }}]"), "Quote an expression inside [ ] or { }"),
+        (with_step("value: {{ params.x }}"), "Was this {{ }} meant as ${{ }}?"),
+        (CLEAN.replace("v1alpha1", "v1"), "flow.yaml:1: apiVersion must be perdure.dev/v1alpha1."),
+        (CLEAN.replace("kind: Workflow", "kind: workflow"), 'Did you mean "Workflow"?'),
+        (CLEAN.replace("greet", "Greet"), 'flow.yaml:4: the name cannot be "Greet"'),
+        (CLEAN.replace("spec:\n  steps", "steps"), 'unknown field "steps". Indent it under "spec".'),
+        (f"{CLEAN}---\n{CLEAN}", 'flow.yaml:21: Workflow "greet" is also at flow.yaml:1.'),
+        (CLEAN.replace("echo a", "echo é").encode("latin-1"), "Save it as UTF-8."),
+        ("just words", "flow.yaml:1: this is not a Kubernetes resource."),
+        ("#" * (limits.MANIFEST_BYTES + 1), "larger than the limit of 1 MiB"),
+        (with_step("value: " + "[" * 70 + "]" * 70), "deeper than the limit of 64 levels"),
+        ("[" * 5000, "deeper than the limit of 64 levels"),
+        (
+            "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}x]\n" for n in range(1, 12)),
+            "anchors expand this past the limit of 1 MiB",
+        ),
+    ],
+    ids=lambda each: str(each)[-40:],
+)
+async def test_a_fault_is_named_with_its_line(load, content, expected):
+    found = await load(content)
+    assert not found.are_valid
+    assert expected in "\n".join(map(str, found.findings))
+
+
+async def test_every_error_is_reported_in_one_pass(load):
+    found = await load(
+        with_step("timeout: soon\n      run: {scrip: date}")
+        + "    - {name: two, needs: [oen], value: '${{ params.x }}'}\n"
+        + "---\n{apiVersion: perdure.dev/v1alpha1, kind: Run, metadata: {name: r}, spec: {}}"
+    )
+    assert list(map(str, found.findings)) == [
+        'flow.yaml:8: "timeout" is not a duration. Write it like 500ms, 90s, 1h30m or 2d, or as a number of seconds.',
+        'flow.yaml:9: unknown field "scrip". Did you mean "script"?',
+        'flow.yaml:10: ${{ params.x }}: there is no parameter "x".',
+        'flow.yaml:10: step "two" needs "oen", which does not exist. Did you mean "one"?',
+        'flow.yaml:12: a Run needs exactly one of "workflow" and "workflowSpec".',
+    ]
+
+
+async def test_a_run_is_checked_against_the_workflow_beside_it(load):
+    found = await load(
+        CLEAN.replace("spec:", "spec:\n  params: {count: {type: integer}}")
+        + "---\napiVersion: perdure.dev/v1alpha1\nkind: Run\nmetadata: {name: r}\nspec:\n"
+        + "  workflow: greet\n  params: {count: many}"
+    )
+    assert list(map(str, found.findings)) == ['flow.yaml:25: parameter "count" must be of type integer, but is "many".']

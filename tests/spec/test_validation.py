@@ -1,0 +1,117 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perdure.spec import params, validation
+from perdure.spec.base import parse_duration, spell_duration
+from perdure.spec.params import Param
+from perdure.spec.problems import InvalidError
+from tests.support.builders import flow, from_secret, job, py, sh, value
+
+
+def command(*words, args=()):
+    return flow({"name": "a", "run": {"command": list(words), "args": list(args)}}, params={"x": {}})
+
+
+@pytest.mark.parametrize(
+    ("spec", "said"),
+    [
+        (flow(), '"steps" must not be empty'),
+        (flow({"name": "a"}), 'step "a" does nothing'),
+        (flow(job("a", value=1)), "has both run and value"),
+        (flow(job("a"), job("a")), 'there is already a step "a"'),
+        (flow(job("a b")), "use letters, digits, _ and -"),
+        (flow(job("a", needs="b"), job("b")), "Write [b]."),
+        (flow(job("a", needs=["b"]), value("b", "${{ steps.a.output }}")), "a cycle: a needs b needs a"),
+        (flow(value("a", "${{ steps.a.output }}")), "a cycle: a needs a"),
+        (flow(value("a", "${{ steps.b.outputs }}"), job("b")), 'Did you mean "output"?'),
+        (flow(job("flip-coin"), value("a", "${{ steps.flip-coin.output }}")), 'Write steps["flip-coin"]'),
+        (flow(value("a", "${{ steps[params.x] }}"), params={"x": {}}), "name the step"),
+        (flow(value("a", "${{ region }}")), '"region" is not a variable or function'),
+        (flow(value("a", "${{ 1 + }}")), "Syntax error"),
+        (flow(value("a", "${{ 1")), "has no closing }}"),
+        (flow(value("a", 1, image="x")), '"image" has no meaning'),
+        (flow(job("a", **{"if": "params.x == 1"})), "Write: ${{ params.x == 1 }}"),
+        (flow(job("a", env=[{"name": "A"}])), "is a map here, not a list"),
+        (flow(job("a", env={"PERDURE_RUN": "x"})), "are Perdure's own"),
+        (flow(job("a", env={"A": from_secret("${{ params.x }}", "k")})), "Expressions are never evaluated here"),
+        (flow(job("a", pod={"serviceAccountName": "${{ params.x }}"})), "never evaluated"),
+        (flow(job("a", pod={"hostNetwork": True})), 'unknown field "hostNetwork"'),
+        (flow(job("a", pod={"volumes": [{"name": "v", "hostPath": {}}]})), 'unknown field "hostPath"'),
+        (flow(job("a", retry={"maxAttempts": 0})), "greater than or equal to 1"),
+        (flow(py("a", "print(1)")), 'must define "main"'),
+        (flow(job("a"), params={"n": {"type": "integer", "default": "1"}}), "must be of type integer"),
+        (command("sh", "-c", args=["echo ${{ params.x }}"]), "would let data run as code"),
+        (command("env", "/bin/bash", "-lc", args=["${{ params.x }}"]), "would let data run as code"),
+        (command("echo", "${{ params.x }}"), 'Move this argument to "args"'),
+        (flow(*(job(f"s{n}") for n in range(1001))), "the limit is 1,000"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+async def test_a_mistake_gets_one_message_with_its_fix(sandbox, spec, said):
+    with pytest.raises(InvalidError) as caught:
+        (await validation.workflow(spec, sandbox)).valid()
+    assert said in caught.value.problems[0].message
+
+
+async def test_data_may_follow_the_code_of_a_shell(sandbox):
+    spec = command("sh", "-c", 'echo "$1"', "sh", args=["${{ params.x }}"])
+    assert (await validation.workflow(spec, sandbox)).problems == []
+
+
+async def test_an_expression_in_a_script_gets_a_warning(sandbox):
+    [problem] = (await validation.workflow(flow(sh("a", "echo ${{ params.x }}")), sandbox)).problems
+    assert problem.is_warning
+    assert "never interpolated" in problem.message
+
+
+async def test_a_step_inherits_defaults_one_level_deep(sandbox):
+    defaults = {"image": "i", "timeout": 5, "env": {"A": 1, "B": 1}, "retry": {"delay": 7, "factor": 3}}
+    written = flow(job("a", env={"B": 2}, retry={"factor": 4}), defaults=defaults)
+    spec = (await validation.workflow(written, sandbox)).valid()
+    step = spec.steps[0].inheriting(spec.defaults)
+    assert (step.image, step.timeout, step.env) == ("i", 5, {"A": "1", "B": "2"})
+    assert (step.retry.delay, step.retry.factor) == (7, 4)
+
+
+WORDS = st.sampled_from(
+    ["steps", "name", "run", "script", "python", "value", "needs", "if", "env", "pod", "params", "a", "${{ steps.a }}"]
+)
+JUNK = st.recursive(
+    st.none() | st.booleans() | st.integers() | WORDS | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
+)
+
+
+@given(JUNK | st.builds(lambda steps: {"steps": steps}, st.lists(JUNK, max_size=3)))
+async def test_nothing_that_json_can_say_crashes_validation(sandbox, junk):
+    checked = await validation.workflow(junk, sandbox)
+    assert checked.problems or checked.valid()
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"), [("500ms", 0.5), ("90s", 90), ("1h30m", 5400), ("2d", 172800), (30, 30), ("1.5", 1.5)]
+)
+def test_durations(written, seconds):
+    assert parse_duration(written) == seconds == parse_duration(spell_duration(seconds))
+
+
+@pytest.mark.parametrize("written", ["", "5 minutes", "-1s", True, -1, "1w", "99999d"])
+def test_what_is_not_a_duration(written):
+    with pytest.raises(ValueError, match=r"duration|between"):
+        parse_duration(written)
+
+
+def test_parameters_take_their_defaults_and_their_declared_kind_of_number():
+    declared = {"rate": Param(type="number"), "count": Param(type="integer"), "region": Param(default="eu")}
+    assert repr(params.bind(declared, {"rate": 2, "count": 3.0})) == "{'rate': 2.0, 'count': 3, 'region': 'eu'}"
+
+
+def test_every_wrong_parameter_is_named():
+    with pytest.raises(InvalidError) as caught:
+        params.bind({"region": Param(), "zip": Param()}, {"regoin": "eu", "zip": 1234})
+    assert [problem.message for problem in caught.value.problems] == [
+        'the workflow has no parameter "regoin". Did you mean "region"?',
+        'parameter "region" is required, because it has no default.',
+        'parameter "zip" must be of type string, but is 1234. Quote it.',
+    ]

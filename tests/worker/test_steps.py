@@ -1,0 +1,141 @@
+"""What a step is given, and what becomes of its result. Steps that need nothing of each other share a run."""
+
+import json
+import os
+from pathlib import Path
+
+from tests.support.builders import flow, from_secret, py, secret, sh
+
+ONCE = {"retry": {"maxAttempts": 1}}
+
+
+async def failure_of(laptop, step, *others):
+    run = await laptop.run(flow(step, defaults={"retry": {"delay": 0}}), *others)
+    death = run.journal.one("TASK_DEAD_LETTERED")
+    return death["data"]["error"] | {"attempts": death["attempt"]}
+
+
+async def test_the_output_of_a_script_is_json_if_it_parses_and_otherwise_text(laptop):
+    written = {"json": '{"a": [1]}', "number": "42", "text": "two\\nlines\\n\\n", "nan": "NaN", "zero": "007"}
+    run = await laptop.run(
+        flow(
+            *(sh(name, f"printf '{text}' > \"$PERDURE_OUTPUT\"") for name, text in written.items()),
+            sh("unwritten", "echo hello"),
+            {"name": "stdout", "run": {"script": "echo '[1]'; echo noise >&2", "output": "stdout"}},
+        )
+    )
+    assert {name: run.journal.output_of(name) for name in run.journal.started()} == {
+        **{"json": {"a": [1]}, "number": 42, "text": "two\nlines\n", "nan": "NaN", "zero": "007"},
+        **{"unwritten": None, "stdout": [1]},
+    }
+    assert (await run.log("unwritten"), await run.log("stdout")) == ("hello\n", "noise\n")
+
+
+async def test_data_arrives_as_that_text_by_every_road(laptop):
+    text = '"; touch pwned; echo " ${{ 1 + 1 }} $(HOME) $$ `id` \\n é\n'
+    it = "${{ params.text }}"
+    steps = (
+        sh("env", 'printf "%s." "$TEXT" > "$PERDURE_OUTPUT"', env={"TEXT": it}),
+        {"name": "args", "run": {"command": ["printf", "%s."], "args": [it], "output": "stdout"}},
+        {"name": "positional", "run": {"script": 'printf "%s." "$1"', "args": [it], "output": "stdout"}},
+        sh("input", 'cp "$PERDURE_INPUT" "$PERDURE_OUTPUT"', input=it + "."),
+        py("python", "def main(ctx, text): return text + '.'", input={"text": it}),
+    )
+    run = await laptop.run(flow(*steps, params={"text": {}}), text=text)
+    assert [run.journal.output_of(step["name"]) for step in steps] == [text + "."] * 5
+    assert not os.listdir(".") or os.listdir(".") == ["home"]
+
+
+async def test_a_script_has_its_shebang_and_the_callers_directory_and_variables(laptop, monkeypatch):
+    monkeypatch.setenv("FROM_CALLER", "yes")
+    script = '#!/usr/bin/env bash\r\nwords=("$PWD" $FROM_CALLER ${PERDURE_DATABASE_URL-none})\r\necho "${words[@]}"\r\n'
+    run = await laptop.run(flow({"name": "a", "run": {"script": script}}))
+    assert await run.log() == f"{Path.cwd()} yes none\n"
+
+
+async def test_python_steps_may_be_async_or_name_a_handler(laptop, tmp_path):
+    (tmp_path / "shop.py").write_text("def total(ctx, prices): return sum(prices)")
+    run = await laptop.run(
+        flow(
+            py("async", "async def main(ctx): return [ctx.run, ctx.task, ctx.attempt]"),
+            {"name": "handler", "python": {"handler": "shop:total"}, "input": {"prices": [1, 2]}},
+        )
+    )
+    assert (run.journal.output_of("async"), run.journal.output_of("handler")) == (["run", "async", 1], 3)
+
+
+async def test_an_output_of_a_mebibyte_reaches_the_next_step_whole(laptop):
+    run = await laptop.run(
+        flow(
+            py("a", "def main(ctx): return 'é' * 2**19"),
+            py("b", "def main(ctx, it): return it == 'é' * 2**19", input={"it": "${{ steps.a.output }}"}),
+        )
+    )
+    assert run.journal.output_of("b") is True
+
+
+async def test_a_script_stops_at_its_first_failing_command_and_its_last_line_is_the_error(laptop):
+    failure = await failure_of(laptop, sh("a", "echo no such order; (exit 3); echo unreached", retry={"failOn": [3]}))
+    assert (failure["message"], failure["exitCode"], failure["attempts"]) == ("exit code 3: no such order", 3, 1)
+
+
+async def test_an_exception_is_retried_and_its_stack_shows_the_steps_own_lines(laptop):
+    failure = await failure_of(laptop, py("a", "def main(ctx):\n  return {}['key']", retry={"maxAttempts": 2}))
+    assert (failure["message"], failure["attempts"]) == ("KeyError: 'key'", 2)
+    assert "return {}['key']" in failure["stack"]
+    assert "_invoke" not in failure["stack"]
+
+
+async def test_what_cannot_succeed_is_tried_once(laptop):
+    cases = {
+        "card declined": py("a", "from perdure_worker import *\ndef main(ctx): raise NonRetryable('card declined')"),
+        "SyntaxError": py("a", "def main(ctx) oops"),
+        "cannot be called": py("a", "def main(ctx): pass", input={"extra": 1}),
+        "cannot be written as JSON": py("a", "def main(ctx): return {1, 2}"),
+        "limit of 4 MiB": py("a", "def main(ctx): return 'x' * 5_000_000"),
+        "limit of 64 levels": sh("a", f"echo '{'[' * 70}{']' * 70}' > \"$PERDURE_OUTPUT\""),
+        "not UTF-8": sh("a", "printf '\\377' > \"$PERDURE_OUTPUT\""),
+        "cannot run no-such-program": {"name": "a", "run": {"command": ["no-such-program"]}},
+        "Pass large data in `input`": sh("a", "true", env={"BIG": "x" * 200_000}),
+    }
+    for said, step in cases.items():
+        failure = await failure_of(laptop, step)
+        assert (said in failure["message"], failure["attempts"]) == (True, 1), failure
+
+
+async def test_a_missing_secret_is_named_and_costs_no_attempt(laptop):
+    failure = await failure_of(laptop, sh("a", "true", env={"KEY": from_secret("stripe", "key")}))
+    assert (failure["message"].startswith('Secret "stripe" not found'), failure["attempts"]) == (True, None)
+
+
+async def test_a_secret_reaches_the_step_and_neither_the_journal_nor_the_log(laptop):
+    source = """
+        import os, sys, time
+        def main(ctx):
+            key = os.environ["KEY"]
+            sys.stdout.write(key[:4]); time.sleep(0.05); print(key[4:], len(key), os.environ.get("ABSENT"))
+            ctx.effect(key, lambda: {"echo": key})
+            if ctx.attempt == 1:
+                raise ValueError(f"refused {key!r}")
+            return [key]
+    """
+    env = {"KEY": from_secret("stripe", "key"), "ABSENT": from_secret("stripe", "other", optional=True)}
+    run = await laptop.run(flow(py("a", source, env=env, retry={"delay": 0})), secret("stripe", key="sk_live_123456"))
+    log = await run.log()
+    assert (run.journal.output_of("a"), log.splitlines()[0]) == (["***"], "*** 14 None")
+    assert "sk_live" not in json.dumps(run.journal) + log
+
+
+async def test_logs_are_kept_for_each_attempt(laptop):
+    step = sh("a", 'printf "try $PERDURE_ATTEMPT \\377\\0"; test $PERDURE_ATTEMPT = 2', retry={"delay": 0})
+    run = await laptop.run(flow(step))
+    assert [await run.log("a", attempt) for attempt in (1, 2)] == ["try 1 \ufffd\0", "try 2 \ufffd\0"]
+
+
+async def test_a_long_log_keeps_its_head_and_tail_and_says_how_much_was_dropped(laptop):
+    run = await laptop.run(flow(sh("a", "echo first; yes 123456789 | head -c 12000000; echo last", **ONCE)))
+    chunks = await run.chunks()
+    kept = "".join(chunk.text for chunk in chunks)
+    assert (kept[:6], kept[-5:]) == ("first\n", "last\n")
+    assert 4_000_000 < len(kept) < 4_300_000
+    assert len(kept) + sum(chunk.dropped for chunk in chunks) == 12_000_011

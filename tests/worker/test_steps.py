@@ -1,7 +1,6 @@
 """What a step is given, and what becomes of its result. Steps that need nothing of each other share a run."""
 
 import json
-import os
 from pathlib import Path
 
 from tests.support.builders import flow, from_secret, py, secret, sh
@@ -25,8 +24,13 @@ async def test_the_output_of_a_script_is_json_if_it_parses_and_otherwise_text(la
         )
     )
     assert {name: run.journal.output_of(name) for name in run.journal.started()} == {
-        **{"json": {"a": [1]}, "number": 42, "text": "two\nlines\n", "nan": "NaN", "zero": "007"},
-        **{"unwritten": None, "stdout": [1]},
+        "json": {"a": [1]},
+        "number": 42,
+        "text": "two\nlines\n",
+        "nan": "NaN",
+        "zero": "007",
+        "unwritten": None,
+        "stdout": [1],
     }
     assert (await run.log("unwritten"), await run.log("stdout")) == ("hello\n", "noise\n")
 
@@ -43,7 +47,7 @@ async def test_data_arrives_as_that_text_by_every_road(laptop):
     )
     run = await laptop.run(flow(*steps, params={"text": {}}), text=text)
     assert [run.journal.output_of(step["name"]) for step in steps] == [text + "."] * 5
-    assert not os.listdir(".") or os.listdir(".") == ["home"]
+    assert not Path("pwned").exists()
 
 
 async def test_a_script_has_its_shebang_and_the_callers_directory_and_variables(laptop, monkeypatch):

@@ -23,7 +23,11 @@ async def watch(hints: Mapping[Resource, Callable[[Object, bool], None]]) -> Non
     settings.watching.connect_timeout = 10
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
-    tasks = await kopf.spawn_tasks(registry=registry, settings=settings, standalone=True, clusterwide=True)
+    # Left to itself kopf names the process after its user, and fails when that has no entry in /etc/passwd.
+    identity: Any = "perdure"
+    tasks = await kopf.spawn_tasks(
+        registry=registry, settings=settings, identity=identity, standalone=True, clusterwide=True
+    )
     try:
         ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in ended:

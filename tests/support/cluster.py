@@ -1,0 +1,150 @@
+"""The cluster in PERDURE_TEST_KUBECONFIG, with Perdure installed. Everything goes through kubectl, as a user's would."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+
+import httpx
+
+from tests.support.builders import resource
+from tests.support.journals import Journal
+from tests.support.waiting import until
+
+SYSTEM = "perdure-system"
+OPERATOR = "app.kubernetes.io/component=operator"
+POSTGRES = "app.kubernetes.io/component=postgres"
+POD_SECURITY = {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}}
+CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+
+
+def kubectl(*arguments, stdin=None, check=True):
+    command = ["kubectl", "--kubeconfig", os.environ["PERDURE_TEST_KUBECONFIG"], *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, text=True, capture_output=True)
+    assert (done.returncode == 0) == check, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout if check else done.stderr
+
+
+def wait_for(look, seconds=120):
+    return until(look, seconds, pause=0.25)
+
+
+@contextlib.contextmanager
+def background_kubectl(*arguments):
+    """Yields the loopback port that the command says it serves."""
+    command = ["kubectl", "--kubeconfig", os.environ["PERDURE_TEST_KUBECONFIG"], *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        try:
+            yield int(re.search(r"127\.0\.0\.1:(\d+)", process.stdout.readline())[1])
+        finally:
+            process.terminate()
+
+
+class Cluster:
+    def __init__(self, port):
+        self.http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
+        self.admin_token = kubectl("create", "token", "perdure-admin", "-n", SYSTEM, "--duration=2h").strip()
+
+    def pods(self, namespace, selector):
+        listed = self.http.get(f"/api/v1/namespaces/{namespace}/pods", params={"labelSelector": selector})
+        return listed.raise_for_status().json()["items"]
+
+    def api(self, path, *, method="GET", token=None, **options):
+        url = f"/api/v1/namespaces/{SYSTEM}/services/perdure:api/proxy{path}"
+        headers = {"X-Perdure-Token": self.admin_token if token is None else token}
+        return self.http.request(method, url, headers=headers, **options)
+
+    def wait_until_healthy(self):
+        for workload in ("statefulset/perdure-postgres", "deployment/perdure"):
+            kubectl("rollout", "status", workload, "-n", SYSTEM, "--timeout=180s")
+        wait_for(lambda: self.api("/worker/v1/ping").is_success)
+
+    def psql(self, statement):
+        command = ("psql", "-h", "127.0.0.1", "-U", "perdure", "-At", "-v", "ON_ERROR_STOP=1", "-c", statement)
+        with_password = ("sh", "-c", 'PGPASSWORD=$POSTGRES_PASSWORD exec "$@"', "sh")
+        return kubectl("exec", "perdure-postgres-0", "-n", SYSTEM, "--", *with_password, *command).strip()
+
+    def operator_setting(self, name):
+        variables = self.pods(SYSTEM, OPERATOR)[0]["spec"]["containers"][0]["env"]
+        return next(each["value"] for each in variables if each["name"] == name)
+
+
+class Namespace:
+    def __init__(self, cluster, name):
+        self.cluster = cluster
+        self.name = name
+
+    def kubectl(self, *arguments, **options):
+        return kubectl("-n", self.name, *arguments, **options)
+
+    def apply(self, *resources, check=True):
+        return self.kubectl("apply", "-f", "-", stdin="\n".join(map(json.dumps, resources)), check=check)
+
+    def read(self, path, **query):
+        """From the user API, through any outage."""
+        path = f"/api/v1/namespaces/{self.name}/{path}"
+        answer = wait_for(lambda: (reply := self.cluster.api(path, params=query)).status_code < 500 and [reply])
+        return answer[0].raise_for_status().json()
+
+    def read_all(self, path, **query):
+        while True:
+            page = self.read(path, **query)
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            query["cursor"] = page["next"]
+
+    def start(self, spec, name="run"):
+        self.apply(resource("Run", name, {"workflowSpec": spec}))
+        return ClusterRun(self, name)
+
+    def assert_every_run_replays(self):
+        for run in self.read_all("runs"):
+            assert self.read(f"runs/{run['uid']}/replay")["differences"] == []
+
+
+class ClusterRun:
+    def __init__(self, namespace, name):
+        self.namespace = namespace
+        self.name = name
+
+    def object(self):
+        path = f"/apis/perdure.dev/v1alpha1/namespaces/{self.namespace.name}/runs/{self.name}"
+        return self.namespace.cluster.http.get(path).raise_for_status().json()
+
+    def status(self):
+        return self.object()["status"]
+
+    def conditions(self):
+        return {each["type"]: (each["status"], each["reason"]) for each in self.status().get("conditions", ())}
+
+    def ends(self, phase="SUCCEEDED", seconds=180):
+        status = wait_for(lambda: "finishedAt" in (found := self.status()) and found, seconds)
+        assert status["phase"] == phase, status.get("message")
+        return status
+
+    def says(self, words):
+        return wait_for(lambda: words in (message := self.status().get("message", "")) and message)
+
+    def journal(self):
+        wait_for(lambda: "seq" in self.status())
+        return Journal(self.namespace.read_all(f"runs/{self.name}/journal"))
+
+    def reaches(self, kind, task=None, times=1):
+        wait_for(lambda: len(self.journal().all(kind, task)) >= times)
+
+    def log(self, task, **query):
+        return "".join(chunk["text"] for chunk in self.namespace.read_all(f"runs/{self.name}/logs", task=task, **query))
+
+    def pods(self):
+        uid = self.object()["metadata"]["uid"]
+        return self.namespace.cluster.pods(self.namespace.name, f"perdure.dev/run-uid={uid}")
+
+    def pod_of(self, task):
+        """Of the latest attempt."""
+        return self.journal().all("TASK_LEASED", task)[-1]["data"]["worker"]
+
+    def patch(self, spec, **options):
+        patch = json.dumps({"spec": spec})
+        return self.namespace.kubectl("patch", "prun", self.name, "--type=merge", "-p", patch, **options)

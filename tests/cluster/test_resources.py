@@ -45,7 +45,8 @@ def test_yaml_means_the_same_through_kubectl_as_on_a_laptop(namespace, perdure, 
     text = (
         "\ufeff---\napiVersion: perdure.dev/v1alpha1\nkind: Run\nmetadata: {name: typed}\nspec:\n  workflowSpec:\n"
         "    steps:\n      - name: a\n        timeout: 30\n        env: {PORT: 8080, DEBUG: true, V: 1.10}\n"
-        "        run:\n          output: stdout\n          script: |\n            echo $PORT \\\n             $DEBUG $V\n"
+        "        run:\n          output: stdout\n"
+        "          script: |\n            echo $PORT \\\n             $DEBUG $V\n"
         "    output: ['${{ steps.a.output }}', on, no, y, 0755, 1e3, 1_000, 2024-01-02, 12:30, 2.0, .5, 0x1f, ~]\n---\n"
     ).replace("\n", "\r\n")
     (file := perdure.folder / "typed.yaml").write_bytes(text.encode())

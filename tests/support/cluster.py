@@ -1,4 +1,4 @@
-"""The cluster in PERDURE_TEST_KUBECONFIG, with Perdure installed. Everything goes through kubectl, as a user's would."""
+"""The cluster in PERDURE_TEST_KUBECONFIG, with Perdure installed. All goes through kubectl, as a user's would."""
 
 import contextlib
 import json

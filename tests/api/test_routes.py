@@ -1,0 +1,77 @@
+import httpx
+import pytest
+
+from perdure.api import apps
+from perdure.api.access import Backend
+from perdure.local.site import LocalSite, tenant
+from tests.support.builders import flow, job, value
+
+HERE = "/api/v1/namespaces/shop"
+
+
+@pytest.fixture
+async def http(rig):
+    site = LocalSite("right")
+    transport = httpx.ASGITransport(apps.api(Backend(rig.engine, site, site)))
+    async with httpx.AsyncClient(transport=transport, base_url="http://test") as client:
+        client.headers["Authorization"] = "Bearer right"
+        yield client
+
+
+async def test_every_route_in_the_document_needs_a_token(http):
+    paths = (await http.get("/api/v1/openapi.json")).json()["paths"]
+    assert len(paths) > 8
+    for path, methods in paths.items():
+        for method in methods:
+            url = path.replace("{", "").replace("}", "")
+            reply = await http.request(method, url, headers={"Authorization": "Bearer wrong"}, json={})
+            assert (reply.status_code, reply.headers["Content-Type"]) == (401, "application/problem+json"), path
+
+
+async def test_a_name_means_its_latest_run_and_a_uid_is_good_only_in_its_namespace(rig, http):
+    old, new = [await rig.begin(flow(value("a", 1)), tenant=tenant("shop")) for _ in range(2)]
+    assert [(await http.get(f"{HERE}/runs/{run}")).json()["uid"] for run in ("run", old.uid)] == [new.uid, old.uid]
+    assert (await http.get(f"/api/v1/namespaces/bank/runs/{old.uid}")).status_code == 404
+
+
+@pytest.mark.parametrize(("what", "key"), [("journal", "seq"), ("tasks", "name")])
+async def test_pages_add_up_to_the_whole(rig, http, what, key):
+    await rig.begin(flow(*(job(f"s{n}") for n in range(6))), tenant=tenant("shop"))
+    whole, pieces, query = (await http.get(f"{HERE}/runs/run/{what}")).json(), [], {"limit": 2}
+    while query.get("cursor", "") is not None:
+        page = (await http.get(f"{HERE}/runs/run/{what}", params=query)).json()
+        pieces += page["items"]
+        query["cursor"] = page["next"]
+    assert (pieces, whole["next"]) == (whole["items"], None)
+    assert len({item[key] for item in pieces}) >= 6
+
+
+async def test_cancelling_is_safe_to_repeat_and_a_run_that_ended_otherwise_is_a_conflict(rig, http):
+    await rig.begin(flow(job("a")), tenant=tenant("shop"), name="live")
+    await rig.begin(flow(value("a", 1)), tenant=tenant("shop"), name="done")
+    statuses = [(await http.post(f"{HERE}/runs/{name}/cancel")).status_code for name in ("live", "live", "done", "no")]
+    assert statuses == [202, 202, 409, 404]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "content", "status"),
+    [
+        ("GET", "runs?limit=0", None, 422),
+        ("GET", "runs?phase=DONE", None, 422),
+        ("GET", "runs?workflow=%00", None, 422),
+        ("GET", "runs/%00", None, 422),
+        ("GET", "nothing", None, 404),
+        ("POST", "runs", b"{", 422),
+        ("POST", "runs", b" " * (2**20 + 1), 413),
+    ],
+    ids=lambda each: str(each)[:20],
+)
+async def test_bad_input_gets_a_problem_document(http, method, path, content, status):
+    reply = await http.request(method, f"{HERE}/{path}", content=content, headers={"Content-Type": "application/json"})
+    assert (reply.status_code, reply.json()["status"]) == (status, status)
+    assert reply.headers["Content-Type"] == "application/problem+json"
+
+
+async def test_the_operator_is_alive_and_not_ready_while_it_waits_for_postgres():
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(apps.monitoring(lambda: None))) as client:
+        assert [(await client.get(f"http://test/{path}")).status_code for path in ("healthz", "readyz")] == [200, 503]

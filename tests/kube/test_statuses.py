@@ -1,0 +1,37 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from perdure.core.statuses import RunPhase, TaskStatus
+from perdure.core.views import RunView
+from perdure.kube import statuses
+from perdure.store.runs import NotableTask
+
+
+def view(phase, message=None):
+    time = datetime(2030, 1, 1, tzinfo=UTC)
+    facts = {"uid": "u", "namespace": "n", "name": "r", "workflow": None, "error": message, "seq": 10**9}
+    times = {"created_at": time, "started_at": time, "finished_at": time}
+    return RunView(phase=phase, message=message, counts=dict.fromkeys(TaskStatus, 10**6), **facts, **times)
+
+
+@pytest.mark.parametrize(
+    ("phase", "true"),
+    [
+        ("RUNNING", {"Reconciling"}),
+        ("SUCCEEDED", {"Finished", "Complete", "Ready"}),
+        ("FAILED", {"Finished", "Failed", "Stalled"}),
+        ("CANCELLED", {"Finished", "Stalled"}),
+    ],
+)
+def test_conditions(phase, true):
+    assert {each.type for each in statuses.of_run(view(phase), [], None).conditions if each.status == "True"} == true
+
+
+@pytest.mark.parametrize("character", ["x", "<", "🧾", "\x01"])
+def test_a_status_stays_under_16_kib_as_the_api_server_writes_it(character):
+    tasks = [NotableTask("t" * 63, TaskStatus.DEAD, 1, character * 2000)] * statuses.MOST_TASKS
+    status = statuses.of_run(view(RunPhase.FAILED, character * 2000), tasks, "x" * 4000)
+    assert status.output
+    assert len(json.dumps(status.model_dump(mode="json")).replace("<", "\\u003c")) < 15 * 1024

@@ -1,0 +1,54 @@
+"""The manual's examples run, and what it names exists."""
+
+import re
+
+import pytest
+import typer.main
+
+from perdure.api import user_routes
+from perdure.cli.main import app
+from perdure.engine.metrics import Metrics
+from tests.support import ROOT
+
+PAGES = {page: page.read_text() for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+MANIFESTS = {
+    f"{page.name}-{number}": block
+    for page, text in PAGES.items()
+    for number, block in enumerate(re.findall(r"^```yaml\n(.*?)^```", text, re.M | re.S))
+}
+
+
+def page(name):
+    return PAGES[ROOT / "docs" / name]
+
+
+@pytest.mark.parametrize("name", MANIFESTS)
+def test_each_manifest_runs_without_a_warning(perdure, name):
+    (perdure.folder / "example.yaml").write_text(MANIFESTS[name])
+    assert "warning" not in perdure("run", "example.yaml").stderr
+
+
+def test_each_link_leads_somewhere():
+    for source, text in PAGES.items():
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+            target = (source.parent / path).resolve() if path else source
+            assert target.exists(), f"{source.name}: {path}"
+            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.M)
+            anchors = [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+            assert not anchor or anchor in anchors, f"{source.name}: {path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    assert [each.name for each in PAGES if f"(docs/{each.name})" not in PAGES[ROOT / "README.md"]] == ["README.md"]
+
+
+def test_every_command_and_route_is_described():
+    for command in typer.main.get_command(app).commands:
+        assert f"| `{command}" in page("cli.md")
+    for route in user_routes.router.routes:
+        assert f"{route.path.removeprefix(user_routes.router.prefix + '/')}`" in page("cli.md")
+
+
+def test_the_described_metrics_are_the_exported_ones():
+    exported = re.findall(r"^# TYPE (perdure_\w+)", Metrics().render([]).decode(), re.M)
+    assert set(re.findall(r"`(perdure_\w+)", page("cluster.md"))) == set(exported)

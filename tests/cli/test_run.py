@@ -118,3 +118,10 @@ def test_validate_needs_no_database_and_lists_every_error(perdure):
     told = re.findall(r"^flow\.yaml:(\d+): ", perdure("validate", "good.json", bad, status=2).stdout, re.M)
     assert [lines[int(number) - 1].strip() for number in told] == ['"colour": 2,', '"b"', '"value": "${{ x }}"']
     assert perdure.json("validate", bad, status=2)["valid"] is False
+
+
+def test_text_is_printed_whole_in_any_locale(perdure):
+    perdure.env |= {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert (
+        perdure("run", perdure.write(resource("Workflow", "w", flow(value("a", 1), output="Zoë")))).stdout == '"Zoë"\n'
+    )

@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs only when it is run, so that `--help` is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -247,6 +248,8 @@ def _finish(command: Coroutine[object, object, None]) -> None:
 
 
 def main() -> None:
+    assert isinstance(sys.stdout, io.TextIOWrapper)
+    sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except CommandError as error:

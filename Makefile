@@ -13,7 +13,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest $(PYTEST_FLAGS)
 
-.PHONY: demo test test-tools test-cluster lint images install kind generate pins
+.PHONY: demo test test-tools test-cluster lint images install kind generate bench-loops pins
 .NOTPARALLEL:
 
 demo: .venv/.local
@@ -53,6 +53,10 @@ kind: images
 
 generate: .venv/.dev
 	$(BIN)/python -m perdure.spec.crds crds charts/perdure/files/crds
+	$(BIN)/python -m perdure.app.reference docs
+
+bench-loops: .venv/.local
+	$(BIN)/python benchmarks/loops.py
 
 # Needs uv.
 pins:
@@ -60,6 +64,8 @@ pins:
 		-o operator/requirements.txt
 	uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.11 --universal --all-extras \
 		-c operator/requirements.txt -o constraints.txt
+	echo httpx | uv pip compile -q - --no-header --no-annotate --python-version 3.12 --python-platform linux \
+		-c operator/requirements.txt -o worker_image/requirements.txt
 
 .venv/.local: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Perdure needs Python 3.11 or newer: set PYTHON")'

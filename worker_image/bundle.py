@@ -23,12 +23,13 @@ LATE_IMPORTS = (
     *("ctypes", "encodings.ascii", "encodings.idna", "encodings.latin_1", "encodings.utf_8", "encodings.utf_8_sig"),
     *("gettext", "inspect", "locale", "runpy", "shutil", "textwrap", "traceback", "zipimport"),
 )
+NOT_THE_AGENT = ("__main__", "_http")
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 
 
 def files_that_the_agent_imports() -> list[Path]:
     ours = [found.name for found in pkgutil.walk_packages(perdure_worker.__path__, "perdure_worker.")]
-    modules = ", ".join(name for name in (*ours, *LATE_IMPORTS) if not name.endswith("__main__"))
+    modules = ", ".join(name for name in (*ours, *LATE_IMPORTS) if not name.endswith(NOT_THE_AGENT))
     # In a process of its own, where this script's imports do not count. The agent speaks plain HTTP, and OpenSSL
     # would double the size.
     probe = (

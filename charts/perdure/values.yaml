@@ -17,7 +17,8 @@ logLevel: info
 
 resources:
   requests: {cpu: 100m, memory: 256Mi}
-  limits: {memory: 1Gi}
+  # Costly expressions run in child processes, which together may briefly take 1.5Gi.
+  limits: {memory: 2Gi}
 
 postgres:
   # A Secret whose key "url" is like postgresql://USER:PASSWORD@HOST/NAME. With it, the chart brings no Postgres.

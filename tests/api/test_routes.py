@@ -4,7 +4,7 @@ import pytest
 from perdure.api import apps
 from perdure.api.access import Backend
 from perdure.local.site import LocalSite, tenant
-from tests.support.builders import flow, job, value
+from tests.support.builders import flow, job, value, wait
 
 HERE = "/api/v1/namespaces/shop"
 
@@ -75,3 +75,40 @@ async def test_bad_input_gets_a_problem_document(http, method, path, content, st
 async def test_the_operator_is_alive_and_not_ready_while_it_waits_for_postgres():
     async with httpx.AsyncClient(transport=httpx.ASGITransport(apps.monitoring(lambda: None))) as client:
         assert [(await client.get(f"http://test/{path}")).status_code for path in ("healthz", "readyz")] == [200, 503]
+
+
+async def test_dead_letters_are_listed_counted_and_discarded_within_their_namespace(rig, http):
+    for namespace, workflow in (("shop", "a"), ("shop", "b"), ("shop", "a"), ("bank", "a")):
+        await rig.begin(flow(value("x", "${{ 1 / 0 }}")), tenant=tenant(namespace), workflow=workflow)
+
+    async def listed(**query):
+        return (await http.get(f"{HERE}/dead-letters", params=query)).json()
+
+    first = await listed(limit=2)
+    letters = first["items"] + (await listed(cursor=first["next"]))["items"]
+    assert [each["workflow"] for each in letters] == ["a", "b", "a"]
+    newest = letters[0]["id"]
+    for path in (newest, f"{newest}/discard", f"{newest}/retry"):
+        reply = await http.request("POST" if "/" in path else "GET", f"/api/v1/namespaces/bank/dead-letters/{path}")
+        assert reply.status_code == 404
+    assert [(await http.post(f"{HERE}/dead-letters/{newest}/discard")).json()["status"] for _ in "12"] == [
+        "DISCARDED"
+    ] * 2
+    assert (await http.post(f"{HERE}/dead-letters/{newest}/retry")).status_code == 409
+    assert (await listed(status="PENDING", workflow="a"))["items"] == [letters[2]]
+    assert (await http.get(f"{HERE}/dead-letters/count")).json() == {"count": 2}
+
+
+@pytest.mark.parametrize(
+    ("request_", "status", "output"),
+    [
+        ({}, 202, {}),
+        ({"json": False}, 202, False),
+        ({"content": b'{"by": "ada"}', "headers": {"Content-Type": "text/plain"}}, 422, None),
+        ({"content": b"NaN", "headers": {"Content-Type": "application/json"}}, 422, None),
+    ],
+)
+async def test_the_body_of_a_signal_is_its_payload(rig, http, request_, status, output):
+    run = await rig.begin(flow(wait("w", signal="go"), output="${{ steps.w.output }}"), tenant=tenant("shop"))
+    assert (await http.post(f"{HERE}/runs/run/signals/go", **request_)).status_code == status
+    assert (await run.detail()).output == output

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support.builders import flow, py, resource, sh, value
+from tests.support.builders import flow, loop, py, resource, sh, value, wait
 from tests.support.laptop import is_gone
 from tests.support.waiting import until
 
@@ -125,3 +125,30 @@ def test_text_is_printed_whole_in_any_locale(perdure):
     assert (
         perdure("run", perdure.write(resource("Workflow", "w", flow(value("a", 1), output="Zoë")))).stdout == '"Zoë"\n'
     )
+
+
+def test_manifests_may_come_from_a_folder_or_from_standard_input(perdure):
+    perdure.write(ECHO)
+    assert perdure("validate", ".", "-", typed=json.dumps(TWO_STEPS)).stderr == "valid: 2 Workflows\n"
+
+
+def test_signals_come_from_the_manifest_and_from_another_command(perdure, tmp_path):
+    steps = wait("early", signal="a"), sh("then", "touch waiting", needs=["early"]), wait("late", signal="b")
+    spec = flow(*steps, output=["${{ steps.early.output }}", "${{ steps.late.output }}"])
+    running = perdure.start("run", perdure.write(resource("Run", "n", {"workflowSpec": spec, "signals": {"a": 1}})))
+    until((tmp_path / "waiting").exists)
+    assert "must be JSON" in perdure("signal", "n", "b", "yes", "--local", status=2).stderr
+    perdure("signal", "n", "b", '{"by": "ada"}', "--local")
+    assert json.loads(perdure.finish(running).stdout) == [1, {"by": "ada"}]
+
+
+def test_a_run_of_more_than_100_000_events_is_stored_paged_exported_and_replayed_whole(perdure):
+    spec = flow(loop("each", value("x", "${{ item }}"), count=20_000), output="${{ steps.each.output }}")
+    assert json.loads(perdure("run", perdure.write(resource("Run", "n", {"workflowSpec": spec}))).stdout) == [
+        *range(20_000)
+    ]
+    exported = perdure("journal", "n", "--local", "-o", "json").stdout
+    (perdure.folder / "journal").write_text(exported)
+    replayed = perdure.json("replay", "--file", "journal")
+    assert (replayed["phase"], len(replayed["tasks"])) == ("SUCCEEDED", 20_001)
+    assert replayed["events"] == exported.count("\n") > 100_000

@@ -3,8 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from perdure.core import events as e
-from perdure.core.events import Entry, JournalError
-from perdure.core.reducer import RUN_TRANSITIONS, TASK_TRANSITIONS, replay
+from perdure.core.entries import Entry, JournalError
+from perdure.core.lifecycle import RUN_TRANSITIONS, TASK_TRANSITIONS
+from perdure.core.reducer import replay
 
 TIME = datetime(2030, 1, 1, tzinfo=UTC)
 CREATED = e.RunCreated(uid="u", namespace="n", name="r", workflow=None, params={}, definition={}, tasks=["a"])

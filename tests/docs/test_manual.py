@@ -1,14 +1,17 @@
 """The manual's examples run, and what it names exists."""
 
+import json
 import re
 
 import pytest
 import typer.main
 
-from perdure.api import user_routes
+from perdure.api import dead_letter_routes, user_routes
+from perdure.app import reference
 from perdure.cli.main import app
 from perdure.engine.metrics import Metrics
-from tests.support import ROOT
+from tests.support import ROOT, web
+from tests.support.postgres import sql
 
 PAGES = {page: page.read_text() for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 MANIFESTS = {
@@ -23,9 +26,23 @@ def page(name):
 
 
 @pytest.mark.parametrize("name", MANIFESTS)
-def test_each_manifest_runs_without_a_warning(perdure, name):
-    (perdure.folder / "example.yaml").write_text(MANIFESTS[name])
-    assert "warning" not in perdure("run", "example.yaml").stderr
+def test_each_manifest_runs_without_a_warning_and_gives_the_output_in_its_comment(perdure, name):
+    with web.serving() as shop:
+        shop.answers(web.as_json({"cents": 500}))
+        (perdure.folder / "example.yaml").write_text(MANIFESTS[name].replace("https://shop.example", shop.url))
+        done = perdure("run", "example.yaml")
+    promised = re.search(r"^ +output: .*  # (.*)$", MANIFESTS[name], re.M)
+    assert "warning" not in done.stderr
+    assert json.loads(done.stdout or "null") == json.loads(promised[1] if promised else "null")
+
+
+def test_the_reference_matches_the_models():
+    assert {name: page(name) for name in reference.files()} == reference.files(), "run `make generate`"
+
+
+def test_the_described_tables_are_the_stored_ones(database):
+    stored = sql(database, "SELECT tablename FROM pg_tables WHERE schemaname = 'perdure'")
+    assert set(re.findall(r"^\| `(\w+)`", page("storage.md"), re.M)) == {name for [name] in stored}
 
 
 def test_each_link_leads_somewhere():
@@ -45,7 +62,7 @@ def test_the_readme_lists_every_page():
 def test_every_command_and_route_is_described():
     for command in typer.main.get_command(app).commands:
         assert f"| `{command}" in page("cli.md")
-    for route in user_routes.router.routes:
+    for route in (*user_routes.router.routes, *dead_letter_routes.router.routes):
         assert f"{route.path.removeprefix(user_routes.router.prefix + '/')}`" in page("cli.md")
 
 

@@ -173,7 +173,7 @@ async def test_a_report_that_beats_the_reaper_to_the_journal_stands(rig):
 
 async def test_a_worker_that_says_goodbye_is_replaced_at_once(rig):
     run = await rig.begin(ONE_STEP)
-    await rig.engine.workers.goodbye((await run.start("a")).key)
+    await rig.engine.workers.goodbye((await run.start("a")).key, "it was told to shut down")
     await rig.settle()
     assert (await run.journal()).one("WORKER_LOST")["data"]["reason"] == "it was told to shut down"
     assert await run.statuses() == {"a": "READY"}

@@ -1,5 +1,6 @@
 import pytest
 
+from perdure.core.records import Failure
 from tests.support.builders import flow, job
 from tests.support.rig import LEASE
 
@@ -78,3 +79,10 @@ async def test_a_retry_survives_a_restart(rig, replica):
     await run.fail("a")
     await replica.let_pass(1)
     assert [launch.task.name for launch in replica.launched] == ["a"]
+
+
+async def test_a_side_effecting_step_whose_worker_died_of_memory_is_not_retried_whatever_it_allows(rig):
+    run = await rig.begin(flow(job("a", sideEffects=True, retry={"maxAttempts": 9})))
+    wanted = await rig.engine.launches.wanted("shop", (await run.start("a")).name)
+    await rig.engine.launches.fail(wanted, Failure(reason="OutOfMemory", message="out of memory"))
+    assert (await run.letters())["a"].outcome_unknown

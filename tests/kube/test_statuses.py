@@ -13,7 +13,9 @@ def view(phase, message=None):
     time = datetime(2030, 1, 1, tzinfo=UTC)
     facts = {"uid": "u", "namespace": "n", "name": "r", "workflow": None, "error": message, "seq": 10**9}
     times = {"created_at": time, "started_at": time, "finished_at": time}
-    return RunView(phase=phase, message=message, counts=dict.fromkeys(TaskStatus, 10**6), **facts, **times)
+    return RunView(
+        resumes=None, phase=phase, message=message, counts=dict.fromkeys(TaskStatus, 10**6), **facts, **times
+    )
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,14 @@ def test_conditions(phase, true):
 
 @pytest.mark.parametrize("character", ["x", "<", "🧾", "\x01"])
 def test_a_status_stays_under_16_kib_as_the_api_server_writes_it(character):
-    tasks = [NotableTask("t" * 63, TaskStatus.DEAD, 1, character * 2000)] * statuses.MOST_TASKS
+    tasks = [
+        NotableTask(f"{'t' * 63}[99999]." * 4 + "t" * 63, TaskStatus.DEAD, 1, character * 2000)
+    ] * statuses.MOST_TASKS
     status = statuses.of_run(view(RunPhase.FAILED, character * 2000), tasks, "x" * 4000)
     assert status.output
     assert len(json.dumps(status.model_dump(mode="json")).replace("<", "\\u003c")) < 15 * 1024
+
+
+@pytest.mark.parametrize(("output", "is_shown"), [({"n": 2**63 - 1}, True), ({"n": [2**63]}, False), (10**400, False)])
+def test_an_output_that_the_api_server_would_spoil_is_left_out(output, is_shown):
+    assert statuses.of_run(view(RunPhase.SUCCEEDED), [], output).output == (output if is_shown else None)

@@ -61,10 +61,13 @@ async def test_many_reads_of_one_large_value_are_refused_before_they_fill_the_me
         await rendered(["${{ params.big }}"] * 10_000, sandbox, big="x" * 3_000_000)
 
 
-async def test_a_costly_expression_fails_alone(sandbox):
+async def test_costly_expressions_fail_alone_and_a_cheap_one_does_not_queue_behind_them(sandbox):
     doubling = "cel.bind(x, params.text, " + "cel.bind(x, x + x, " * 29 + "size(x.replace('h', 'hhhh'))" + ")" * 30
-    costly = asyncio.create_task(rendered(f"${{{{ {doubling} }}}}", sandbox))
+    costly = [asyncio.create_task(rendered(f"${{{{ {doubling} }}}}", sandbox)) for _ in range(6)]
+    await asyncio.sleep(0)
     assert await rendered("${{ 1 + 1 }}", sandbox) == 2
-    with pytest.raises(ExpressionError, match="limit of"):
-        await costly
+    assert not all(each.done() for each in costly)
+    for each in costly:
+        with pytest.raises(ExpressionError, match="limit of"):
+            await each
     assert await rendered("${{ 2 + 2 }}", sandbox) == 4

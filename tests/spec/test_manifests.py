@@ -141,7 +141,7 @@ async def test_every_error_is_reported_in_one_pass(load):
         'flow.yaml:9: unknown field "scrip". Did you mean "script"?',
         'flow.yaml:10: ${{ params.x }}: there is no parameter "x".',
         'flow.yaml:10: step "two" needs "oen", which does not exist. Did you mean "one"?',
-        'flow.yaml:12: a Run needs exactly one of "workflow" and "workflowSpec".',
+        'flow.yaml:12: a Run needs exactly one of "workflow", "workflowSpec" and "resume".',
     ]
 
 

@@ -6,11 +6,20 @@ from perdure.spec import params, validation
 from perdure.spec.base import parse_duration, spell_duration
 from perdure.spec.params import Param
 from perdure.spec.problems import InvalidError
-from tests.support.builders import flow, from_secret, job, py, sh, value
+from tests.support.builders import finally_, flow, from_secret, http, job, loop, py, sh, switch, value, wait
 
 
 def command(*words, args=()):
     return flow({"name": "a", "run": {"command": list(words), "args": list(args)}}, params={"x": {}})
+
+
+def nested(depth):
+    return loop(f"l{depth}", nested(depth - 1), count=1) if depth else job("x")
+
+
+EACH = loop("each", job("x"), count=1)
+ROUTE = switch("route", "b", a=True)
+TOKEN = from_secret("s", "k")
 
 
 @pytest.mark.parametrize(
@@ -45,6 +54,44 @@ def command(*words, args=()):
         (command("env", "/bin/bash", "-lc", args=["${{ params.x }}"]), "would let data run as code"),
         (command("echo", "${{ params.x }}"), 'Move this argument to "args"'),
         (flow(*(job(f"s{n}") for n in range(1001))), "the limit is 1,000"),
+        (flow(loop("each", *(job(f"s{n}") for n in range(1000)), count=1)), "has 1,001 steps"),
+        (flow({"name": "a", "run": {"command": "echo hi"}}), "Write [echo, hi]."),
+        (flow({"name": "a", "run": "echo hi"}), "Put it under one of: script, command"),
+        (flow(value("a", "${{ len([]) }}")), "Write size(…)"),
+        (flow(job("a", pod={"resources": {"limit": {}}})), 'Did you mean "limits"?'),
+        (flow(job("a", pod={"resources": {"limits": {"memory": "512MB"}}})), '"512MB" is not a quantity'),
+        (flow(nested(5)), "nested deeper than the limit of 4"),
+        (flow(loop("each", job("x"), until=True)), '"count" is the most iterations'),
+        (flow(loop("each", job("x"), count=100_001)), "the limit is 100,000"),
+        (flow(loop("each", job("x"), over="a,b")), '"over" must be a list'),
+        (flow(loop("each", job("x"), count=1, until="item == 1")), "Write: ${{ item == 1 }}"),
+        (flow(loop("each", job("x", neds=[]), count=1)), 'Did you mean "needs"?'),
+        (flow(loop("each", value("x", "${{ steps.each.output }}"), count=1)), "a cycle: each needs each"),
+        (flow(loop("each", value("x", "${{ loops.eech.item }}"), count=1)), 'Did you mean "each"?'),
+        (flow(loop("each", job("x"), over="${{ item }}")), '"item" is known only in'),
+        (flow(EACH, job("x")), 'there is already a step "x"'),
+        (flow(EACH, job("a", needs=["x"])), 'is inside the loop "each"'),
+        (flow(EACH, output="${{ steps.x.output }}"), 'is inside the loop "each"'),
+        (flow(ROUTE, job("x", needs=["route.c"])), "no such case. Choose from: a, b."),
+        (flow(ROUTE, job("x", needs=["route.a", "route.b"])), "Add join: any."),
+        (flow(job("a"), job("x", needs=["a.b"])), '"a" is not a switch'),
+        (flow(value("a", "${{ run.status }}")), 'known only in "finally"'),
+        (flow(job("a", needs=["x"]), **finally_(job("x"))), "runs later"),
+        (flow(job("a"), **finally_(job("x", needs=["a"]))), "runs whatever became of that"),
+        (flow(job("a"), **finally_(job("a"))), 'there is already a step "a"'),
+        (flow(wait("w")), "at least one of"),
+        (flow(wait("w", "soon")), "is not a duration"),
+        (flow(wait("w", until="2030-01-31")), "a time with its zone"),
+        (flow(wait("w", 1, timeout=5)), '"timeout" has no meaning'),
+        (flow(http("a", "shop.example")), "must begin with http://"),
+        (flow(http("a", "http://ada:pw@shop.example")), "would be stored in the journal"),
+        (flow(http("a", "http://x", method="${{ params.x }}")), "must be one of GET"),
+        (flow(http("a", "http://x", json={})), "Add method: POST."),
+        (flow(http("a", "http://x", headers={"Authorization": TOKEN})), 'goes in "auth"'),
+        (flow(http("a", "http://x", auth={"bearer": "sk_live"})), "Put it under one of: secretKeyRef."),
+        (flow(http("a", "http://x", auth={"basic": {"password": TOKEN}})), '"username" and "usernameFrom"'),
+        (flow(http("a", "http://x", auth={"bearer": from_secret("s", "${{ params.x }}")})), "never evaluated"),
+        (flow(http("a", "http://x", step={"image": "curl"})), "always runs in the worker image"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -52,6 +99,31 @@ async def test_a_mistake_gets_one_message_with_its_fix(sandbox, spec, said):
     with pytest.raises(InvalidError) as caught:
         (await validation.workflow(spec, sandbox)).valid()
     assert said in caught.value.problems[0].message
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        flow(nested(4)),
+        flow(EACH, loop("other", job("x"), count=1)),
+        flow(value("a", "${{ [1].map(item, item + 1) }}")),
+        flow(http("a", "http://x", method="post", headers={"X-Page": 2}, query={"on": True})),
+    ],
+)
+async def test_what_only_looks_like_a_mistake_is_accepted(sandbox, spec):
+    assert (await validation.workflow(spec, sandbox)).problems == []
+
+
+@pytest.mark.parametrize(
+    ("step", "said"),
+    [
+        (py("a", "def main(ctx)\n  pass"), "expected ':' (its line 1)"),
+        (value("a", "{{ params.x }}"), "begins with ${{"),
+    ],
+)
+async def test_a_likely_mistake_gets_a_warning(sandbox, step, said):
+    [problem] = (await validation.workflow(flow(step), sandbox)).problems
+    assert (problem.is_warning, said in problem.message) == (True, True)
 
 
 async def test_data_may_follow_the_code_of_a_shell(sandbox):

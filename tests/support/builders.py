@@ -22,6 +22,32 @@ def job(name, **fields):
     return sh(name, "true", **fields)
 
 
+def loop(name, *steps, over=None, count=None, **fields):
+    own = {key: fields.pop(key) for key in ("parallelism", "until", "maxFailures", "output") if key in fields}
+    return {"name": name, "loop": {"over": over, "count": count, "steps": list(steps), **own}, **fields}
+
+
+def switch(name, default=None, **cases):
+    return {"name": name, "switch": {"cases": [{"name": k, "if": v} for k, v in cases.items()], "default": default}}
+
+
+def wait(name, duration=None, *, until=None, signal=None, **fields):
+    return {"name": name, "wait": {"for": duration, "until": until, "signal": signal}, **fields}
+
+
+def http(name, url, *, step=None, **request):
+    return {"name": name, "http": {"url": url, **request}, **(step or {})}
+
+
+def finally_(*steps):
+    """For `flow(…, **finally_(…))`."""
+    return {"finally": list(steps)}
+
+
+def when(condition):
+    return {"if": f"${{{{ {condition} }}}}"}
+
+
 def flow(*steps, **fields):
     return {"steps": list(steps), **fields}
 

@@ -26,23 +26,23 @@ class Perdure:
             cwd=self.folder,
             env=self.env,
             text=True,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
 
-    def finish(self, process, status=0):
+    def finish(self, process, status=0, typed=""):
         try:
-            out, err = process.communicate(timeout=200)
+            out, err = process.communicate(typed, timeout=200)
         finally:
             process.kill()
         assert "Traceback" not in err or "perdure_step.py" in err, err
         assert process.returncode == status, f"{out}\n{err}"
         return subprocess.CompletedProcess(process.args, status, out, err)
 
-    def __call__(self, *arguments, status=0):
-        return self.finish(self.start(*arguments), status)
+    def __call__(self, *arguments, status=0, typed=""):
+        return self.finish(self.start(*arguments), status, typed)
 
     def json(self, *arguments, status=0):
         return json.loads(self(*arguments, "-o", "json", status=status).stdout)

@@ -4,8 +4,10 @@ import contextlib
 
 import psutil
 
+from perdure.app.local import Origin
 from perdure.cli.client import Api
 from perdure.core.views import EventView, LogChunk, Page
+from perdure.engine.ports import Order
 from perdure.local.references import References
 from perdure.spec import validation
 from tests.support.journals import Journal
@@ -21,9 +23,8 @@ class Laptop:
     @contextlib.asynccontextmanager
     async def running(self, spec, *others, **params):
         definition = (await validation.workflow(spec, self._sandbox)).valid()
-        uid, _ = await self._local.begin(
-            "default", "run", may_exist=False, workflow="flow", definition=definition, arguments=params, files=[]
-        )
+        order, origin = Order("flow", definition, params), Origin(files=[], directory=".")
+        uid, _ = await self._local.begin("default", "run", order, origin, may_exist=False)
         async with self._local.driving(uid, References(others)):
             yield LocalRun(self.api, uid)
 
@@ -69,9 +70,9 @@ class LocalRun:
         await self.api.send("POST", f"runs/{self.uid}/cancel")
 
     def worker(self):
-        """The first process of the run's only worker."""
-        [found] = (child for child in psutil.Process().children() if self.uid in " ".join(_command_of(child)))
-        return found
+        """The first process of the run's latest worker."""
+        workers = (child for child in psutil.Process().children() if self.uid in " ".join(_command_of(child)))
+        return max(workers, key=psutil.Process.create_time)
 
     def agent(self):
         return self.worker().children()[0]

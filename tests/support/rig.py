@@ -5,14 +5,15 @@ import secrets
 import uuid
 
 from perdure.core.records import Failure
-from perdure.engine import protocol
+from perdure.engine import protocol, resuming
 from perdure.engine.dispatcher import Dispatcher
 from perdure.engine.engine import open_engine
-from perdure.engine.ports import Tenant
+from perdure.engine.ports import Order, Tenant
 from perdure.engine.reaper import Reaper
 from perdure.engine.timers import Timers
 from perdure.spec import validation
-from perdure.store import journal, runs, states, workers
+from perdure.spec.resources import Resume
+from perdure.store import dead_letters, journal, runs, states, workers
 from perdure.store.launches import Caps
 from perdure.store.workers import Identity
 from tests.support.journals import Journal
@@ -65,7 +66,7 @@ class Rig:
     async def accept(self, spec, *, name="run", tenant=SHOP, workflow="flow", **params):
         definition = (await validation.workflow(spec, self.engine.sandbox)).valid()
         uid = str(uuid.uuid4())
-        await self.engine.runs.accept(uid, tenant, name, workflow=workflow, definition=definition, arguments=params)
+        await self.engine.runs.accept(uid, tenant, name, Order(workflow, definition, params))
         return PlayedRun(self, uid, tenant)
 
     async def begin(self, spec, **options):
@@ -112,7 +113,7 @@ class PlayedRun:
         return (await self.detail()).phase
 
     async def statuses(self):
-        state = await states.load(self.rig.engine.db, self.uid)
+        state = await states.load_whole(self.rig.engine.db, self.uid)
         return {name: task.status for name, task in state.tasks.items()}
 
     def launch_of(self, task):
@@ -144,6 +145,43 @@ class PlayedRun:
 
     async def cancel(self):
         await self.rig.engine.runs.cancel(self.uid)
+        await self.rig.settle()
+
+    async def signal(self, name, payload=None):
+        await self.rig.engine.runs.signal(self.uid, name, payload)
+        await self.rig.settle()
+
+    def ready(self):
+        query = "SELECT name FROM perdure.tasks WHERE run = %s AND status = 'READY' ORDER BY position"
+        return [name for [name] in sql(self.rig.url, query, self.uid)]
+
+    async def work_off(self, *failing):
+        """Play each ready task until there is none. The output of each is its input. Returns them in that order."""
+        played = []
+        while ready := self.ready():
+            played.append(ready[0])
+            worker = await self.start(ready[0])
+            await (worker.fail("NonRetryable") if ready[0] in failing else worker.succeed(worker.lease.input))
+        return played
+
+    async def letters(self):
+        filters = {"status": None, "workflow": None, "before": None}
+        page = await dead_letters.page(self.rig.engine.db, self.tenant.uid, **filters, limit=1000)
+        return {letter.task: letter for letter in page.items if letter.run_uid == self.uid}
+
+    async def order_to_resume(self, *, repaired=None, params=None, **fields):
+        async def latest(_):
+            return (await validation.workflow(repaired, self.rig.engine.sandbox)).valid()
+
+        resume = Resume.model_validate({"run": self.uid, "latest": bool(repaired), **fields})
+        return await resuming.order(self.rig.engine.db, self.tenant, resume, params or {}, latest)
+
+    async def resume(self, **fields):
+        uid = str(uuid.uuid4())
+        await self.rig.engine.runs.accept(uid, self.tenant, "again", await self.order_to_resume(**fields))
+        await self.rig.engine.runs.advance(uid)
+        await self.rig.settle()
+        return PlayedRun(self.rig, uid, self.tenant)
 
 
 class PlayedWorker:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.builders import flow, py, sh
+from tests.support.builders import flow, loop, py, sh
 from tests.support.laptop import is_gone
 from tests.support.waiting import eventually
 
@@ -136,3 +136,40 @@ async def test_an_effect_that_is_under_way_is_recorded_before_a_shutdown_ends_th
         Path("answered").touch()
         await run.reaches("SIDE_EFFECT_SKIPPED")
     assert lines("charges") == ["1"]
+
+
+async def test_a_program_that_a_script_started_gets_time_to_clear_up(laptop):
+    program = "trap 'sleep 0.3; touch cleared; exit' TERM; touch trapped; while :; do sleep 0.05; done"
+    async with laptop.running(flow(sh("a", f'sh -c "{program}"; true'))) as run:
+        await file_appears("trapped")
+        run.worker().terminate()
+        await file_appears("cleared")
+
+
+async def test_a_side_effecting_step_may_finish_after_its_worker_is_told_to_shut_down(laptop):
+    script = "touch begun; until [ -e answered ]; do sleep 0.05; done; sleep 0.3"
+    async with laptop.running(flow(sh("a", script, sideEffects=True))) as run:
+        await file_appears("begun")
+        run.worker().terminate()
+        Path("answered").touch()
+        assert (await run.ended()).phase == "SUCCEEDED"
+
+
+@pytest.mark.parametrize(("work", "count"), [("work()", 21), ("ctx.effect('work', work)", 20)])
+async def test_a_worker_that_is_killed_midway_through_a_loop_costs_one_item(laptop, work, count):
+    source = f"""
+        import pathlib, time
+        def main(ctx, item):
+            def work():
+                with open("witness", "a") as witness:
+                    print(item, file=witness)
+            {work}
+            if (item, ctx.attempt) == (10, 1):
+                pathlib.Path("midway").touch()
+                time.sleep(600)
+    """
+    async with laptop.running(flow(loop("each", py("x", source, input={"item": "${{ item }}"}), count=20))) as run:
+        await file_appears("midway")
+        run.agent().kill()
+        assert (await run.ended()).phase == "SUCCEEDED"
+    assert (len(lines("witness")), len(set(lines("witness")))) == (count, 20)

@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
-from tests.support.builders import flow, from_secret, py, secret, sh
+import pytest
+
+from tests.support.builders import flow, from_secret, loop, py, secret, sh
 
 ONCE = {"retry": {"maxAttempts": 1}}
 
@@ -143,3 +145,38 @@ async def test_a_long_log_keeps_its_head_and_tail_and_says_how_much_was_dropped(
     assert (kept[:6], kept[-5:]) == ("first\n", "last\n")
     assert 4_000_000 < len(kept) < 4_300_000
     assert len(kept) + sum(chunk.dropped for chunk in chunks) == 12_000_011
+
+
+async def test_a_secret_that_is_json_is_masked_although_the_output_is_parsed(laptop):
+    step = sh("a", 'printf %s "$KEY" > $PERDURE_OUTPUT', env={"KEY": from_secret("s", "k")})
+    run = await laptop.run(flow(step), secret("s", k='{\n  "private_key": "hunter2hunter2"\n}'))
+    assert run.journal.output_of("a") == "***"
+
+
+async def test_the_attempt_that_performs_an_effect_gets_its_result_unmasked(laptop):
+    source = "def main(ctx): return ctx.effect('k', lambda: {'billing_id': 7})['billing_id']"
+    run = await laptop.run(flow(py("a", source, env={"U": from_secret("s", "k")})), secret("s", k="billing"))
+    assert (run.journal.output_of("a"), run.journal.one("SIDE_EFFECT_RECORDED")["data"]["result"]) == (7, {"***_id": 7})
+    assert "a later attempt would get as ***" in await run.log()
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        ("from perdure_worker import *\ndef main(ctx): raise NonRetryable('x' * 9_000_000 + 'the end')", "the end"),
+        ("async def pay(): pass\ndef main(ctx): ctx.effect('pay', pay)", "Write: await ctx.effect(…)"),
+        ("def main(): pass", "Its first parameter must be ctx"),
+    ],
+)
+async def test_what_can_never_work_is_tried_once_and_says_why(laptop, source, said):
+    failure = await failure_of(laptop, py("a", source))
+    assert (failure["message"].endswith(said), failure["attempts"]) == (True, 1)
+
+
+async def test_a_mebibyte_and_hostile_text_reach_the_next_step_as_they_are(laptop):
+    text = '"; touch pwned; echo " ${{ 1 + 1 }} $(HOME) $$'
+    first = py("a", "def main(ctx, text): return text * 25_000", input={"text": "${{ params.text }}"})
+    second = sh("b", 'cat "$PERDURE_INPUT" > "$PERDURE_OUTPUT"; echo "$T"', input="${{ steps.a.output }}")
+    each = loop("each", second | {"env": {"T": "${{ item }}"}}, over=["${{ params.text }}"])
+    run = await laptop.run(flow(first, each, params={"text": {}}, output="${{ steps.each.output[0] }}"), text=text)
+    assert (run.output, await run.log("each[0].b")) == (text * 25_000, f"{text}\n")

@@ -1,6 +1,6 @@
 """The SDK for `python` steps, and Perdure's only Python API. Modules that begin with `_` are not part of it.
 
-Everything in this package uses the standard library only, and the SDK runs on Python 3.9 and newer.
+The SDK and the agent use the standard library only, and the SDK runs on Python 3.9 and newer.
 """
 
 from perdure_worker._sdk import Context, NonRetryable

@@ -6,6 +6,7 @@ import importlib
 import inspect
 import json
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -21,7 +22,8 @@ def _find(handler: str) -> Callable[..., Any]:
     try:
         found: object = importlib.import_module(module_name)
     except (ImportError, SyntaxError) as error:
-        raise NonRetryable(f"{type(error).__name__}: {error}") from error
+        cause = None if isinstance(error, SyntaxError) else error
+        raise NonRetryable(f"{type(error).__name__}: {error}") from cause
     for part in name.split("."):
         found = getattr(found, part, None)
     if not callable(found):
@@ -37,12 +39,17 @@ def _call(handler: str) -> Any:
     try:
         inspect.signature(function).bind(context, **arguments or {})
     except TypeError as error:
-        raise NonRetryable(f"{handler.partition(':')[2]}(ctx, **input) cannot be called: {error}") from None
+        fix = (
+            ". Its first parameter must be ctx" if re.search("multiple values|too many positional", str(error)) else ""
+        )
+        raise NonRetryable(f"{handler.partition(':')[2]}(ctx, **input) cannot be called: {error}{fix}") from None
     result = function(context, **arguments or {})
     if inspect.iscoroutine(result):
         import asyncio
 
-        return asyncio.run(result)
+        result = asyncio.run(result)
+    if context._unawaited:
+        raise NonRetryable(f'effect "{min(context._unawaited)}" was never performed. Write: await ctx.effect(…)')
     return result
 
 

@@ -30,6 +30,7 @@ class Context:
         """Counts from 1, and rises with every failure and every lost worker."""
         self._seed = os.environ["PERDURE_IDEMPOTENCY_SEED"]
         self._agent = os.environ["PERDURE_AGENT"]
+        self._unawaited: set[str] = set()
 
     def idempotency_key(self, key: str) -> str:
         """A token to hand to another system. It is the same in every attempt of this task, and nowhere else."""
@@ -51,6 +52,7 @@ class Context:
         if not callable(fn):
             raise NonRetryable("an effect needs a function. Write ctx.effect(key, lambda: …)")
         if inspect.iscoroutinefunction(fn):
+            self._unawaited.add(key)
             return self._async_effect(key, fn, on_doubt)
         with _Effect(self._agent, key) as effect:
             if not effect.begin(on_doubt):
@@ -63,6 +65,7 @@ class Context:
     async def _async_effect(self, key: str, fn: Callable[[], Awaitable[Any]], on_doubt: str) -> Any:
         import asyncio
 
+        self._unawaited.discard(key)
         with _Effect(self._agent, key) as effect:
             if not await asyncio.to_thread(effect.begin, on_doubt):
                 return effect.result

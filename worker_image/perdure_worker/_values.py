@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import Any
 
 MOST_BYTES = 4 * 1024 * 1024
@@ -13,6 +14,20 @@ TOO_DEEP = f"is nested deeper than the limit of {MOST_DEPTH} levels"
 
 class BadValueError(Exception):
     """The message continues a sentence that begins with the value's name."""
+
+
+def parse(text: str | bytes) -> Any:
+    """Raises ValueError for what is not JSON, which includes NaN and numbers that overflow."""
+    try:
+        return json.loads(text, parse_constant=_finite, parse_float=_finite)
+    except RecursionError:
+        raise BadValueError(TOO_DEEP) from None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 def as_json(value: object) -> Any:

@@ -8,12 +8,14 @@ from fastapi import Depends, Path, Query, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
 from perdure.engine.engine import Engine
-from perdure.engine.ports import Access, Authenticator, Catalog, NotFoundError, Tenant
+from perdure.engine.ports import Access, Authenticator, Catalog, ConflictError, NotFoundError, Tenant
 from perdure.store import runs
 
+PREFIX: Final = "/api/v1/namespaces/{namespace}"
 NAME: Final = r"^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$"
 
 Named = Annotated[str, Path(pattern=NAME)]
+WorkflowFilter = Annotated[str | None, Query(pattern=NAME)]
 Limit = Annotated[int, Query(ge=1, le=1_000, description="The most items to return. There may be fewer.")]
 Cursor = Annotated[int | None, Query(ge=0, lt=2**62, description="The `next` of the page before.")]
 
@@ -51,18 +53,18 @@ def allowed(access: Access) -> Callable[..., Awaitable[Tenant]]:
 
 
 Reader = Annotated[Tenant, Depends(allowed(Access("get")))]
+Creator = Annotated[Tenant, Depends(allowed(Access("create")))]
+Patcher = Annotated[Tenant, Depends(allowed(Access("patch")))]
 
 
-async def _run_to_read(backend: Behind, tenant: Reader, run: Named) -> str:
-    if uid := await runs.resolve(backend.engine.db, tenant.uid, run):
+async def find_run(backend: Behind, tenant: Reader, run: Named) -> str:
+    uid = await runs.resolve(backend.engine.db, tenant.uid, run)
+    # A Run that waits or was refused is newer than any journal under its name.
+    if uid != run and (why := await backend.catalog.why_unaccepted(tenant, run)):
+        raise ConflictError(f'run "{run}" has no journal: {why}')
+    if uid:
         return uid
-    if why := await backend.catalog.why_unaccepted(tenant, run):
-        raise NotFoundError(f'run "{run}" has no journal: {why}')
-    raise no_such_run(tenant, run)
+    raise NotFoundError(f'there is no run "{run}" in namespace "{tenant.name}"')
 
 
-def no_such_run(tenant: Tenant, run: str) -> NotFoundError:
-    return NotFoundError(f'there is no run "{run}" in namespace "{tenant.name}"')
-
-
-RunUid = Annotated[str, Depends(_run_to_read)]
+RunUid = Annotated[str, Depends(find_run)]

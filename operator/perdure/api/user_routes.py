@@ -1,11 +1,24 @@
-"""The API that the CLI uses, and the only one that it uses. `{run}` is a UID, or a name meaning its latest run."""
+"""The routes for runs, workflows and workers. `{run}` is a UID, or a name meaning its latest run."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import ConfigDict
 
-from perdure.api.access import NAME, Behind, Cursor, Limit, Named, Reader, RunUid, allowed, no_such_run
+from perdure.api.access import (
+    PREFIX,
+    Behind,
+    Creator,
+    Cursor,
+    Limit,
+    Named,
+    Patcher,
+    Reader,
+    RunUid,
+    WorkflowFilter,
+    allowed,
+    find_run,
+)
 from perdure.core.records import Record
 from perdure.core.statuses import ENDED, RunPhase
 from perdure.core.views import (
@@ -21,12 +34,13 @@ from perdure.core.views import (
 )
 from perdure.engine.ports import Access, ConflictError, NotFoundError, Tenant
 from perdure.engine.replay import replay
-from perdure.spec import params
-from perdure.spec.base import ObjectName
-from perdure.spec.values import Json
-from perdure.store import journal, logs, runs, workers
+from perdure.spec import params, values
+from perdure.spec.base import Name, ObjectName
+from perdure.spec.resources import RunSpec
+from perdure.spec.values import BadValueError, Json
+from perdure.store import journal, logs, runs, states, workers
 
-router = APIRouter(prefix="/api/v1/namespaces/{namespace}")
+router = APIRouter(prefix=PREFIX)
 
 
 class Submission(Record):
@@ -41,7 +55,7 @@ async def list_runs(
     backend: Behind,
     tenant: Reader,
     phase: RunPhase | None = None,
-    workflow: Annotated[str | None, Query(pattern=NAME)] = None,
+    workflow: WorkflowFilter = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[RunView]:
@@ -50,12 +64,10 @@ async def list_runs(
 
 
 @router.post("/runs", status_code=201)
-async def create_run(
-    backend: Behind, tenant: Annotated[Tenant, Depends(allowed(Access("create")))], submission: Submission
-) -> RunDetail:
+async def create_run(backend: Behind, tenant: Creator, submission: Submission) -> RunDetail:
     params.bind((await backend.catalog.workflow(tenant, submission.workflow)).params, submission.params)
-    uid = await backend.catalog.create_run(tenant, submission.workflow, submission.params, submission.name)
-    return await runs.detail(backend.engine.db, uid)
+    spec = RunSpec(workflow=submission.workflow, params=submission.params)
+    return await runs.detail(backend.engine.db, await backend.catalog.create_run(tenant, spec, submission.name))
 
 
 @router.get("/runs/{run}")
@@ -89,8 +101,10 @@ async def read_logs(
     limit: Limit = 100,
 ) -> Page[LogChunk]:
     """Chunks in the order they arrived. To follow, pass the last chunk's `id` as the cursor."""
-    if task and not await runs.has_task(backend.engine.db, uid, task):
+    if task and not (found := await states.task(backend.engine.db, uid, task)):
         raise NotFoundError(f'the run has no task "{task}"')
+    if task and found and found.finished_at and (attempt or 0) > found.attempt:
+        raise NotFoundError(f'task "{task}" has no attempt {attempt}: it made {found.attempt}')
     return await logs.page(backend.engine.db, uid, task=task, attempt=attempt, after=cursor or 0, limit=limit)
 
 
@@ -101,16 +115,32 @@ async def replay_run(backend: Behind, uid: RunUid) -> ReplayReport:
 
 
 @router.post("/runs/{run}/cancel", status_code=202, response_class=Response)
-async def cancel_run(backend: Behind, tenant: Annotated[Tenant, Depends(allowed(Access("patch")))], run: Named) -> None:
+async def cancel_run(backend: Behind, tenant: Patcher, run: Named) -> None:
     """Returns at once. The run ends when its workers have stopped."""
     # First, since a Run that still waits for its Workflow is newer than any journal under its name.
     if await backend.catalog.cancel_unaccepted(tenant, run):
         return
-    uid = await runs.resolve(backend.engine.db, tenant.uid, run)
-    if uid is None:
-        raise no_such_run(tenant, run)
-    if (phase := (await backend.engine.runs.cancel(uid)).phase) in ENDED - {RunPhase.CANCELLED}:
-        raise ConflictError(f'run "{run}" has already ended as {phase}')
+    before = await backend.engine.runs.cancel(await find_run(backend, tenant, run))
+    if before.phase in ENDED - {RunPhase.CANCELLED}:
+        raise ConflictError(f'run "{before.name}" has already ended as {before.phase}')
+    if before.is_in_finally and before.ending is not RunPhase.CANCELLED:
+        raise ConflictError(f'run "{before.name}" is already in its finally steps, which are never cancelled')
+
+
+@router.post("/runs/{run}/signals/{name}", status_code=202, response_class=Response)
+async def signal_run(
+    backend: Behind, tenant: Patcher, run: Named, name: Name, payload: Annotated[Json, Body()] = None
+) -> None:
+    """The body is the payload, as JSON. Repeating a signal is harmless, and changing its payload is refused."""
+    payload = {} if payload is None else payload
+    if isinstance(payload, bytes):
+        raise BadValueError("the payload must be sent with Content-Type: application/json")
+    try:
+        values.check(payload)
+    except BadValueError as error:
+        raise BadValueError(f"the payload {error}") from None
+    if not await backend.catalog.signal_unaccepted(tenant, run, name, payload):
+        await backend.engine.runs.signal(await find_run(backend, tenant, run), name, payload)
 
 
 @router.get("/workflows/{workflow}")

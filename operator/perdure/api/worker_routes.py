@@ -40,8 +40,8 @@ def router(engine: Engine, authenticator: Authenticator) -> APIRouter:
         return await engine.workers.beat(key, beat.leases)
 
     @routes.post("/goodbye")
-    async def goodbye(key: Bearer) -> None:
-        await engine.workers.goodbye(key)
+    async def goodbye(key: Bearer, goodbye: protocol.Goodbye) -> None:
+        await engine.workers.goodbye(key, goodbye.reason)
 
     @routes.post("/start")
     async def start(lease: Bearer) -> None:

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import socket
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, Final
 
@@ -17,10 +17,14 @@ from perdure.api import apps
 from perdure.api.access import Backend
 from perdure.app import logging
 from perdure.app.settings import CliSettings
+from perdure.core.records import Record
+from perdure.engine import resuming
 from perdure.engine.dispatcher import Dispatcher
 from perdure.engine.engine import Engine, open_engine
 from perdure.engine.loops import running
+from perdure.engine.ports import Order
 from perdure.engine.reaper import Reaper
+from perdure.engine.resuming import Definitions
 from perdure.engine.timers import Timers
 from perdure.engine.transitions import NotOursError
 from perdure.engine.watchman import Watchman
@@ -29,7 +33,7 @@ from perdure.local.launcher import ProcessLauncher
 from perdure.local.layout import Home, LocalError
 from perdure.local.references import References
 from perdure.local.site import LocalSite, tenant
-from perdure.spec.resources import WorkflowSpec
+from perdure.spec.resources import Resume
 from perdure.spec.sandbox import Sandbox
 from perdure.spec.values import Json
 from perdure.store import journal, runs, workers
@@ -45,6 +49,13 @@ class RunBusyError(Exception):
     """Another command is driving the run."""
 
 
+class Origin(Record):
+    """Where a local run was started from. A retry uses the same files and directory."""
+
+    files: list[Path]
+    directory: Path
+
+
 class Local:
     def __init__(self, engine: Engine, home: Home) -> None:
         self._engine = engine
@@ -56,30 +67,30 @@ class Local:
             transport=httpx.ASGITransport(self._app), base_url="http://local", headers={"X-Perdure-Token": token}
         )
 
+    async def find(self, namespace: str, run: str) -> str | None:
+        return await runs.resolve(self._engine.db, tenant(namespace).uid, run)
+
+    async def origin_of(self, uid: str) -> Origin:
+        return Origin.model_validate(await runs.origin(self._engine.db, uid))
+
+    async def order_to_resume(
+        self, namespace: str, resume: Resume, given: dict[str, Json], latest: Definitions
+    ) -> Order:
+        return await resuming.order(self._engine.db, tenant(namespace), resume, given, latest)
+
     async def begin(
-        self,
-        namespace: str,
-        name: str,
-        *,
-        may_exist: bool,
-        workflow: str | None,
-        definition: WorkflowSpec,
-        arguments: dict[str, Json],
-        files: list[Path],
+        self, namespace: str, name: str, order: Order, origin: Origin, *, may_exist: bool
     ) -> tuple[str, bool]:
         """The run's UID, and whether it is new. With `may_exist`, the latest run of that name is taken instead."""
-        owner, uid = tenant(namespace), str(uuid.uuid4())
-        origin = {"files": [str(file.absolute()) for file in files], "directory": str(Path.cwd())}
+        uid = str(uuid.uuid4())
         with await _patiently(self._home.naming_lock, "another command is creating a run"):
-            if may_exist and (known := await runs.resolve(self._engine.db, owner.uid, name)):
+            if may_exist and (known := await self.find(namespace, name)):
                 return known, False
-            await self._engine.runs.accept(
-                uid, owner, name, workflow=workflow, definition=definition, arguments=arguments, origin=origin
-            )
+            await self._engine.runs.accept(uid, tenant(namespace), name, order, origin.model_dump(mode="json"))
         return uid, True
 
     @contextlib.asynccontextmanager
-    async def driving(self, uid: str, references: References) -> AsyncIterator[None]:
+    async def driving(self, uid: str, references: References, signals: Mapping[str, Json] = {}) -> AsyncIterator[None]:
         engine, folder = self._engine, self._home.runs / uid
         async with contextlib.AsyncExitStack() as stack:
             enter = stack.enter_async_context
@@ -95,6 +106,7 @@ class Local:
             # The dispatcher stops first and the reaper last, so the workers' ends are journaled and none is replaced.
             await enter(contextlib.aclosing(launcher))
             await engine.runs.take_over(uid)
+            await engine.runs.deliver(uid, signals)
             await enter(running(Dispatcher(engine, launcher, Caps(_MOST_WORKERS, _MOST_WORKERS))))
             yield
         if (run := await runs.view(engine.db, uid)) and run.finished_at:

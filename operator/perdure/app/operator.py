@@ -69,8 +69,10 @@ async def operate(settings: OperatorSettings) -> None:
         await enter(running(*sweep.backlogs, Stragglers(engine, pods)))
         started = engine
         _log.info("the operator is ready", version=__version__)
-        await watch({WORKFLOWS: sweep.saw_workflow, RUNS: sweep.saw_run, PODS: sweep.saw_pod})
-        _log.info("the operator is shutting down")
+        # Starting afresh is what migrates an emptied database, and finds the journals that have lost events.
+        hints = {WORKFLOWS: sweep.saw_workflow, RUNS: sweep.saw_run, PODS: sweep.saw_pod}
+        await watch(hints, until=watchman.is_rewound)
+        _log.info("the operator is shutting down", database_was_emptied_or_restored=watchman.is_rewound.is_set())
 
 
 async def _wait_for_postgres(settings: OperatorSettings, sandbox: Sandbox, stack: contextlib.AsyncExitStack) -> Engine:

@@ -15,7 +15,8 @@ from perdure.core.statuses import RunPhase
 from perdure.core.views import EventView, LogChunk, Page, RunDetail, TaskView
 
 _ROUTINE: Final = {
-    each.type for each in (e.RunCreated, e.RunQueued, e.RunStarted, e.TaskScheduled, e.TaskLeased, e.TaskRetryDue)
+    *(each.type for each in (e.RunCreated, e.RunQueued, e.RunStarted, e.TaskScheduled, e.TaskLeased, e.TaskRetryDue)),
+    *(each.type for each in (e.TaskInherited, e.IterationStarted, e.IterationFailing, e.IterationFinished)),
 }
 _LAST: Final = {each.type for each in (e.RunSucceeded, e.RunFailed, e.RunCancelled)}
 _ENDS_AN_ATTEMPT: Final = {each.type for each in (e.TaskSucceeded, e.TaskFailed, e.TaskCancelled, e.WorkerLost)}
@@ -40,6 +41,18 @@ async def poll(look: Callable[[], Awaitable[bool | None]]) -> None:
                 terminal.note(f"still trying: {error}")
             pause, failures = _LONGEST_PAUSE, failures + 1
         await asyncio.sleep(pause)
+
+
+async def announce(api: Api, run: RunDetail, wait: bool, output: Format) -> None:
+    """Of a Run that was just created in a cluster."""
+    if wait:
+        terminal.note(f'created run "{run.name}". It goes on if this command is interrupted')
+        await follow(api, run, from_the_start=True)
+        await conclude(api, run.uid, output)
+    elif output is Format.json:
+        terminal.emit(run.model_dump(mode="json"))
+    else:
+        terminal.say(run.name)
 
 
 async def follow(api: Api, run: RunDetail, *, from_the_start: bool) -> None:

@@ -19,11 +19,8 @@ async def runs(target: Target, query: Query, output: Format) -> None:
         (run.name, run.workflow, run.phase, _progress(run), span(run.created_at), _duration(run), run.message)
         for run in page.items
     )
-    if output is Format.json:
-        terminal.emit(page.model_dump(mode="json"))
-    elif page.items:
-        terminal.table(("NAME", "WORKFLOW", "PHASE", "TASKS", "AGE", "DURATION", "MESSAGE"), rows)
-    _say_what_is_left(f'runs in namespace "{api.namespace}"', bool(page.items), page.next, output)
+    header = ("NAME", "WORKFLOW", "PHASE", "TASKS", "AGE", "DURATION", "MESSAGE")
+    terminal.listing(page, header, rows, f'runs in namespace "{api.namespace}"', output)
 
 
 async def workers(target: Target, query: Query, output: Format) -> None:
@@ -32,11 +29,8 @@ async def workers(target: Target, query: Query, output: Format) -> None:
     rows = (
         (each.name, each.status, each.node, f"{span(each.last_heartbeat)} ago", _leases(each)) for each in page.items
     )
-    if output is Format.json:
-        terminal.emit(page.model_dump(mode="json"))
-    elif page.items:
-        terminal.table(("NAME", "STATUS", "NODE", "HEARTBEAT", "LEASES"), rows)
-    _say_what_is_left(f'workers in namespace "{api.namespace}"', bool(page.items), page.next, output)
+    header = ("NAME", "STATUS", "NODE", "HEARTBEAT", "LEASES")
+    terminal.listing(page, header, rows, f'workers in namespace "{api.namespace}"', output)
 
 
 async def status(target: Target, name: str, output: Format) -> None:
@@ -49,6 +43,7 @@ async def status(target: Target, name: str, output: Format) -> None:
     facts = {
         "Run": f"{run.name} ({run.uid})",
         "Workflow": run.workflow,
+        "Resumes": run.resumes,
         "Phase": run.phase,
         "Message": run.message,
         "Created": f"{run.created_at.astimezone():%Y-%m-%d %H:%M:%S %Z}",
@@ -56,9 +51,10 @@ async def status(target: Target, name: str, output: Format) -> None:
         "Params": run.params and terminal.one_line(values.dumps(run.params)),
         "Output": run.output is not None and terminal.one_line(values.dumps(run.output)),
     }
-    terminal.say("".join(f"{label + ':':10}{fact}\n" for label, fact in facts.items() if fact))
+    terminal.facts(facts)
     rows = (
-        (task.name, task.status, task.attempts, span(task.started_at, task.finished_at), task.message) for task in tasks
+        (task.name, task.status, _attempts(task), span(task.started_at, task.finished_at), task.message)
+        for task in tasks
     )
     terminal.table(("TASK", "STATUS", "ATTEMPTS", "DURATION", "MESSAGE"), rows)
 
@@ -106,12 +102,9 @@ def _duration(run: RunView) -> str:
     return span(run.created_at, run.finished_at)
 
 
+def _attempts(task: TaskView) -> str:
+    return "inherited" if task.inherited else str(task.attempts)
+
+
 def _leases(worker: WorkerView) -> str:
     return ", ".join(f"{lease.run}/{lease.task}#{lease.attempt}" for lease in worker.leases)
-
-
-def _say_what_is_left(things: str, has_any: bool, cursor: str | None, output: Format) -> None:
-    if output is Format.text and not has_any:
-        terminal.note(f"no {things}")
-    elif output is Format.text and cursor:
-        terminal.note(f"there are more: add --cursor {cursor}")

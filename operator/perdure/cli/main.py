@@ -1,10 +1,7 @@
 """The commands and their options. Each imports what it needs only when it is run, so that `--help` is quick."""
 
 import io
-import os
-import signal
 import sys
-from collections.abc import Coroutine
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from perdure import __version__
+from perdure.cli import dead_letter_commands
 from perdure.cli.errors import BadInputError, CommandError
 from perdure.cli.options import (
     Context,
@@ -25,7 +23,9 @@ from perdure.cli.options import (
     RunName,
     Server,
     Target,
+    Wait,
 )
+from perdure.cli.process import finish, hand_down
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,8 +34,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(dead_letter_commands.app, name="dead-letters")
 
-Files = Annotated[list[Path], Argument(metavar="FILE...", help="Manifests, in YAML or JSON.")]
+Files = Annotated[
+    list[Path], Argument(metavar="FILE...", help="Manifests in YAML or JSON, folders of them, or - for standard input.")
+]
 
 
 def _print_version(is_asked: bool) -> None:
@@ -56,11 +59,7 @@ def perdure(
 
     Exit codes: 0 success, 1 the run or the check failed, 2 bad input.
     """
-    # As with kubectl, these may come before the command or after it.
-    given = {
-        name: value for name, value in {"namespace": namespace, "context": context, "local": local}.items() if value
-    }
-    invocation.default_map = {invocation.invoked_subcommand or "": given}
+    hand_down(invocation, namespace=namespace, context=context, local=local)
 
 
 @app.command()
@@ -68,7 +67,7 @@ def validate(files: Files, output: Output = Format.text) -> None:
     """Check manifests, and list every error with its file and line."""
     from perdure.cli import validating
 
-    _finish(validating.validate(files, output))
+    finish(validating.validate(files, output))
 
 
 @app.command()
@@ -82,9 +81,9 @@ def run(
     output: Output = Format.text,
 ) -> None:
     """Run a workflow on this machine."""
-    from perdure.cli import running
+    from perdure.cli import choosing, running
 
-    _finish(running.run(running.Request(files, params or [], name, workflow, heartbeat, namespace), output))
+    finish(running.run(choosing.Request(files, params or [], name, workflow, heartbeat, namespace), output))
 
 
 @app.command()
@@ -92,7 +91,7 @@ def submit(
     workflow: Annotated[str, Argument(metavar="WORKFLOW", help="A Workflow in the cluster.")],
     params: Params = None,
     name: Annotated[str | None, Option(metavar="RUN", help="By default the Workflow's, with a suffix.")] = None,
-    wait: Annotated[bool, Option("--wait", help="Follow the run to its end, and print as `run` does.")] = False,
+    wait: Wait = False,
     namespace: Namespace = None,
     context: Context = None,
     server: Server = None,
@@ -101,7 +100,7 @@ def submit(
     """Create a Run in the cluster."""
     from perdure.cli import acting
 
-    _finish(acting.submit(Target(namespace, context, server), workflow, params or [], name, wait, output))
+    finish(acting.submit(Target(namespace, context, server), workflow, params or [], name, wait, output))
 
 
 @app.command()
@@ -120,7 +119,7 @@ def runs(
     from perdure.cli import looking
 
     query = {"phase": phase and phase.upper(), "workflow": workflow, "limit": limit, "cursor": cursor}
-    _finish(looking.runs(Target(namespace, context, server, local), query, output))
+    finish(looking.runs(Target(namespace, context, server, local), query, output))
 
 
 @app.command()
@@ -135,7 +134,7 @@ def status(
     """Show a run and its tasks."""
     from perdure.cli import looking
 
-    _finish(looking.status(Target(namespace, context, server, local), run, output))
+    finish(looking.status(Target(namespace, context, server, local), run, output))
 
 
 @app.command()
@@ -153,7 +152,7 @@ def logs(
     """Print what a run's steps printed."""
     from perdure.cli import looking
 
-    _finish(looking.logs(Target(namespace, context, server, local), run, task, attempt, follow, output))
+    finish(looking.logs(Target(namespace, context, server, local), run, task, attempt, follow, output))
 
 
 @app.command()
@@ -169,7 +168,7 @@ def workers(
     """List the workers of the last hour, with their leases."""
     from perdure.cli import looking
 
-    _finish(looking.workers(Target(namespace, context, server, local), {"limit": limit, "cursor": cursor}, output))
+    finish(looking.workers(Target(namespace, context, server, local), {"limit": limit, "cursor": cursor}, output))
 
 
 @app.command()
@@ -184,7 +183,7 @@ def journal(
     """Print a run's events. With -o json, one on each line."""
     from perdure.cli import proving
 
-    _finish(proving.journal(Target(namespace, context, server, local), run, output))
+    finish(proving.journal(Target(namespace, context, server, local), run, output))
 
 
 @app.command()
@@ -201,7 +200,7 @@ def replay(
     from perdure.cli import proving
 
     if run and not file:
-        _finish(proving.replay(Target(namespace, context, server, local), run, output))
+        finish(proving.replay(Target(namespace, context, server, local), run, output))
     elif file and not run:
         proving.replay_file(file, output)
     else:
@@ -212,39 +211,26 @@ def replay(
 def cancel(
     run: RunName, namespace: Namespace = None, context: Context = None, server: Server = None, local: Local = False
 ) -> None:
-    """Stop a run. Its steps get SIGTERM, and no other begins."""
+    """Stop a run. Its steps get SIGTERM, and only those of `finally` begin."""
     from perdure.cli import acting
 
-    _finish(acting.cancel(Target(namespace, context, server, local), run))
+    finish(acting.cancel(Target(namespace, context, server, local), run))
 
 
-def _finish(command: Coroutine[object, object, None]) -> None:
-    """A signal cancels the command, which then clears up. A second one cuts that short."""
-    import asyncio
+@app.command()
+def signal(
+    run: RunName,
+    name: Annotated[str, Argument(metavar="NAME", help="The signal that a `wait` step names.")],
+    payload: Annotated[str, Argument(metavar="[JSON]", help="That step's output.")] = "{}",
+    namespace: Namespace = None,
+    context: Context = None,
+    server: Server = None,
+    local: Local = False,
+) -> None:
+    """Send a signal to a run. One that comes early is kept."""
+    from perdure.cli import acting
 
-    received: list[int] = []
-
-    async def until_signalled() -> None:
-        task = asyncio.ensure_future(command)
-
-        def interrupt(number: int) -> None:
-            received.append(number)
-            task.cancel()
-
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Under nohup it stays ignored.
-                asyncio.get_running_loop().add_signal_handler(number, interrupt, number)
-        await task
-
-    try:
-        asyncio.run(until_signalled())
-    except asyncio.CancelledError:
-        raise typer.Exit(128 + received[0]) from None
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit(128 + signal.SIGPIPE) from None
-    except ConnectionError as error:
-        raise CommandError(str(error)) from None
+    finish(acting.signal(Target(namespace, context, server, local), run, name, payload))
 
 
 def main() -> None:

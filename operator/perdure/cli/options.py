@@ -34,3 +34,4 @@ Output = Annotated[Format, Option("--output", "-o", help="How to print the data.
 Params = Annotated[list[str] | None, Option("--param", "-p", metavar="NAME=VALUE", help="A parameter. Repeatable.")]
 Limit = Annotated[int, Option(min=1, max=1_000, help="The most items to list.")]
 Cursor = Annotated[str | None, Option(help="Go on from where an earlier list ended.")]
+Wait = Annotated[bool, Option("--wait", help="Follow the run to its end, and print as `run` does.")]

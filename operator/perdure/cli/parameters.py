@@ -1,12 +1,13 @@
-"""`-p NAME=VALUE`, read by each parameter's declared type."""
+"""Values on the command line: `-p NAME=VALUE`, read by each parameter's declared type, and JSON."""
 
+import json
 from collections.abc import Iterable, Mapping
 
 from perdure.cli.errors import BadInputError
-from perdure.spec import params
+from perdure.spec import params, values
 from perdure.spec.params import Param
 from perdure.spec.problems import InvalidError
-from perdure.spec.values import Json
+from perdure.spec.values import BadValueError, Json
 
 
 def read(assignments: Iterable[str], declared: Mapping[str, Param], base: Mapping[str, Json]) -> dict[str, Json]:
@@ -30,3 +31,13 @@ def read(assignments: Iterable[str], declared: Mapping[str, Param], base: Mappin
         )
         raise BadInputError("\n       ".join(lines)) from None
     return arguments
+
+
+def read_json(what: str, text: str) -> Json:
+    try:
+        values.check(value := json.loads(text))
+    except BadValueError as error:
+        raise BadInputError(f"{what} {error}") from None
+    except (ValueError, RecursionError):
+        raise BadInputError(f"""{what} must be JSON, such as '{{"by": "ada"}}' or '"text"'""") from None
+    return value

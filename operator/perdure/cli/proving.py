@@ -9,7 +9,8 @@ from perdure.cli.client import connect
 from perdure.cli.errors import BadInputError, CommandError
 from perdure.cli.options import Format, Target
 from perdure.core import reducer
-from perdure.core.events import TYPES, Entry, JournalError
+from perdure.core.entries import Entry, JournalError
+from perdure.core.events import TYPES
 from perdure.core.views import EventView, Page, ReplayReport
 
 

@@ -1,48 +1,28 @@
-"""`perdure run`: which run the files and options mean, and seeing it through on this machine."""
+"""Seeing a run through on this machine: a new one, a retry, or one that was cancelled while nobody drove it."""
 
 import asyncio
 import contextlib
-import secrets
-from dataclasses import dataclass
+import os
+from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Final
 
-from perdure.app.local import Local, RunBusyError, open_local
+from perdure.app.local import Local, Origin, RunBusyError, open_local
 from perdure.app.settings import parse_heartbeat
-from perdure.cli import following, parameters, terminal
+from perdure.cli import choosing, following, parameters, terminal
+from perdure.cli.choosing import Request
 from perdure.cli.client import Api, named
 from perdure.cli.errors import BadInputError, CommandError
 from perdure.cli.options import Format
 from perdure.core.statuses import ENDED
-from perdure.core.views import EventView, Page, RunDetail
+from perdure.core.views import DeadLetterView, EventView, Page, RunDetail
+from perdure.engine import resuming, triage
+from perdure.engine.ports import ConflictError, NotFoundError, Order
 from perdure.local.references import References
 from perdure.spec import manifests, params
 from perdure.spec.manifests import Manifests
-from perdure.spec.problems import suggest
-from perdure.spec.resources import WorkflowSpec
+from perdure.spec.problems import InvalidError
+from perdure.spec.resources import RunSpec, Skip, WorkflowSpec
 from perdure.spec.sandbox import Sandbox
-from perdure.spec.values import Json
-
-_PREFIX_CHARACTERS: Final = 57
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    files: list[Path]
-    params: list[str]
-    name: str | None
-    workflow: str | None
-    heartbeat: str
-    namespace: str
-
-
-@dataclass(frozen=True, slots=True)
-class _Choice:
-    name: str
-    workflow: str | None
-    definition: WorkflowSpec
-    arguments: dict[str, Json]
-    is_cancelled: bool = False
 
 
 async def run(request: Request, output: Format) -> None:
@@ -52,83 +32,130 @@ async def run(request: Request, output: Format) -> None:
         raise BadInputError(f"--heartbeat {error}") from None
     if request.name is not None and (complaint := manifests.check_name(request.name)):
         raise BadInputError(complaint)
-    named("namespace", request.namespace)
+    namespace = named("namespace", request.namespace)
+    origin = Origin(files=[file.absolute() for file in request.files if str(file) != "-"], directory=Path.cwd())
     async with contextlib.aclosing(Sandbox()) as sandbox:
-        found = await manifests.load(request.files, sandbox, check_params=False)
-        for finding in found.findings:
-            terminal.note(str(finding))
-        if not found.are_valid:
-            raise BadInputError
-        choice = _choose(found, request)
-        steps = [step.inheriting(choice.definition.defaults) for step in choice.definition.steps]
-        if any(step.image or step.pod.model_fields_set for step in steps):
+        found = await choosing.load(request.files, sandbox)
+        name, spec = choosing.choose(found, request)
+        if spec.resume:
+            if request.params:
+                raise BadInputError('a Run with "resume" keeps its parameters. To change one, set it in its "params"')
+            async with _opened(sandbox, heartbeat) as local:
+                await _resume(local, sandbox, namespace, name, spec, found, origin.files, output)
+            return
+        definition = spec.workflow_spec or choosing.definition(found, spec.workflow or "")
+        order = Order(spec.workflow, definition, parameters.read(request.params, definition.params, spec.params))
+        if any(step.image or step.pod.model_fields_set for step in definition.every_step()):
             terminal.note('note: steps run as processes on this machine, so "image" and "pod" are ignored')
+        async with _opened(sandbox, heartbeat) as local:
+            uid, is_new = await local.begin(namespace, name, order, origin, may_exist=request.name is not None)
+            api = Api(local.http, namespace)
+            if not is_new:
+                await _check_it_is_the_same(api, await api.run(uid), order)
+            await _see_through(local, api, uid, spec, found, is_new=is_new)
+            await following.conclude(api, uid, output)
+
+
+async def retry(letter: DeadLetterView, skips: list[Skip], latest: bool, output: Format) -> None:
+    name, resume = triage.retry_of(letter, skips, latest)
+    async with contextlib.aclosing(Sandbox()) as sandbox, _opened(sandbox) as local:
+        # A retry that was interrupted is continued, and one that has ended is not passed off as a new one.
+        if letter.requeued_as and (await Api(local.http, letter.namespace).run(letter.requeued_as)).finished_at:
+            raise resuming.not_pending(letter)
+        spec = RunSpec(resume=resume)
+        await _resume(local, sandbox, letter.namespace, letter.requeued_as or name, spec, Manifests(), [], output)
+
+
+async def wind_down(run: RunDetail) -> None:
+    """A run that was interrupted has nobody to end it, so this command drives it for that long."""
+    with contextlib.suppress(RunBusyError):
+        async with contextlib.aclosing(Sandbox()) as sandbox, open_local(sandbox) as local:
+            found = await _return_to(await local.origin_of(run.uid), sandbox)
+            await _see_through(local, Api(local.http, run.namespace), run.uid, RunSpec(), found, is_new=False)
+
+
+@contextlib.asynccontextmanager
+async def _opened(sandbox: Sandbox, heartbeat: float = 3) -> AsyncIterator[Local]:
+    try:
         async with open_local(sandbox, heartbeat) as local:
-            try:
-                await _see_through(local, request, choice, References(found.others), output)
-            except RunBusyError as error:
-                raise CommandError(f'cannot drive run "{choice.name}": {error}') from None
+            yield local
+    except RunBusyError as error:
+        raise CommandError(f"cannot drive the run: {error}") from None
+    except ConflictError as error:
+        raise CommandError(str(error)) from None
+    except (InvalidError, NotFoundError) as error:
+        raise BadInputError(str(error)) from None
 
 
-def _choose(found: Manifests, request: Request) -> _Choice:
-    runs = {name: run for name, run in found.runs.items() if request.workflow in (None, run.workflow)}
-    if request.name in runs:
-        runs = {request.name: runs[request.name]}
-    if len(runs) > 1 and not request.workflow:
-        raise BadInputError(f"there are several Runs. Pick one with --name: {', '.join(runs)}")
-    name, run = next(iter(runs.items())) if runs and not request.workflow else (None, None)
-    workflow = run.workflow if run else request.workflow or _only_workflow(found)
-    definition = (run and run.workflow_spec) or found.workflows.get(workflow or "")
-    if definition is None:
-        fix = suggest(workflow or "", found.workflows) or " Add its file to the command."
-        raise BadInputError(f'the files have no Workflow "{workflow}".{fix}')
-    name = request.name or name or f"{str(workflow)[:_PREFIX_CHARACTERS].rstrip('-.')}-{secrets.token_hex(3)[:5]}"
-    arguments = parameters.read(request.params, definition.params, run.params if run else {})
-    return _Choice(name, workflow, definition, arguments, bool(run and run.cancel))
+async def _resume(
+    local: Local,
+    sandbox: Sandbox,
+    namespace: str,
+    name: str,
+    spec: RunSpec,
+    given: Manifests,
+    files: list[Path],
+    output: Format,
+) -> None:
+    """In the directory of the run that is resumed, with its files and those that were given."""
+    assert spec.resume
+    api = Api(local.http, namespace)
+    old = await api.run(spec.resume.run)
+    origin = await local.origin_of(old.uid)
+    found = await _return_to(origin, sandbox)
+    found.others += given.others
 
+    async def latest(workflow: str) -> WorkflowSpec:
+        return given.workflows.get(workflow) or choosing.definition(
+            await choosing.load(origin.files, sandbox), workflow
+        )
 
-def _only_workflow(found: Manifests) -> str:
-    if not found.workflows:
-        raise BadInputError("there is no Workflow or Run in the files")
-    if len(found.workflows) > 1:
-        raise BadInputError(f"there are several Workflows. Pick one with --workflow: {', '.join(found.workflows)}")
-    return next(iter(found.workflows))
-
-
-async def _see_through(local: Local, request: Request, choice: _Choice, references: References, output: Format) -> None:
-    api = Api(local.http, request.namespace)
-    uid, is_new = await local.begin(
-        api.namespace,
-        choice.name,
-        may_exist=request.name is not None,
-        workflow=choice.workflow,
-        definition=choice.definition,
-        arguments=choice.arguments,
-        files=request.files,
-    )
-    run = await api.run(uid)
-    if not is_new:
-        await _check_it_is_the_same(api, run, choice)
-    if run.phase not in ENDED:
-        if choice.is_cancelled:
-            await api.send("POST", f"runs/{uid}/cancel")
-        try:
-            async with local.driving(uid, references):
-                await following.follow(api, run, from_the_start=is_new)
-        except asyncio.CancelledError:
-            terminal.note(f"interrupted. To continue, run the same command with --name {run.name}")
-            raise
+    uid, is_new = await local.find(namespace, name), False
+    if uid is None or (await api.run(uid)).resumes != old.uid:
+        order = await local.order_to_resume(namespace, spec.resume, spec.params, latest)
+        origin = Origin(files=list(dict.fromkeys([*origin.files, *files])), directory=origin.directory)
+        uid, is_new = await local.begin(namespace, name, order, origin, may_exist=False)
+    elif (await api.run(uid)).finished_at:
+        raise CommandError(f'run "{old.name}" was already resumed, as run "{name}"')
+    await _see_through(local, api, uid, spec, found, is_new=is_new)
     await following.conclude(api, uid, output)
 
 
-async def _check_it_is_the_same(api: Api, run: RunDetail, choice: _Choice) -> None:
-    if (run.workflow, run.params) != (choice.workflow, params.bind(choice.definition.params, choice.arguments)):
-        what = "another workflow" if run.workflow != choice.workflow else "other parameters"
+async def _return_to(origin: Origin, sandbox: Sandbox) -> Manifests:
+    """Whatever is wrong with the files by now, the Secrets and ConfigMaps that can be read from them are wanted."""
+    try:
+        os.chdir(origin.directory)
+    except OSError as error:
+        terminal.note(f"note: staying in this directory, because {origin.directory}: {error.strerror}")
+    return await manifests.load(origin.files, sandbox)
+
+
+async def _see_through(local: Local, api: Api, uid: str, spec: RunSpec, found: Manifests, *, is_new: bool) -> None:
+    if (run := await api.run(uid)).phase in ENDED:
+        return
+    if spec.cancel:
+        await api.send("POST", f"runs/{uid}/cancel")
+    try:
+        async with local.driving(uid, References(found.others), spec.signals):
+            await following.follow(api, run, from_the_start=is_new)
+    except asyncio.CancelledError:
+        if (run := await api.run(uid)).finished_at:
+            terminal.note(f"interrupted. The run has ended as {run.phase}: {run.error}".removesuffix(": None"))
+        else:
+            terminal.note(
+                f"interrupted. To continue, run the same command{'' if run.resumes else f' with --name {run.name}'}"
+            )
+        raise
+
+
+async def _check_it_is_the_same(api: Api, run: RunDetail, order: Order) -> None:
+    if (run.workflow, run.params) != (order.workflow, params.bind(order.definition.params, order.arguments)):
+        what = "another workflow" if run.workflow != order.workflow else "other parameters"
         raise BadInputError(f'run "{run.name}" exists with {what}. Give a new run a new --name')
     [created] = (await api.get(Page[EventView], f"runs/{run.uid}/journal", {"limit": 1})).items
     if run.phase in ENDED:
         terminal.note(f'run "{run.name}" has already ended, so nothing is run. Give a new run a new --name')
-    elif created.data["definition"] != choice.definition.written():
+    elif created.data["definition"] != order.definition.written():
         terminal.note(f'continuing run "{run.name}" with the definition it began with. The file has changed since')
     else:
         terminal.note(f'continuing run "{run.name}"')

@@ -1,12 +1,18 @@
 """Writing for people and for programs. Users' text is never markup, and never an escape sequence."""
 
+import asyncio
+import concurrent.futures
 import json
+import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Final
+from typing import Any, Final
 
+from perdure.cli.options import Format
+from perdure.core.views import Page
 from perdure.spec.values import Json
 
 _CONTROL: Final = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -34,6 +40,34 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         say("   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def listing(
+    page: Page[Any], header: Sequence[str], rows: Iterable[Sequence[object]], things: str, output: Format
+) -> None:
+    if output is Format.json:
+        emit(page.model_dump(mode="json"))
+    elif page.items:
+        table(header, rows)
+        if page.next:
+            note(f"there are more: add --cursor {page.next}")
+    else:
+        note(f"no {things}")
+
+
+def facts(by_label: Mapping[str, object]) -> None:
+    say("".join(f"{label + ':':10}{fact}\n" for label, fact in by_label.items() if fact))
+
+
+async def agrees(question: str) -> bool:
+    """Read in a thread that may be left behind, so that Ctrl-C still works."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer: concurrent.futures.Future[bytes] = concurrent.futures.Future()
+    threading.Thread(target=lambda: answer.set_result(os.read(0, 80)), daemon=True).start()
+    typed = await asyncio.shield(asyncio.wrap_future(answer))
+    if not sys.stdin.isatty():
+        note("")
+    return typed.strip().lower() in (b"y", b"yes")
 
 
 def one_line(value: object) -> str:

@@ -11,11 +11,13 @@ Verdict = Literal["perform", "skip", "park"]
 
 
 def on_begin(task: Task, known: Effect | None, key: str, call: str, on_doubt: OnDoubt) -> tuple[Verdict, list[Event]]:
-    is_recorded = known is not None and known.result_seq is not None
     if known and known.call == call:
-        return "skip" if is_recorded else "perform", []
-    if is_recorded:
-        return "skip", [e.SideEffectSkipped(task=task.name, attempt=task.attempt, key=key, call=call)]
+        return "skip" if known.result_seq else "perform", []
+    if known and known.result_seq:
+        skipped = e.SideEffectSkipped(
+            task=task.name, attempt=task.attempt, key=key, call=call, source=known.source, result_seq=known.result_seq
+        )
+        return "skip", [skipped]
     if known and on_doubt == "park":
         return "park", []
     started = e.SideEffectStarted(task=task.name, attempt=task.attempt, key=key, call=call, in_doubt=known is not None)

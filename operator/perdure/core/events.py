@@ -4,13 +4,12 @@ Each class is one event type: `TaskLeased` is `TASK_LEASED`. Its fields are the 
 entry in the manual, and `tell` is its sentence in the journal that people read.
 """
 
-from dataclasses import dataclass
-from datetime import datetime
 from typing import ClassVar, Final
 
 from pydantic.alias_generators import to_snake
 
-from perdure.core.records import Failure, Message, Payload, Record, Time, spell_time
+from perdure.core.records import Failure, Message, Payload, Progress, Record, Resumption, Time, spell_time
+from perdure.core.statuses import RunPhase, TaskStatus
 from perdure.spec.base import spell_duration
 from perdure.spec.values import Json
 
@@ -38,6 +37,10 @@ class TaskEvent(Event):
     attempt: int | None = None
 
 
+class HasOutput(Event):
+    output: Json = None
+
+
 class RunCreated(Event):
     """The run was accepted. It keeps this copy of the definition, whatever becomes of the Workflow."""
 
@@ -50,12 +53,17 @@ class RunCreated(Event):
     params: dict[str, Json]
     definition: dict[str, Json]
     tasks: list[str]
+    resumes: Resumption | None = None
+
+    def tell(self) -> str:
+        return self.sentence + (f', to resume run "{self.resumes.run}"' if self.resumes else "")
 
 
 class RunQueued(Event):
-    """The run's first tasks are ready."""
+    """The run's first tasks are ready. It has `timeout` seconds from now."""
 
     sentence = "its first tasks are ready"
+    timeout: float | None = None
 
 
 class RunStarted(Event):
@@ -72,17 +80,44 @@ class RunFailing(Event):
 
 
 class RunCancelRequested(Event):
-    """Someone cancelled or deleted the run. Workers are told to stop, and no task begins."""
+    """Someone cancelled the run. Workers are told to stop, and no task begins but those of `finally`."""
 
-    sentence = "cancelling: {0.reason}"
-    reason: Message
+    sentence = "cancelling on request"
 
 
-class RunSucceeded(Event):
+class RunTimedOut(Event):
+    """The run's steps, or its `finally`, took too long. Workers are told to stop, and the run is going to fail."""
+
+    sentence = "{0.error}"
+    error: Message
+
+
+class RunDeleted(Event):
+    """The Run object is gone, and its Pods with it. The run ends at once, without `finally`."""
+
+    sentence = "the Run was deleted"
+
+
+class FinallyStarted(Event):
+    """Every step has finished. These `tasks` of `finally` begin, and have `timeout` seconds from now."""
+
+    sentence = "running its finally steps"
+    tasks: list[str]
+    timeout: float
+
+
+class SignalReceived(Event):
+    """A signal arrived. It is kept, and ends every wait for its name, now or later."""
+
+    sentence = 'received signal "{0.name}"'
+    name: str
+    payload: Json = None
+
+
+class RunSucceeded(HasOutput):
     """The run ended well. Nothing follows this event."""
 
     sentence = "succeeded"
-    output: Json = None
 
 
 class RunFailed(Event):
@@ -118,11 +153,23 @@ class TaskStarted(TaskEvent):
     sentence = "started"
 
 
-class TaskSucceeded(TaskEvent):
-    """The attempt ended well."""
+class TaskWaiting(TaskEvent):
+    """A `wait` step waits `until` a time or for a `signal`, whichever comes first."""
+
+    sentence = "waiting {}"
+    until: Time | None = None
+    signal: str | None = None
+
+    def tell(self) -> str:
+        signal = [f'for signal "{self.signal}"'] if self.signal else []
+        until = [f"until {spell_time(self.until)[:19]}Z"] if self.until else []
+        return self.sentence.format(", or ".join(signal + until))
+
+
+class TaskSucceeded(HasOutput, TaskEvent):
+    """The attempt ended well. A loop's `output` is null here, because its iterations hold it."""
 
     sentence = "succeeded"
-    output: Json = None
 
 
 class TaskFailed(TaskEvent):
@@ -186,9 +233,69 @@ class TaskSkipped(TaskEvent):
 
 
 class TaskCancelled(TaskEvent):
-    """The task was stopped, or never begun, because its run is ending."""
+    """The task was stopped, or never begun, because its run, its iteration or something it needs is ending badly."""
 
     sentence = "cancelled"
+
+
+class TaskInherited(TaskEvent):
+    """A resumed run takes the task over from the run `source`, in whose journal `payloadSeq` and `outputSeq` are.
+    With the status `PENDING` it is going to run again."""
+
+    sentence = "inherited as {0.status}"
+    status: TaskStatus
+    source: str
+    payload_seq: int | None = None
+    output_seq: int | None = None
+    error: Message | None = None
+    progress: Progress | None = None
+
+
+class TaskAssumed(HasOutput, TaskEvent):
+    """Whoever resumed the run said, with `skip`, that the task's work did happen. It counts as succeeded."""
+
+    sentence = "taken as done, on request"
+
+
+class LoopStarted(TaskEvent):
+    """A loop has `size` items, which are in its payload."""
+
+    sentence = "looping over {0.size:,} items"
+    size: int
+    max_failures: int = 0
+
+
+class LoopFailed(TaskEvent):
+    """More iterations failed than the loop tolerates. It is dead, and the dead letters are those of its body."""
+
+    sentence = "failed"
+
+
+class IterationEvent(TaskEvent):
+    index: int
+
+
+class IterationStarted(IterationEvent):
+    """The loop's cursor moves on, and there is a new task for each of these `steps`."""
+
+    sentence = "iteration {0.index} begins"
+    steps: list[str]
+
+
+class IterationFailing(IterationEvent):
+    """The iteration is going to fail. Its tasks that hold a lease may finish, and no other begins."""
+
+    sentence = "iteration {0.index} is failing: {0.error}"
+    error: Message
+
+
+class IterationFinished(HasOutput, IterationEvent):
+    """The iteration's result is `output`, or that of the task `outputOf`. `isLast` means that `until` was true."""
+
+    sentence = "iteration {0.index} ended as {0.status}"
+    status: RunPhase
+    output_of: str | None = None
+    is_last: bool = False
 
 
 class EffectEvent(TaskEvent):
@@ -214,41 +321,9 @@ class SideEffectRecorded(EffectEvent):
 
 
 class SideEffectSkipped(EffectEvent):
-    """The step asked for an effect that is already recorded, and was given the recorded result."""
+    """The step asked for an effect that is already recorded, and was given the record: event `resultSeq`, in this
+    journal or in that of the run `source`."""
 
     sentence = 'skipped effect "{0.key}": it is already recorded'
-
-
-class JournalError(Exception):
-    """Events that no run could have produced."""
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """An event at its place in a journal."""
-
-    seq: int
-    time: datetime
-    event: Event
-
-    def export(self) -> dict[str, Json]:
-        data = self.event.model_dump(mode="json")
-        return {
-            "seq": self.seq,
-            "time": spell_time(self.time),
-            "type": self.event.type,
-            "task": data.pop("task", None),
-            "attempt": data.pop("attempt", None),
-            "data": data,
-        }
-
-    @classmethod
-    def parse(cls, exported: Json) -> "Entry":
-        try:
-            seq, kind, time = int(exported["seq"]), exported["type"], datetime.fromisoformat(exported["time"])
-            if kind not in TYPES:
-                raise JournalError(f'event {seq} has the unknown type "{kind}"')
-            fields = exported["data"] | {"task": exported["task"], "attempt": exported["attempt"]}
-            return cls(seq, time, TYPES[kind].model_validate(fields))
-        except (LookupError, TypeError, ValueError) as error:
-            raise JournalError(f"this is not an exported event: {str(exported)[:200]}") from error
+    source: str | None = None
+    result_seq: int

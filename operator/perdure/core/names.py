@@ -2,8 +2,22 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 
 from perdure.core.state import Run, Task
+
+
+def task_name(scope: str, step: str) -> str:
+    return f"{scope}.{step}" if scope else step
+
+
+def iteration_name(loop: str, index: int) -> str:
+    return f"{loop}[{index}]"
+
+
+def enclosing(task: str) -> Iterator[tuple[str, int]]:
+    """Each loop around a task and the iteration that the task is in, the outermost first."""
+    return ((task[: found.start()], int(found[1])) for found in re.finditer(r"\[(\d+)\]", task))
 
 
 def launch_name(run: Run, task: Task) -> str:

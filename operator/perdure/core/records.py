@@ -1,9 +1,9 @@
-"""The base of the values that Perdure itself writes as JSON, and the two that several parts share."""
+"""The base of the values that Perdure itself writes as JSON, and those that several parts share."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
 
 from perdure.spec.values import Json
@@ -36,7 +36,16 @@ class Record(BaseModel):
 
 
 Reason = Literal[
-    "Error", "NonRetryable", "Timeout", "OutOfMemory", "BadOutput", "BadExpression", "CannotStart", "InDoubt", "Lost"
+    "Error",
+    "NonRetryable",
+    "Timeout",
+    "NoAnswer",
+    "OutOfMemory",
+    "BadOutput",
+    "BadExpression",
+    "CannotStart",
+    "InDoubt",
+    "Lost",
 ]
 
 
@@ -45,6 +54,8 @@ class Failure(Record):
     message: Message
     stack: Stack | None = None
     exit_code: int | None = None
+    retry_after: Annotated[float, Field(ge=0, le=86_400)] | None = None
+    """The least pause that the other system asked for, in seconds."""
 
 
 class Payload(Record):
@@ -52,5 +63,41 @@ class Payload(Record):
 
     input: Json = None
     env: dict[str, str] = {}
-    args: list[str] = []
     image: str | None = None
+    action: dict[str, Json] = {}
+    """The fields under the step's kind that may hold expressions, such as `args`, `url` or `over`."""
+
+
+class Progress(Record):
+    """A loop's cursor."""
+
+    size: int
+    max_failures: int
+    begun: int = 0
+    open: int = 0
+    failed: int = 0
+    is_stopped: bool = False
+    """Whether `until` has been true."""
+    reach: int = 0
+    """How many iterations the runs before this one began. A stop does not keep those from being gone through."""
+
+    @property
+    def has_more(self) -> bool:
+        return self.begun < (self.reach if self.is_stopped else self.size)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.failed > self.max_failures
+
+
+class Resumption(Record):
+    """What a resumed run goes on from."""
+
+    run: str
+    lineage: list[str]
+    """The UIDs of the runs before it, the latest first."""
+    finally_lineage: list[str]
+    """Those that the tasks of `finally` go on from. With none they run afresh."""
+    skip: dict[str, Json]
+    reevaluates: bool
+    """Whether the definition or the parameters have changed, which outdates the stored payloads."""

@@ -1,47 +1,17 @@
 """What each event does to the state. The engine and replay both come through here, and nothing else changes a run."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
-from typing import Final
+from datetime import datetime, timedelta
 
 from perdure.core import events as e
-from perdure.core.events import Entry, Event, JournalError
-from perdure.core.state import Effect, Run, State, Task
+from perdure.core.entries import Entry, JournalError
+from perdure.core.lifecycle import RUN_TRANSITIONS, TASK_TRANSITIONS
+from perdure.core.names import iteration_name, task_name
+from perdure.core.records import Progress
+from perdure.core.state import Effect, Iteration, Run, State, Task
 from perdure.core.statuses import ENDED, FINISHED, RunPhase, TaskStatus
-
-_P, _T = RunPhase, TaskStatus
-_LIVE: Final = {_P.CREATED, _P.QUEUED, _P.RUNNING}
-
-# The statuses in which each event may come, and the status that it leads to. None leaves the status as it is.
-RUN_TRANSITIONS: Final[Mapping[type[Event], tuple[set[RunPhase], RunPhase | None]]] = {
-    e.RunQueued: ({_P.CREATED}, _P.QUEUED),
-    e.RunStarted: ({_P.QUEUED}, _P.RUNNING),
-    e.RunFailing: (_LIVE, None),
-    e.RunCancelRequested: (_LIVE, None),
-    e.RunSucceeded: ({_P.QUEUED, _P.RUNNING}, _P.SUCCEEDED),
-    e.RunFailed: (_LIVE, _P.FAILED),
-    e.RunCancelled: (_LIVE, _P.CANCELLED),
-}
-TASK_TRANSITIONS: Final[Mapping[type[Event], tuple[set[TaskStatus], TaskStatus | None]]] = {
-    e.TaskScheduled: ({_T.PENDING}, _T.READY),
-    e.TaskSkipped: ({_T.PENDING}, _T.SKIPPED),
-    e.TaskLeased: ({_T.READY}, _T.LEASED),
-    e.TaskStarted: ({_T.READY, _T.LEASED}, _T.RUNNING),
-    e.TaskSucceeded: ({_T.RUNNING}, _T.SUCCEEDED),
-    e.TaskFailed: ({_T.PENDING, _T.READY, _T.LEASED, _T.RUNNING}, _T.RETRYING),
-    e.TaskRetryScheduled: ({_T.RETRYING}, None),
-    e.TaskRetryDue: ({_T.RETRYING}, _T.READY),
-    e.WorkerLost: ({_T.READY, _T.LEASED, _T.RUNNING}, None),
-    e.TaskLeaseExpired: ({_T.LEASED, _T.RUNNING}, _T.RETRYING),
-    e.TaskRequeued: ({_T.READY, _T.RETRYING}, _T.READY),
-    e.TaskDeadLettered: ({_T.READY, _T.RETRYING}, _T.DEAD),
-    e.TaskCancelled: (set(_T) - FINISHED, _T.CANCELLED),
-    e.SideEffectStarted: ({_T.RUNNING}, None),
-    e.SideEffectRecorded: ({_T.RUNNING}, None),
-    e.SideEffectSkipped: ({_T.RUNNING}, None),
-}
 
 
 def replay(entries: Iterable[Entry], state: State | None = None) -> State:
@@ -63,9 +33,8 @@ def begin(entry: Entry) -> State:
         raise JournalError(f"a journal begins with {e.RunCreated.type}, not {created.type}")
     if created.format > e.FORMAT:
         raise JournalError(f"the journal has format {created.format}, which needs a newer Perdure")
-    tasks = {name: Task(name, position) for position, name in enumerate(created.tasks)}
-    run = Run(created.uid, created.namespace, created.name, created.workflow, created.format, entry.time)
-    return State(replace(run, seq=1, counts={_T.PENDING: len(tasks)}), tasks)
+    run = Run(created.uid, created.namespace, created.name, created.workflow, created.format, entry.time, seq=1)
+    return _counted(State(run), State(run, _new_tasks(run, "", created.tasks)))
 
 
 def reduce(state: State, entry: Entry) -> State:
@@ -74,17 +43,25 @@ def reduce(state: State, entry: Entry) -> State:
     _expect(run.seq + 1, entry)
     if run.phase in ENDED:
         raise JournalError(f"event {entry.seq} follows the end of the run")
+    change = State(replace(run, seq=entry.seq))
     if not isinstance(event, e.TaskEvent):
-        return State(_run_after(run, entry))
-    if event.task not in state.tasks:
+        change.run = _run_after(change.run, entry)
+    elif event.task in state.tasks:
+        change.tasks[event.task] = _task_after(state.tasks[event.task], event, entry)
+    else:
         raise JournalError(f'event {entry.seq} is about the unknown task "{event.task}"')
-    before = state.tasks[event.task]
-    after = _task_after(before, event, entry)
-    counts = Counter(run.counts) + Counter([after.status]) - Counter([before.status])
-    change = State(replace(run, seq=entry.seq, counts=dict(counts)), {after.name: after})
-    if isinstance(event, e.EffectEvent):
-        change.effects[event.task, event.key] = _effect_after(state.effects.get((event.task, event.key)), event, entry)
-    return change
+    match event:
+        case e.FinallyStarted():
+            change.tasks = _new_tasks(run, "", event.tasks)
+        case e.SignalReceived():
+            _require(event.name not in state.signals, entry, f'signal "{event.name}" has already come')
+            change.signals[event.name] = entry.seq
+        case e.IterationEvent():
+            _iterate(state, change, event, entry)
+        case e.EffectEvent():
+            key = event.task, event.key
+            change.effects[key] = _effect_after(state.effects.get(key), event, entry)
+    return _counted(state, change)
 
 
 def _expect(seq: int, entry: Entry) -> None:
@@ -93,61 +70,137 @@ def _expect(seq: int, entry: Entry) -> None:
         raise JournalError(f"the journal {fault}: expected event {seq}, found {entry.seq}")
 
 
+def _require(condition: object, entry: Entry, otherwise: str) -> None:
+    if not condition:
+        raise JournalError(f"event {entry.seq}: {entry.event.type} cannot come while {otherwise}")
+
+
+def _new_tasks(run: Run, scope: str, steps: Sequence[str]) -> dict[str, Task]:
+    names = (task_name(scope, step) for step in steps)
+    return {name: Task(name, position, scope) for position, name in enumerate(names, start=sum(run.counts.values()))}
+
+
+def _counted(before: State, change: State) -> State:
+    counts = Counter(before.run.counts)
+    counts.update(task.status for task in change.tasks.values())
+    counts.subtract(before.tasks[name].status for name in change.tasks if name in before.tasks)
+    change.run = replace(change.run, counts={status: count for status, count in counts.items() if count})
+    return change
+
+
 def _run_after(run: Run, entry: Entry) -> Run:
     allowed, phase = RUN_TRANSITIONS.get(type(entry.event), ((), None))
-    if run.phase not in allowed or (phase in ENDED and run.has_unfinished_tasks):
-        raise JournalError(f"event {entry.seq}: {entry.event.type} cannot come while the run is {run.phase}")
-    run = replace(run, seq=entry.seq, phase=phase or run.phase, finished_at=entry.time if phase in ENDED else None)
+    needs_quiet = phase in ENDED or isinstance(entry.event, e.FinallyStarted)
+    _require(run.phase in allowed and not (needs_quiet and run.has_unfinished_tasks), entry, f"the run is {run.phase}")
+    run = replace(run, phase=phase or run.phase)
+    if phase in ENDED:
+        run = replace(run, finished_at=entry.time, deadline=None)
     match entry.event:
+        case e.RunQueued(timeout=timeout):
+            return replace(run, deadline=_after(entry.time, timeout))
         case e.RunStarted():
             return replace(run, started_at=entry.time)
         case e.RunFailing(error=error) | e.RunFailed(error=error):
-            return replace(run, ending=_P.FAILED, error=error)
-        case e.RunCancelRequested(reason=reason):
-            return replace(run, ending=run.ending or _P.CANCELLED, error=run.error or reason, interrupted=True)
+            return replace(run, ending=RunPhase.FAILED, error=error)
+        case e.RunTimedOut(error=error):
+            first_error = run.error if run.ending is RunPhase.FAILED else error
+            return replace(run, ending=RunPhase.FAILED, error=first_error, interrupted=True, deadline=None)
+        case e.RunCancelRequested():
+            return _cancelling(run, "cancelled on request")
+        case e.RunDeleted():
+            return replace(_cancelling(run, "the Run was deleted"), is_deleted=True)
+        case e.FinallyStarted(timeout=timeout):
+            return replace(run, is_in_finally=True, interrupted=False, deadline=_after(entry.time, timeout))
     return run
+
+
+def _cancelling(run: Run, why: str) -> Run:
+    return replace(
+        run, ending=run.ending or RunPhase.CANCELLED, error=run.error or why, interrupted=True, deadline=None
+    )
+
+
+def _after(time: datetime, seconds: float | None) -> datetime | None:
+    return None if seconds is None else time + timedelta(seconds=seconds)
 
 
 def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
     allowed, status = TASK_TRANSITIONS[type(event)]
-    if task.status not in allowed:
-        raise JournalError(f'event {entry.seq}: {event.type} cannot come while "{task.name}" is {task.status}')
+    _require(task.status in allowed, entry, f'"{task.name}" is {task.status}')
+    status = event.status if isinstance(event, e.TaskInherited) else status
     # A step that the engine runs itself starts without being leased.
-    attempt = task.attempt + (task.status is _T.READY and isinstance(event, e.TaskLeased | e.TaskStarted))
+    attempt = task.attempt + (task.status is TaskStatus.READY and isinstance(event, e.TaskLeased | e.TaskStarted))
     if event.attempt not in (None, attempt):
         raise JournalError(f'event {entry.seq} is from attempt {event.attempt}, but "{task.name}" is at {attempt}')
     task = replace(task, status=status or task.status, attempt=attempt)
-    if status is _T.READY:
+    if status is TaskStatus.READY:
         task = replace(task, launch=task.launch + 1, ready_at=entry.time, due_at=None, worker=None)
     elif status in FINISHED:
         task = replace(task, finished_at=entry.time, due_at=None)
     match event:
         case e.TaskScheduled():
-            return replace(task, payload_seq=entry.seq)
+            return replace(task, source=None, payload_seq=entry.seq)
         case e.TaskLeased():
             return replace(task, worker=event.worker)
         case e.TaskStarted():
             return replace(task, started_at=entry.time)
-        case e.TaskSucceeded():
+        case e.TaskWaiting():
+            return replace(task, due_at=event.until, signal=event.signal)
+        case e.TaskSucceeded() | e.TaskAssumed():
             return replace(task, output_seq=entry.seq, error=None)
         case e.TaskFailed():
             return replace(task, failures=task.failures + 1, error=event.error.message)
         case e.TaskRetryScheduled():
-            return replace(task, due_at=entry.time + timedelta(seconds=event.delay), silent_since=None)
+            return replace(task, due_at=_after(entry.time, event.delay), silent_since=None)
         case e.TaskLeaseExpired():
             return replace(task, silent_since=event.last_heartbeat)
         case e.TaskRequeued():
             return replace(task, losses=task.losses + 1)
         case e.TaskDeadLettered():
             return replace(task, error=event.error.message)
+        case e.TaskInherited(source=source, payload_seq=payload, output_seq=output, error=error, progress=progress):
+            return replace(task, source=source, payload_seq=payload, output_seq=output, error=error, progress=progress)
+        case e.LoopStarted(size=size, max_failures=tolerated):
+            old = task.progress or Progress(size=size, max_failures=tolerated)
+            reach = max(old.reach, old.begun)
+            progress = Progress(size=size, max_failures=tolerated, is_stopped=old.is_stopped, reach=reach)
+            return replace(task, progress=progress)
     return task
 
 
+def _iterate(state: State, change: State, event: e.IterationEvent, entry: Entry) -> None:
+    loop, name = change.tasks[event.task], iteration_name(event.task, event.index)
+    progress, iteration = loop.progress, state.iterations.get(name)
+    _require(progress, entry, f'"{loop.name}" is not looping')
+    assert progress
+    if isinstance(event, e.IterationStarted):
+        _require(progress.has_more and event.index == progress.begun, entry, f"the cursor is at {progress.begun}")
+        iteration, moved = (
+            Iteration(name, loop.name, event.index),
+            {"begun": event.index + 1, "open": progress.open + 1},
+        )
+        change.tasks |= _new_tasks(state.run, name, event.steps)
+    else:
+        _require(iteration and iteration.status is RunPhase.RUNNING, entry, f'"{name}" is not under way')
+        assert iteration
+    if isinstance(event, e.IterationFailing):
+        iteration, moved = replace(iteration, error=event.error), {"failed": progress.failed + 1}
+        if progress.failed == progress.max_failures:
+            excess = f" (that is more failures than maxFailures, {progress.failed})" if progress.failed else ""
+            loop = replace(loop, error=event.error + excess)
+    elif isinstance(event, e.IterationFinished):
+        output_seq = None if event.output_of else entry.seq
+        iteration = replace(iteration, status=event.status, output_seq=output_seq, output_of=event.output_of)
+        moved = {"open": progress.open - 1, "is_stopped": progress.is_stopped or event.is_last}
+    change.tasks[loop.name] = replace(loop, progress=progress.model_copy(update=moved))
+    change.iterations[name] = iteration
+
+
 def _effect_after(effect: Effect | None, event: e.EffectEvent, entry: Entry) -> Effect:
-    result_seq = effect.result_seq if effect else None
-    if (result_seq is not None) != isinstance(event, e.SideEffectSkipped):
-        known = "already" if result_seq else "not"
-        raise JournalError(f'event {entry.seq}: {event.type} cannot come when "{event.key}" is {known} recorded')
-    return Effect(
-        event.task, event.key, event.call, entry.seq if isinstance(event, e.SideEffectRecorded) else result_seq
-    )
+    is_recorded = effect is not None and effect.result_seq is not None
+    if isinstance(event, e.SideEffectSkipped):
+        _require(is_recorded or event.source, entry, f'"{event.key}" is not recorded')
+        return Effect(event.task, event.key, event.call, event.source, event.result_seq)
+    _require(not is_recorded, entry, f'"{event.key}" is already recorded')
+    result_seq = entry.seq if isinstance(event, e.SideEffectRecorded) else None
+    return Effect(event.task, event.key, event.call, result_seq=result_seq)

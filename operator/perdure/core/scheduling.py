@@ -1,32 +1,16 @@
-"""What a run does next by itself.
+"""What a run does next by itself."""
 
-A move is a generator. It yields events, each of which is recorded before the move goes on, and `Evaluate` requests, to
-which the engine sends the result or throws an `ExpressionError`. A move is committed whole.
-"""
-
-from collections.abc import Generator, Iterable, Mapping
-from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeAlias
 
-from perdure.core import attempts
 from perdure.core import events as e
+from perdure.core import inheriting, looping, starting, waiting
 from perdure.core.course import Course
 from perdure.core.events import Event
-from perdure.core.records import Failure, Payload
-from perdure.core.state import Task
-from perdure.core.statuses import ENDED, FINISHED, HOLDING_A_LEASE, RunPhase, TaskStatus
-from perdure.spec import values
+from perdure.core.moves import Move, evaluate, just
+from perdure.core.state import Iteration, Task
+from perdure.core.statuses import ENDED, FINISHED, RunPhase, TaskStatus
+from perdure.spec.base import spell_duration
 from perdure.spec.expressions import ExpressionError
-from perdure.spec.values import Json
-
-
-@dataclass(frozen=True, slots=True)
-class Evaluate:
-    fields: Mapping[str, Json]
-
-
-Move: TypeAlias = Generator[Event | Evaluate, Json, None]
 
 
 def next_move(course: Course, now: datetime) -> Move | None:
@@ -34,95 +18,85 @@ def next_move(course: Course, now: datetime) -> Move | None:
     if run.phase in ENDED:
         return None
     if run.ending is None and run.phase is RunPhase.CREATED:
-        return _just([e.RunQueued()])
-    if run.ending is None and TaskStatus.DEAD in run.counts:
-        dead = next(task for task in course.state.tasks.values() if task.status is TaskStatus.DEAD)
-        return _just([e.RunFailing(error=f'task "{dead.name}" failed: {dead.error}')])
-    while task := course.next_to_review(now):
-        if move := _move_for(course, task, now):
+        return _queue(course)
+    if run.deadline and run.deadline <= now and run.has_unfinished_tasks:
+        return just(_timed_out(course))
+    while subject := course.next_to_review(now):
+        move = looping.close(course, subject) if isinstance(subject, Iteration) else _move_for(course, subject, now)
+        if move:
             return move
     return None if run.has_unfinished_tasks else _finish(course)
 
 
-def on_cancel(course: Course, reason: str) -> list[Event]:
+def on_cancel(course: Course) -> list[Event]:
+    """`finally` is never cancelled: a request that came a moment late would otherwise cost the clean-up."""
     run = course.run
-    return [] if run.phase in ENDED or run.interrupted else [e.RunCancelRequested(reason=reason)]
+    return [] if run.phase in ENDED or run.interrupted or run.is_in_finally else [e.RunCancelRequested()]
 
 
 def on_delete(course: Course) -> list[Event]:
-    """A deleted Run takes its Pods with it, so there is no worker to wait for."""
-    held = (task for task in course.state.tasks.values() if task.status in HOLDING_A_LEASE)
-    return [
-        *on_cancel(course, "the Run was deleted"),
-        *(e.TaskCancelled(task=task.name, attempt=task.attempt) for task in held),
-    ]
+    return [] if course.run.phase in ENDED or course.run.is_deleted else [e.RunDeleted()]
+
+
+def _queue(course: Course) -> Move:
+    yield e.RunQueued(timeout=course.plan.definition.timeout)
+    yield from inheriting.inherit(course, course.members(""))
+
+
+def _timed_out(course: Course) -> Event:
+    definition = course.plan.definition
+    if course.run.is_in_finally:
+        return e.RunTimedOut(error=f"finally timed out after {spell_duration(definition.finally_timeout)}")
+    return e.RunTimedOut(error=f"the run timed out after {spell_duration(definition.timeout or 0)}")
 
 
 def _move_for(course: Course, task: Task, now: datetime) -> Move | None:
-    if task.status in FINISHED or task.status in HOLDING_A_LEASE:
+    if task.has_failed and (consequence := _consequence_of_failure(course, task)):
+        return just(consequence)
+    if task.status in FINISHED:
         return None
-    if course.run.ending:
-        return _just([e.TaskCancelled(task=task.name)])
+    if task.holds_a_lease:
+        # A deleted Run takes its Pods with it, so there is no worker to wait for.
+        return just(e.TaskCancelled(task=task.name, attempt=task.attempt)) if course.run.is_deleted else None
+    if task.is_looping:
+        return looping.advance(course, task)
+    if course.is_winding_down(task):
+        return just(e.TaskCancelled(task=task.name))
+    if task.status is TaskStatus.WAITING:
+        return waiting.end(course, task, now)
     if task.due_at and task.due_at <= now:
-        return _just([e.TaskRetryDue(task=task.name)])
-    if task.status is TaskStatus.PENDING and all(need.status in FINISHED for need in course.needed_by(task)):
-        return _begin(course, task)
-    return None
+        return just(e.TaskRetryDue(task=task.name))
+    return starting.when_ready(course, task, now) if task.status is TaskStatus.PENDING else None
 
 
-def _begin(course: Course, task: Task) -> Move:
-    step = course.step_of(task)
-    if skipped := next((need for need in course.needed_by(task) if need.status is TaskStatus.SKIPPED), None):
-        yield e.TaskSkipped(task=task.name, reason=f'"{skipped.name}" was skipped')
-        return
-    try:
-        if not (yield from _holds(step.if_)):
-            yield e.TaskSkipped(task=task.name, reason='its "if" is false')
-            return
-        fields = yield Evaluate(step.templates())
-    except ExpressionError as error:
-        failure = Failure(reason="BadExpression", message=str(error))
-        yield from _just(attempts.on_failure(course.run, task, step, failure))
-        return
-    if step.needs_worker:
-        yield e.TaskScheduled(task=task.name, payload=_payload(fields))
-    else:
-        yield e.TaskScheduled(task=task.name)
-        yield from _just(attempts.starting(course.run, task.name, attempt=1))
-        yield e.TaskSucceeded(task=task.name, attempt=1, output=fields["value"])
-
-
-def _holds(condition: bool | str) -> Generator[Evaluate, Json, bool]:
-    if isinstance(condition, bool):
-        return condition
-    verdict = (yield Evaluate({"if": condition}))["if"]
-    if not isinstance(verdict, bool):
-        raise ExpressionError(f"if: must come to true or false, but is of type {values.type_name(verdict)}")
-    return verdict
-
-
-def _payload(fields: Mapping[str, Json]) -> Payload:
-    return Payload(
-        input=fields.get("input"),
-        env={name: values.as_text(value) for name, value in fields.get("env", {}).items()},
-        args=[values.as_text(argument) for argument in fields.get("run", {}).get("args", ())],
-        image=values.as_text(fields["image"]) if "image" in fields else None,
-    )
+def _consequence_of_failure(course: Course, task: Task) -> Event | None:
+    """A failure that is not tolerated fails the iteration around it, or else the run."""
+    run, node = course.run, course.node_of(task)
+    if node.step.continue_on_failure:
+        return None
+    error = task.error if task.progress and task.error else f'task "{task.name}" failed: {task.error}'
+    if iteration := course.state.iterations.get(task.scope):
+        return None if iteration.error else e.IterationFailing(task=iteration.loop, index=iteration.index, error=error)
+    is_news = run.ending is None or (node.is_final and run.ending is not RunPhase.FAILED)
+    return e.RunFailing(error=error) if is_news else None
 
 
 def _finish(course: Course) -> Move:
-    if course.run.ending is RunPhase.CANCELLED:
+    definition, output = course.plan.definition, None
+    try:
+        # Also ahead of `finally`, which must not be told of a success that then fails.
+        if course.run.ending is None:
+            output = (yield from evaluate({"output": definition.output}, scope=""))["output"]
+    except ExpressionError as error:
+        yield e.RunFailing(error=str(error))
+    run = course.run
+    if definition.finally_ and not (run.is_in_finally or run.is_deleted or run.phase is RunPhase.CREATED):
+        tasks = [step.name for step in definition.finally_]
+        yield e.FinallyStarted(tasks=tasks, timeout=definition.finally_timeout)
+        yield from inheriting.inherit(course, [course.state.tasks[name] for name in tasks])
+    elif run.ending is RunPhase.CANCELLED:
         yield e.RunCancelled()
-    elif course.run.error is not None:
-        yield e.RunFailed(error=course.run.error)
+    elif run.error is not None:
+        yield e.RunFailed(error=run.error)
     else:
-        try:
-            fields = yield Evaluate({"output": course.plan.definition.output})
-        except ExpressionError as error:
-            yield e.RunFailed(error=str(error))
-        else:
-            yield e.RunSucceeded(output=fields["output"])
-
-
-def _just(events: Iterable[Event]) -> Move:
-    yield from events
+        yield e.RunSucceeded(output=output)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from perdure.core.records import Progress
 from perdure.core.statuses import FINISHED, RunPhase, TaskStatus
 
 
@@ -26,7 +27,10 @@ class Run:
     """The phase that the run is winding down to."""
     interrupted: bool = False
     """Whether workers must stop rather than finish."""
+    is_in_finally: bool = False
+    is_deleted: bool = False
     error: str | None = None
+    deadline: datetime | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None
 
@@ -39,6 +43,8 @@ class Run:
 class Task:
     name: str
     position: int
+    scope: str = ""
+    """The iteration that the task is in, such as `each[3]`."""
     status: TaskStatus = TaskStatus.PENDING
     attempt: int = 0
     failures: int = 0
@@ -47,6 +53,8 @@ class Task:
     """How many times the task has become ready. Each time gets a worker with a name of its own."""
     worker: str | None = None
     error: str | None = None
+    source: str | None = None
+    """The earlier run whose journal holds the payload and the output of an inherited task."""
     payload_seq: int | None = None
     output_seq: int | None = None
     ready_at: datetime | None = None
@@ -55,6 +63,41 @@ class Task:
     due_at: datetime | None = None
     silent_since: datetime | None = None
     """The last heartbeat of the lost attempt that this launch replaces."""
+    signal: str | None = None
+    progress: Progress | None = None
+
+    @property
+    def step(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def holds_a_lease(self) -> bool:
+        return self.worker is not None and self.status in (TaskStatus.LEASED, TaskStatus.RUNNING)
+
+    @property
+    def is_launched(self) -> bool:
+        """Whether a worker should exist for it. An engine step is never `READY` once its move is over."""
+        return self.status is TaskStatus.READY or self.holds_a_lease
+
+    @property
+    def is_looping(self) -> bool:
+        return self.progress is not None and self.status is TaskStatus.RUNNING
+
+    @property
+    def has_failed(self) -> bool:
+        """True of a loop as soon as it is bound to fail."""
+        return self.status is TaskStatus.DEAD or bool(self.is_looping and self.progress and self.progress.has_failed)
+
+
+@dataclass(frozen=True, slots=True)
+class Iteration:
+    name: str
+    loop: str
+    index: int
+    status: RunPhase = RunPhase.RUNNING
+    error: str | None = None
+    output_seq: int | None = None
+    output_of: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,18 +106,24 @@ class Effect:
     key: str
     call: str
     """The latest request about this effect, so that a repeat of it can be told from a new one."""
+    source: str | None = None
     result_seq: int | None = None
 
 
 @dataclass(slots=True)
 class State:
-    """A run with some of its tasks and effects: all of them in a replay, and only those touched in a change."""
+    """A run with some of its parts: all of them in a replay, and only those touched in a change."""
 
     run: Run
     tasks: dict[str, Task] = field(default_factory=dict)
+    iterations: dict[str, Iteration] = field(default_factory=dict)
     effects: dict[tuple[str, str], Effect] = field(default_factory=dict)
+    signals: dict[str, int] = field(default_factory=dict)
+    """The number of the event that brought each."""
 
     def merge(self, change: "State") -> None:
         self.run = change.run
         self.tasks |= change.tasks
+        self.iterations |= change.iterations
         self.effects |= change.effects
+        self.signals |= change.signals

@@ -1,4 +1,4 @@
-"""The statuses of runs, tasks and workers."""
+"""The statuses of runs, tasks, workers and dead letters."""
 
 from enum import StrEnum
 from typing import Final
@@ -18,6 +18,7 @@ class TaskStatus(StrEnum):
     READY = "READY"
     LEASED = "LEASED"
     RUNNING = "RUNNING"
+    WAITING = "WAITING"
     RETRYING = "RETRYING"
     SUCCEEDED = "SUCCEEDED"
     SKIPPED = "SKIPPED"
@@ -32,10 +33,15 @@ class WorkerStatus(StrEnum):
     STOPPED = "STOPPED"
 
 
+class LetterStatus(StrEnum):
+    PENDING = "PENDING"
+    REQUEUED = "REQUEUED"
+    DISCARDED = "DISCARDED"
+
+
 ENDED: Final = frozenset({RunPhase.SUCCEEDED, RunPhase.FAILED, RunPhase.CANCELLED})
 
 FINISHED: Final = frozenset({TaskStatus.SUCCEEDED, TaskStatus.SKIPPED, TaskStatus.CANCELLED, TaskStatus.DEAD})
-HOLDING_A_LEASE: Final = frozenset({TaskStatus.LEASED, TaskStatus.RUNNING})
 
 BEATS_TO_SUSPECT: Final = 3
 BEATS_TO_LOST: Final = 5

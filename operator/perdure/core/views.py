@@ -2,8 +2,8 @@
 
 from typing import Generic, TypeVar
 
-from perdure.core.records import Record, Time
-from perdure.core.statuses import RunPhase, TaskStatus, WorkerStatus
+from perdure.core.records import Reason, Record, Time
+from perdure.core.statuses import LetterStatus, RunPhase, TaskStatus, WorkerStatus
 from perdure.spec.params import Param
 from perdure.spec.values import Json
 
@@ -25,6 +25,8 @@ class RunView(Record):
     error: str | None
     seq: int
     counts: dict[TaskStatus, int]
+    resumes: str | None
+    """The UID of the run that this one goes on from."""
     created_at: Time
     started_at: Time | None
     finished_at: Time | None
@@ -40,6 +42,7 @@ class TaskView(Record):
     position: int
     status: TaskStatus
     attempts: int
+    inherited: bool
     worker: str | None
     message: str | None
     error: str | None
@@ -64,6 +67,52 @@ class LogChunk(Record):
     dropped: int
     """How many bytes are missing before this chunk."""
     text: str
+
+
+class DeadLetterView(Record):
+    id: str
+    namespace: str
+    workflow: str | None
+    run: str
+    run_uid: str
+    task: str
+    status: LetterStatus
+    attempts: int
+    reason: Reason
+    error: str
+    outcome_unknown: bool
+    """True when the task's side effect may have happened."""
+    requeued_as: str | None
+    """The name of the run that retries it."""
+    created_at: Time
+
+
+class Setback(Record):
+    attempt: int | None
+    time: Time
+    error: str
+
+
+class LateReport(Record):
+    """What an attempt reported after its lease had expired. It is not in the journal."""
+
+    attempt: int
+    report: Json
+
+
+class DeadLetterDetail(DeadLetterView):
+    stack: str | None
+    payload: dict[str, Json] | None
+    """The step with its expressions filled in, or null if they failed. Secrets appear as references."""
+    history: list[Setback]
+    late_report: LateReport | None
+    covers: list[DeadLetterView]
+    """The first of the pending dead letters that a retry of this one takes along, itself included."""
+    covers_count: int
+
+
+class Count(Record):
+    count: int
 
 
 class LeaseView(Record):

@@ -9,8 +9,9 @@ from perdure.core.records import Failure
 from perdure.core.state import Effect, Task
 from perdure.core.statuses import TaskStatus
 from perdure.engine import protocol
+from perdure.engine.draft import Draft
 from perdure.engine.ports import ConflictError
-from perdure.engine.transitions import Draft, Transitions
+from perdure.engine.transitions import Transitions
 from perdure.spec import values
 from perdure.spec.values import BadValueError
 from perdure.store import leases, logs, states
@@ -35,7 +36,7 @@ class Attempts:
     async def start(self, token: str) -> None:
         async def decide(draft: Draft, task: Task) -> bool:
             draft.add(attempts.on_start(draft.run, task))
-            return draft.task(task.name).status is TaskStatus.RUNNING
+            return draft.leased(task.name, task.attempt) is not None
 
         if not await self._fenced(token, decide):
             raise LeaseGoneError
@@ -45,10 +46,10 @@ class Attempts:
             known = await self._effect(draft, task, request.key)
             verdict, events = effects.on_begin(task, known, request.key, request.call, request.on_doubt)
             draft.add(events)
-            recorded = (
-                await draft.event_at(known.result_seq, SideEffectRecorded) if known and known.result_seq else None
-            )
-            return protocol.EffectVerdict(verdict=verdict, result=recorded.result if recorded else None)
+            if known is None or known.result_seq is None:
+                return protocol.EffectVerdict(verdict=verdict)
+            recorded = await draft.event_at(known.source, known.result_seq, SideEffectRecorded)
+            return protocol.EffectVerdict(verdict=verdict, result=recorded.result)
 
         return await self._fenced(token, decide)
 
@@ -89,7 +90,7 @@ class Attempts:
         lease = await self._lease(token)
 
         async def behind_the_fence(draft: Draft) -> _T:
-            if not attempts.holds(task := draft.task(lease.task), lease.attempt):
+            if not (task := draft.leased(lease.task, lease.attempt)):
                 raise LeaseGoneError
             return await decide(draft, task)
 
@@ -99,7 +100,9 @@ class Attempts:
 
     async def _effect(self, draft: Draft, task: Task, key: str) -> Effect | None:
         _require_started(task)
-        if known := await states.effect(self._db, draft.run.uid, task.name, key):
+        if known := await states.effect(
+            self._db, draft.run.uid, draft.course.plan.lineage_of(task.name), task.name, key
+        ):
             draft.course.state.effects[task.name, key] = known
         return known
 
@@ -124,7 +127,7 @@ def _outcome(draft: Draft, task: Task, report: protocol.Report) -> list[Event]:
             _require_started(task)
             return [TaskSucceeded(task=task.name, attempt=task.attempt, output=report.output)]
         case protocol.Failed():
-            return attempts.on_failure(draft.run, task, draft.course.step_of(task), report.error)
+            return attempts.on_failure(draft.course, task, report.error)
         case protocol.Cancelled():
             if not draft.run.interrupted:
                 raise ConflictError("nobody asked for this attempt to be cancelled")

@@ -3,13 +3,12 @@
 import functools
 from typing import Final
 
-from perdure.core.names import launch_name
 from perdure.core.records import Failure
 from perdure.core.statuses import TaskStatus
+from perdure.engine.draft import Draft
 from perdure.engine.engine import Engine
 from perdure.engine.loops import Loop, Work
 from perdure.engine.ports import CannotStartError, Launch, Launcher, NotYetError
-from perdure.engine.transitions import Draft
 from perdure.store import launches
 from perdure.store.journal import Commit
 from perdure.store.launches import Caps, Wanted
@@ -28,17 +27,19 @@ class Dispatcher(Loop):
 
     async def look(self) -> Work:
         # Launches under way are not marked yet, so they come up again at the head of the list and use up its room.
-        found = await launches.next_to_create(self._engine.db, self._engine.driver, self._caps, _AT_ONCE)
+        found = await launches.next_to_create(
+            self._engine.db, self._engine.driver, self._caps, self.and_the_failing(_AT_ONCE)
+        )
         return Work({wanted.name: functools.partial(self._create, wanted) for wanted in found})
 
     def _on_commit(self, commit: Commit) -> None:
-        if any(task.status not in (TaskStatus.LEASED, TaskStatus.RUNNING) for task in commit.change.tasks.values()):
+        if any(not task.holds_a_lease for task in commit.change.tasks.values()):
             self.wake()
 
     async def _create(self, wanted: Wanted) -> None:
         async def describe(draft: Draft) -> Launch | None:
-            task = draft.task(wanted.task)
-            if task.status is not TaskStatus.READY or launch_name(draft.run, task) != wanted.name:
+            task = draft.launched(wanted.task, wanted.name)
+            if task is None or task.status is not TaskStatus.READY:
                 return None
             return Launch(wanted.name, draft.run, task, draft.course.step_of(task), (await draft.payload(task)).image)
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from perdure.core import attempts
 from perdure.core.attempts import Loss
 from perdure.core.events import Event
-from perdure.core.names import launch_name
 from perdure.core.records import Failure
 from perdure.core.state import Task
-from perdure.core.statuses import HOLDING_A_LEASE, TaskStatus, WorkerStatus
-from perdure.engine.transitions import Draft, Transitions
+from perdure.core.statuses import TaskStatus, WorkerStatus
+from perdure.engine.draft import Draft
+from perdure.engine.transitions import Transitions
 from perdure.store import launches, workers
 from perdure.store.database import Database
 from perdure.store.launches import Wanted
@@ -40,7 +40,7 @@ class Launches:
         def lose(draft: Draft, task: Task) -> list[Event]:
             if task.status is not TaskStatus.READY:
                 return []
-            return attempts.on_loss(draft.run, task, draft.course.step_of(task), Loss(reason, wanted.name))
+            return attempts.on_loss(draft.course, task, Loss(reason, wanted.name))
 
         await self._while_current(wanted, lose)
 
@@ -50,15 +50,13 @@ class Launches:
         def fail(draft: Draft, task: Task) -> list[Event]:
             if failure.reason == "CannotStart" and task.status is not TaskStatus.READY:
                 return []
-            return attempts.on_failure(draft.run, task, draft.course.step_of(task), failure)
+            return attempts.on_death(draft.course, task, failure)
 
         await self._while_current(wanted, fail)
 
     async def _while_current(self, wanted: Wanted, decide: Callable[[Draft, Task], list[Event]]) -> None:
         async def if_current(draft: Draft) -> None:
-            task = draft.task(wanted.task)
-            is_live = task.status is TaskStatus.READY or task.status in HOLDING_A_LEASE
-            if is_live and launch_name(draft.run, task) == wanted.name:
+            if task := draft.launched(wanted.task, wanted.name):
                 draft.add(decide(draft, task))
 
         await self._transitions.apply(wanted.run, if_current)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
 import structlog
+from cachetools import TTLCache
 
 from perdure.engine.metrics import Metrics
 from perdure.store.database import UnavailableError
@@ -18,6 +19,8 @@ Job: TypeAlias = Callable[[], Awaitable[object]]
 MOST_JOBS: Final = 32
 OUTAGES: Final = (UnavailableError, OSError)
 _BACKOFF_SECONDS: Final = 1.0
+_SUSPENSION_SECONDS: Final = 10.0
+_MOST_FAILING: Final = 10_000
 _log = structlog.get_logger("perdure")
 
 
@@ -51,9 +54,14 @@ class Loop(abc.ABC):
         self._errors = metrics.loop_errors.labels(name)
         self._woken = asyncio.Event()
         self._busy: set[Hashable] = set()
+        self._failing: TTLCache[Hashable, None] = TTLCache(_MOST_FAILING, _SUSPENSION_SECONDS)
 
     @abc.abstractmethod
     async def look(self) -> Work: ...
+
+    def and_the_failing(self, count: int) -> int:
+        """How much to look for, so that jobs which keep failing cannot crowd out the others."""
+        return count + len(self._failing)
 
     def wake(self) -> None:
         self._woken.set()
@@ -62,12 +70,13 @@ class Loop(abc.ABC):
         async with asyncio.TaskGroup() as group:
             while True:
                 self._woken.clear()
-                await self._guarded(functools.partial(self._round, group))
+                if await self._failure_of(functools.partial(self._round, group)):
+                    await self._back_off()
 
     async def _round(self, group: asyncio.TaskGroup) -> None:
         work = await self.look()
         for key, job in work.jobs.items():
-            if key not in self._busy and len(self._busy) < MOST_JOBS:
+            if key not in self._busy and key not in self._failing and len(self._busy) < MOST_JOBS:
                 self._busy.add(key)
                 group.create_task(self._do(key, job))
         with contextlib.suppress(TimeoutError):
@@ -75,16 +84,24 @@ class Loop(abc.ABC):
                 await self._woken.wait()
 
     async def _do(self, key: Hashable, job: Job) -> None:
-        await self._guarded(job)
+        failure = await self._failure_of(job)
+        if isinstance(failure, OUTAGES):
+            await self._back_off()
+        elif failure:
+            self._failing[key] = None
         await asyncio.sleep(self.rest)
         self._busy.remove(key)
         self.wake()
 
-    async def _guarded(self, job: Job) -> None:
+    async def _failure_of(self, job: Job) -> Exception | None:
         try:
             await job()
         except Exception as error:  # noqa: BLE001
             is_outage = isinstance(error, OUTAGES)
             _log.warning("a background loop failed", loop=self._name, error=str(error), exc_info=not is_outage)
             self._errors.inc()
-            await asyncio.sleep(min(_BACKOFF_SECONDS, self.interval))
+            return error
+        return None
+
+    async def _back_off(self) -> None:
+        await asyncio.sleep(min(_BACKOFF_SECONDS, self.interval))

@@ -8,7 +8,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from perdure import __version__
 from perdure.core import events as e
-from perdure.core.events import Entry, Event
+from perdure.core.entries import Entry
+from perdure.core.events import Event
 from perdure.core.state import State, Task
 from perdure.core.statuses import ENDED
 from perdure.store.gauges import Reading

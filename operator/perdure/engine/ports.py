@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from perdure.core.records import Resumption
 from perdure.core.state import Run, Task
-from perdure.spec.resources import WorkflowSpec
+from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.steps import Step
 from perdure.spec.values import Json
+from perdure.store.journal import Claim
 from perdure.store.runs import RunRef
 from perdure.store.workers import Identity
 
@@ -17,6 +19,17 @@ class Tenant:
 
     name: str
     uid: str
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """What a new run is to do."""
+
+    workflow: str | None
+    definition: WorkflowSpec
+    arguments: dict[str, Json]
+    resumes: Resumption | None = None
+    claim: Claim | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,11 +92,14 @@ class Catalog(Protocol):
 
     async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec: ...
 
-    async def create_run(self, tenant: Tenant, workflow: str, params: dict[str, Json], name: str | None) -> str:
+    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
         """Returns the new run's UID, once it has a journal."""
 
     async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
         """Cancel a Run that has no journal. False if there is no such Run."""
+
+    async def signal_unaccepted(self, tenant: Tenant, name: str, signal: str, payload: Json) -> bool:
+        """Keep a signal for a Run that has no journal yet. False if there is no such Run."""
 
     async def why_unaccepted(self, tenant: Tenant, name: str) -> str | None:
         """Why a Run has no journal. None if there is no such Run."""

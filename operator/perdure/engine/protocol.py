@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from perdure.core.effects import OnDoubt, Verdict
-from perdure.core.records import Failure, Record
+from perdure.core.records import Failure, Message, Record
 from perdure.spec.values import Json
 
 
@@ -41,6 +41,7 @@ class Assignment(Record):
     idempotency_seed: str
     kind: str
     action: dict[str, Json]
+    side_effects: bool
     input: Json
     env: dict[str, str]
     secret_env: list[str]
@@ -59,6 +60,11 @@ class Heartbeat(Record):
 class HeartbeatReply(Welcome):
     gone: list[str]
     cancel: list[str]
+
+
+class Goodbye(Record):
+    reason: Message = "it was told to shut down"
+    """Why it gives up any lease that it still holds."""
 
 
 class EffectBegin(Record):

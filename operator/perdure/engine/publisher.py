@@ -19,7 +19,7 @@ class Publisher(Loop):
         engine.transitions.listeners.append(lambda _: self.wake())
 
     async def look(self) -> Work:
-        changed = await runs.unpublished(self._engine.db, self._engine.driver, 4 * MOST_JOBS)
+        changed = await runs.unpublished(self._engine.db, self._engine.driver, self.and_the_failing(4 * MOST_JOBS))
         return Work({run.uid: functools.partial(self._publish, run) for run in changed})
 
     async def _publish(self, run: RunRef) -> None:

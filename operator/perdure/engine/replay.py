@@ -4,7 +4,7 @@ import itertools
 from typing import Final
 
 from perdure.core import comparison, reducer
-from perdure.core.events import JournalError
+from perdure.core.entries import JournalError
 from perdure.core.views import ReplayReport
 from perdure.store import journal, states
 from perdure.store.database import Database

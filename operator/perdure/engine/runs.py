@@ -1,13 +1,17 @@
 """Commands on a whole run."""
 
+from collections.abc import Mapping
+
 from perdure.core import reducer, scheduling
-from perdure.core.events import Entry, RunCreated
+from perdure.core.entries import Entry
+from perdure.core.events import RunCreated, SignalReceived
 from perdure.core.state import Run
+from perdure.core.statuses import ENDED
+from perdure.engine.draft import Draft
 from perdure.engine.metrics import Metrics
-from perdure.engine.ports import Tenant
-from perdure.engine.transitions import Draft, Transitions
-from perdure.spec import params
-from perdure.spec.resources import WorkflowSpec
+from perdure.engine.ports import ConflictError, Order, Tenant
+from perdure.engine.transitions import Transitions
+from perdure.spec import limits, params, values
 from perdure.spec.values import Json
 from perdure.store import journal, leases, runs
 from perdure.store.database import Database
@@ -20,49 +24,69 @@ class Runs:
         self._transitions = transitions
         self._metrics = metrics
 
-    async def accept(
-        self,
-        uid: str,
-        tenant: Tenant,
-        name: str,
-        *,
-        workflow: str | None,
-        definition: WorkflowSpec,
-        arguments: dict[str, Json],
-        origin: Json = None,
-    ) -> None:
+    async def accept(self, uid: str, tenant: Tenant, name: str, order: Order, origin: Json = None) -> None:
         """Begin the run's journal, unless it has one. Nothing executes until the first `advance`."""
         created = RunCreated(
             uid=uid,
             namespace=tenant.name,
             name=name,
-            workflow=workflow,
-            params=params.bind(definition.params, arguments),
-            definition=definition.written(),
-            tasks=[step.name for step in definition.steps],
+            workflow=order.workflow,
+            params=params.bind(order.definition.params, order.arguments),
+            definition=order.definition.written(),
+            tasks=[step.name for step in order.definition.steps],
+            resumes=order.resumes,
         )
-        entry = Entry(1, await runs.now(self._db), created)
+        db, entry = self._db, Entry(1, await runs.now(self._db), created)
         state = reducer.begin(entry)
-        if await journal.create(self._db, entry, state, namespace_uid=tenant.uid, driver=self._driver, origin=origin):
+        if await journal.create(
+            db, entry, state, namespace_uid=tenant.uid, driver=self._driver, origin=origin, claim=order.claim
+        ):
             self._metrics.count(state, [entry])
+        elif order.resumes and not await journal.head(db, uid):
+            raise ConflictError(
+                f'someone else has just resumed run "{order.resumes.run}", or discarded its dead letter'
+            )
 
     async def advance(self, uid: str) -> None:
         """Let the run do whatever is due."""
-
-        async def nothing(_: Draft) -> None:
-            pass
-
-        await self._transitions.apply(uid, nothing)
+        await self.deliver(uid, {})
 
     async def cancel(self, uid: str) -> Run:
         """Ask the run to stop. Returns it as it was when asked."""
 
         async def decide(draft: Draft) -> Run:
             before = draft.run
-            draft.add(scheduling.on_cancel(draft.course, "cancelled on request"))
+            draft.add(scheduling.on_cancel(draft.course))
             return before
 
         return await self._transitions.apply(uid, decide)
+
+    async def deliver(self, uid: str, signals: Mapping[str, Json]) -> None:
+        """Give the run those of these signals that it has not had, and let it do whatever is due."""
+
+        async def decide(draft: Draft) -> None:
+            new = [name for name in signals if name not in draft.course.state.signals and draft.run.phase not in ENDED]
+            draft.add(SignalReceived(name=name, payload=signals[name]) for name in new)
+
+        await self._transitions.apply(uid, decide)
+
+    async def signal(self, uid: str, name: str, payload: Json) -> None:
+        """Like `deliver`, for a sender who is told when the signal can do nothing."""
+
+        async def decide(draft: Draft) -> None:
+            run, known = draft.run, draft.course.state.signals
+            if name in known:
+                if (first := (await draft.event_at(None, known[name], SignalReceived)).payload) != payload:
+                    raise ConflictError(f'run "{run.name}" already has signal "{name}", with {values.brief(first)}')
+            elif run.phase in ENDED:
+                raise ConflictError(f'run "{run.name}" has already ended as {run.phase}')
+            elif len(known) >= limits.SIGNALS:
+                raise ConflictError(f'run "{run.name}" has reached the limit of {limits.SIGNALS:,} signals')
+            else:
+                draft.course.plan.definition.check_signal(name)
+                draft.add([SignalReceived(name=name, payload=payload)])
+
+        await self._transitions.apply(uid, decide)
 
     async def abandon(self, uid: str) -> None:
         """Seal a run whose Run object is gone."""
@@ -76,7 +100,6 @@ class Runs:
         """Become the driver of a run whose last driver is known to have ended, along with all its workers."""
         await runs.set_driver(self._db, uid, self._driver)
         await leases.condemn_all_of_run(self._db, uid, "the command that ran it ended")
-        await self.advance(uid)
 
     async def set_aside(self, uid: str) -> None:
         """Never move this run again, because its journal cannot be trusted."""

@@ -1,4 +1,4 @@
-"""Wakes runs whose time has come: a retry is due, or the last change left work undone."""
+"""Wakes runs whose time has come: a retry, a wait or a deadline is due, or the last change left work undone."""
 
 import functools
 
@@ -15,7 +15,7 @@ class Timers(Loop):
 
     async def look(self) -> Work:
         engine = self._engine
-        alarms = await runs.alarms(engine.db, engine.driver, 2 * MOST_JOBS)
+        alarms = await runs.alarms(engine.db, engine.driver, self.and_the_failing(2 * MOST_JOBS))
         return Work(
             {alarm.uid: functools.partial(engine.runs.advance, alarm.uid) for alarm in alarms if alarm.seconds <= 0},
             look_again_in=next((alarm.seconds for alarm in alarms if alarm.seconds > 0), None),

@@ -7,32 +7,29 @@ process from racing itself. Between processes the append is conditional, and the
 import asyncio
 import time
 import weakref
-from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
 from typing import Final, TypeVar
+
+from cachetools import LRUCache
 
 from perdure.core import scheduling
 from perdure.core.course import Course
-from perdure.core.events import FORMAT, Event, RunCreated, TaskScheduled
+from perdure.core.events import FORMAT, Event, RunCreated, TaskSucceeded
+from perdure.core.moves import Evaluate, FindHeritage, FindSignal, Move, Question, Recall
 from perdure.core.plan import Plan
-from perdure.core.records import Payload
-from perdure.core.scheduling import Evaluate, Move
-from perdure.core.state import Run, State, Task
 from perdure.core.statuses import ENDED
+from perdure.engine.archive import Archive
+from perdure.engine.draft import Draft
 from perdure.engine.ports import NotFoundError
 from perdure.engine.variables import variables
 from perdure.spec import rendering
 from perdure.spec.expressions import ExpressionError
-from perdure.spec.resources import WorkflowSpec
 from perdure.spec.sandbox import Sandbox
-from perdure.spec.values import Json
-from perdure.store import journal, states
+from perdure.store import heritage, journal, states
 from perdure.store.database import Database
 from perdure.store.journal import Commit
 
 _T = TypeVar("_T")
-_E = TypeVar("_E", bound=Event)
 
 _CACHED_RUNS: Final = 512
 # A run with more to do than this is committed as it stands, and the timers take it from there.
@@ -44,52 +41,13 @@ class NotOursError(Exception):
     """The run belongs to a newer release, or has been set aside."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Loaded:
-    course: Course
-    params: dict[str, Json]
-
-
-class Draft:
-    """A change in the making. Events that are added take effect here at once, and elsewhere when it is committed."""
-
-    def __init__(self, db: Database, loaded: _Loaded, head: journal.Head) -> None:
-        self._db = db
-        self.course = loaded.course
-        self.params = loaded.params
-        self.commit = Commit(after=self.run.seq, now=head.now, change=State(self.run))
-
-    @property
-    def run(self) -> Run:
-        return self.course.run
-
-    def task(self, name: str) -> Task:
-        return self.course.state.tasks[name]
-
-    def add(self, events: Iterable[Event]) -> None:
-        for event in events:
-            entry, change = self.course.record(event, self.commit.now)
-            self.commit.entries.append(entry)
-            self.commit.change.merge(change)
-
-    async def event_at(self, seq: int, expected: type[_E]) -> _E:
-        if seq <= self.commit.after:
-            return await journal.event_at(self._db, self.run.uid, seq, expected)
-        event = self.commit.entries[seq - self.commit.after - 1].event
-        assert isinstance(event, expected)
-        return event
-
-    async def payload(self, task: Task) -> Payload:
-        assert task.payload_seq
-        return (await self.event_at(task.payload_seq, TaskScheduled)).payload or Payload()
-
-
 class Transitions:
     def __init__(self, db: Database, sandbox: Sandbox) -> None:
         self.listeners: list[Callable[[Commit], None]] = []
         self._db = db
         self._sandbox = sandbox
-        self._cache: OrderedDict[str, _Loaded] = OrderedDict()
+        self._archive = Archive(db)
+        self._cache: LRUCache[str, Course] = LRUCache(_CACHED_RUNS)
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
     async def apply(self, uid: str, decide: Callable[[Draft], Awaitable[_T]]) -> _T:
@@ -97,69 +55,84 @@ class Transitions:
         async with self._locks.setdefault(uid, asyncio.Lock()):
             while True:
                 # Out of the cache while it changes, so that no failure can leave uncommitted events in there.
-                loaded, head = await self._take(uid)
-                draft = Draft(self._db, loaded, head)
+                course, head = await self._take(uid)
+                draft = Draft(self._archive, course, head.now)
                 result = await decide(draft)
                 await self._move_on(draft)
-                if not draft.commit.entries or await self._commit(draft.commit):
-                    self._put_back(loaded)
+                if await self._commit(draft.commit, head):
+                    self._put_back(course)
                     return result
 
-    async def _take(self, uid: str) -> tuple[_Loaded, journal.Head]:
-        loaded = self._cache.pop(uid, None)
+    async def _take(self, uid: str) -> tuple[Course, journal.Head]:
+        course = self._cache.pop(uid, None)
         head = await journal.head(self._db, uid)
         if head is None:
             raise NotFoundError(f"run {uid} has no journal")
         if head.format > FORMAT or head.driver is None:
             raise NotOursError(f"run {uid} is left alone: it is from a newer release, or has been set aside")
-        if loaded is None or loaded.course.run.seq != head.seq:
+        if course is None or course.run.seq != head.seq:
             async with self._db.snapshot() as snapshot:
                 state = await states.load(snapshot, uid)
-            if loaded:
-                return _Loaded(Course(loaded.course.plan, state), loaded.params), head
-            created = await journal.event_at(self._db, uid, 1, RunCreated)
-            loaded = _Loaded(Course(Plan(WorkflowSpec.model_validate(created.definition)), state), created.params)
-        return loaded, head
+            course = Course(
+                course.plan if course else Plan(await journal.event_at(self._db, uid, 1, RunCreated)), state
+            )
+        return course, head
 
-    def _put_back(self, loaded: _Loaded) -> None:
-        loaded.course.state.effects.clear()
-        if loaded.course.run.phase not in ENDED:
-            self._cache[loaded.course.run.uid] = loaded
-        if len(self._cache) > _CACHED_RUNS:
-            self._cache.popitem(last=False)
+    def _put_back(self, course: Course) -> None:
+        course.state.effects.clear()
+        if course.run.phase not in ENDED:
+            self._cache[course.run.uid] = course
 
     async def _move_on(self, draft: Draft) -> None:
         commit, deadline = draft.commit, time.monotonic() + _BATCH_SECONDS
         while move := scheduling.next_move(draft.course, commit.now):
             await self._play(draft, move)
-            if (len(commit.entries) >= _BATCH_EVENTS or time.monotonic() > deadline) and draft.run.phase not in ENDED:
+            is_full = len(commit.entries) >= _BATCH_EVENTS or time.monotonic() > deadline
+            # A loop's output is read from its rows, so those are written before anything can ask for it.
+            if (is_full or _has_just_ended_a_loop(commit)) and draft.run.phase not in ENDED:
                 commit.wake_at = commit.now
                 return
-        commit.wake_at = draft.course.next_timer
+            # Most moves wait for nothing, and a long batch of them would keep heartbeats waiting.
+            await asyncio.sleep(0)
+        commit.wake_at = None if draft.run.phase in ENDED else draft.course.next_alarm
 
     async def _play(self, draft: Draft, move: Move) -> None:
-        answer: Json = None
+        answer: object = None
         try:
             while True:
-                request = move.throw(answer) if isinstance(answer, ExpressionError) else move.send(answer)
+                asked = move.throw(answer) if isinstance(answer, ExpressionError) else move.send(answer)
                 answer = None
-                if isinstance(request, Evaluate):
-                    answer = await self._evaluate(draft, request)
+                if isinstance(asked, Event):
+                    draft.add([asked])
                 else:
-                    draft.add([request])
+                    answer = await self._answer(draft, asked)
         except StopIteration:
             pass
 
-    async def _evaluate(self, draft: Draft, request: Evaluate) -> Json:
-        try:
-            scope = await variables(request.fields, draft.course, draft.params, draft.event_at)
-            return await rendering.render(request.fields, scope, self._sandbox)
-        except ExpressionError as error:
-            return error
+    async def _answer(self, draft: Draft, question: Question) -> object:
+        match question:
+            case Recall(source, seq):
+                return await draft.event_at(source, seq, Event)
+            case FindHeritage(lineage, tasks):
+                return await heritage.of_tasks(self._db, draft.run.uid, lineage, tasks)
+            case FindSignal(lineage, name):
+                return await heritage.signal(self._db, lineage, name)
+            case Evaluate(fields, scope):
+                try:
+                    return await rendering.render(fields, await variables(draft, fields, scope), self._sandbox)
+                except ExpressionError as error:
+                    return error
 
-    async def _commit(self, commit: Commit) -> bool:
+    async def _commit(self, commit: Commit, head: journal.Head) -> bool:
+        if not commit.entries:
+            return commit.wake_at == head.wake_at or await journal.set_alarm(self._db, commit)
         if not await journal.append(self._db, commit):
             return False
         for listener in self.listeners:
             listener(commit)
         return True
+
+
+def _has_just_ended_a_loop(commit: Commit) -> bool:
+    last = commit.entries[-1].event
+    return isinstance(last, TaskSucceeded) and commit.change.tasks[last.task].progress is not None

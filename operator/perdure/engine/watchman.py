@@ -4,7 +4,9 @@ Our outage is not the workers' fault. The clock ticks only after a request has g
 goes, so it stands still while the operator, its Service or Postgres is down.
 """
 
+import asyncio
 import time
+from datetime import timedelta
 from typing import Final
 
 import httpx
@@ -12,6 +14,7 @@ import httpx
 from perdure.engine.engine import Engine
 from perdure.engine.loops import Loop, Work
 from perdure.store import workers
+from perdure.store.database import EmptiedError
 
 _TICKS_PER_BEAT: Final = 4
 _REMEMBER_SECONDS: Final = 3600
@@ -23,6 +26,9 @@ class Watchman(Loop):
         """`client` is for the address that workers use."""
         super().__init__("watchman", engine.metrics)
         self.interval = engine.workers.heartbeat / _TICKS_PER_BEAT
+        self.is_rewound = asyncio.Event()
+        """Set when the clock has gone backwards, which shows that the database was emptied or restored."""
+        self._listened = timedelta()
         self._engine = engine
         self._client = client
         self._forget_at = 0.0
@@ -35,6 +41,7 @@ class Watchman(Loop):
 
     async def look(self) -> Work:
         engine = self._engine
+        await self._read_the_clock()
         await self._probe()
         await workers.tick(engine.db, engine.driver)
         if await workers.judge(engine.db, engine.driver):
@@ -43,6 +50,16 @@ class Watchman(Loop):
             await workers.forget(engine.db, engine.driver, _REMEMBER_SECONDS)
             self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
         return Work()
+
+    async def _read_the_clock(self) -> None:
+        try:
+            listened = await workers.listened(self._engine.db, self._engine.driver)
+        except EmptiedError:
+            listened = None
+        if listened is None or listened < self._listened:
+            self.is_rewound.set()
+        else:
+            self._listened = listened
 
     async def _probe(self) -> None:
         # On a new connection, as a heartbeat is. One that was kept would outlive a broken Service.

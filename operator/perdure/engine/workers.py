@@ -2,18 +2,18 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from perdure.core.events import TaskLeased
-from perdure.core.names import launch_name
+from perdure.core.state import Task
 from perdure.core.statuses import TaskStatus, WorkerStatus
+from perdure.engine.draft import Draft
 from perdure.engine.ports import UnauthenticatedError
 from perdure.engine.protocol import Assignment, HeartbeatReply
-from perdure.engine.transitions import Draft, Transitions
-from perdure.spec.env import EnvRef
+from perdure.engine.transitions import Transitions
 from perdure.store import launches, leases, runs, workers
 from perdure.store.database import Database
-from perdure.store.leases import Grant
+from perdure.store.leases import Grant, Lease
 from perdure.store.workers import Identity
 
 
@@ -47,15 +47,17 @@ class Workers:
             return []
 
         async def decide(draft: Draft) -> list[Assignment]:
-            task = draft.task(wanted.task)
-            if task.status is TaskStatus.READY and launch_name(draft.run, task) == worker.name and not draft.run.ending:
+            task = draft.launched(wanted.task, worker.name)
+            if task and task.status is TaskStatus.READY and not draft.course.is_winding_down(task):
                 grant = Grant(secrets.token_urlsafe(24), task.name, task.attempt + 1, worker.id, request)
                 draft.add([TaskLeased(task=task.name, attempt=grant.attempt, worker=worker.name)])
                 draft.commit.grants.append(grant)
-                return [await _assignment(draft, task.name, grant.token)]
-            # The reply to this same request may have been lost, and then it gets the same answer.
-            granted = await leases.by_request(self._db, worker.id, request)
-            return [await _assignment(draft, lease.task, lease.token) for lease in granted]
+                granted: Sequence[Grant | Lease] = [grant]
+            else:
+                # The reply to this same request may have been lost, and then it gets the same answer.
+                granted = await leases.by_request(self._db, worker.id, request)
+            held = ((draft.leased(lease.task, lease.attempt), lease.token) for lease in granted)
+            return [await _assignment(draft, task, token) for task, token in held if task]
 
         return await self._transitions.apply(wanted.run, decide)
 
@@ -71,8 +73,8 @@ class Workers:
         """Succeeds when a heartbeat would."""
         await runs.now(self._beats)
 
-    async def goodbye(self, key: str) -> None:
-        if await workers.end(self._db, _id_of(key), WorkerStatus.STOPPED, "it was told to shut down"):
+    async def goodbye(self, key: str, reason: str) -> None:
+        if await workers.end(self._db, _id_of(key), WorkerStatus.STOPPED, reason):
             self._on_condemned()
 
 
@@ -80,19 +82,20 @@ def _id_of(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
-async def _assignment(draft: Draft, name: str, token: str) -> Assignment:
-    task = draft.task(name)
+async def _assignment(draft: Draft, task: Task, token: str) -> Assignment:
     step, payload = draft.course.step_of(task), await draft.payload(task)
+    first_run = [draft.run.uid, *draft.course.plan.lineage_of(task.name)][-1]
     return Assignment(
         token=token,
         run=draft.run.name,
         task=task.name,
         attempt=task.attempt,
-        idempotency_seed=f"{draft.run.uid}/{task.name}",
+        idempotency_seed=f"{first_run}/{task.name}",
         kind=step.kind,
-        action=getattr(step, step.kind).written() | ({"args": payload.args} if payload.args else {}),
+        action=step.action_with(payload.action),
+        side_effects=bool(step.side_effects),
         input=payload.input,
         env=payload.env,
-        secret_env=[name for name, value in step.env.items() if isinstance(value, EnvRef) and value.secret_key_ref],
+        secret_env=[name for name, reference in step.references.items() if reference.secret_key_ref],
         timeout=step.timeout,
     )

@@ -5,10 +5,10 @@ from typing import Final
 from perdure.engine.ports import ConflictError, Tenant
 from perdure.kube import statuses
 from perdure.kube.client import RUNS, ApiError, Client, Object
-from perdure.kube.runs import Runs
+from perdure.kube.runs import Runs, is_accepted
 from perdure.kube.workflows import Workflows
 from perdure.spec.base import API_VERSION
-from perdure.spec.resources import WorkflowSpec
+from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.values import Json
 from perdure.store import journal
 from perdure.store.database import Database
@@ -26,14 +26,15 @@ class ClusterCatalog:
     async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
         return await self._workflows.definition(tenant.name, name)
 
-    async def create_run(self, tenant: Tenant, workflow: str, params: dict[str, Json], name: str | None) -> str:
-        metadata = {"name": name} if name else {"generateName": f"{workflow[:_PREFIX_CHARACTERS].rstrip('-.')}-"}
-        spec = {"workflow": workflow, "params": params}
-        manifest = {"apiVersion": API_VERSION, "kind": "Run", "metadata": metadata, "spec": spec}
+    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
+        prefix = (spec.workflow or "run")[:_PREFIX_CHARACTERS].rstrip("-.")
+        metadata = {"name": name} if name else {"generateName": f"{prefix}-"}
+        manifest = {"apiVersion": API_VERSION, "kind": "Run", "metadata": metadata, "spec": spec.written()}
         try:
             body = await self._cluster.send("POST", RUNS.path(tenant.name), manifest)
         except ApiError as error:
-            raise ConflictError(str(error)) from None
+            is_taken = error.reason == "AlreadyExists"
+            raise ConflictError(f'there is already a Run "{name}"' if is_taken else str(error)) from None
         await self._runs.refresh(body)
         if why := await self.why_unaccepted(tenant, name := body["metadata"]["name"]):
             raise ConflictError(f'Run "{name}" was created, but has not begun: {why}')
@@ -44,8 +45,18 @@ class ClusterCatalog:
             return False
         if statuses.is_finished(body) and not body["spec"].get("cancel"):
             raise ConflictError(f'run "{name}" has already ended as {body["status"]["phase"]}')
-        patch = {"metadata": {"uid": body["metadata"]["uid"]}, "spec": {"cancel": True}}
-        await self._cluster.change("PATCH", RUNS.path_of(body), patch)
+        await self._patch(body, {"cancel": True})
+        return True
+
+    async def signal_unaccepted(self, tenant: Tenant, name: str, signal: str, payload: Json) -> bool:
+        body = await self._cluster.get(RUNS.path(tenant.name, name))
+        if body is None or is_accepted(body):
+            return False
+        if statuses.is_finished(body):
+            raise ConflictError(f'run "{name}" has already ended as {body["status"]["phase"]}')
+        if body["spec"].get("signals", {}).get(signal, payload) != payload:
+            raise ConflictError(f'run "{name}" already has signal "{signal}", with another payload')
+        await self._patch(body, {"signals": {signal: payload}})
         return True
 
     async def why_unaccepted(self, tenant: Tenant, name: str) -> str | None:
@@ -57,3 +68,7 @@ class ClusterCatalog:
     async def _unaccepted(self, tenant: Tenant, name: str) -> Object | None:
         body = await self._cluster.get(RUNS.path(tenant.name, name))
         return body if body and not await journal.head(self._db, body["metadata"]["uid"]) else None
+
+    async def _patch(self, body: Object, spec: Object) -> None:
+        patch = {"metadata": {"uid": body["metadata"]["uid"]}, "spec": spec}
+        await self._cluster.change("PATCH", RUNS.path_of(body), patch)

@@ -32,7 +32,12 @@ class Backlog(Loop):
         self.wake()
 
     async def look(self) -> Work:
-        return Work({uid: functools.partial(self._take, uid) for uid in itertools.islice(self._waiting, 2 * MOST_JOBS)})
+        return Work(
+            {
+                uid: functools.partial(self._take, uid)
+                for uid in itertools.islice(self._waiting, self.and_the_failing(2 * MOST_JOBS))
+            }
+        )
 
     async def _take(self, uid: str) -> None:
         body = self._waiting.pop(uid)
@@ -56,7 +61,9 @@ class Stragglers(Loop):
 
     async def look(self) -> Work:
         db, driver = self._engine.db, self._engine.driver
-        slow = await launches.unclaimed(db, driver, untouched_for=_PROMPT_START_SECONDS, limit=MOST_JOBS)
+        slow = await launches.unclaimed(
+            db, driver, untouched_for=_PROMPT_START_SECONDS, limit=self.and_the_failing(MOST_JOBS)
+        )
         return Work({wanted.name: functools.partial(self._pods.look_into, wanted) for wanted in slow})
 
 

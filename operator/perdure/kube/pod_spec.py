@@ -13,7 +13,6 @@ from perdure.engine.ports import Launch
 from perdure.kube.client import Object
 from perdure.kube.identities import WORKER_AUDIENCE
 from perdure.spec.base import API_VERSION, GROUP
-from perdure.spec.env import EnvRef
 
 RUN_LABEL: Final = f"{GROUP}/run"
 RUN_UID_LABEL: Final = f"{GROUP}/run-uid"
@@ -61,7 +60,7 @@ def build(launch: Launch, installation: Installation, silent_nodes: Sequence[str
         # Each Secret a second time under a prefix, which tells the agent what to mask.
         "envFrom": [
             *pod.env_from,
-            *(each | {"prefix": "PERDURE_SECRET_"} for each in pod.env_from if "secretRef" in each),
+            *(each | {"prefix": f"PERDURE_SECRET_{n}_"} for n, each in enumerate(pod.env_from) if "secretRef" in each),
         ],
         "resources": pod.resources,
         "volumeMounts": [*map(_mount, [*folders, "identity"]), *pod.volume_mounts],
@@ -114,8 +113,7 @@ def _command(python: Sequence[str], installation: Installation, resources: Objec
 
 
 def _references(launch: Launch) -> list[Object]:
-    env = launch.step.env
-    return [{"name": name, "valueFrom": value.written()} for name, value in env.items() if isinstance(value, EnvRef)]
+    return [{"name": name, "valueFrom": reference.written()} for name, reference in launch.step.references.items()]
 
 
 def _mount(folder: str) -> Object:

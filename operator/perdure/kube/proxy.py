@@ -25,7 +25,9 @@ async def from_kubeconfig(context: str | None) -> tuple[Client, str]:
         loader = await load_kube_config(context=context, client_configuration=configuration, persist_config=False)
         return Client(configuration), loader.current_context["context"].get("namespace") or "default"
     except (ConfigException, YAMLError, OSError) as error:
-        raise ConnectionError(f"cannot use the kubeconfig: {error} For runs on this machine, add --local") from None
+        raise ConnectionError(
+            f"cannot use the kubeconfig: {str(error).rstrip('.')}. For runs on this machine, add --local"
+        ) from None
 
 
 class Credentials:

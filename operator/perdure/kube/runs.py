@@ -4,21 +4,25 @@ Everything here is decided from what is so, never from what changed, so a missed
 """
 
 import contextlib
+import functools
 from typing import Final
 
 from perdure.core.statuses import ENDED, RunPhase
 from perdure.core.views import RunView
+from perdure.engine import resuming
 from perdure.engine.engine import Engine
-from perdure.engine.ports import NotFoundError
+from perdure.engine.ports import ConflictError, NotFoundError, Order
 from perdure.engine.transitions import NotOursError
 from perdure.kube import identities, statuses
 from perdure.kube.client import RUNS, Client, Object
 from perdure.kube.workflows import Workflows
 from perdure.spec import validation
 from perdure.spec.base import GROUP
+from perdure.spec.control import storable_signals
 from perdure.spec.problems import InvalidError
+from perdure.spec.resources import WorkflowSpec
 from perdure.spec.status import RunStatus
-from perdure.store import runs
+from perdure.store import journal, runs
 from perdure.store.runs import RunRef
 
 ACCEPTED: Final = f"{GROUP}/accepted"
@@ -62,7 +66,7 @@ class Runs:
         """False when the object changed meanwhile."""
         # Read after the object, so a journal that is shorter than the status says has really lost events.
         run = await runs.view(self._engine.db, body["metadata"]["uid"])
-        if _is_accepted(body) and (run is None or run.seq < body.get("status", {}).get("seq", 0)):
+        if is_accepted(body) and (run is None or run.seq < body.get("status", {}).get("seq", 0)):
             await self._engine.runs.set_aside(body["metadata"]["uid"])
             status = _without_journal(body)
         elif run:
@@ -83,38 +87,51 @@ class Runs:
         if namespace == self._own_namespace:
             message = "a Run in the operator's own namespace could read its credentials. Use another namespace"
             return statuses.of_unaccepted_run(RunPhase.FAILED, "Forbidden", message)
+        engine, definitions = self._engine, functools.partial(self._workflows.definition, namespace)
         try:
-            spec = (await validation.run(body["spec"], self._engine.sandbox)).valid()
-            try:
-                definition = spec.workflow_spec or await self._workflows.definition(namespace, spec.workflow or "")
-            except NotFoundError:
-                return statuses.of_waiting_run("WorkflowNotFound", f'waiting for Workflow "{spec.workflow}" to exist')
-            except InvalidError as error:
-                message = f'waiting for Workflow "{spec.workflow}" to be valid: {error}'
-                return statuses.of_waiting_run("WorkflowInvalid", message)
+            spec = (await validation.run(body["spec"], engine.sandbox)).valid()
             tenant = await identities.tenant(self._cluster, namespace)
-            await self._engine.runs.accept(
-                uid, tenant, name, workflow=spec.workflow, definition=definition, arguments=spec.params
-            )
+            if spec.resume:
+                order = await resuming.order(engine.db, tenant, spec.resume, spec.params, definitions)
+            elif isinstance(definition := spec.workflow_spec or await self._await(namespace, spec.workflow), RunStatus):
+                return definition
+            else:
+                order = Order(spec.workflow, definition, spec.params)
+            await engine.runs.accept(uid, tenant, name, order)
         except InvalidError as error:
             return statuses.of_unaccepted_run(RunPhase.FAILED, "Invalid", str(error))
+        except (ConflictError, NotFoundError) as error:
+            # The one who got there first may have been another look at this same Run.
+            if not await journal.head(engine.db, uid):
+                return statuses.of_unaccepted_run(RunPhase.FAILED, "CannotResume", str(error))
         return None
+
+    async def _await(self, namespace: str, workflow: str | None) -> WorkflowSpec | RunStatus:
+        """The Workflow, or the status of a Run that must wait for it."""
+        try:
+            return await self._workflows.definition(namespace, workflow or "")
+        except NotFoundError:
+            return statuses.of_waiting_run("WorkflowNotFound", f'waiting for Workflow "{workflow}" to exist')
+        except InvalidError as error:
+            return statuses.of_waiting_run("WorkflowInvalid", f'waiting for Workflow "{workflow}" to be valid: {error}')
 
     async def _follow(self, body: Object, run: RunView) -> bool:
         db, commands = self._engine.db, self._engine.runs
-        if not _is_accepted(body):
+        if not is_accepted(body):
             # Before anything executes. It is how we know, should the journal be lost, that the Run is not new.
             mark = {"resourceVersion": body["metadata"]["resourceVersion"], "annotations": {ACCEPTED: run.uid}}
             marked = await self._cluster.change("PATCH", RUNS.path_of(body), {"metadata": mark})
             return marked is not None and await self._follow(marked, run)
-        if run.phase is RunPhase.CREATED or (body["spec"].get("cancel") and run.phase not in ENDED):
-            await (commands.cancel if body["spec"].get("cancel") else commands.advance)(run.uid)
+        if run.phase is RunPhase.CREATED or (run.phase not in ENDED and not statuses.is_current(body)):
+            if body["spec"].get("cancel"):
+                await commands.cancel(run.uid)
+            await commands.deliver(run.uid, storable_signals(body["spec"].get("signals", {})))
             run = await runs.view(db, run.uid) or run
         tasks = await runs.notable_tasks(db, run.uid, statuses.MOST_TASKS)
         return await statuses.write(self._cluster, RUNS, body, statuses.of_run(run, tasks, await runs.output(db, run)))
 
 
-def _is_accepted(body: Object) -> bool:
+def is_accepted(body: Object) -> bool:
     # The status counts too, because `kubectl replace` drops the annotation.
     marked = body["metadata"].get("annotations", {}).get(ACCEPTED) == body["metadata"]["uid"]
     return marked or "seq" in body.get("status", {})

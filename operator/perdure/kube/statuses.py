@@ -31,7 +31,7 @@ def of_run(run: RunView, tasks: Sequence[NotableTask], output: Json) -> RunStatu
             "progress": f"{finished}/{sum(run.counts.values())}",
             "task_counts": {status.value: count for status, count in run.counts.items()},
             "tasks": [_brief(task) for task in tasks] or None,
-            "output": output if _size(output) < _OUTPUT_BYTES else None,
+            "output": output if _fits(output) else None,
         }
     )
 
@@ -54,9 +54,10 @@ def of_stalled_run(last: Object, reason: str, message: str) -> RunStatus:
 
 
 def of_workflow(steps: int | None, problems: str) -> WorkflowStatus:
-    holds = {"Ready": not problems, "Stalled": bool(problems)}
+    """Only a valid one has its steps counted."""
+    holds = {"Ready": bool(steps), "Stalled": not steps}
     message = _clip(problems, _PROBLEMS_BYTES)
-    return WorkflowStatus(steps=steps, conditions=_conditions(holds, "Invalid" if problems else "Valid", message))
+    return WorkflowStatus(steps=steps, conditions=_conditions(holds, "Valid" if steps else "Invalid", message))
 
 
 def is_finished(run: Object) -> bool:
@@ -115,6 +116,14 @@ def _brief(task: NotableTask) -> TaskBrief:
 
 def _stamp(time: datetime | None) -> str | None:
     return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else None
+
+
+def _fits(output: Json) -> bool:
+    """The API server rounds an integer that is beyond 64 bits, or refuses it."""
+    integers: list[int] = []
+    if is_small := _size(output) < _OUTPUT_BYTES:
+        json.loads(json.dumps(output), parse_int=lambda text: integers.append(int(text)))
+    return is_small and all(abs(integer) < 2**63 for integer in integers)
 
 
 def _size(value: Json) -> int:

@@ -10,8 +10,8 @@ from perdure.kube.client import PODS, Object, Resource
 from perdure.kube.pod_spec import RUN_UID_LABEL
 
 
-async def watch(hints: Mapping[Resource, Callable[[Object, bool], None]]) -> None:
-    """Pass on each event's object, and whether it was deleted. Returns on SIGTERM or SIGINT, which kopf listens for."""
+async def watch(hints: Mapping[Resource, Callable[[Object, bool], None]], until: asyncio.Event) -> None:
+    """Pass on each event's object, and whether it was deleted. Also returns on SIGTERM or SIGINT, which kopf hears."""
     registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
     kopf.on.login(registry=registry)(kopf.login_with_service_account)
     for resource, hint in hints.items():
@@ -28,6 +28,7 @@ async def watch(hints: Mapping[Resource, Callable[[Object, bool], None]]) -> Non
     tasks = await kopf.spawn_tasks(
         registry=registry, settings=settings, identity=identity, standalone=True, clusterwide=True
     )
+    tasks = [*tasks, asyncio.create_task(until.wait())]
     try:
         ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in ended:

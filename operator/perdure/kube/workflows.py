@@ -19,16 +19,15 @@ class Workflows:
         body = await self._cluster.get(WORKFLOWS.path(namespace, name))
         if body is None:
             raise NotFoundError(f'there is no Workflow "{name}" in namespace "{namespace}"')
-        return await self._valid(body)
+        return (await validation.workflow(body["spec"], self._sandbox)).valid()
 
     async def reconcile(self, body: Object) -> None:
         if statuses.is_current(body):
             return
+        checked = await validation.workflow(body["spec"], self._sandbox)
         try:
-            status = statuses.of_workflow(len((await self._valid(body)).steps), "")
+            steps = len(list(checked.valid().every_step()))
+            status = statuses.of_workflow(steps, "; ".join(f"warning: {each}" for each in checked.problems))
         except InvalidError as error:
             status = statuses.of_workflow(None, str(error))
         await statuses.write(self._cluster, WORKFLOWS, body, status)
-
-    async def _valid(self, body: Object) -> WorkflowSpec:
-        return (await validation.workflow(body["spec"], self._sandbox)).valid()

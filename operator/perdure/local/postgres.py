@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import pwd
 import subprocess
 import sys
 import time
@@ -21,6 +22,7 @@ _STOP_SECONDS: Final = 30
 async def embedded(home: Home) -> AsyncIterator[str]:
     """The server's address, for as long as the block lasts."""
     keeper.binaries()
+    _require_a_named_user()
     in_use = await locks.wait_for(home.users_lock, shared=True)
     started: list[subprocess.Popen[bytes]] = []
     try:
@@ -32,6 +34,16 @@ async def embedded(home: Home) -> AsyncIterator[str]:
         await _wait_until_down(home)
         for process in started:
             process.poll()
+
+
+def _require_a_named_user() -> None:
+    try:
+        pwd.getpwuid(os.geteuid())
+    except KeyError:
+        raise LocalError(
+            f"the embedded Postgres needs an entry in /etc/passwd for user {os.geteuid()}. "
+            "Add one, or set PERDURE_DATABASE_URL to a server of your own"
+        ) from None
 
 
 async def _wait_until_up(home: Home, started: list[subprocess.Popen[bytes]]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from perdure.engine.ports import CannotStartError
 from perdure.spec import values
-from perdure.spec.env import EnvRef, KeyRef
+from perdure.spec.env import KeyRef
 from perdure.spec.steps import Step
 from perdure.spec.values import Json
 
@@ -17,10 +17,10 @@ class References:
     def environment(self, step: Step) -> dict[str, str | None]:
         """The variables that a kubelet would resolve. None marks an optional one that is missing."""
         resolved = {}
-        for name, source in step.env.items():
-            if isinstance(source, EnvRef) and source.secret_key_ref:
+        for name, source in step.references.items():
+            if source.secret_key_ref:
                 resolved[name] = self._read("Secret", source.secret_key_ref)
-            elif isinstance(source, EnvRef) and source.config_map_key_ref:
+            elif source.config_map_key_ref:
                 resolved[name] = self._read("ConfigMap", source.config_map_key_ref)
         return resolved
 

@@ -3,7 +3,7 @@
 import secrets
 
 from perdure.engine.ports import Access, NotFoundError, Tenant, UnauthenticatedError
-from perdure.spec.resources import WorkflowSpec
+from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.values import Json
 from perdure.store.workers import Identity
 
@@ -34,10 +34,13 @@ class LocalSite:
     async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
         raise NotFoundError("the local store keeps no Workflows. Use `perdure run FILE`")
 
-    async def create_run(self, tenant: Tenant, workflow: str, params: dict[str, Json], name: str | None) -> str:
+    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
         raise NotFoundError("the local store keeps no Workflows. Use `perdure run FILE`")
 
     async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
+        return False
+
+    async def signal_unaccepted(self, tenant: Tenant, name: str, signal: str, payload: Json) -> bool:
         return False
 
     async def why_unaccepted(self, tenant: Tenant, name: str) -> str | None:

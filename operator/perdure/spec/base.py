@@ -87,3 +87,4 @@ ObjectName = Annotated[
     _named(rf"{_LABEL}(?:\.{_LABEL})*", "lower-case letters and digits, with - and . between them"),
 ]
 EnvName = Annotated[str, _named(r"[A-Za-z_][A-Za-z0-9_.-]*", "letters, digits and _, and no digit first")]
+KeyName = Annotated[str, _named(r"[-._A-Za-z0-9]+", "letters, digits, -, _ and .")]

@@ -1,12 +1,14 @@
 """The only module that touches the CEL library. It runs as a child process of `sandbox`, and ends with its input.
 
-Each line in is `{"source": …}` to compile, with `"data"` to evaluate too. Each line out has `value` or `error`.
+Its argument is the processor time that one line may take, in seconds. Each line in is `{"source": …}` to compile,
+with `"data"` to evaluate too. Each line out has `value` or `error`.
 """
 
 import base64
 import contextlib
 import functools
 import json
+import os
 import re
 import resource
 import signal
@@ -37,11 +39,15 @@ _ENV: Final = cel.NewEnv(
 
 # The library's words, and ours. The first pattern that is found wins.
 _REWORDINGS: Final = (
+    (r"undeclared reference to '(len|length)'", r'there is no function "\1". Write size(…)'),
     (
         r"undeclared reference to '(\w+)",
         rf'"\1" is not a variable or function. Use {", ".join(VARIABLES)}, or quote text',
     ),
-    (r"Key not found in map : (.*)", r"there is no field \1. For one that may be absent, use .?name.orValue(fallback)"),
+    (
+        r"Key not found in map : (.*)",
+        r"there is no field \1. Check its spelling, or if it may be absent use .?name.orValue(0)",
+    ),
     (r"Applying SELECT to non-message type", "it reads a field of null, or of something else that is not an object"),
     (
         r"_([-+*/%])_\((?:int64, double|double, int64)\)",
@@ -107,6 +113,8 @@ def _answer(request: dict[str, Json]) -> dict[str, Json]:
         return {"error": f"the result {error}"}
     except ExpressionError as error:
         return {"error": str(error)}
+    except MemoryError:
+        os.abort()
 
 
 def main() -> None:
@@ -115,7 +123,7 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (limits.EXPRESSION_MEMORY_BYTES,) * 2)
     for line in sys.stdin.buffer:
         # Counts processor time, so a busy machine fails no expression. The signal's default action ends the process.
-        signal.setitimer(signal.ITIMER_PROF, limits.EXPRESSION_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, float(sys.argv[1]))
         answer = _answer(json.loads(line))
         signal.setitimer(signal.ITIMER_PROF, 0)
         sys.stdout.buffer.write(values.dumps(answer).encode() + b"\n")

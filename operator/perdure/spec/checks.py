@@ -1,30 +1,48 @@
 """What can be wrong with a workflow whose fields have the right shape: its names, its graph and its expressions."""
 
-from collections.abc import Iterator, Mapping
-from typing import Final
+from collections.abc import Iterator, Sequence
 
-from perdure.spec import expressions, graph, values
-from perdure.spec.expressions import OPEN, Expression, ExpressionError
+from perdure.spec import graph, limits, values
+from perdure.spec.expression_checks import Sight, check_template
+from perdure.spec.expressions import ExpressionError
+from perdure.spec.graph import Need
 from perdure.spec.problems import Problem, suggest
 from perdure.spec.resources import WorkflowSpec
 from perdure.spec.sandbox import Sandbox
 from perdure.spec.step_checks import check_settings, check_step
+from perdure.spec.steps import Step
 from perdure.spec.values import BadValueError, Json, Path
-
-_STEP_FIELDS: Final = ("output", "status", "error")
-_RUN_FIELDS: Final = ("name", "namespace", "startedAt")
 
 
 async def check_workflow(spec: WorkflowSpec, sandbox: Sandbox) -> list[Problem]:
     problems = [*_check_params(spec), *(problem.under("defaults") for problem in check_settings(spec.defaults))]
-    for index, step in enumerate(spec.steps):
-        problems += (problem.under("steps", index) for problem in check_step(step))
-    problems += _check_graph(spec)
-    names = {"params": dict.fromkeys(spec.params), "steps": dict.fromkeys(step.name for step in spec.steps)}
-    for path, text in _templates(spec):
-        problems += [Problem(path, message) for message in await _check_template(text, names, sandbox)]
-    problems += _check_conditions(spec)
+    outermost = Sight.of(spec)
+    defaults = {"image": spec.defaults.image, "env": spec.defaults.env}
+    templates: list[tuple[Path, Json, Sight]] = [((), {"defaults": defaults, "output": spec.output}, outermost)]
+    lists = [
+        *_lists(("steps",), spec.steps, outermost, taken={}),
+        *_lists(("finally",), spec.finally_, outermost.in_finally(spec.finally_), taken=outermost.steps),
+    ]
+    for where, steps, sight, taken in lists:
+        problems += (problem.under(*where) for problem in _check_list(spec, steps, sight, taken))
+        for index, step in enumerate(steps):
+            templates += [((*where, index), each, sight) for each in (step.conditions(), step.templates())]
+            if step.loop:
+                templates.append(((*where, index, "loop"), step.loop.closing_templates(), sight.inside(step)))
+    for where, template, sight in templates:
+        for path, text in values.strings(template, where):
+            problems += [Problem(path, message) for message in await check_template(text, sight, sandbox)]
     return problems
+
+
+def _lists(
+    where: Path, steps: Sequence[Step], sight: Sight, taken: dict[str, Step]
+) -> Iterator[tuple[Path, Sequence[Step], Sight, dict[str, Step]]]:
+    """This list of steps and every body within it, each with what it sees and the names that it may not use again."""
+    yield where, steps, sight, taken
+    for index, step in enumerate(steps):
+        if step.loop:
+            yield from _lists((*where, index, "loop", "steps"), step.loop.steps, sight.inside(step), sight.steps)
 
 
 def _check_params(spec: WorkflowSpec) -> Iterator[Problem]:
@@ -36,77 +54,44 @@ def _check_params(spec: WorkflowSpec) -> Iterator[Problem]:
             yield Problem(("params", name, "default"), f'the default of "{name}" {error}.')
 
 
-def _check_conditions(spec: WorkflowSpec) -> Iterator[Problem]:
-    for index, step in enumerate(spec.steps):
-        if isinstance(step.if_, str) and not (step.if_.startswith(OPEN) and step.if_.endswith("}}")):
-            fixed = step.if_.replace(OPEN, "").replace("}}", "").strip()
-            yield Problem(("steps", index, "if"), f'"if" must be one whole expression. Write: {OPEN} {fixed} }}}}')
-
-
-def _check_graph(spec: WorkflowSpec) -> Iterator[Problem]:
+def _check_list(spec: WorkflowSpec, steps: Sequence[Step], sight: Sight, taken: dict[str, Step]) -> Iterator[Problem]:
     positions: dict[str, int] = {}
-    for index, step in enumerate(spec.steps):
-        if positions.setdefault(step.name, index) != index:
-            yield Problem(("steps", index, "name"), f'there is already a step "{step.name}". Rename one of them.')
-    needs: dict[str, list[str]] = {}
-    for index, step in enumerate(spec.steps):
-        for position, name in enumerate(step.needs):
-            if name not in positions:
-                fix = suggest(name, (other for other in positions if other != step.name))
-                message = f'step "{step.name}" needs "{name}", which does not exist.{fix}'
-                yield Problem(("steps", index, "needs", position), message)
+    for index, step in enumerate(steps):
+        yield from (problem.under(index) for problem in (*check_step(step), *_check_needs(step, sight)))
+        if positions.setdefault(step.name, index) != index or step.name in taken:
+            yield Problem((index, "name"), f'there is already a step "{step.name}". Rename one of them.')
+        if step.loop and len(sight.loops) == limits.LOOP_DEPTH:
+            yield Problem((index, "loop"), f"loops are nested deeper than the limit of {limits.LOOP_DEPTH}.")
+    waits: dict[str, list[str]] = {}
+    for step in steps:
         try:
-            needed = graph.needs_of(step.inheriting(spec.defaults))
+            mentioned = list(graph.mentions(step, spec.defaults))
         except ExpressionError:  # Reported with the expression.
-            needed = tuple(step.needs)
-        needs.setdefault(step.name, [name for name in dict.fromkeys(needed) if name in positions])
-    for cycle in graph.cycles(needs):
+            mentioned = step.needs
+        waits.setdefault(step.name, [name for name in dict.fromkeys(mentioned) if name in positions])
+    for cycle in graph.cycles(waits):
         message = f"steps wait for each other in a cycle: {' needs '.join(cycle)}. Remove one of these links."
-        yield Problem(("steps", positions[cycle[0]]), message)
+        yield Problem((positions[cycle[0]],), message)
 
 
-def _templates(spec: WorkflowSpec) -> Iterator[tuple[Path, str]]:
-    """Every piece of text in which expressions are evaluated."""
-    fields: dict[str, Json] = {
-        "defaults": {"image": spec.defaults.image, "env": spec.defaults.env},
-        "steps": [{"if": step.if_, **step.templates()} for step in spec.steps],
-        "output": spec.output,
-    }
-    return values.strings(fields)
+def _check_needs(step: Step, sight: Sight) -> Iterator[Problem]:
+    cases: dict[str, str] = {}
+    for position, need in enumerate(map(Need.parse, step.needs)):
+        if complaint := _check_need(step, need, sight):
+            yield Problem(("needs", position), f'step "{step.name}" needs "{step.needs[position]}", {complaint}')
+        elif need.case and cases.setdefault(need.step, need.case) != need.case and step.join == "all":
+            message = f'step "{step.name}" needs two cases of "{need.step}", and only one is taken. Add join: any.'
+            yield Problem(("needs", position), message)
 
 
-async def _check_template(text: str, names: Mapping[str, Mapping[str, None]], sandbox: Sandbox) -> list[str]:
-    try:
-        found = expressions.find(text)
-    except ExpressionError as error:
-        return [f"{error}."]
-    messages = []
-    for expression in found:
-        complaints = [message for path in expression.reads if (message := _check_read(expression, path, names))]
-        try:
-            if not complaints and not expression.is_path:
-                await sandbox.compile(expression)
-        except ExpressionError as error:
-            complaints.append(f"{error}.")
-        messages += [f"{expression}: {complaint}" for complaint in dict.fromkeys(complaints)]
-    return messages
-
-
-def _check_read(expression: Expression, path: Path, names: Mapping[str, Mapping[str, None]]) -> str | None:
-    variable, *rest = map(str, path)
-    if not rest:
-        # Dependencies come from what is spelt out, so a step cannot be chosen at run time.
-        return 'name the step, as in steps.NAME.output or steps["NAME"].output.' if variable == "steps" else None
-    name = rest[0]
-    if variable == "run":
-        return None if name in _RUN_FIELDS else f'run has no field "{name}".{suggest(name, _RUN_FIELDS)}'
-    if f"{variable}.{name}-" in expression.source:
-        for known in names[variable]:
-            if "-" in known and f"{variable}.{known}" in expression.source:
-                return f'a hyphen means "minus" here. Write {variable}["{known}"].'
-    if name not in names[variable]:
-        noun = "step" if variable == "steps" else "parameter"
-        return f'there is no {noun} "{name}".{suggest(name, names[variable])}'
-    if variable == "steps" and rest[1:] and rest[1] not in _STEP_FIELDS:
-        return f'a step has no field "{rest[1]}".{suggest(rest[1], _STEP_FIELDS)}'
-    return None
+def _check_need(step: Step, need: Need, sight: Sight) -> str | None:
+    if need.step not in sight.steps:
+        others = (name for name in sight.steps if name != step.name)
+        return f"which {sight.out_of_sight.get(need.step) or f'does not exist.{suggest(need.step, others)}'}"
+    if need.step in sight.finished:
+        return 'but "finally" runs whatever became of that. Remove it, or test its status with "if".'
+    if need.case is None:
+        return None
+    if (switch := sight.steps[need.step].switch) is None:
+        return f'but "{need.step}" is not a switch. Write only its name.'
+    return None if need.case in switch.names else f"but there is no such case.{suggest(need.case, switch.names)}"

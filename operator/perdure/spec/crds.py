@@ -24,13 +24,19 @@ def _frozen(field: str) -> dict[str, str]:
 
 _RUN_RULES: Final = [
     {
-        "rule": "has(self.workflow) != has(self.workflowSpec)",
-        "message": "a Run needs exactly one of workflow and workflowSpec",
+        "rule": "[has(self.workflow), has(self.workflowSpec), has(self.resume)].exists_one(is_set, is_set)",
+        "message": "a Run needs exactly one of workflow, workflowSpec and resume",
     },
-    *map(_frozen, ("workflow", "workflowSpec", "params")),
+    *map(_frozen, ("workflow", "workflowSpec", "resume", "params")),
     {
         "rule": "!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)",
         "message": "cancel cannot be taken back",
+    },
+    {
+        # Payloads have no type, which hides the whole field from CEL unless it looks through dyn().
+        "rule": "!has(dyn(oldSelf).signals) || dyn(oldSelf).signals.all(name, has(dyn(self).signals) "
+        "&& name in dyn(self).signals && dyn(self).signals[name] == dyn(oldSelf).signals[name])",
+        "message": "signals can be added, and not changed or removed",
     },
 ]
 

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from perdure.spec.base import ANY_JSON, EnvName, Model, ObjectName
+from perdure.spec.base import ANY_JSON, EnvName, KeyName, Model, ObjectName
 from perdure.spec.values import Json, as_text
 
 
 class KeyRef(Model):
     name: ObjectName = Field(description="The object, in the Run's namespace.")
-    key: str = Field(min_length=1, description="The key within it.")
+    key: KeyName = Field(description="The key within it.")
     optional: bool = Field(False, description="Leaves the variable unset when the object or key is missing.")
 
 

@@ -8,7 +8,9 @@ from typing import Final
 from perdure.spec.values import Path
 
 OPEN: Final = "${{"
-VARIABLES: Final = ("params", "steps", "run")
+VARIABLES: Final = ("params", "steps", "run", "item", "index", "loops")
+AT_INDEX: Final = -1
+"""Stands for `[index]` in a path, so that a loop can pick from a long list without copying it each time."""
 
 _STRING: Final = (
     r"""(?:[bB]?[rR](?:"{3}.*?"{3}|'{3}.*?'{3}|"[^"\n]*"|'[^'\n]*')"""
@@ -19,7 +21,7 @@ _TOKEN: Final = re.compile(
 )
 _ACCESS: Final = re.compile(
     r"""\s*(?:\.\s*(?P<field>[A-Za-z_]\w*+)(?!\s*\()"""
-    r"""|\[\s*(?:"(?P<double>[^"\\\n]*)"|'(?P<single>[^'\\\n]*)'|(?P<index>\d{1,9}))\s*\])""",
+    r"""|\[\s*(?:"(?P<double>[^"\\\n]*)"|'(?P<single>[^'\\\n]*)'|(?P<number>\d{1,9})|(?P<index>index))\s*\])""",
     re.ASCII,
 )
 
@@ -34,7 +36,15 @@ class Expression:
     reads: tuple[Path, ...]
     """Each use of a variable, as far as it is spelt out: `steps.a.output[i].x` reads `steps.a.output`."""
     is_path: bool
-    """True when the expression is one read and nothing more."""
+    """True when the expression is its first read and nothing more."""
+
+    @property
+    def template(self) -> str:
+        return f"{OPEN} {self.source}\n}}}}"
+
+    def binds(self, name: str) -> bool:
+        """Whether it has a variable of its own with this name, as `rows.map(item, item.id)` has."""
+        return bool(re.search(rf"\.\w+\(\s*(?:\w+\s*,\s*)?{name}\s*,", self.source))
 
     def __str__(self) -> str:
         text = " ".join(self.source.split())
@@ -87,7 +97,7 @@ def _scan(text: str, start: int) -> tuple[Expression, int]:
             depth -= 1
         elif token["brace"] and text.startswith("}}", token.start()):
             source = text[start : token.start()].strip()
-            return Expression(source, tuple(reads), is_path=spans == [source]), token.start() + 2
+            return Expression(source, tuple(reads), is_path=spans[:1] == [source]), token.start() + 2
     raise ExpressionError('an expression has no closing }}. To write the text ${{ itself, use ${{ "${{" }}')
 
 
@@ -95,6 +105,6 @@ def _follow(text: str, variable: str, position: int) -> tuple[Path, int]:
     path: list[str | int] = [variable]
     while access := _ACCESS.match(text, position):
         key = access[access.lastgroup or 0]
-        path.append(int(key) if access["index"] else key)
+        path.append(AT_INDEX if access["index"] else int(key) if access["number"] else key)
         position = access.end()
     return tuple(path), position

@@ -1,10 +1,22 @@
 """Which step waits for which."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from perdure.spec import expressions, values
-from perdure.spec.steps import Step
+from perdure.spec.steps import Step, WorkerSettings
 from perdure.spec.values import Json, Path
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    step: str
+    case: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Need":
+        step, dot, case = text.partition(".")
+        return cls(step, case if dot else None)
 
 
 def reads(template: Json) -> Iterator[Path]:
@@ -14,10 +26,25 @@ def reads(template: Json) -> Iterator[Path]:
             yield from expression.reads
 
 
-def needs_of(step: Step) -> tuple[str, ...]:
-    """The steps that it lists, and those that it reads."""
-    read = (str(path[1]) for path in reads([step.if_, step.templates()]) if path[0] == "steps" and len(path) > 1)
-    return tuple(dict.fromkeys([*step.needs, *read]))
+def needs_of(step: Step) -> list[Need]:
+    """The steps that it lists, and those that it reads. These decide whether it is skipped."""
+    listed = [Need.parse(text) for text in step.needs]
+    names = {need.step for need in listed}
+    read = (Need(name) for name in _steps_read([step.conditions(), step.templates()]) if name not in names)
+    return list(dict.fromkeys([*listed, *read]))
+
+
+def mentions(step: Step, defaults: WorkerSettings) -> Iterator[str]:
+    """The steps that must finish before it begins: for a loop, also those outside it that its body needs."""
+    yield from (need.step for need in needs_of(step.inheriting(defaults)))
+    if step.loop:
+        inside = {inner.name for inner in step.loop.steps}
+        found = [name for inner in step.loop.steps for name in mentions(inner, defaults)]
+        yield from (name for name in (*found, *_steps_read(step.loop.closing_templates())) if name not in inside)
+
+
+def _steps_read(template: Json) -> Iterator[str]:
+    return (str(path[1]) for path in reads(template) if path[0] == "steps" and len(path) > 1)
 
 
 def dependants(needs: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:

@@ -1,7 +1,9 @@
 """Files of manifests: every resource in them, and every problem with its file and line."""
 
+import contextlib
 import pathlib
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Final
@@ -13,6 +15,7 @@ from perdure.spec.base import API_VERSION, GROUP, ObjectName
 from perdure.spec.problems import Problem, errors, suggest
 from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.sandbox import Sandbox
+from perdure.spec.schema import structural
 from perdure.spec.values import Json, Path
 from perdure.spec.yaml_reader import Document, UnreadableError
 
@@ -72,7 +75,9 @@ async def load(files: Sequence[pathlib.Path], sandbox: Sandbox, *, check_params:
     """Read and validate. `check_params` is off for a caller that may yet supply a Run's parameters itself."""
     manifests = Manifests()
     ours: dict[tuple[str, str], _Resource] = {}
-    for resource in (resource for file in dict.fromkeys(files) for resource in _read(file, manifests.findings)):
+    for resource in (
+        resource for file in dict.fromkeys(_expand(files)) for resource in _read(file, manifests.findings)
+    ):
         if not _is_ours(resource.body):
             manifests.others.append(resource.body)
             continue
@@ -90,9 +95,16 @@ async def load(files: Sequence[pathlib.Path], sandbox: Sandbox, *, check_params:
     return manifests
 
 
+def _expand(paths: Sequence[pathlib.Path]) -> Iterator[pathlib.Path]:
+    """As for `kubectl apply -f`, a folder means the manifests directly in it."""
+    for path in paths:
+        inside = sorted(file for suffix in ("yaml", "yml", "json") for file in path.glob(f"*.{suffix}"))
+        yield from inside or [path]
+
+
 def _read(file: pathlib.Path, findings: list[Finding]) -> Iterator[_Resource]:
     try:
-        with file.open("rb") as stream:
+        with contextlib.nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:
             content = stream.read(limits.MANIFEST_BYTES + 1)
         for document in yaml_reader.read(content):
             yield from _unwrap(str(file), document, (), document.data, findings)
@@ -133,7 +145,7 @@ def _check_envelope(resource: _Resource) -> Iterator[Problem]:
     if body.get("kind") not in _KINDS:
         yield Problem(("kind",), f'unknown kind "{body.get("kind", "")}".{suggest(str(body.get("kind")), _KINDS)}')
     for key in body.keys() - _TOP_LEVEL:
-        in_spec = key in WorkflowSpec.model_fields or key in RunSpec.model_fields
+        in_spec = any(key in structural(model)["properties"] for model in (WorkflowSpec, RunSpec))
         fix = ' Indent it under "spec".' if in_spec else suggest(key, _TOP_LEVEL)
         yield Problem((key,), f'unknown field "{key}".{fix}')
     if not resource.name:

@@ -34,7 +34,7 @@ class Param(Model):
             return int(value)
         if found != expected:
             fix = ". Quote it" if expected == "string" and not isinstance(value, dict | list) else ""
-            raise BadValueError(f"must be of type {expected}, but is {values.dumps(value)[:60]}{fix}")
+            raise BadValueError(f"must be of type {expected}, but is {values.brief(value)}{fix}")
         return value
 
     def read(self, text: str) -> Json:

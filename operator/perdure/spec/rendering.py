@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from perdure.spec import expressions, limits, values
-from perdure.spec.expressions import Expression, ExpressionError
+from perdure.spec.expressions import AT_INDEX, Expression, ExpressionError
 from perdure.spec.problems import suggest
 from perdure.spec.sandbox import Sandbox
 from perdure.spec.values import BadValueError, Json, Path
@@ -44,7 +44,8 @@ class _Renderer:
         try:
             if expression.is_path:
                 # Data that is only passed on never meets CEL, which would reorder keys and refuse large integers.
-                result = _look_up(self.variables, expression.reads[0])
+                path_read = (self.variables["index"] if key == AT_INDEX else key for key in expression.reads[0])
+                result = _look_up(self.variables, tuple(path_read))
             else:
                 result = await self.sandbox.evaluate(expression, _only(self.variables, expression.reads))
         except ExpressionError as error:
@@ -66,7 +67,11 @@ def _look_up(value: Json, path: Path) -> Json:
             if key >= len(value):
                 raise ExpressionError(f"{where} has no item {key}: its size is {len(value)}")
         else:
-            raise ExpressionError(f"{where} is of type {values.type_name(value)}, so it has no {values.dumps(key)}")
+            is_unwritten = value is None and path[0] == "steps" and depth == 3
+            hint = ". A script has an output only if it writes $PERDURE_OUTPUT or sets output: stdout" * is_unwritten
+            raise ExpressionError(
+                f"{where} is of type {values.type_name(value)}, so it has no {values.dumps(key)}{hint}"
+            )
         value = value[key]
     return value
 

@@ -1,13 +1,17 @@
 """The `spec` of a Workflow and of a Run."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
 from perdure.spec import limits
-from perdure.spec.base import AnyJson, JsonObject, Model, Name, ObjectName
+from perdure.spec.base import AnyJson, Duration, JsonObject, Model, Name, ObjectName
+from perdure.spec.expressions import OPEN
 from perdure.spec.params import Param
+from perdure.spec.problems import InvalidError, Problem, suggest
 from perdure.spec.steps import Step, WorkerSettings
+from perdure.spec.values import Json
 
 
 class WorkflowSpec(Model):
@@ -16,14 +20,57 @@ class WorkflowSpec(Model):
     steps: list[Step] = Field(
         min_length=1, max_length=limits.STEPS, description="Each starts as soon as all it needs has finished."
     )
+    finally_: list[Step] = Field(
+        [], alias="finally", description="Steps that run after the others, also on failure, timeout or cancellation."
+    )
     output: AnyJson = Field(None, description="The run's result: JSON with expressions in it.")
+    parallelism: int | None = Field(
+        None, ge=1, description="How many tasks may have or await a worker at once. With 1 they run depth first."
+    )
+    timeout: Duration | None = Field(None, gt=0, description="How long `steps` may take in all. None by default.")
+    finally_timeout: Duration = Field(3600, gt=0, description="How long `finally` may take in all.")
 
-    @field_validator("steps", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _refuse_quickly(cls, steps: Any) -> Any:
-        if isinstance(steps, list) and len(steps) > limits.STEPS:
-            raise ValueError(f"has {len(steps):,} steps, and the limit is {limits.STEPS:,}")
-        return steps
+    def _refuse_quickly(cls, data: Any) -> Any:
+        count = _count(data.get("steps")) + _count(data.get("finally")) if isinstance(data, dict) else 0
+        if count > limits.STEPS:
+            raise ValueError(f"has {count:,} steps, and the limit is {limits.STEPS:,}")
+        return data
+
+    def every_step(self) -> Iterator[Step]:
+        """With its defaults filled in. Those in loops and in `finally` too."""
+        remaining = [*self.steps, *self.finally_]
+        while remaining:
+            yield (step := remaining.pop().inheriting(self.defaults))
+            remaining += step.loop.steps if step.loop else ()
+
+    def check_signal(self, name: str) -> None:
+        """Refuse a signal that no step can wait for, which would otherwise be kept to no effect."""
+        awaited = sorted({step.wait.signal for step in self.every_step() if step.wait and step.wait.signal})
+        if name not in awaited and not any(OPEN in each for each in awaited):
+            raise InvalidError([Problem((), f'no step waits for a signal "{name}".{suggest(name, awaited)}')])
+
+
+def _count(steps: Json) -> int:
+    if not isinstance(steps, list):
+        return 0
+    loops = (step["loop"] for step in steps if isinstance(step, dict) and isinstance(step.get("loop"), dict))
+    return len(steps) + sum(_count(loop.get("steps")) for loop in loops)
+
+
+class Skip(Model):
+    task: str = Field(min_length=1, max_length=512, description="A task that did not finish, such as `each[3].charge`.")
+    output: AnyJson = Field(None, description="What later steps see as its output.")
+
+
+class Resume(Model):
+    run: ObjectName = Field(description="A finished run: its UID, or a name, which means its latest run.")
+    skip: list[Skip] = Field([], description="Tasks whose work did happen. They count as succeeded, and do not run.")
+    latest: bool = Field(False, description="Takes the Workflow as it is now, and not the finished run's copy.")
+    dead_letter: Name | None = Field(
+        None, description="When the run succeeded, retries only this dead letter and not every pending one."
+    )
 
 
 class RunSpec(Model):
@@ -31,5 +78,9 @@ class RunSpec(Model):
         None, description="The Workflow to run, in this namespace. The Run waits for it, then keeps its own copy."
     )
     workflow_spec: WorkflowSpec | None = Field(None, description="A definition in place, instead of `workflow`.")
+    resume: Resume | None = Field(None, description="Goes on from where another run ended, instead of `workflow`.")
     params: JsonObject = Field({}, description="Values for the workflow's parameters.")
     cancel: bool = Field(False, description="Set to true to cancel the run. It cannot be taken back.")
+    signals: dict[Name, AnyJson] = Field(
+        {}, description="A payload, or `{}`, for each signal that `wait` steps are to receive. Entries may be added."
+    )

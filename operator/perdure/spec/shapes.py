@@ -25,6 +25,7 @@ _EXPECTED: Final = {
     "model_type": "a map",
 }
 _REFERENCE_FIELDS: Final = {"secretKeyRef": ["name", "key", "optional"], "configMapKeyRef": ["name", "key", "optional"]}
+_LISTS_OF_STEPS: Final = ("steps", "finally")
 _MOST_REPAIRS: Final = 5
 
 
@@ -74,17 +75,20 @@ def _explain(model: type[Model], path: Path, fault: ErrorDetails) -> str:
         case "too_short" | "string_too_short":
             return f"{field} must not be empty."
         case kind if kind in _EXPECTED:
-            return f"{field} must be {_EXPECTED[kind]}, but is {values.dumps(found)[:60]}.{_fix(kind, found)}"
+            fix = _fix(kind, found, _fields_at(model, path) if kind == "model_type" and path else [])
+            return f"{field} must be {_EXPECTED[kind]}, but is {values.brief(found)}.{fix}"
     return f"{field} {fault['msg'].partition(' ')[2].replace('should', 'must', 1)}."
 
 
-def _fix(kind: str, found: Json) -> str:
+def _fix(kind: str, found: Json, fields: list[str]) -> str:
     if isinstance(found, dict | list) or found is None:
         return ""
     if kind == "string_type":
         return " Quote it."
     if kind == "list_type":
-        return f" Write [{values.as_text(found)[:60]}]."
+        return f" Write [{', '.join(values.as_text(found)[:60].replace(',', ' ').split())}]."
+    if fields:
+        return f" Put it under one of: {', '.join(fields)}."
     return " Remove the quotes." if isinstance(found, str) and (found.isdigit() or found in ("true", "false")) else ""
 
 
@@ -105,13 +109,13 @@ def _meant(model: type[Model], path: Path) -> str | None:
 def _repair(model: type[Model], data: Json, fault: ErrorDetails) -> None:
     """Respell or remove what a fault is about."""
     path = tuple(part for part in fault["loc"] if part != "[key]")
-    while path and isinstance(path[-1], int) and path[-2] != "steps":
+    while path and isinstance(path[-1], int) and path[-2] not in _LISTS_OF_STEPS:
         path = path[:-1]
     try:
         parent = data
         for part in path[:-1]:
             parent = parent[part]
-        if path[-3:-2] == ("steps",) and path[-1] == "name":
+        if len(path) > 2 and path[-3] in _LISTS_OF_STEPS and path[-1] == "name":
             parent["name"] = f"step-{path[-2]}"
         elif isinstance(path[-1], int):
             parent[path[-1]] = {}

@@ -1,22 +1,27 @@
 """What can be wrong with one step on its own, beyond the shape of its fields."""
 
+import ast
 import re
-from collections.abc import Iterator
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import PurePosixPath
-from typing import Final
+from typing import Any, Final
 
 from pydantic.alias_generators import to_camel
 
-from perdure.spec import values
+from perdure.spec import kind_checks, values
 from perdure.spec.expressions import OPEN, VARIABLES
-from perdure.spec.problems import Problem
+from perdure.spec.problems import Problem, suggest
 from perdure.spec.steps import KINDS, WORKER_FIELDS, PythonAction, RunAction, Step, WorkerSettings
-from perdure.spec.values import Path
+from perdure.spec.values import Json, Path
 
 RESERVED_ENV_PREFIX: Final = "PERDURE_"
 RESERVED_LABEL_PREFIX: Final = "perdure.dev/"
 
 _LOOKS_LIKE_OURS: Final = re.compile(rf"\$\{{\{{\s*(?:{'|'.join(VARIABLES)})\b")
+_LACKS_ITS_DOLLAR: Final = re.compile(r"(?<!\$)\{\{\s*(?:params|steps)[.\[]")
+_QUANTITY: Final = re.compile(r"\+?(?:\d+\.?\d*|\.\d+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?")
 # Programs that run an argument as code, and the option after which that argument comes.
 _CODE_OPTIONS: Final = {
     r"(?:a|ba|da|k|z)?sh|python[\d.]*": r"-[A-Za-z]*c[a-z]*",
@@ -31,12 +36,18 @@ def check_step(step: Step) -> Iterator[Problem]:
     elif not step.needs_worker:
         for field in sorted(map(to_camel, step.model_fields_set & WORKER_FIELDS)):
             yield Problem((field,), f'a {step.kind} step runs in the engine, so "{field}" has no meaning. Remove it.')
-    if step.run:
-        yield from (problem.under("run") for problem in _check_run(step.run))
-    if step.python:
-        yield from (problem.under("python") for problem in _check_python(step.python))
-        if step.input is not None and not isinstance(step.input, dict) and OPEN not in str(step.input):
-            yield Problem(("input",), "the input of a python step becomes keyword arguments, so it must be a map.")
+    for kind in (kind for kind in step.kinds if kind in _KIND_CHECKS):
+        yield from (problem.under(kind) for problem in _KIND_CHECKS[kind](getattr(step, kind)))
+    if step.python and step.input is not None and not isinstance(step.input, dict) and OPEN not in str(step.input):
+        yield Problem(("input",), "the input of a python step becomes keyword arguments, so it must be a map.")
+    if step.http and step.image:
+        yield Problem(("image",), 'an http step always runs in the worker image. Remove "image".')
+    if step.http and step.input is not None:
+        yield Problem(("input",), 'an http step takes no "input". Put expressions in its url, query, headers or json.')
+    yield from kind_checks.check_condition(("if",), step.if_)
+    for path, text in values.strings(step.templates()):
+        if _LACKS_ITS_DOLLAR.search(text):
+            yield Problem(path, "this stays text. An expression begins with ${{, not {{.", is_warning=True)
     yield from check_settings(step)
 
 
@@ -47,9 +58,18 @@ def check_settings(settings: WorkerSettings) -> Iterator[Problem]:
     for label in settings.pod.labels:
         if label.startswith(RESERVED_LABEL_PREFIX):
             yield Problem(("pod", "labels", label), f"labels under {RESERVED_LABEL_PREFIX} are Perdure's own.")
+    yield from (problem.under("pod", "resources") for problem in _check_resources(settings.pod.resources or {}))
     for path, text in values.strings(settings.pod.written(), ("pod",)):
         if _LOOKS_LIKE_OURS.search(text):
             yield Problem(path, 'expressions are never evaluated in "pod". Write the value itself.')
+
+
+def _check_resources(resources: dict[str, Json]) -> Iterator[Problem]:
+    for field in resources.keys() - {"requests", "limits", "claims"}:
+        yield Problem((field,), f'unknown field "{field}".{suggest(field, ("requests", "limits"))}')
+    for path, text in values.strings({field: resources.get(field) for field in ("requests", "limits")}):
+        if OPEN not in text and not _QUANTITY.fullmatch(text):
+            yield Problem(path, f'"{text[:60]}" is not a quantity. Write it like 512Mi, 2Gi or 500m.')
 
 
 def _check_run(run: RunAction) -> Iterator[Problem]:
@@ -96,9 +116,30 @@ def _check_python(python: PythonAction) -> Iterator[Problem]:
         yield Problem(("handler",), f'"{python.handler[:80]}" is not a handler. Write it as pkg.module:function.')
     if python.source is None:
         return
-    # The source is not parsed, because the step's image may have a newer Python than this one.
+    yield from _check_syntax(python.source)
     if not re.search(r"\bmain\b", python.source):
         yield Problem(("source",), 'the source must define "main", as in: def main(ctx): …')
     if _LOOKS_LIKE_OURS.search(python.source):
         fix = 'Pass the value in "input", and take it as an argument of main.'
         yield Problem(("source",), f"source is never interpolated, so this stays text. {fix}", is_warning=True)
+
+
+def _check_syntax(source: str) -> Iterator[Problem]:
+    """Only a warning, because the step's image may have a newer Python than this one."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        version = f"{sys.version_info.major}.{sys.version_info.minor}"
+        told = str(error).replace("<unknown>, ", "its ")
+        yield Problem(("source",), f"Python {version} cannot parse the source: {told}.", is_warning=True)
+
+
+_KIND_CHECKS: Final[Mapping[str, Callable[[Any], Iterator[Problem]]]] = {
+    "run": _check_run,
+    "python": _check_python,
+    "http": kind_checks.check_http,
+    "switch": kind_checks.check_switch,
+    "loop": kind_checks.check_loop,
+    "wait": kind_checks.check_wait,
+}

@@ -1,28 +1,23 @@
 """Steps, and the settings that they inherit from their workflow."""
 
-from typing import Annotated, Final, Literal, TypeVar
+from typing import Final, Literal, TypeVar
 
-from pydantic import Field, PlainValidator
+from pydantic import Field
 
-from perdure.spec.base import ANY_JSON, AnyJson, Duration, Model, Name
-from perdure.spec.env import Env
+from perdure.spec import limits
+from perdure.spec.base import AnyJson, Duration, Model, Name
+from perdure.spec.control import Condition, Switch, Wait
+from perdure.spec.env import Env, EnvRef
+from perdure.spec.http import HttpAction
 from perdure.spec.pod import Pod
 from perdure.spec.values import Json
 
-WORKER_KINDS: Final = ("run", "python")
-ENGINE_KINDS: Final = ("value",)
+WORKER_KINDS: Final = ("run", "python", "http")
+ENGINE_KINDS: Final = ("value", "switch", "loop", "wait")
 KINDS: Final = (*WORKER_KINDS, *ENGINE_KINDS)
 
-
-def _parse_condition(value: object) -> bool | str:
-    if isinstance(value, bool):
-        return value
-    if isinstance(value, str) and value.strip():
-        return value.strip()
-    raise ValueError("must be true, false or an expression such as ${{ params.dryRun }}")
-
-
-Condition = Annotated[bool | str, PlainValidator(_parse_condition), ANY_JSON]
+# A server that accepts a request and never answers is common enough to need no thought from the author.
+_HTTP_TIMEOUT_SECONDS: Final = 300.0
 
 
 class RunAction(Model):
@@ -37,10 +32,37 @@ class RunAction(Model):
         None, description="Takes the output from standard output rather than from the file $PERDURE_OUTPUT."
     )
 
+    def templates(self) -> dict[str, Json]:
+        return {"args": self.args} if self.args else {}
+
 
 class PythonAction(Model):
     source: str | None = Field(None, description="A module that defines `main`. Never interpolated.")
     handler: str | None = Field(None, description="A function that the image can import, as `pkg.module:function`.")
+
+    def templates(self) -> dict[str, Json]:
+        return {}
+
+
+class Loop(Model):
+    over: AnyJson = Field(None, description="A list, or an expression that gives one. The body sees each as `item`.")
+    count: AnyJson = Field(None, description="A number of iterations, or an expression that gives one.")
+    steps: list["Step"] = Field(
+        min_length=1, description="The body: steps with the same fields as the workflow's own. Loops nest four deep."
+    )
+    parallelism: int = Field(1, ge=1, le=limits.LOOP_ITEMS, description="How many iterations may be under way at once.")
+    until: Condition | None = Field(None, description="Checked after each iteration. When true, no other begins.")
+    max_failures: int = Field(
+        0, ge=0, le=limits.LOOP_ITEMS, description="How many iterations may fail. The output of each is null."
+    )
+    output: AnyJson = Field(None, description="The output of one iteration. By default that of the body's last step.")
+
+    def templates(self) -> dict[str, Json]:
+        return {"count": self.count} if self.over is None else {"over": self.over}
+
+    def closing_templates(self) -> dict[str, Json]:
+        """What is evaluated inside each iteration, at its end."""
+        return _present({"until": self.until, "output": self.output})
 
 
 class Retry(Model):
@@ -62,23 +84,40 @@ class WorkerSettings(Model):
     env: Env = Field(
         {}, description="Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`."
     )
-    timeout: Duration | None = Field(None, gt=0, description="How long one attempt may run, from its start.")
+    timeout: Duration | None = Field(
+        None, gt=0, description="How long one attempt may run, from its start. None by default, and 5m for `http`."
+    )
     retry: Retry = Field(Retry(), description="How failures and lost workers are retried.")
     pod: Pod = Field(Pod(), description="Settings of the attempt's Pod. Never interpolated.")
 
 
 class Step(WorkerSettings):
-    name: Name = Field(description="Unique within the workflow.")
-    needs: list[str] = Field([], description="Steps that must finish first. Reading a step implies needing it.")
+    name: Name = Field(description="Unique among the steps that it can see.")
+    needs: list[str] = Field(
+        [], description="Steps that must finish first, or STEP.CASE of a switch. Reading a step implies needing it."
+    )
+    join: Literal["all", "any"] = Field(
+        "all", description="`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded."
+    )
     if_: Condition = Field(True, alias="if", description="Skips the step, and all that need it, when false.")
+    continue_on_failure: bool = Field(
+        False,
+        description="Lets the run go on when this task is dead. Its output is null, and it keeps its dead letter.",
+    )
     run: RunAction | None = Field(None, description="Runs a script or a command.")
     python: PythonAction | None = Field(None, description="Calls a Python function as `main(ctx, **input)`.")
+    http: HttpAction | None = Field(None, description="Makes a request. The output is `{status, headers, body}`.")
     value: AnyJson = Field(None, description="Any JSON with expressions in it. The engine computes it, with no Pod.")
+    switch: Switch | None = Field(None, description="Takes one of several cases. The output is that case's name.")
+    loop: Loop | None = Field(None, description="Repeats its steps. The output is a list, in the order of the items.")
+    wait: Wait | None = Field(
+        None, description="Waits, with no Pod, for whichever comes first. The output is the signal's payload, or null."
+    )
     input: AnyJson = Field(None, description="JSON with expressions in it, given in the file $PERDURE_INPUT.")
-    side_effects: bool = Field(
-        False,
+    side_effects: bool | None = Field(
+        None,
         description="Marks a step that must not run twice unasked. It is retried only if it sets `retry` itself, "
-        "and never after losing its worker.",
+        "and never after losing its worker. By default false, except as `http.method` says.",
     )
 
     @property
@@ -93,28 +132,40 @@ class Step(WorkerSettings):
     def needs_worker(self) -> bool:
         return any(kind in WORKER_KINDS for kind in self.kinds)
 
+    @property
+    def references(self) -> dict[str, EnvRef]:
+        """The worker's variables that come from Secrets and ConfigMaps."""
+        own = {name: value for name, value in self.env.items() if isinstance(value, EnvRef)}
+        return own | (self.http.auth.variables() if self.http and self.http.auth else {})
+
     def templates(self) -> dict[str, Json]:
         """The fields in which expressions are evaluated once `if` has passed, in the manifest's shape."""
-        fields = {
-            "value": self.value,
-            "input": self.input,
-            "env": {name: value for name, value in self.env.items() if isinstance(value, str)} or None,
-            "image": self.image,
-            "run": {"args": self.run.args} if self.run and self.run.args else None,
-        }
-        return {name: template for name, template in fields.items() if template is not None}
+        env = {name: value for name, value in self.env.items() if isinstance(value, str)}
+        actions = {kind: getattr(self, kind).templates() or None for kind in self.kinds if kind != "value"}
+        return _present({"value": self.value, "input": self.input, "env": env or None, "image": self.image, **actions})
+
+    def action_with(self, evaluated: dict[str, Json]) -> dict[str, Json]:
+        """The fields under the step's kind, with the results of their expressions in place."""
+        return dict(getattr(self, self.kind).written() | evaluated)
+
+    def conditions(self) -> dict[str, Json]:
+        """The fields that are evaluated one by one, and must each come to true or false."""
+        cases = {"switch": {"cases": [{"if": case.if_} for case in self.switch.cases]}} if self.switch else {}
+        return {"if": self.if_, **cases}
 
     def inheriting(self, defaults: WorkerSettings) -> "Step":
-        """This step with the workflow's defaults filled in. `env`, `retry` and `pod` merge one level deep."""
+        """This step with every default filled in. `env`, `retry` and `pod` merge one level deep."""
         if not self.needs_worker:
             return self
+        side_effects = bool(self.http and not self.http.is_safe) if self.side_effects is None else self.side_effects
         # A default must never make a payment repeat, so only the step's own `retry` can allow that.
-        tried_once = self.side_effects and "retry" not in self.model_fields_set
+        tried_once = side_effects and "retry" not in self.model_fields_set
         retry = _overlay(defaults.retry, self.retry)
         return self.model_copy(
             update={
-                "image": self.image or defaults.image,
-                "timeout": self.timeout or defaults.timeout,
+                "side_effects": side_effects,
+                "image": None if self.http else self.image or defaults.image,
+                "timeout": self.timeout or defaults.timeout or (_HTTP_TIMEOUT_SECONDS if self.http else None),
                 "env": defaults.env | self.env,
                 "retry": retry.model_copy(update={"max_attempts": 1}) if tried_once else retry,
                 "pod": _overlay(defaults.pod, self.pod),
@@ -129,3 +180,7 @@ _M = TypeVar("_M", bound=Model)
 
 def _overlay(base: _M, top: _M) -> _M:
     return base.model_copy(update={name: getattr(top, name) for name in top.model_fields_set})
+
+
+def _present(fields: dict[str, Json]) -> dict[str, Json]:
+    return {name: template for name, template in fields.items() if template is not None}

@@ -32,8 +32,8 @@ async def workflow(raw: Json, sandbox: Sandbox) -> Checked[WorkflowSpec]:
 async def run(raw: Json, sandbox: Sandbox) -> Checked[RunSpec]:
     spec, misshapen = shapes.read(RunSpec, raw)
     found = []
-    if spec and (spec.workflow is None) == (spec.workflow_spec is None):
-        found.append(Problem((), 'a Run needs exactly one of "workflow" and "workflowSpec".'))
+    if spec and len(spec.model_fields_set & {"workflow", "workflow_spec", "resume"}) != 1:
+        found.append(Problem((), 'a Run needs exactly one of "workflow", "workflowSpec" and "resume".'))
     if spec and spec.workflow_spec:
         found += (problem.under("workflowSpec") for problem in await check_workflow(spec.workflow_spec, sandbox))
     return Checked(spec, _merge(misshapen, found))

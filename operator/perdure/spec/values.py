@@ -25,6 +25,11 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else dumps(value)
 
 
+def brief(value: Json) -> str:
+    """Enough of a value for a message."""
+    return dumps(value)[:60]
+
+
 def check(value: Json) -> None:
     """Refuse a value that is too deep, too large or not JSON."""
     level = [value]

@@ -75,6 +75,8 @@ def _explain(error: MarkedYAMLError, content: bytes) -> UnreadableError:
     text = b"".join(content.splitlines()[line : line + 1])
     if re.match(rb" *\t", text):
         return UnreadableError(line + 1, "a tab is used for indentation. YAML allows only spaces there.")
+    if "\N{NO-BREAK SPACE}".encode() in b"".join(content.splitlines()[max(line - 1, 0) : line + 1]):
+        return UnreadableError(line + 1, "there is a no-break space in or just above this line. Type a plain one.")
     message = f"this is not valid YAML: {error.problem or error.context}"
     if error.problem and error.context_mark and error.context_mark.line != line:
         message += f" ({error.context} that begins on line {error.context_mark.line + 1})"

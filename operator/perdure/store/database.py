@@ -36,6 +36,10 @@ class UnavailableError(Exception):
     """Postgres did not answer. A write may or may not have been committed."""
 
 
+class EmptiedError(UnavailableError):
+    """Perdure's tables are gone."""
+
+
 class BadAddressError(Exception):
     """The connection string cannot be parsed. It may hold a password, so the message does not quote it."""
 
@@ -92,6 +96,8 @@ class Database(Session):
         try:
             async with self._pool.connection() as connection:
                 yield connection
+        except (psycopg.errors.InvalidSchemaName, psycopg.errors.UndefinedTable) as error:
+            raise EmptiedError("Postgres no longer has Perdure's tables") from error
         except psycopg.OperationalError as error:
             # After a restart every idle connection is broken too, and each would fail a query of its own.
             await self._pool.check()

@@ -1,16 +1,16 @@
 """Appending to a run's journal, together with all that follows from the events, and reading it back."""
 
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Final, TypeVar
 
 from psycopg.rows import DictRow
 
-from perdure.core.events import Entry, Event, TaskDeadLettered
+from perdure.core.entries import Entry
+from perdure.core.events import Event, TaskDeadLettered
 from perdure.core.names import launch_name
-from perdure.core.state import Effect, State, Task
-from perdure.core.statuses import HOLDING_A_LEASE, TaskStatus
+from perdure.core.state import Effect, Iteration, State, Task
 from perdure.spec import limits, values
 from perdure.spec.values import Json
 from perdure.store.database import Session, adapter
@@ -26,6 +26,7 @@ class Head:
     seq: int
     format: int
     driver: str | None
+    wake_at: datetime | None
     now: datetime
 
 
@@ -41,8 +42,28 @@ class Commit:
     wake_at: datetime | None = None
 
 
-async def create(db: Session, entry: Entry, state: State, *, namespace_uid: str, driver: str, origin: Json) -> bool:
-    """Begin a journal. False when the run already has one."""
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The tasks whose names sort from `first` to before `beyond`."""
+
+    first: str = ""
+    beyond: str = "~"
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A resumed run's claim on the pending dead letters of some tasks of the run before it."""
+
+    run: str
+    tasks: Span
+    is_exclusive: bool
+    """An exclusive claim may be made on a run once. Any other needs a dead letter that is still pending."""
+
+
+async def create(
+    db: Session, entry: Entry, state: State, *, namespace_uid: str, driver: str, origin: Json, claim: Claim | None
+) -> bool:
+    """Begin a journal. False when the run already has one, or another run has made the claim."""
     created = await db.execute(
         "journal.create",
         run=_run(state),
@@ -51,6 +72,10 @@ async def create(db: Session, entry: Entry, state: State, *, namespace_uid: str,
         namespace_uid=namespace_uid,
         driver=driver,
         origin=values.dumps(origin),
+        origin_key=f"resume/{claim.run}" if claim and claim.is_exclusive else None,
+        resumes=claim and claim.run,
+        least_letters=int(bool(claim and not claim.is_exclusive)),
+        **asdict(claim.tasks if claim else Span()),
     )
     return bool(created)
 
@@ -59,9 +84,7 @@ async def append(db: Session, commit: Commit) -> bool:
     """False, with nothing written, when the journal no longer ends at `commit.after`."""
     change, events = commit.change, [entry.export() for entry in commit.entries]
     launches = [
-        {"name": launch_name(change.run, task), "task": task.name}
-        for task in change.tasks.values()
-        if task.status is TaskStatus.READY or task.status in HOLDING_A_LEASE
+        {"name": launch_name(change.run, task), "task": task.name} for task in change.tasks.values() if task.is_launched
     ]
     dead_letters = [
         {"id": entry.event.id, "task": entry.event.task, "seq": entry.seq}
@@ -80,12 +103,20 @@ async def append(db: Session, commit: Commit) -> bool:
         attempts=[event["attempt"] for event in events],
         data=[values.dumps(event["data"]) for event in events],
         tasks=_rows(change, change.tasks.values()),
+        iterations=_rows(change, change.iterations.values()),
+        signals=values.dumps(change.signals),
         effects=_rows(change, change.effects.values()),
         leases=_rows(change, commit.grants),
         launches=values.dumps(launches),
         dead_letters=values.dumps(dead_letters),
     )
     return bool(appended)
+
+
+async def set_alarm(db: Session, commit: Commit) -> bool:
+    """For a commit with no events. False, as for `append`, when the journal has grown."""
+    uid = commit.change.run.uid
+    return bool(await db.execute("journal.set_alarm", uid=uid, after=commit.after, wake_at=commit.wake_at))
 
 
 async def head(db: Session, uid: str) -> Head | None:
@@ -105,10 +136,14 @@ async def pages(db: Session, uid: str) -> AsyncIterator[list[Entry]]:
 
 
 async def event_at(db: Session, uid: str, seq: int, expected: type[_E]) -> _E:
-    [row] = await db.execute("journal.at", uid=uid, seq=seq)
-    event = _entry(row).event
+    event, _ = await sized_event_at(db, uid, seq)
     assert isinstance(event, expected)
     return event
+
+
+async def sized_event_at(db: Session, uid: str, seq: int) -> tuple[Event, int]:
+    [row] = await db.execute("journal.at", uid=uid, seq=seq)
+    return _entry(row).event, row["size"]
 
 
 def _entry(row: DictRow) -> Entry:
@@ -119,6 +154,6 @@ def _run(state: State) -> str:
     return adapter(type(state.run)).dump_json(state.run).decode()
 
 
-def _rows(state: State, records: Iterable[Task | Effect | Grant]) -> str:
+def _rows(state: State, records: Iterable[Task | Iteration | Effect | Grant]) -> str:
     run = {"run": state.run.uid}
     return values.dumps([run | adapter(type(record)).dump_python(record, mode="json") for record in records])

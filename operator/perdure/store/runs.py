@@ -9,7 +9,7 @@ from perdure.core.statuses import RunPhase, TaskStatus
 from perdure.core.views import Page, RunDetail, RunView, TaskView
 from perdure.spec import limits
 from perdure.spec.values import Json
-from perdure.store import journal
+from perdure.store import journal, loop_outputs
 from perdure.store.database import Session
 
 _PAGE_BYTES: Final = 4 * limits.MIB
@@ -74,14 +74,27 @@ async def page(
     return Page(items=[RunView.model_validate(row) for row in rows[:limit]], next=cursor)
 
 
-async def has_task(db: Session, uid: str, task: str) -> bool:
-    return bool(await db.execute("runs.has_task", uid=uid, task=task))
+async def origin(db: Session, uid: str) -> Json:
+    """What the run's creator asked to have kept with it."""
+    return (await db.column("runs.origin", uid=uid))[0]
+
+
+async def latest_to_resume(db: Session, uid: str) -> RunRef | None:
+    return await db.first(RunRef, "runs.latest_to_resume", uid=uid)
 
 
 async def tasks(db: Session, uid: str, *, after: int, limit: int) -> Page[TaskView]:
     [run] = await db.all(RunView, "runs.view", uid=uid)
     rows = await db.execute("runs.tasks", uid=uid, after=after, limit=limit, size=_PAGE_BYTES)
-    items = [TaskView.model_validate(row | {"output": (row["result"] or {}).get("output")}) for row in rows]
+    items, assembled = [], 0
+    for row in rows:
+        result = (row["result"] or {}).get("output")
+        if row["progress"] and row["status"] == TaskStatus.SUCCEEDED:
+            result, size = await loop_outputs.assemble(db, row["source"] or uid, row["name"]) or (None, 0)
+            assembled += size
+        items.append(TaskView.model_validate(row | {"output": result}))
+        if assembled > _PAGE_BYTES:
+            break
     has_more = bool(items) and items[-1].position + 1 < sum(run.counts.values())
     return Page(items=items, next=str(items[-1].position) if has_more else None)
 

@@ -1,20 +1,36 @@
 """A run's stored state, read back."""
 
-from perdure.core.state import Effect, Run, State, Task
+from collections.abc import Sequence
+
+from perdure.core.state import Effect, Iteration, Run, State, Task
 from perdure.store.database import Session
 
 
 async def load(snapshot: Session, uid: str) -> State:
-    """What scheduling needs. Effects are left out, since a task may have any number."""
-    [run] = await snapshot.all(Run, "states.run", uid=uid)
-    return State(run, {task.name: task for task in await snapshot.all(Task, "states.tasks", uid=uid)})
+    """What scheduling needs. Finished iterations and effects are left out, since there may be any number."""
+    return await _load(snapshot, uid, "states.live_tasks", "states.live_iterations")
 
 
 async def load_whole(snapshot: Session, uid: str) -> State:
-    state = await load(snapshot, uid)
+    state = await _load(snapshot, uid, "states.tasks", "states.iterations")
     state.effects = {(each.task, each.key): each for each in await snapshot.all(Effect, "states.effects", uid=uid)}
     return state
 
 
-async def effect(db: Session, uid: str, task: str, key: str) -> Effect | None:
-    return await db.first(Effect, "states.effect", uid=uid, task=task, key=key)
+async def _load(snapshot: Session, uid: str, tasks: str, iterations: str) -> State:
+    [run] = await snapshot.all(Run, "states.run", uid=uid)
+    return State(
+        run,
+        tasks={task.name: task for task in await snapshot.all(Task, tasks, uid=uid)},
+        iterations={each.name: each for each in await snapshot.all(Iteration, iterations, uid=uid)},
+        signals={row["name"]: row["seq"] for row in await snapshot.execute("states.signals", uid=uid)},
+    )
+
+
+async def task(db: Session, uid: str, name: str) -> Task | None:
+    return await db.first(Task, "states.task", uid=uid, name=name)
+
+
+async def effect(db: Session, uid: str, lineage: Sequence[str], task: str, key: str) -> Effect | None:
+    """This run's own, or else one that an earlier run recorded. An earlier run's doubt is not inherited."""
+    return await db.first(Effect, "states.effect", uid=uid, lineage=list(lineage), task=task, key=key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 
 from perdure.core.statuses import BEATS_TO_LOST, BEATS_TO_SUSPECT, WorkerStatus
 from perdure.core.views import Page, WorkerView
@@ -30,6 +31,11 @@ async def enrol_driver(db: Session, driver: str, heartbeat: float) -> None:
 
 async def tick(db: Session, driver: str) -> None:
     await db.execute("workers.tick", driver=driver)
+
+
+async def listened(db: Session, driver: str) -> timedelta | None:
+    """As of the last tick. It only ever grows, unless the database loses what was written."""
+    return next(iter(await db.column("workers.listened", driver=driver)), None)
 
 
 async def has_ticked_lately(db: Session, driver: str) -> bool:

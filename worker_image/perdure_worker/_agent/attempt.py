@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import queue
 import shlex
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ GRACE_SECONDS = 10.0
 
 # The Pod repeats each `envFrom` Secret under this prefix, which is how the agent learns what to mask.
 _SECRET_PREFIX = "PERDURE_SECRET_"
+_LONGEST_ERROR = 200_000
 
 
 class _StoppedError(Exception):
@@ -43,8 +46,8 @@ class Attempt:
         self._env = environment.original_environment()
         secrets = [self._env.pop(name) for name in list(self._env) if name.startswith(_SECRET_PREFIX)]
         self._masker = Masker([*secrets, *(self._env.get(name, "") for name in lease["secretEnv"])])
-        self._effects = EffectServer(self._call, self._masker, self.stop)
         self._log = Log(self._masker, lambda position, text: self._call("log", {"position": position, "text": text}))
+        self._effects = EffectServer(self._call, self._masker, self._log.note, self.stop)
 
     def stop(self, why: Stop) -> None:
         """Safe to call from any thread, and from a signal handler."""
@@ -69,7 +72,7 @@ class Attempt:
         return str(report["outcome"])
 
     def _execute(self) -> Any:
-        runner = RUNNERS[self._lease["kind"]](self._lease["action"], self._folder)
+        runner = RUNNERS[self._lease["kind"]](self._lease, self._folder)
         kills_before = memory.out_of_memory_kills()
         try:
             env = self._environment()
@@ -82,7 +85,7 @@ class Attempt:
         if self._memory_limit and memory.out_of_memory_kills() > kills_before:
             raise StepFailedError("OutOfMemory", f"out of memory: the limit is {self._memory_limit}")
         if ending != 0:
-            last_line = self._log.tail.strip().rpartition("\n")[2][-300:]
+            last_line = self._log.tail.strip().rpartition("\n")[2].replace(f"{self._folder}/", "")[-300:]
             message = f"exit code {ending}: {last_line}".removesuffix(": ")
             raise StepFailedError("Error", message, stack=self._log.tail or None, exit_code=ending)
         return runner.output()
@@ -92,8 +95,13 @@ class Attempt:
             ending = self._endings.get(timeout=self._lease["timeout"])
         except queue.Empty:
             ending = Stop.TIMEOUT
+        began = time.monotonic()
+        # Cut short, such a step would become a dead letter. So it is given the chance to finish.
+        if ending is Stop.SHUTDOWN and self._lease["sideEffects"]:
+            with contextlib.suppress(queue.Empty):
+                ending = self._endings.get(timeout=GRACE_SECONDS)
         if isinstance(ending, Stop) and ending.is_graceful:
-            self._effects.wind_down(GRACE_SECONDS)
+            self._effects.wind_down(GRACE_SECONDS - (time.monotonic() - began))
             child.terminate(GRACE_SECONDS)
         child.kill()
         return ending
@@ -125,7 +133,7 @@ class Attempt:
         return {"outcome": "cancelled"} if stop is Stop.CANCEL else None
 
     def _failed(self, error: StepFailedError) -> dict[str, Any]:
-        texts = {name: self._masker.value(error.failure[name]) for name in ("message", "stack")}
+        texts = {name: _clipped(self._masker.value(error.failure[name])) for name in ("message", "stack")}
         return {"outcome": "failed", "error": error.failure | texts}
 
     def _masked(self, output: Any) -> Any:
@@ -136,3 +144,9 @@ class Attempt:
 
     def _call(self, route: str, message: dict[str, Any]) -> Any:
         return self._client.call(route, self._lease["token"], message)
+
+
+def _clipped(text: str | None) -> str | None:
+    """So that the report is never too large. The engine shortens it further."""
+    half = _LONGEST_ERROR // 2
+    return text if text is None or len(text) <= _LONGEST_ERROR else f"{text[:half]} … {text[-half:]}"

@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -34,8 +35,12 @@ class Child:
         threading.Thread(target=self._reap, args=(on_exit,), daemon=True).start()
 
     def terminate(self, patience: float) -> None:
+        deadline = time.monotonic() + patience
         processes.signal_group(self._process.pid, signal.SIGTERM)
-        self._exited.wait(patience)
+        # A shell ends at once, and the program that it started may still be clearing up.
+        if self._exited.wait(patience):
+            while processes.has_members(self._process.pid) and time.monotonic() < deadline:
+                time.sleep(0.02)
 
     def kill(self) -> None:
         processes.signal_group(self._process.pid, signal.SIGKILL)

@@ -12,17 +12,22 @@ from collections.abc import Callable
 from typing import Any
 
 from perdure_worker._agent.client import LeaseGoneError, RefusedError, UnreachableError
-from perdure_worker._agent.masking import Masker
+from perdure_worker._agent.masking import MASK, Masker
 from perdure_worker._agent.stops import Stop
 
 
 class EffectServer:
     def __init__(
-        self, call: Callable[[str, dict[str, Any]], Any], masker: Masker, stop: Callable[[Stop], None]
+        self,
+        call: Callable[[str, dict[str, Any]], Any],
+        masker: Masker,
+        note: Callable[[str], None],
+        stop: Callable[[Stop], None],
     ) -> None:
         self.doubted: str | None = None
         self._call = call
         self._masker = masker
+        self._note = note
         self._stop = stop
         self._password = os.urandom(16).hex()
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -90,9 +95,13 @@ class EffectServer:
         performed = json.loads(stream.readline())
         if "result" not in performed:
             return {"result": None}
-        result = self._masker.value(performed["result"])
-        self._call("effects/record", {**effect, "result": result})
-        return {"result": result}
+        self._call("effects/record", {**effect, "result": self._masked(performed["result"])})
+        return {"result": performed["result"]}
+
+    def _masked(self, result: Any) -> Any:
+        if (masked := self._masker.value(result)) != result:
+            self._note(f"an effect's result held the value of a Secret, which a later attempt would get as {MASK}")
+        return masked
 
 
 def _reply(stream: io.BufferedRWPair, answer: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import re
@@ -19,6 +20,11 @@ class Masker:
         escaped = {form[1:-1] for secret in plain for form in (json.dumps(secret), repr(secret))}
         self._secrets = sorted((form for form in plain | escaped if len(form) >= _SHORTEST), key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, self._secrets)) or "(?!)")
+        # A script's output is parsed, so a Secret that is JSON, or only digits, can arrive as something else than text.
+        self._parsed = []
+        for secret in plain.intersection(self._secrets):
+            with contextlib.suppress(ValueError, RecursionError):
+                self._parsed.append(json.loads(secret))
 
     def text(self, text: str) -> str:
         return self._pattern.sub(MASK, text) if self._secrets else text
@@ -29,14 +35,13 @@ class Masker:
         return key if masked == key else f"{masked[:200]}#{hashlib.sha256(key.encode()).hexdigest()[:16]}"
 
     def value(self, value: Any) -> Any:
+        if value in self._parsed:
+            return MASK
         if isinstance(value, dict):
             return {self.text(key): self.value(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.value(item) for item in value]
-        if isinstance(value, str):
-            return self.text(value)
-        # A script's output is parsed, so a Secret made of digits can arrive as a number.
-        return MASK if str(value) in self._secrets else value
+        return self.text(value) if isinstance(value, str) else value
 
     def split(self, text: str) -> tuple[str, str]:
         """Of a stream so far: the part that is safe to pass on, masked, and an end that may grow into a Secret."""

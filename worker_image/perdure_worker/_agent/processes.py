@@ -24,6 +24,15 @@ def signal_group(group: int, number: signal.Signals) -> None:
         os.killpg(group, number)
 
 
+def has_members(group: int) -> bool:
+    _has_children()  # Reaps those that have ended.
+    try:
+        os.killpg(group, 0)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
 def kill_descendants() -> None:
     """Kill every descendant. Each round's grandchildren are adopted, and go in the next."""
     while _has_children() and (children := _live_children()):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import json
-import math
 import os
 import shutil
 from pathlib import Path
@@ -12,19 +11,34 @@ from typing import Any
 
 import perdure_worker
 from perdure_worker import _values
-from perdure_worker._agent.environment import step_pythons
+from perdure_worker._agent.environment import own_python, step_pythons
 from perdure_worker._values import BadValueError
 
 
 class StepFailedError(Exception):
-    def __init__(self, reason: str, message: str, stack: str | None = None, exit_code: int | None = None) -> None:
+    def __init__(
+        self,
+        reason: str,
+        message: str,
+        stack: str | None = None,
+        *,
+        exit_code: int | None = None,
+        retry_after: float | None = None,
+    ) -> None:
         super().__init__(message)
-        self.failure = {"reason": reason, "message": message, "stack": stack, "exitCode": exit_code}
+        self.failure = {
+            "reason": reason,
+            "message": message,
+            "stack": stack,
+            "exitCode": exit_code,
+            "retryAfter": retry_after,
+        }
 
 
 class Runner(abc.ABC):
-    def __init__(self, action: dict[str, Any], folder: Path) -> None:
-        self.action = action
+    def __init__(self, lease: dict[str, Any], folder: Path) -> None:
+        self.lease = lease
+        self.action: dict[str, Any] = lease["action"]
         self.folder = folder
         self.stdout: Path | None = None
         """Where standard output goes, when not to the log."""
@@ -63,21 +77,29 @@ class ScriptRunner(Runner):
         except UnicodeDecodeError:
             raise BadValueError("is not UTF-8 text. Encode it, for instance with base64") from None
         try:
-            value = json.loads(text, parse_constant=_finite, parse_float=_finite)
+            value = _values.parse(text)
         except ValueError:
             value = text.removesuffix("\n")
-        except RecursionError:
-            raise BadValueError(_values.TOO_DEEP) from None
         return _values.as_json(value)
 
 
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(text)
-    return number
+class _ReportingRunner(Runner):
+    """For a process of ours, which writes its outcome to a file."""
+
+    @property
+    def outcome_file(self) -> Path:
+        return self.folder / "outcome"
+
+    def output(self) -> Any:
+        outcome = json.loads(self.outcome_file.read_bytes()) if self.outcome_file.exists() else {}
+        if failure := outcome.get("error"):
+            raise StepFailedError(
+                failure["reason"], failure["message"], failure.get("stack"), retry_after=failure.get("retryAfter")
+            )
+        return outcome.get("output")
 
 
-class PythonRunner(Runner):
+class PythonRunner(_ReportingRunner):
     def prepare(self, env: dict[str, str]) -> list[str]:
         python = next(filter(None, (shutil.which(name, path=env.get("PATH")) for name in step_pythons())), None)
         if python is None:
@@ -90,14 +112,15 @@ class PythonRunner(Runner):
             (library / "perdure_step.py").write_text(self.action["source"], encoding="utf-8")
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(library), env.get("PYTHONPATH")]))
         handler = self.action.get("handler", "perdure_step:main")
-        return [python, "-u", "-m", "perdure_worker._invoke", handler, str(self.folder / "outcome")]
-
-    def output(self) -> Any:
-        file = self.folder / "outcome"
-        outcome = json.loads(file.read_bytes()) if file.exists() else {}
-        if "error" in outcome:
-            raise StepFailedError(**outcome["error"])
-        return outcome.get("output")
+        return [python, "-u", "-m", "perdure_worker._invoke", handler, str(self.outcome_file)]
 
 
-RUNNERS: dict[str, type[Runner]] = {"run": ScriptRunner, "python": PythonRunner}
+class HttpRunner(_ReportingRunner):
+    def prepare(self, env: dict[str, str]) -> list[str]:
+        has_effects = self.lease["sideEffects"] or self.action.get("method", "GET") not in ("GET", "HEAD", "OPTIONS")
+        request = self.folder / "request.json"
+        request.write_text(json.dumps(self.action | {"sendsIdempotencyKey": has_effects}), encoding="ascii")
+        return [*own_python(), "-m", "perdure_worker._http", str(request), str(self.outcome_file)]
+
+
+RUNNERS: dict[str, type[Runner]] = {"run": ScriptRunner, "python": PythonRunner, "http": HttpRunner}

@@ -52,12 +52,17 @@ class _Worker:
     def run(self) -> int:
         token = self._options.token_file.read_text(encoding="ascii").strip()
         welcome = self._client.call("register", token, {"key": self._key})
+        goodbye: dict[str, str] = {}
         try:
             return self._claim_and_attempt(Heartbeat(self._client, self._key, welcome["heartbeat"]))
+        except Exception as error:
+            # Only its type, since the message may quote a Secret.
+            goodbye = {} if self._is_shutting_down else {"reason": f"its agent ended with {type(error).__name__}"}
+            raise
         finally:
             self._client.give_up_in(_GOODBYE_SECONDS)
             with contextlib.suppress(UnreachableError):
-                self._client.call("goodbye", self._key, {})
+                self._client.call("goodbye", self._key, goodbye)
 
     def _claim_and_attempt(self, heartbeat: Heartbeat) -> int:
         leases = self._client.call("claim", self._key, {"request": os.urandom(16).hex()})["leases"]

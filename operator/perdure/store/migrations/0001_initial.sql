@@ -29,7 +29,10 @@ CREATE TABLE perdure.runs (
     counts        jsonb NOT NULL,
     ending        text,
     interrupted   boolean NOT NULL,
+    is_in_finally boolean NOT NULL,
+    is_deleted    boolean NOT NULL,
     error         text,
+    deadline      timestamptz,
     started_at    timestamptz,
     finished_at   timestamptz,
     -- Bookkeeping.
@@ -37,6 +40,8 @@ CREATE TABLE perdure.runs (
     namespace_uid text NOT NULL,
     driver        text,  -- Null once the run has been set aside: nothing moves it any more.
     origin        json,
+    origin_key    text UNIQUE,  -- Names a cause that may lead to one run only.
+    resumes       text REFERENCES perdure.runs,
     wake_at       timestamptz,
     revision      bigint NOT NULL DEFAULT 1,
     published     bigint NOT NULL DEFAULT 0,
@@ -47,6 +52,7 @@ CREATE INDEX runs_by_name ON perdure.runs (namespace_uid, name, id);
 CREATE INDEX runs_unfinished ON perdure.runs (driver) WHERE finished_at IS NULL;
 CREATE INDEX runs_to_wake ON perdure.runs (driver, wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX runs_to_publish ON perdure.runs (driver, id) WHERE published < revision;
+CREATE INDEX runs_resuming ON perdure.runs (resumes) WHERE resumes IS NOT NULL;
 CREATE INDEX runs_succeeded ON perdure.runs (namespace, workflow, finished_at) WHERE phase = 'SUCCEEDED';
 
 CREATE TABLE perdure.events (
@@ -89,6 +95,7 @@ CREATE TABLE perdure.tasks (
     run          text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
     name         text NOT NULL,
     position     integer NOT NULL,
+    scope        text NOT NULL,
     status       text NOT NULL,
     attempt      integer NOT NULL,
     failures     integer NOT NULL,
@@ -96,6 +103,7 @@ CREATE TABLE perdure.tasks (
     launch       integer NOT NULL,
     worker       text,
     error        text,
+    source       text,
     payload_seq  bigint,
     output_seq   bigint,
     ready_at     timestamptz,
@@ -103,18 +111,43 @@ CREATE TABLE perdure.tasks (
     finished_at  timestamptz,
     due_at       timestamptz,
     silent_since timestamptz,
+    signal       text,
+    progress     jsonb,
     PRIMARY KEY (run, name),
     UNIQUE (run, position),
     CHECK ((output_seq IS NOT NULL) = (status = 'SUCCEEDED'))
 );
 CREATE INDEX tasks_notable ON perdure.tasks (run, position)
     WHERE status NOT IN ('PENDING', 'SUCCEEDED', 'SKIPPED', 'CANCELLED');
+CREATE INDEX tasks_in_scope ON perdure.tasks (run, scope);
+
+-- An iteration's output is in the event output_seq, or else is that of the task output_of.
+CREATE TABLE perdure.iterations (
+    run        text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    name       text NOT NULL,
+    loop       text NOT NULL,
+    index      integer NOT NULL,
+    status     text NOT NULL,
+    error      text,
+    output_seq bigint,
+    output_of  text,
+    PRIMARY KEY (run, loop, index)
+);
+CREATE INDEX iterations_under_way ON perdure.iterations (run) WHERE status = 'RUNNING';
+
+CREATE TABLE perdure.signals (
+    run  text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    name text NOT NULL,
+    seq  bigint NOT NULL,
+    PRIMARY KEY (run, name)
+);
 
 CREATE TABLE perdure.effects (
     run        text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
     task       text NOT NULL,
     key        text NOT NULL,
     call       text NOT NULL,
+    source     text,
     result_seq bigint,
     PRIMARY KEY (run, task, key)
 );
@@ -122,15 +155,18 @@ CREATE TABLE perdure.effects (
 -- The payload and the error are in the journal: at the task's payload_seq, and at seq.
 CREATE TABLE perdure.dead_letters (
     id            text PRIMARY KEY,
+    number        bigint GENERATED ALWAYS AS IDENTITY,
     run           text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
-    task          text NOT NULL,
+    task          text COLLATE "C" NOT NULL,  -- In this order, the tasks within a loop or an iteration are a range.
     seq           bigint NOT NULL,
     namespace_uid text NOT NULL,
     status        text NOT NULL DEFAULT 'PENDING' CHECK (status IN ('PENDING', 'REQUEUED', 'DISCARDED')),
+    requeued_by   text CHECK ((requeued_by IS NOT NULL) = (status = 'REQUEUED')),
     created_at    timestamptz NOT NULL,
     UNIQUE (run, task)
 );
-CREATE INDEX dead_letters_by_status ON perdure.dead_letters (status, namespace_uid, created_at);
+CREATE INDEX dead_letters_by_age ON perdure.dead_letters (namespace_uid, number);
+CREATE INDEX dead_letters_pending ON perdure.dead_letters (namespace_uid, number) WHERE status = 'PENDING';
 
 -- One row for each worker that should exist now: from when its task is ready until that attempt is over.
 CREATE TABLE perdure.launches (
@@ -190,18 +226,34 @@ CREATE INDEX logs_in_order ON perdure.logs (run, id);
 
 CREATE VIEW perdure.task_views AS
 SELECT tasks.*, tasks.attempt AS attempts,
-       coalesce((SELECT waiting_for FROM perdure.launches WHERE run = tasks.run AND task = tasks.name), error) AS message,
-       (SELECT data FROM perdure.events WHERE run = tasks.run AND seq = tasks.output_seq) AS result
+       source IS NOT NULL AND finished_at IS NOT NULL AND status <> 'CANCELLED' AS inherited,
+       coalesce((SELECT waiting_for FROM perdure.launches WHERE run = tasks.run AND task = tasks.name), error, CASE
+           WHEN status = 'WAITING' THEN 'waits ' || concat_ws(', or ',
+               'for signal "' || signal || '"', to_char(due_at AT TIME ZONE 'UTC', '"until "YYYY-MM-DD"T"HH24:MI:SS"Z"'))
+           WHEN progress IS NOT NULL THEN concat(
+               (progress['begun']::integer - progress['open']::integer), ' of ', progress['size'], ' iterations',
+               ', ' || nullif(progress['failed']::integer, 0) || ' failed')
+       END) AS message,
+       (SELECT data FROM perdure.events WHERE run = coalesce(tasks.source, tasks.run) AND seq = tasks.output_seq) AS result
 FROM perdure.tasks;
 
 CREATE VIEW perdure.run_views AS
 SELECT runs.*, coalesce(error, (
     SELECT format('task "%s" %s', name, CASE
+        WHEN status = 'WAITING' THEN ''
         WHEN status = 'READY' AND message IS DISTINCT FROM error THEN 'cannot start yet: '
         ELSE 'is being retried after: '
     END || message)
     FROM perdure.task_views task
-    WHERE run = runs.uid AND status IN ('READY', 'RETRYING') AND message IS NOT NULL
+    WHERE run = runs.uid AND status IN ('READY', 'RETRYING', 'WAITING') AND message IS NOT NULL
     ORDER BY position LIMIT 1
 )) AS message
 FROM perdure.runs;
+
+CREATE VIEW perdure.dead_letter_views AS
+SELECT letter.id, number, letter.namespace_uid, namespace, workflow, runs.name AS run, uid AS run_uid, task, status,
+       letter.created_at,
+       (SELECT name FROM perdure.runs WHERE uid = requeued_by) AS requeued_as,
+       (SELECT attempt FROM perdure.tasks WHERE run = letter.run AND name = letter.task COLLATE "default") AS attempts,
+       (SELECT data FROM perdure.events WHERE run = letter.run AND seq = letter.seq) AS data
+FROM perdure.dead_letters letter JOIN perdure.runs ON runs.uid = letter.run;

@@ -18,8 +18,11 @@ WHERE namespace_uid = %(namespace_uid)s AND id < coalesce(%(before)s::bigint, 92
   AND (%(phase)s::text IS NULL OR phase = %(phase)s) AND (%(workflow)s::text IS NULL OR workflow = %(workflow)s)
 ORDER BY id DESC LIMIT %(limit)s;
 
--- name: has_task
-SELECT 1 FROM perdure.tasks WHERE run = %(uid)s AND name = %(task)s;
+-- name: origin
+SELECT origin FROM perdure.runs WHERE uid = %(uid)s;
+
+-- name: latest_to_resume
+SELECT uid, namespace, name, seq, revision FROM perdure.runs WHERE resumes = %(uid)s ORDER BY id DESC LIMIT 1;
 
 -- name: tasks
 -- Stops after the task whose output takes a page past its size.

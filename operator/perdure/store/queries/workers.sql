@@ -6,6 +6,9 @@ ON CONFLICT (name) DO UPDATE SET heartbeat = excluded.heartbeat;
 -- name: tick
 UPDATE perdure.drivers SET listened = perdure.listened(name), ticked_at = perdure.now() WHERE name = %(driver)s;
 
+-- name: listened
+SELECT listened FROM perdure.drivers WHERE name = %(driver)s;
+
 -- name: has_ticked_lately
 SELECT 1 FROM perdure.drivers WHERE name = %(driver)s AND ticked_at > perdure.now() - heartbeat * %(lost)s;
 

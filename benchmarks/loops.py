@@ -1,0 +1,91 @@
+"""Does an item cost more in a long loop than in a short one? Run with `make bench-loops`.
+
+The real engine runs on the embedded Postgres, with durable commits. For worker steps this process makes each worker's
+calls itself, since starting a process for each item would hide the engine's cost.
+"""
+
+import asyncio
+import contextlib
+import secrets
+import statistics
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+from perdure.core.statuses import TaskStatus
+from perdure.engine import protocol
+from perdure.engine.dispatcher import Dispatcher
+from perdure.engine.engine import Engine, open_engine
+from perdure.engine.loops import running
+from perdure.engine.ports import Launch, Order, Tenant
+from perdure.engine.timers import Timers
+from perdure.local import postgres
+from perdure.local.layout import Home
+from perdure.spec.resources import WorkflowSpec
+from perdure.spec.sandbox import Sandbox
+from perdure.spec.values import Json
+from perdure.store.journal import Commit
+from perdure.store.launches import Caps
+from perdure.store.workers import Identity
+
+SIZES = (1_000, 10_000)
+ROUNDS = 3
+TENANT = Tenant("bench", "bench")
+BODIES: dict[str, Json] = {
+    "value step": {"name": "x", "value": "${{ item.id }}"},
+    "worker step": {"name": "x", "input": "${{ item }}", "run": {"script": "true"}},
+}
+
+
+class InstantWorkers:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    async def launch(self, launch: Launch) -> None:
+        key = secrets.token_hex(16)
+        await self._engine.workers.register(key, Identity(TENANT.name, TENANT.uid, launch.name, None))
+        [lease] = await self._engine.workers.claim(key, key)
+        await self._engine.attempts.start(lease.token)
+        await self._engine.attempts.report(lease.token, protocol.Succeeded(outcome="succeeded", output=lease.input))
+
+
+async def milliseconds_per_item(body: Json, size: int, sandbox: Sandbox) -> float:
+    """On a new database each time, so that the longer loop also meets the larger tables."""
+    steps = [{"name": "each", "loop": {"over": "${{ params.items }}", "steps": [body]}}]
+    definition = WorkflowSpec.model_validate({"params": {"items": {"type": "array"}}, "steps": steps})
+    order = Order("loop", definition, {"items": [{"id": number, "sku": "lamp"} for number in range(size)]})
+    ended = asyncio.Event()
+
+    def watch(commit: Commit) -> None:
+        if commit.change.run.finished_at:
+            assert commit.change.run.counts == {TaskStatus.SUCCEEDED: size + 1}
+            ended.set()
+
+    with tempfile.TemporaryDirectory() as folder:
+        (home := Home(Path(folder))).prepare()
+        async with postgres.embedded(home) as url, open_engine(url, sandbox, driver="bench", heartbeat=3) as engine:
+            engine.transitions.listeners.append(watch)
+            async with running(Timers(engine), Dispatcher(engine, InstantWorkers(engine), Caps(1, 1))):
+                began = time.perf_counter()
+                await engine.runs.accept(uid := str(uuid.uuid4()), TENANT, "loop", order)
+                await engine.runs.advance(uid)
+                await ended.wait()
+                return (time.perf_counter() - began) / size * 1000
+
+
+async def main() -> None:
+    async with contextlib.aclosing(Sandbox()) as sandbox:
+        for name, body in BODIES.items():
+            rounds = [[await milliseconds_per_item(body, size, sandbox) for size in SIZES] for _ in range(ROUNDS)]
+            short, long = (statistics.median(costs) for costs in zip(*rounds, strict=True))
+            ratios = ", ".join(f"{longer / shorter:.2f}" for shorter, longer in rounds)
+            print(
+                f"{name}: {short:.2f} ms an item at {SIZES[0]:,}, {long:.2f} ms at {SIZES[1]:,}. "
+                f"Ratio {long / short:.2f} (each round: {ratios})",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,65 @@
+"""Which run the files and options of `perdure run` mean."""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+from perdure.cli import terminal
+from perdure.cli.errors import BadInputError
+from perdure.spec import manifests
+from perdure.spec.manifests import Manifests
+from perdure.spec.problems import suggest
+from perdure.spec.resources import RunSpec, WorkflowSpec
+from perdure.spec.sandbox import Sandbox
+
+_PREFIX_CHARACTERS: Final = 57
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    files: list[Path]
+    params: list[str]
+    name: str | None
+    workflow: str | None
+    heartbeat: str
+    namespace: str
+
+
+async def load(files: list[Path], sandbox: Sandbox) -> Manifests:
+    found = await manifests.load(files, sandbox, check_params=False)
+    for finding in found.findings:
+        terminal.note(str(finding))
+    if not found.are_valid:
+        raise BadInputError
+    return found
+
+
+def choose(found: Manifests, request: Request) -> tuple[str, RunSpec]:
+    """The new run's name, and the Run that is in the files or that the options amount to."""
+    if request.workflow or not found.runs:
+        workflow = request.workflow or _only_workflow(found)
+        definition(found, workflow)
+        name = f"{workflow[:_PREFIX_CHARACTERS].rstrip('-.')}-{secrets.token_hex(3)[:5]}"
+        return request.name or name, RunSpec(workflow=workflow)
+    if request.name in found.runs:
+        return request.name, found.runs[request.name]
+    if len(found.runs) > 1:
+        raise BadInputError(f"there are several Runs. Pick one with --name: {', '.join(found.runs)}")
+    [(name, run)] = found.runs.items()
+    return request.name or name, run
+
+
+def definition(found: Manifests, workflow: str) -> WorkflowSpec:
+    if workflow not in found.workflows:
+        fix = suggest(workflow, found.workflows) or " Add its file to the command."
+        raise BadInputError(f'the files have no Workflow "{workflow}".{fix}')
+    return found.workflows[workflow]
+
+
+def _only_workflow(found: Manifests) -> str:
+    if not found.workflows:
+        raise BadInputError("there is no Workflow or Run in the files")
+    if len(found.workflows) > 1:
+        raise BadInputError(f"there are several Workflows. Pick one with --workflow: {', '.join(found.workflows)}")
+    return next(iter(found.workflows))

@@ -1,0 +1,39 @@
+"""Values in journals. None ever changes, so those in use are kept: a loop reads its items for every iteration."""
+
+from typing import Final, TypeVar
+
+from cachetools import LRUCache
+
+from perdure.core.events import Event
+from perdure.spec import limits
+from perdure.spec.values import Json
+from perdure.store import journal, loop_outputs
+from perdure.store.database import Database
+
+_T = TypeVar("_T")
+
+_KEPT_BYTES: Final = 2 * limits.LOOP_OUTPUT_BYTES
+_LEAST_BYTES: Final = 4096
+
+
+class Archive:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._kept: LRUCache[tuple[str, int | str], tuple[Json, int]] = LRUCache(_KEPT_BYTES, _weight)
+
+    async def event(self, uid: str, seq: int) -> Event:
+        found = self._kept.get((uid, seq)) or await journal.sized_event_at(self._db, uid, seq)
+        return self._keep(uid, seq, found)
+
+    async def loop_output(self, uid: str, loop: str) -> list[Json] | None:
+        """None when it is past the limit."""
+        found = self._kept.get((uid, loop)) or await loop_outputs.assemble(self._db, uid, loop)
+        return self._keep(uid, loop, found) if found else None
+
+    def _keep(self, uid: str, key: int | str, sized: tuple[_T, int]) -> _T:
+        self._kept[uid, key] = sized
+        return sized[0]
+
+
+def _weight(sized: tuple[Json, int]) -> int:
+    return min(max(sized[1], _LEAST_BYTES), _KEPT_BYTES)

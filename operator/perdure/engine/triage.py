@@ -1,0 +1,78 @@
+"""What a person is shown about a dead letter, and the Run that retries it."""
+
+import hashlib
+import re
+from typing import Final
+
+from perdure.core.events import RunCreated, TaskScheduled
+from perdure.core.plan import Plan
+from perdure.core.records import Payload
+from perdure.core.statuses import LetterStatus
+from perdure.core.views import DeadLetterDetail, DeadLetterView
+from perdure.engine import resuming
+from perdure.engine.ports import NotFoundError, Tenant
+from perdure.spec import values
+from perdure.spec.env import EnvRef
+from perdure.spec.resources import Resume, Skip
+from perdure.spec.steps import Step
+from perdure.spec.values import Json
+from perdure.store import dead_letters, journal, runs, states
+from perdure.store.database import Database
+
+_MOST_COVERED: Final = 100
+_PREFIX_CHARACTERS: Final = 48
+
+
+async def find(db: Database, tenant: Tenant, letter_id: str) -> DeadLetterView:
+    if letter := await dead_letters.by_id(db, tenant.uid, letter_id):
+        return letter
+    raise NotFoundError(f'there is no dead letter "{letter_id}" in namespace "{tenant.name}"')
+
+
+async def describe(db: Database, letter: DeadLetterView) -> DeadLetterDetail:
+    uid = letter.run_uid
+    run, task = await runs.view(db, uid), await states.task(db, uid, letter.task)
+    assert run
+    assert task
+    payload = None
+    if task.payload_seq:
+        scheduled = await journal.event_at(db, task.source or uid, task.payload_seq, TaskScheduled)
+        step = Plan(await journal.event_at(db, uid, 1, RunCreated)).node(task.name).step
+        payload = _resolved(step, scheduled.payload or Payload())
+    covers, count = await dead_letters.pending_in(db, uid, await resuming.covered_by(db, run, letter), _MOST_COVERED)
+    return DeadLetterDetail(
+        **dict(letter),
+        stack=(await dead_letters.death(db, letter.id)).error.stack,
+        payload=payload,
+        history=await dead_letters.history(db, letter.id),
+        late_report=await dead_letters.late_report(db, uid, letter.task),
+        covers=covers,
+        covers_count=count,
+    )
+
+
+async def discard(db: Database, tenant: Tenant, letter_id: str) -> DeadLetterView:
+    await dead_letters.discard(db, tenant.uid, letter_id)
+    if (letter := await find(db, tenant, letter_id)).status is not LetterStatus.DISCARDED:
+        raise resuming.not_pending(letter)
+    return letter
+
+
+def retry_of(letter: DeadLetterView, skip: list[Skip], latest: bool) -> tuple[str, Resume]:
+    """A Run's name and its `resume`. The same request gives the same name, so that it makes one object."""
+    fields = {"run": letter.run_uid, "deadLetter": letter.id} | ({"skip": skip} if skip else {})
+    resume = Resume.model_validate(fields | ({"latest": True} if latest else {}))
+    digest = hashlib.sha256(values.dumps(resume.written()).encode()).hexdigest()[:8]
+    stem = re.sub(r"-retry-[0-9a-f]{8}$", "", letter.run)[:_PREFIX_CHARACTERS].rstrip("-.")
+    return f"{stem}-retry-{digest}", resume
+
+
+def _resolved(step: Step, payload: Payload) -> dict[str, Json]:
+    references = {name: value.written() for name, value in step.env.items() if isinstance(value, EnvRef)}
+    fields = {
+        step.kind: step.action_with(payload.action),
+        "input": payload.input,
+        "env": payload.env | references or None,
+        "image": payload.image,
+    }
+    return {name: value for name, value in fields.items() if value is not None}

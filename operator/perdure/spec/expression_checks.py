@@ -1,0 +1,98 @@
+"""What can be wrong with an expression, given the place where it is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Final, Self
+
+from perdure.spec import expressions
+from perdure.spec.expressions import Expression, ExpressionError
+from perdure.spec.problems import suggest
+from perdure.spec.resources import WorkflowSpec
+from perdure.spec.sandbox import Sandbox
+from perdure.spec.steps import Step
+from perdure.spec.values import Path
+
+_FIELDS: Final = {"steps": ("output", "status", "error"), "loops": ("item", "index")}
+_RUN_FIELDS: Final = ("name", "namespace", "startedAt")
+_FINAL_RUN_FIELDS: Final = ("status", "error")
+_NOUNS: Final = {"steps": "step", "params": "parameter", "loops": "enclosing loop"}
+
+
+@dataclass(frozen=True, slots=True)
+class Sight:
+    """What can be named from one place in a workflow."""
+
+    params: Sequence[str]
+    steps: dict[str, Step]
+    out_of_sight: dict[str, str]
+    """Why a step that exists cannot be named, as the end of a sentence."""
+    loops: tuple[str, ...] = ()
+    finished: dict[str, Step] = field(default_factory=dict)
+    """In `finally`, the steps before it."""
+
+    @classmethod
+    def of(cls, spec: WorkflowSpec) -> Self:
+        hidden = {step.name: 'is in "finally", and so runs later.' for step in spec.finally_}
+        for step in spec.every_step():
+            inside = f'is inside the loop "{step.name}". Use the loop instead.'
+            hidden |= {inner.name: inside for inner in step.loop.steps} if step.loop else {}
+        return cls(list(spec.params), _by_name(spec.steps), hidden)
+
+    def inside(self, step: Step) -> Self:
+        assert step.loop
+        return replace(self, steps=self.steps | _by_name(step.loop.steps), loops=(*self.loops, step.name))
+
+    def in_finally(self, steps: Sequence[Step]) -> Self:
+        return replace(self, steps=self.steps | _by_name(steps), finished=self.steps)
+
+
+def _by_name(steps: Sequence[Step]) -> dict[str, Step]:
+    return {step.name: step for step in steps}
+
+
+async def check_template(text: str, sight: Sight, sandbox: Sandbox) -> list[str]:
+    try:
+        found = expressions.find(text)
+    except ExpressionError as error:
+        return [f"{error}."]
+    messages = []
+    for expression in found:
+        complaints = [message for path in expression.reads if (message := _check_read(expression, path, sight))]
+        try:
+            if not complaints and not expression.is_path:
+                await sandbox.compile(expression)
+        except ExpressionError as error:
+            complaints.append(f"{error}.")
+        messages += [f"{expression}: {complaint}" for complaint in dict.fromkeys(complaints)]
+    return messages
+
+
+def _check_read(expression: Expression, path: Path, sight: Sight) -> str | None:
+    variable, *rest = map(str, path)
+    if variable in ("item", "index"):
+        is_known = sight.loops or expression.binds(variable)
+        return None if is_known else f'"{variable}" is known only in the steps, "until" and "output" of a loop.'
+    if not rest:
+        # What is fetched and waited for comes from what is spelt out, so it cannot be chosen at run time.
+        spelling = f'{variable}.NAME or {variable}["NAME"]'
+        return f"name the {_NOUNS[variable]}, as in {spelling}." if variable in _FIELDS else None
+    if variable == "run":
+        return _check_run_field(rest[0], sight)
+    name, known = rest[0], getattr(sight, variable)
+    if f"{variable}.{name}-" in expression.source:
+        for other in known:
+            if "-" in other and f"{variable}.{other}" in expression.source:
+                return f'a hyphen means "minus" here. Write {variable}["{other}"].'
+    if name not in known:
+        if variable == "steps" and name in sight.out_of_sight:
+            return f'step "{name}" {sight.out_of_sight[name]}'
+        return f'there is no {_NOUNS[variable]} "{name}".{suggest(name, known)}'
+    if variable in _FIELDS and rest[1:] and rest[1] not in _FIELDS[variable]:
+        return f'a {variable[:-1]} has no field "{rest[1]}".{suggest(rest[1], _FIELDS[variable])}'
+    return None
+
+
+def _check_run_field(name: str, sight: Sight) -> str | None:
+    if name in _FINAL_RUN_FIELDS:
+        return None if sight.finished else f'run.{name} is known only in "finally".'
+    return None if name in _RUN_FIELDS else f'run has no field "{name}".{suggest(name, _RUN_FIELDS)}'

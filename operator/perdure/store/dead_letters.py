@@ -1,0 +1,96 @@
+"""Dead letters. `journal.append` makes them, and `journal.create` requeues them together with the run that retries."""
+
+from typing import Final
+
+from psycopg.rows import DictRow
+
+from perdure.core import events as e
+from perdure.core.names import enclosing, iteration_name
+from perdure.core.statuses import LetterStatus
+from perdure.core.views import DeadLetterView, LateReport, Page, Setback
+from perdure.store import journal
+from perdure.store.database import Session
+from perdure.store.journal import Span
+
+_MOST_SETBACKS: Final = 100
+
+
+async def by_id(db: Session, namespace_uid: str, letter: str) -> DeadLetterView | None:
+    rows = await db.execute("dead_letters.by_id", namespace_uid=namespace_uid, id=letter)
+    return _view(rows[0]) if rows else None
+
+
+async def page(
+    db: Session,
+    namespace_uid: str,
+    *,
+    status: LetterStatus | None,
+    workflow: str | None,
+    before: int | None,
+    limit: int,
+) -> Page[DeadLetterView]:
+    """Newest first."""
+    filters = {"namespace_uid": namespace_uid, "status": status, "workflow": workflow, "before": before}
+    rows = await db.execute("dead_letters.page", **filters, limit=limit + 1)
+    cursor = str(rows[limit - 1]["number"]) if len(rows) > limit else None
+    return Page(items=list(map(_view, rows[:limit])), next=cursor)
+
+
+async def pending_in(db: Session, uid: str, tasks: Span, limit: int) -> tuple[list[DeadLetterView], int]:
+    """The first few, and how many there are."""
+    span = {"uid": uid, "first": tasks.first, "beyond": tasks.beyond}
+    rows = await db.execute("dead_letters.pending_in", **span, limit=limit)
+    return list(map(_view, rows)), rows[0]["total"] if rows else 0
+
+
+async def count_pending(db: Session, namespace_uid: str, workflow: str | None) -> int:
+    return int((await db.column("dead_letters.count_pending", namespace_uid=namespace_uid, workflow=workflow))[0])
+
+
+async def discard(db: Session, namespace_uid: str, letter: str) -> None:
+    """If it is pending."""
+    await db.execute("dead_letters.discard", namespace_uid=namespace_uid, id=letter)
+
+
+async def fate_shared_with(db: Session, uid: str, task: str) -> Span:
+    """The outermost loop or iteration that a tolerated dead task brought down, or else that task alone.
+
+    Two retries within it would each run what was left of it.
+    """
+    for loop, index in enclosing(task):
+        [row] = await db.execute("dead_letters.surroundings", uid=uid, loop=loop, index=index)
+        if not row["loop_succeeded"]:
+            return _starting_with(f"{loop}[")
+        if not row["iteration_succeeded"]:
+            return _starting_with(f"{iteration_name(loop, index)}.")
+    return Span(task, f"{task}!")
+
+
+async def death(db: Session, letter: str) -> e.TaskDeadLettered:
+    [row] = await db.execute("dead_letters.place", id=letter)
+    return await journal.event_at(db, row["run"], row["seq"], e.TaskDeadLettered)
+
+
+async def history(db: Session, letter: str) -> list[Setback]:
+    """The latest failures and losses of the task, oldest first."""
+    rows = await db.execute("dead_letters.history", id=letter, limit=_MOST_SETBACKS)
+    return [Setback(attempt=row["attempt"], time=row["time"], error=_setback(row)) for row in reversed(rows)]
+
+
+async def late_report(db: Session, uid: str, task: str) -> LateReport | None:
+    return await db.first(LateReport, "dead_letters.late_report", uid=uid, task=task)
+
+
+def _setback(row: DictRow) -> str:
+    data = row["data"]
+    return str(data["error"]["message"] if row["type"] == e.TaskFailed.type else f"lost its worker: {data['reason']}")
+
+
+def _starting_with(prefix: str) -> Span:
+    return Span(prefix, f"{prefix}~")
+
+
+def _view(row: DictRow) -> DeadLetterView:
+    error = row["data"]["error"]
+    told = {"reason": error["reason"], "error": error["message"], "outcome_unknown": row["data"]["outcomeUnknown"]}
+    return DeadLetterView.model_validate(row | told)

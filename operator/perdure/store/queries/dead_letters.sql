@@ -1,0 +1,45 @@
+-- name: by_id
+SELECT * FROM perdure.dead_letter_views WHERE namespace_uid = %(namespace_uid)s AND id = %(id)s;
+
+-- name: page
+SELECT * FROM perdure.dead_letter_views
+WHERE namespace_uid = %(namespace_uid)s AND number < coalesce(%(before)s::bigint, 9223372036854775807)
+  AND (%(status)s::text IS NULL OR status = %(status)s) AND (%(workflow)s::text IS NULL OR workflow = %(workflow)s)
+ORDER BY number DESC LIMIT %(limit)s;
+
+-- name: pending_in
+WITH pending AS (
+    SELECT id, number FROM perdure.dead_letters
+    WHERE run = %(uid)s AND task >= %(first)s AND task < %(beyond)s AND status = 'PENDING'
+)
+SELECT *, (SELECT count(*) FROM pending) AS total FROM perdure.dead_letter_views
+WHERE id IN (SELECT id FROM pending ORDER BY number LIMIT %(limit)s) ORDER BY number;
+
+-- name: count_pending
+SELECT count(*) FROM perdure.dead_letter_views
+WHERE namespace_uid = %(namespace_uid)s AND status = 'PENDING' AND (%(workflow)s::text IS NULL OR workflow = %(workflow)s);
+
+-- name: discard
+UPDATE perdure.dead_letters SET status = 'DISCARDED'
+WHERE namespace_uid = %(namespace_uid)s AND id = %(id)s AND status = 'PENDING';
+
+-- name: surroundings
+SELECT tasks.status = 'SUCCEEDED' AS loop_succeeded, iterations.status = 'SUCCEEDED' AS iteration_succeeded
+FROM perdure.tasks, perdure.iterations
+WHERE tasks.run = %(uid)s AND tasks.name = %(loop)s
+  AND iterations.run = %(uid)s AND iterations.loop = %(loop)s AND iterations.index = %(index)s;
+
+-- name: place
+SELECT run, seq FROM perdure.dead_letters WHERE id = %(id)s;
+
+-- name: history
+-- Only the part of the journal between the task's scheduling and its death is searched.
+SELECT events.* FROM perdure.dead_letters letter
+JOIN perdure.tasks ON (tasks.run, tasks.name) = (letter.run, letter.task COLLATE "default")
+JOIN perdure.events ON events.run = letter.run AND events.seq BETWEEN coalesce(payload_seq, letter.seq - 1) AND letter.seq
+WHERE letter.id = %(id)s AND events.task = tasks.name AND type IN ('TASK_FAILED', 'WORKER_LOST')
+ORDER BY events.seq DESC LIMIT %(limit)s;
+
+-- name: late_report
+SELECT attempt, late_report AS report FROM perdure.leases
+WHERE run = %(uid)s AND task = %(task)s AND late_report IS NOT NULL ORDER BY attempt DESC LIMIT 1;

@@ -1,0 +1,81 @@
+import asyncio
+
+import httpx
+import pytest
+
+from perdure.engine.loops import MOST_JOBS, Loop, Work, running
+from perdure.engine.metrics import Metrics
+from perdure.engine.watchman import Watchman
+from tests.support.builders import flow, job
+from tests.support.postgres import sql
+from tests.support.rig import HEARTBEAT
+from tests.support.waiting import eventually
+
+
+async def test_a_job_that_fails_or_hangs_holds_up_no_other():
+    done, hanging = [], []
+
+    async def fail():
+        raise RuntimeError("a bug")
+
+    async def hang():
+        hanging.append(1)
+        await asyncio.Event().wait()
+
+    async def work():
+        done.append(1)
+
+    class Busy(Loop):
+        async def look(self):
+            return Work({"fail": fail, "hang": hang, "work": work})
+
+    metrics = Metrics()
+    async with running(Busy("busy", metrics)):
+        await eventually(lambda: len(done) > 3)
+    assert hanging == [1]
+    assert b'perdure_loop_errors_total{loop="busy"} 0' not in metrics.render([])
+
+
+async def test_no_lease_expires_while_the_address_that_workers_use_is_broken(rig, unused_tcp_port):
+    run = await rig.begin(flow(job("a")))
+    await run.start("a")
+    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{unused_tcp_port}", trust_env=False) as client:
+        watchman = Watchman(rig.engine, client)
+        for _ in range(20):
+            rig.be_down_for(HEARTBEAT)
+            with pytest.raises(ConnectionError, match="no lease can expire"):
+                await watchman.look()
+    await rig.let_pass(HEARTBEAT)
+    assert await run.statuses() == {"a": "RUNNING"}
+
+
+async def test_jobs_that_keep_failing_cannot_crowd_out_another():
+    done = asyncio.Event()
+
+    async def fail():
+        raise RuntimeError("a bug")
+
+    async def work():
+        done.set()
+
+    class Crowded(Loop):
+        async def look(self):
+            jobs = [*enumerate([fail] * 2 * MOST_JOBS), ("last", work)]
+            return Work(dict(jobs[: self.and_the_failing(MOST_JOBS)]))
+
+    async with running(Crowded("crowded", Metrics())):
+        await eventually(done.is_set)
+
+
+@pytest.mark.parametrize(
+    "loss", ["UPDATE perdure.drivers SET listened = '1 second'", "ALTER TABLE perdure.drivers RENAME TO gone"]
+)
+async def test_a_database_that_was_restored_or_emptied_is_noticed(rig, unused_tcp_port, loss):
+    await rig.let_pass(HEARTBEAT)
+    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{unused_tcp_port}", trust_env=False) as client:
+        watchman = Watchman(rig.engine, client)
+        for statement, is_rewound in (("SELECT 1", False), (loss, True)):
+            sql(rig.url, statement)
+            with pytest.raises(ConnectionError):
+                await watchman.look()
+            assert watchman.is_rewound.is_set() == is_rewound

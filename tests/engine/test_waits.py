@@ -1,0 +1,92 @@
+import pytest
+
+from perdure.engine.ports import ConflictError
+from perdure.engine.timers import Timers
+from perdure.spec.problems import InvalidError
+from tests.support.builders import flow, job, loop, wait
+from tests.support.rig import open_rig, turn
+
+APPROVAL = flow(job("a"), wait("w", "1m", signal="go", needs=["a"]), output="${{ steps.w.output }}")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        wait("w", "1h"),
+        wait("w", "${{ 60 * 60 }}"),
+        wait("w", until="2030-01-01T02:00:00+01:00"),
+        wait("w", until='${{ timestamp(run.startedAt) + duration("1h") }}'),
+        wait("w", "2h", until="2030-01-01T01:00:00Z"),
+    ],
+)
+async def test_a_wait_in_nested_loops_holds_no_worker_survives_a_restart_and_ends_on_time(rig, database, sandbox, step):
+    run = await rig.begin(flow(loop("out", loop("in", step, count=1), count=1)))
+    assert (await run.detail()).message == 'task "out[0].in[0].w" waits until 2030-01-01T01:00:00Z'
+    async with open_rig(database, sandbox) as restarted:
+        for seconds, phase in ((3599.9, "RUNNING"), (0.1, "SUCCEEDED")):
+            restarted.be_down_for(seconds)
+            await restarted.settle()
+            assert await run.phase() == phase
+    assert rig.launched == restarted.launched == []
+
+
+@pytest.mark.parametrize("is_early", [True, False])
+async def test_a_signal_ends_its_wait_however_early_it_came(rig, is_early):
+    run = await rig.begin(APPROVAL)
+    if not is_early:
+        await run.succeed("a")
+        assert (await run.detail()).message == 'task "w" waits for signal "go", or until 2030-01-01T00:01:00Z'
+    await run.signal("go", {"by": "ada"})
+    await run.work_off()
+    assert (await run.detail()).output == {"by": "ada"}
+
+
+async def test_without_its_signal_a_wait_with_a_time_comes_to_null(rig):
+    run = await rig.begin(APPROVAL)
+    await run.succeed("a")
+    await rig.let_pass(60)
+    assert (await run.phase(), (await run.detail()).output) == ("SUCCEEDED", None)
+    with pytest.raises(ConflictError, match="already ended"):
+        await run.signal("go")
+
+
+async def test_each_iteration_may_wait_for_a_signal_of_its_own(rig):
+    each = loop("each", wait("w", signal="ok-${{ item }}"), over=["a", "b"], parallelism=2)
+    run = await rig.begin(flow(each, output="${{ steps.each.output }}"))
+    await run.signal("ok-b", 2)
+    assert (await run.statuses())["each[0].w"] == "WAITING"
+    await run.signal("ok-a", 1)
+    assert (await run.detail()).output == [1, 2]
+
+
+async def test_a_signal_may_be_repeated_and_not_changed_or_misspelt(rig):
+    run = await rig.begin(APPROVAL)
+    await run.signal("go", 1)
+    await run.signal("go", 1)
+    with pytest.raises(ConflictError, match='already has signal "go", with 1'):
+        await run.signal("go", 2)
+    with pytest.raises(InvalidError, match='Did you mean "go"'):
+        await run.signal("goo")
+    await rig.engine.runs.deliver(run.uid, {"go": 3})
+    assert (await run.journal()).one("SIGNAL_RECEIVED")["data"]["payload"] == 1
+
+
+@pytest.mark.parametrize(
+    ("step", "said"),
+    [
+        (wait("w", '${{ "soon" }}'), "wait.for is not a duration"),
+        (wait("w", "${{ null }}"), "wait.for is not a duration"),
+        (wait("w", until='${{ "2030-01-01T09:00" }}'), "wait.until must be a time with its zone"),
+        (wait("w", signal='${{ "a b" }}'), "wait.signal must be up to 63 letters"),
+    ],
+)
+async def test_a_wait_that_makes_no_sense_is_a_dead_letter(rig, step, said):
+    assert said in (await (await rig.begin(flow(step))).letters())["w"].error
+
+
+async def test_a_run_whose_batch_was_cut_with_nothing_left_to_do_is_not_woken_again(rig):
+    run = await rig.accept(flow(wait("w", "1h"), loop("each", wait("now", 0), count=1)))
+    await rig.engine.runs.advance(run.uid)
+    timers = Timers(rig.engine)
+    assert [await turn(timers), await turn(timers)] == [True, False]
+    assert (await timers.look()).look_again_in == 3600

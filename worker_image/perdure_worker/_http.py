@@ -1,0 +1,192 @@
+"""The process of an `http` step: `python -m perdure_worker._http REQUEST_FILE OUTCOME_FILE`.
+
+It needs httpx, which is why such steps always run in the worker image.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import email.utils
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from perdure_worker import Context, _values
+from perdure_worker._agent.masking import Masker
+from perdure_worker._agent.runners import StepFailedError
+from perdure_worker._values import BadValueError
+
+_CONNECT_SECONDS = 10
+_MOST_REDIRECTS = 10
+_LONGEST_PAUSE_SECONDS = 86_400
+_PASSING_STATUSES = (408, 429)
+_QUOTED_CHARACTERS = 4_000
+
+
+def _secret(variable: str, source: dict[str, Any]) -> str:
+    if not (value := os.environ.get(variable, "").strip("\r\n")):
+        reference = source["secretKeyRef"]
+        missing = f'Secret "{reference["name"]}" is missing, or has nothing under the key "{reference["key"]}"'
+        raise StepFailedError("NonRetryable", f"{missing}, so no request was sent")
+    return value
+
+
+def _credential(auth: dict[str, Any]) -> tuple[str, str]:
+    """A header, and its value."""
+    if "bearer" in auth:
+        return "Authorization", f"Bearer {_secret('PERDURE_CREDENTIAL', auth['bearer']).strip()}"
+    if "header" in auth:
+        return auth["header"]["name"], _secret("PERDURE_CREDENTIAL", auth["header"]["value"])
+    basic = auth["basic"]
+    user = _secret("PERDURE_USERNAME", basic["usernameFrom"]) if "usernameFrom" in basic else _text(basic["username"])
+    pair = f"{user}:{_secret('PERDURE_CREDENTIAL', basic['password'])}"
+    return "Authorization", f"Basic {base64.b64encode(pair.encode()).decode()}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _build(client: httpx.Client, step: dict[str, Any], credential: dict[str, str]) -> httpx.Request:
+    headers = httpx.Headers({"User-Agent": "perdure"}, encoding="utf-8")
+    content = None
+    if "json" in step:
+        headers["Content-Type"], content = "application/json", json.dumps(step["json"], ensure_ascii=False)
+    elif step.get("body") is not None:
+        headers["Content-Type"], content = "text/plain; charset=utf-8", _text(step["body"])
+    if step["sendsIdempotencyKey"]:
+        headers["Idempotency-Key"] = Context().idempotency_key("http")
+    for name, value in {**step.get("headers", {}), **credential}.items():
+        if value is not None and not (text := _text(value).strip()).replace("\t", " ").isprintable():
+            raise StepFailedError("NonRetryable", f'the header "{name}" holds a line break or a control character')
+        if value is not None:
+            headers[name] = text
+    given = ((name, value if isinstance(value, list) else [value]) for name, value in step.get("query", {}).items())
+    added = httpx.QueryParams(
+        tuple((name, _text(each)) for name, several in given for each in several if each is not None)
+    )
+    url = httpx.URL(step["url"])
+    # Appended as bytes, since a signed URL does not survive being encoded again.
+    url = url.copy_with(query=b"&".join(filter(None, [url.query, str(added).encode()])) or None)
+    if url.scheme not in ("http", "https") or not url.host:
+        raise httpx.InvalidURL("it must begin with http:// or https:// and a host")
+    return client.build_request(step.get("method", "GET"), url, headers=headers, content=content)
+
+
+def _may_have_credentials(first: httpx.URL, then: httpx.URL) -> bool:
+    is_upgrade = (first.scheme, first.port, then.scheme, then.port) == ("http", None, "https", None)
+    return first.host == then.host and (is_upgrade or (first.scheme, first.port) == (then.scheme, then.port))
+
+
+def _send(
+    client: httpx.Client, request: httpx.Request, credential: dict[str, str], expect: list[int]
+) -> httpx.Response:
+    """Redirects are followed here, because httpx would take a credential in a header of its own to any host."""
+    first = request.url
+    for hop in range(_MOST_REDIRECTS + 1):
+        try:
+            response = client.send(request, stream=True)
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            # After a redirect, the first request has been answered and may have had its effect.
+            raise StepFailedError("NoAnswer" if hop else "Error", f"{_name(request)} cannot connect: {error}") from None
+        print(f"{_name(request)} answered {response.status_code}")
+        if response.next_request is None or response.status_code in expect:
+            return response
+        response.close()
+        request = response.next_request
+        if not _may_have_credentials(first, request.url):
+            for name in credential:
+                request.headers.pop(name, None)
+    raise StepFailedError("NonRetryable", f"there were more redirects than the limit of {_MOST_REDIRECTS}")
+
+
+def _name(request: httpx.Request) -> str:
+    """Without the query, which may be long or signed."""
+    return f"{request.method} {request.url.copy_with(query=None, fragment=None, userinfo=b'')}"
+
+
+def _content(response: httpx.Response) -> bytes:
+    """All of it, or a little more than the limit."""
+    content = bytearray()
+    for chunk in response.iter_bytes():
+        content += chunk
+        if len(content) > _values.MOST_BYTES:
+            break
+    return bytes(content)
+
+
+def _body(response: httpx.Response, content: bytes) -> dict[str, Any]:
+    if not content:
+        return {"body": None}
+    if response.headers.get("Content-Type", "").partition(";")[0].strip().lower().endswith(("/json", "+json")):
+        with contextlib.suppress(ValueError):
+            return {"body": _values.parse(content)}
+    try:
+        return {"body": content.decode(response.encoding or "utf-8")}
+    except UnicodeError:
+        return {"body": base64.b64encode(content).decode(), "encoding": "base64"}
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    text = response.headers.get("Retry-After", "").strip()
+    try:
+        seconds = int(text) if text.isdigit() else email.utils.parsedate_to_datetime(text).timestamp() - time.time()
+    except ValueError:
+        return None
+    return float(min(max(seconds, 0), _LONGEST_PAUSE_SECONDS))
+
+
+def _conclude(response: httpx.Response, expect: list[int]) -> Any:
+    status, content = response.status_code, _content(response)
+    answered = f"{_name(response.request)} answered {status} {response.reason_phrase}".rstrip()
+    if status not in expect if expect else not response.is_success:
+        is_hopeless = response.is_client_error and status not in _PASSING_STATUSES
+        quote = content.decode(errors="replace")[:_QUOTED_CHARACTERS] or None
+        raise StepFailedError(
+            "NonRetryable" if is_hopeless else "Error", answered, quote, retry_after=_retry_after(response)
+        )
+    try:
+        if len(content) > _values.MOST_BYTES:
+            raise BadValueError(_values.TOO_LARGE)
+        return _values.as_json({"status": status, "headers": dict(response.headers), **_body(response, content)})
+    except BadValueError as error:
+        raise StepFailedError("BadOutput", f"{answered}, and the response {error}") from None
+
+
+def _exchange(step: dict[str, Any], credential: dict[str, str]) -> Any:
+    expect = step.get("expect", [])
+    with httpx.Client(timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS)) as client:
+        try:
+            request = _build(client, step, credential)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise StepFailedError("NonRetryable", f'"{step["url"][:200]}" is not a URL: {error}') from None
+        try:
+            with contextlib.closing(_send(client, request, credential, expect)) as response:
+                return _conclude(response, expect)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            message = f"{_name(request)} got no whole answer: {str(error) or type(error).__name__}"
+            raise StepFailedError("NoAnswer", message) from None
+
+
+def _outcome(step: dict[str, Any]) -> Any:
+    credential: dict[str, str] = {}
+    try:
+        credential = dict([_credential(step["auth"])] if "auth" in step else [])
+        outcome = {"output": _exchange(step, credential)}
+    except StepFailedError as error:
+        outcome = {"error": error.failure}
+    # The agent masks the Secret itself, and does not know it in base64.
+    return Masker(value[len("Basic ") :] for value in credential.values() if value.startswith("Basic ")).value(outcome)
+
+
+if __name__ == "__main__":
+    _, request_file, outcome_file = sys.argv
+    Path(outcome_file).write_text(json.dumps(_outcome(json.loads(Path(request_file).read_bytes()))), encoding="ascii")

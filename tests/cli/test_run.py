@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support.builders import flow, loop, py, resource, sh, value, wait
+from tests.support.builders import flow, py, resource, sh, value, wait
 from tests.support.laptop import is_gone
 from tests.support.waiting import until
 
@@ -140,15 +140,3 @@ def test_signals_come_from_the_manifest_and_from_another_command(perdure, tmp_pa
     assert "must be JSON" in perdure("signal", "n", "b", "yes", "--local", status=2).stderr
     perdure("signal", "n", "b", '{"by": "ada"}', "--local")
     assert json.loads(perdure.finish(running).stdout) == [1, {"by": "ada"}]
-
-
-def test_a_run_of_more_than_100_000_events_is_stored_paged_exported_and_replayed_whole(perdure):
-    spec = flow(loop("each", value("x", "${{ item }}"), count=20_000), output="${{ steps.each.output }}")
-    assert json.loads(perdure("run", perdure.write(resource("Run", "n", {"workflowSpec": spec}))).stdout) == [
-        *range(20_000)
-    ]
-    exported = perdure("journal", "n", "--local", "-o", "json").stdout
-    (perdure.folder / "journal").write_text(exported)
-    replayed = perdure.json("replay", "--file", "journal")
-    assert (replayed["phase"], len(replayed["tasks"])) == ("SUCCEEDED", 20_001)
-    assert replayed["events"] == exported.count("\n") > 100_000

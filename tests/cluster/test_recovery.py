@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.builders import flow
-from tests.support.cluster import OPERATOR, POSTGRES, SYSTEM, kubectl, wait_for
+from tests.support.cluster import OPERATOR, POSTGRES, SYSTEM, kubectl, scheduling_only_on, wait_for
 from tests.support.witness import witnessed
 
 RECOVERY = ("WORKER_LOST", "TASK_LEASE_EXPIRED", "TASK_REQUEUED", "SIDE_EFFECT_SKIPPED")
@@ -19,12 +19,6 @@ THREE_STEPS = flow(
     witnessed("third", "tell('third')", needs=["second"]),
 )
 EACH_ONCE = dict.fromkeys(("first", "second", "go", "done", "third"), 1)
-
-
-def preferring(node):
-    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
-    preferred = [{"weight": 10, "preference": term}]
-    return {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}}
 
 
 def force_delete(run, task):
@@ -49,9 +43,9 @@ def test_a_side_effecting_step_that_is_lost_after_its_start_becomes_a_dead_lette
 
 @pytest.mark.disruptive
 def test_a_task_whose_node_loses_power_runs_elsewhere_and_skips_its_effect(spare_node, clusterctl, namespace, witness):
-    run = namespace.start(flow(witnessed("charge", CHARGES, pod=preferring(spare_node))))
-    run.reaches("SIDE_EFFECT_RECORDED")
-    assert [pod["spec"]["nodeName"] for pod in run.pods()] == [spare_node]
+    with scheduling_only_on(spare_node):
+        run = namespace.start(flow(witnessed("charge", CHARGES)))
+        run.reaches("SIDE_EFFECT_RECORDED")
     clusterctl("power-off", spare_node)
     try:
         run.ends()
@@ -87,9 +81,8 @@ def test_a_run_whose_journal_is_lost_never_executes_again(cluster, namespace, wi
     unfinished = namespace.start(flow(witnessed("a", "tell('unfinished'); hold('never')")), "unfinished")
     before = finished.ends()
     witness.hears("unfinished")
-    cluster.psql(f"DELETE FROM perdure.runs WHERE namespace = '{namespace.name}'")
-    kubectl("delete", "pods", "-n", SYSTEM, "-l", OPERATOR)
-    cluster.wait_until_healthy()
+    cluster.psql("DROP SCHEMA perdure CASCADE")
     wait_for(lambda: unfinished.conditions()["Stalled"] == ("True", "JournalLost"))
+    cluster.wait_until_healthy()
     wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in unfinished.pods()))
     assert (finished.status(), witness.heard()) == (before, {"finished": 1, "unfinished": 1})

@@ -26,7 +26,7 @@ def test_a_run_waits_for_its_workflow_to_exist_and_to_be_valid(namespace):
         ({"workflowSpec": flow(job("a", timout=3))}, 'unknown field "spec.workflowSpec.steps[0].timout"'),
         ({"workflowSpec": flow(job("a", pod={"hostNetwork": True}))}, "hostNetwork"),
         ({"workflowSpec": flow()}, "at least 1"),
-        ({"params": {}}, "exactly one of workflow and workflowSpec"),
+        ({"params": {}}, "exactly one of workflow, workflowSpec and resume"),
     ],
 )
 def test_the_api_server_refuses_what_has_the_wrong_shape(namespace, spec, said):

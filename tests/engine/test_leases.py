@@ -201,3 +201,12 @@ async def test_a_run_from_a_newer_release_is_left_alone(rig):
         await worker.succeed()
     assert await run.statuses() == {"a": "RUNNING"}
     sql(rig.url, "UPDATE perdure.runs SET format = format - 1")
+
+
+async def test_a_node_is_avoided_from_when_a_worker_on_it_goes_silent_until_another_is_heard(rig):
+    run = await rig.begin(flow(job("a"), job("b")))
+    await run.start("a")
+    await rig.let_pass(3 * HEARTBEAT)
+    assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == ["n"]
+    await run.start("b")
+    assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == []

@@ -41,6 +41,16 @@ def background_kubectl(*arguments):
             process.terminate()
 
 
+@contextlib.contextmanager
+def scheduling_only_on(node):
+    others = ("-l", f"kubernetes.io/hostname!={node}")
+    kubectl("cordon", *others)
+    try:
+        yield
+    finally:
+        kubectl("uncordon", *others)
+
+
 class Cluster:
     def __init__(self, port):
         self.http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)

@@ -27,7 +27,7 @@ def tell(word):
 def hold(word):
     while word not in ask():
         time.sleep(0.2)
-def main(ctx):
+def main(ctx, item=None):
 """
 
 

@@ -63,9 +63,14 @@ FROM worker WHERE leases.worker = worker.id AND ended_by IS NULL AND lost_becaus
 RETURNING token;
 
 -- name: silent_nodes
-SELECT DISTINCT node FROM perdure.workers silent
+-- A node is cleared as soon as any worker on it is heard from again.
+SELECT DISTINCT node FROM perdure.workers silent JOIN perdure.drivers ON drivers.name = silent.driver
 WHERE driver = %(driver)s AND status IN ('SUSPECT', 'LOST') AND node IS NOT NULL
-  AND last_heartbeat > perdure.now() - make_interval(secs => %(seconds)s);
+  AND last_heartbeat > perdure.now() - make_interval(secs => %(seconds)s)
+  AND NOT EXISTS (
+      SELECT FROM perdure.workers
+      WHERE driver = silent.driver AND node = silent.node AND last_heartbeat > silent.last_heartbeat + 2 * heartbeat
+  );
 
 -- name: page
 -- Nobody judges the workers of a local command that was killed, so their age speaks for them.

@@ -17,9 +17,7 @@ PYTEST := $(BIN)/python -m pytest $(PYTEST_FLAGS)
 .NOTPARALLEL:
 
 demo: .venv/.local
-	$(BIN)/perdure run examples/order.yaml
-	$(BIN)/perdure journal order-1 --local
-	$(BIN)/perdure replay order-1 --local
+	$(BIN)/perdure chaos examples/order.yaml examples/order-chaos.yaml --heartbeat 1s
 
 test: .venv/.dev
 	$(PYTEST) --numprocesses 3 --ignore tests/tools --ignore tests/cluster

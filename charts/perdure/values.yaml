@@ -12,6 +12,10 @@ heartbeat: 3s
 maxPods: 500
 maxPodsPerNamespace: 200
 
+chaos:
+  # Lets any Scenario kill the operator and its database sessions, which every tenant feels. For test clusters.
+  engineFaults: false
+
 # debug, info, warning or error.
 logLevel: info
 

@@ -6,7 +6,7 @@ import re
 import pytest
 import typer.main
 
-from perdure.api import dead_letter_routes, user_routes
+from perdure.api import dead_letter_routes, scenario_routes, user_routes
 from perdure.app import reference
 from perdure.cli.main import app
 from perdure.engine.metrics import Metrics
@@ -25,7 +25,16 @@ def page(name):
     return PAGES[ROOT / "docs" / name]
 
 
-@pytest.mark.parametrize("name", MANIFESTS)
+SCENARIOS = [name for name, block in MANIFESTS.items() if "kind: Scenario" in block]
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_each_scenario_passes(perdure, name):
+    [verdict] = json.loads(perdure("chaos", "-", "--heartbeat", "1s", "-o", "json", typed=MANIFESTS[name]).stdout)
+    assert verdict["phase"] == "PASSED"
+
+
+@pytest.mark.parametrize("name", [name for name in MANIFESTS if name not in SCENARIOS])
 def test_each_manifest_runs_without_a_warning_and_gives_the_output_in_its_comment(perdure, name):
     with web.serving() as shop:
         shop.answers(web.as_json({"cents": 500}))
@@ -62,7 +71,7 @@ def test_the_readme_lists_every_page():
 def test_every_command_and_route_is_described():
     for command in typer.main.get_command(app).commands:
         assert f"| `{command}" in page("cli.md")
-    for route in (*user_routes.router.routes, *dead_letter_routes.router.routes):
+    for route in (*user_routes.router.routes, *dead_letter_routes.router.routes, *scenario_routes.router.routes):
         assert f"{route.path.removeprefix(user_routes.router.prefix + '/')}`" in page("cli.md")
 
 

@@ -11,8 +11,10 @@ metadata:
 rules:
   - {apiGroups: [perdure.dev], resources: [workflows], verbs: [get, list, watch]}
   - {apiGroups: [perdure.dev], resources: [runs], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [perdure.dev], resources: [workflows/status, runs/status], verbs: [update]}
+  - {apiGroups: [perdure.dev], resources: [scenarios], verbs: [get, list, watch, create]}
+  - {apiGroups: [perdure.dev], resources: [workflows/status, runs/status, scenarios/status], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   # Only Events say why a volume cannot be mounted.
   - {apiGroups: [""], resources: [events], verbs: [list]}
   # History is kept by the namespace's UID.

@@ -37,6 +37,7 @@ spec:
             - {name: PERDURE_HEARTBEAT, value: {{ .Values.heartbeat | quote }}}
             - {name: PERDURE_MAX_PODS, value: {{ int .Values.maxPods | quote }}}
             - {name: PERDURE_MAX_PODS_PER_NAMESPACE, value: {{ int .Values.maxPodsPerNamespace | quote }}}
+            - {name: PERDURE_ENGINE_FAULTS, value: {{ .Values.chaos.engineFaults | quote }}}
             - {name: PERDURE_LOG_LEVEL, value: {{ .Values.logLevel }}}
           ports:
             - {name: api, containerPort: 8080}

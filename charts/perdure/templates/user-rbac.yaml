@@ -26,7 +26,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     {{- include "perdure.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [perdure.dev], resources: [workflows, runs], verbs: [get, list, watch]}
+  - {apiGroups: [perdure.dev], resources: [workflows, runs, scenarios], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -37,7 +37,7 @@ metadata:
     {{- include "perdure.labels" . | nindent 4 }}
 rules:
   - apiGroups: [perdure.dev]
-    resources: [workflows, runs]
+    resources: [workflows, runs, scenarios]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -11,7 +11,7 @@ from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from perdure import __version__
-from perdure.api import dead_letter_routes, problems, user_routes, worker_routes
+from perdure.api import dead_letter_routes, problems, scenario_routes, user_routes, worker_routes
 from perdure.api.access import Backend
 from perdure.api.body_limit import BodyLimit
 from perdure.engine.engine import Engine
@@ -29,6 +29,7 @@ def api(backend: Backend) -> FastAPI:
     app.state.backend = backend
     app.include_router(user_routes.router)
     app.include_router(dead_letter_routes.router)
+    app.include_router(scenario_routes.router)
     app.include_router(worker_routes.router(backend.engine, backend.authenticator))
     app.add_middleware(BodyLimit)
     problems.install(app)

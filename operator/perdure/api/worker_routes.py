@@ -63,4 +63,13 @@ def router(engine: Engine, authenticator: Authenticator) -> APIRouter:
     async def report(lease: Bearer, report: Annotated[protocol.Report, Body()]) -> None:
         await engine.attempts.report(lease, report)
 
+    @routes.post("/faults/reach")
+    async def reach(key: Bearer, arrival: protocol.Arrival) -> protocol.Strikes:
+        worker = await engine.workers.identify(key)
+        return protocol.Strikes(strikes=await engine.faults.reach(worker, arrival.point, arrival.lease))
+
+    @routes.post("/faults/land")
+    async def land(key: Bearer, fault: protocol.FaultRef) -> protocol.Landing:
+        return await engine.faults.land(await engine.workers.identify(key), fault.run, fault.seq)
+
     return routes

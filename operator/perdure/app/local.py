@@ -7,28 +7,30 @@ import secrets
 import shutil
 import socket
 import uuid
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
-from typing import BinaryIO, Final
+from typing import BinaryIO, Final, Self
 
 import httpx
 
 from perdure.api import apps
 from perdure.api.access import Backend
-from perdure.app import logging
+from perdure.app import local_engine, logging
+from perdure.app.local_engine import EngineProcess, Setup
 from perdure.app.settings import CliSettings
+from perdure.chaos.judge import Judge
+from perdure.chaos.saboteur import Saboteur
+from perdure.core.events import RunCreated
 from perdure.core.records import Record
 from perdure.engine import resuming
 from perdure.engine.dispatcher import Dispatcher
 from perdure.engine.engine import Engine, open_engine
-from perdure.engine.loops import running
+from perdure.engine.loops import Loop, running
 from perdure.engine.ports import Order
-from perdure.engine.reaper import Reaper
 from perdure.engine.resuming import Definitions
-from perdure.engine.timers import Timers
 from perdure.engine.transitions import NotOursError
-from perdure.engine.watchman import Watchman
 from perdure.local import locks, postgres
+from perdure.local.injector import LocalInjector
 from perdure.local.launcher import ProcessLauncher
 from perdure.local.layout import Home, LocalError
 from perdure.local.references import References
@@ -43,6 +45,8 @@ from perdure.store.launches import Caps
 _MOST_WORKERS: Final = 64
 # The workers of a command that was killed need a moment to end their steps.
 _LOCK_SECONDS: Final = 3
+# How often a loop looks when the commits that would wake it are made in another process.
+_UNWOKEN_SECONDS: Final = 0.05
 
 
 class RunBusyError(Exception):
@@ -55,16 +59,20 @@ class Origin(Record):
     files: list[Path]
     directory: Path
 
+    @classmethod
+    def here(cls, files: Iterable[Path]) -> Self:
+        return cls(files=[file.absolute() for file in files if str(file) != "-"], directory=Path.cwd())
+
 
 class Local:
-    def __init__(self, engine: Engine, home: Home) -> None:
+    def __init__(self, engine: Engine, home: Home, setup: Setup) -> None:
         self._engine = engine
+        self._setup = setup
         self._home = home
-        token = secrets.token_urlsafe()
-        self._site = LocalSite(token)
+        self._site = LocalSite(setup.secret)
         self._app = apps.api(Backend(engine, self._site, self._site))
         self.http = httpx.AsyncClient(
-            transport=httpx.ASGITransport(self._app), base_url="http://local", headers={"X-Perdure-Token": token}
+            transport=httpx.ASGITransport(self._app), base_url="http://local", headers={"X-Perdure-Token": setup.secret}
         )
 
     async def find(self, namespace: str, run: str) -> str | None:
@@ -96,18 +104,24 @@ class Local:
             enter = stack.enter_async_context
             lock = stack.enter_context(await self._lock(uid))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
-            listener = apps.listen("127.0.0.1", 0)
-            server = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            await enter(apps.serving(self._app, listener))
-            # Plain HTTP, so there is nothing to verify, and loading the certificates would slow every start.
-            probe = await enter(httpx.AsyncClient(base_url=server, verify=False, trust_env=False))
-            await enter(running(Watchman(engine, probe), Reaper(engine), Timers(engine)))
-            launcher = ProcessLauncher(engine, self._site, server, folder, references, lock)
+            chaos = (await journal.event_at(engine.db, uid, 1, RunCreated)).chaos
+            listener, apart = apps.listen("127.0.0.1", 0), None
+            if chaos and any(fault.type == "operator-kill" for fault in chaos.faults):
+                apart = await enter(EngineProcess(self._setup, listener))
+            else:
+                await enter(local_engine.serving(engine, self._app, listener))
+            launcher = ProcessLauncher(engine, self._site, local_engine.address_of(listener), folder, references, lock)
             # The dispatcher stops first and the reaper last, so the workers' ends are journaled and none is replaced.
             await enter(contextlib.aclosing(launcher))
             await engine.runs.take_over(uid)
             await engine.runs.deliver(uid, signals)
-            await enter(running(Dispatcher(engine, launcher, Caps(_MOST_WORKERS, _MOST_WORKERS))))
+            loops: list[Loop] = [Dispatcher(engine, launcher, Caps(_MOST_WORKERS, _MOST_WORKERS))]
+            if chaos:
+                injector = LocalInjector(launcher, apart.kill if apart else None)
+                loops += (Saboteur(engine, injector, may_hit_the_engine=True), Judge(engine))
+            for loop in loops if apart else ():
+                loop.interval = _UNWOKEN_SECONDS
+            await enter(running(*loops))
             yield
         if (run := await runs.view(engine.db, uid)) and run.finished_at:
             self._home.lock_of(uid).unlink(missing_ok=True)
@@ -132,7 +146,9 @@ async def open_local(sandbox: Sandbox, heartbeat: float = 3) -> AsyncIterator[Lo
     driver = _site_of(home) + secrets.token_hex(8)
     try:
         async with database as url, open_engine(url, sandbox, driver=driver, heartbeat=heartbeat) as engine:
-            yield Local(engine, home)
+            yield Local(
+                engine, home, Setup(url=url, driver=driver, heartbeat=heartbeat, secret=secrets.token_urlsafe())
+            )
     except (BadAddressError, LocalError, NotOursError, UnavailableError) as error:
         raise ConnectionError(str(error)) from None
 

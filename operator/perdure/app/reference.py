@@ -12,15 +12,21 @@ from perdure.core import events
 from perdure.core.lifecycle import RUN_TRANSITIONS, TASK_TRANSITIONS
 from perdure.spec.base import spell_duration
 from perdure.spec.resources import RunSpec, WorkflowSpec
-from perdure.spec.status import RunStatus, WorkflowStatus
+from perdure.spec.scenario import ScenarioSpec
+from perdure.spec.status import RunStatus, ScenarioStatus, WorkflowStatus
 from perdure.spec.values import Json
 
 _HEADER: Final = "<!-- Generated from the models by `make generate`. -->\n"
 _FIELDS: Final = """# Fields
 
-Every field of `perdure.dev/v1alpha1`. A Workflow has a [WorkflowSpec](#workflowspec) and a
-[WorkflowStatus](#workflowstatus), and a Run a [RunSpec](#runspec) and a [RunStatus](#runstatus). `kubectl explain`
-gives the same text. A field of the type "JSON" takes what its description says.
+Every field of `perdure.dev/v1alpha1`. `kubectl explain` gives the same text. A field of the type "JSON" takes what its
+description says.
+
+| Kind | `spec` | `status` |
+|---|---|---|
+| Workflow | [WorkflowSpec](#workflowspec) | [WorkflowStatus](#workflowstatus) |
+| Run | [RunSpec](#runspec) | [RunStatus](#runstatus) |
+| Scenario | [ScenarioSpec](#scenariospec) | [ScenarioStatus](#scenariostatus) |
 """
 _EVENTS: Final = """# Events
 
@@ -44,7 +50,14 @@ def _page(introduction: str, lines: Iterable[str]) -> str:
 
 def _models() -> Iterator[str]:
     schemas: dict[str, Json] = {}
-    roots: tuple[type[BaseModel], ...] = (WorkflowSpec, RunSpec, WorkflowStatus, RunStatus)
+    roots: tuple[type[BaseModel], ...] = (
+        WorkflowSpec,
+        RunSpec,
+        ScenarioSpec,
+        WorkflowStatus,
+        RunStatus,
+        ScenarioStatus,
+    )
     for model in roots:
         schema = model.model_json_schema()
         schemas |= {model.__name__: schema, **schema.get("$defs", {})}

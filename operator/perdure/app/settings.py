@@ -37,4 +37,5 @@ class OperatorSettings(_Settings):
     heartbeat: Annotated[float, BeforeValidator(parse_heartbeat)]
     max_pods: int
     max_pods_per_namespace: int
+    engine_faults: bool
     log_level: Literal["debug", "info", "warning", "error"]

@@ -44,6 +44,7 @@ async def status(target: Target, name: str, output: Format) -> None:
         "Run": f"{run.name} ({run.uid})",
         "Workflow": run.workflow,
         "Resumes": run.resumes,
+        "Scenario": run.scenario,
         "Phase": run.phase,
         "Message": run.message,
         "Created": f"{run.created_at.astimezone():%Y-%m-%d %H:%M:%S %Z}",

@@ -87,6 +87,27 @@ def run(
 
 
 @app.command()
+def chaos(
+    files: Files,
+    scenario: Annotated[str | None, Option(metavar="NAME", help="Only this one. By default all in the files.")] = None,
+    seed: Annotated[int | None, Option(min=0, max=2**53, metavar="N", help="Instead of the Scenario's own.")] = None,
+    seeds: Annotated[str | None, Option(metavar="A-B", help="One run for each seed in this range.")] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write a report for CI.")] = None,
+    heartbeat: Annotated[str | None, Option(metavar="DURATION", help="As for `run`, and 3s by default.")] = None,
+    cluster: Annotated[bool, Option("--cluster", help="Run in the cluster, and not on this machine.")] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+    server: Server = None,
+    output: Output = Format.text,
+) -> None:
+    """Break a workflow on purpose, and judge its recovery."""
+    from perdure.cli import chaos
+
+    target = Target(namespace, context, server, is_local=not cluster)
+    finish(chaos.chaos(chaos.Request(files, scenario, seed, seeds, heartbeat, junit, target), output))
+
+
+@app.command()
 def submit(
     workflow: Annotated[str, Argument(metavar="WORKFLOW", help="A Workflow in the cluster.")],
     params: Params = None,

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 
+from perdure.app.settings import parse_heartbeat
 from perdure.cli.errors import BadInputError
 from perdure.spec import params, values
 from perdure.spec.params import Param
@@ -41,3 +42,10 @@ def read_json(what: str, text: str) -> Json:
     except (ValueError, RecursionError):
         raise BadInputError(f"""{what} must be JSON, such as '{{"by": "ada"}}' or '"text"'""") from None
     return value
+
+
+def read_heartbeat(text: str) -> float:
+    try:
+        return parse_heartbeat(text)
+    except ValueError as error:
+        raise BadInputError(f"--heartbeat {error}") from None

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from perdure.app.local import Local, Origin, RunBusyError, open_local
-from perdure.app.settings import parse_heartbeat
 from perdure.cli import choosing, following, parameters, terminal
 from perdure.cli.choosing import Request
 from perdure.cli.client import Api, named
@@ -26,14 +25,11 @@ from perdure.spec.sandbox import Sandbox
 
 
 async def run(request: Request, output: Format) -> None:
-    try:
-        heartbeat = parse_heartbeat(request.heartbeat)
-    except ValueError as error:
-        raise BadInputError(f"--heartbeat {error}") from None
+    heartbeat = parameters.read_heartbeat(request.heartbeat)
     if request.name is not None and (complaint := manifests.check_name(request.name)):
         raise BadInputError(complaint)
     namespace = named("namespace", request.namespace)
-    origin = Origin(files=[file.absolute() for file in request.files if str(file) != "-"], directory=Path.cwd())
+    origin = Origin.here(request.files)
     async with contextlib.aclosing(Sandbox()) as sandbox:
         found = await choosing.load(request.files, sandbox)
         name, spec = choosing.choose(found, request)

@@ -15,12 +15,16 @@ from perdure.cli.options import Format
 from perdure.core.views import Page
 from perdure.spec.values import Json
 
-_CONTROL: Final = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL: Final = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _LONGEST_CELL: Final = 160
 
 
 def harmless(text: str) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def is_on_a_screen() -> bool:
+    return sys.stdout.isatty()
 
 
 def say(text: str) -> None:

@@ -13,7 +13,7 @@ from perdure.spec.sandbox import Sandbox
 async def validate(files: list[Path], output: Format) -> None:
     async with contextlib.aclosing(Sandbox()) as sandbox:
         found = await manifests.load(files, sandbox)
-    counts = {"Workflow": len(found.workflows), "Run": len(found.runs)}
+    counts = {"Workflow": len(found.workflows), "Run": len(found.runs), "Scenario": len(found.scenarios)}
     if output is Format.json:
         problems = [
             {
@@ -31,5 +31,5 @@ async def validate(files: list[Path], output: Format) -> None:
     if not found.are_valid:
         raise BadInputError
     if not any(counts.values()):
-        raise BadInputError("there is no Workflow or Run to check")
+        raise BadInputError("there is no Workflow, Run or Scenario to check")
     terminal.note(f"valid: {', '.join(f'{n} {kind}' + 's' * (n > 1) for kind, n in counts.items() if n)}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Final
 
+from perdure.core import dice
 from perdure.core import events as e
 from perdure.core.course import Course
 from perdure.core.events import Event
@@ -86,8 +87,7 @@ def on_death(course: Course, task: Task, failure: Failure) -> list[Event]:
 
 def backoff(retry: Retry, earlier_failures: int, seed: str) -> float:
     growth = math.exp(min(earlier_failures * math.log(retry.factor), 100))
-    share = int.from_bytes(hashlib.sha256(seed.encode()).digest()[:4]) / 2**32
-    return round(min(retry.delay * growth, retry.max_delay) * (1 - retry.jitter * share), 3)
+    return round(min(retry.delay * growth, retry.max_delay) * (1 - retry.jitter * dice.share(seed)), 3)
 
 
 def _current_attempt(task: Task) -> int | None:

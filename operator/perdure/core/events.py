@@ -6,11 +6,13 @@ entry in the manual, and `tell` is its sentence in the journal that people read.
 
 from typing import ClassVar, Final
 
+from pydantic import Field
 from pydantic.alias_generators import to_snake
 
-from perdure.core.records import Failure, Message, Payload, Progress, Record, Resumption, Time, spell_time
+from perdure.core.records import Chaos, Failure, Message, Payload, Progress, Record, Resumption, Time, spell_time
 from perdure.core.statuses import RunPhase, TaskStatus
 from perdure.spec.base import spell_duration
+from perdure.spec.scenario import FaultType, Point
 from perdure.spec.values import Json
 
 FORMAT: Final = 1
@@ -54,8 +56,11 @@ class RunCreated(Event):
     definition: dict[str, Json]
     tasks: list[str]
     resumes: Resumption | None = None
+    chaos: Chaos | None = None
 
     def tell(self) -> str:
+        if self.chaos:
+            return f'{self.sentence}, for scenario "{self.chaos.scenario}" with seed {self.chaos.seed}'
         return self.sentence + (f', to resume run "{self.resumes.run}"' if self.resumes else "")
 
 
@@ -327,3 +332,18 @@ class SideEffectSkipped(EffectEvent):
     sentence = 'skipped effect "{0.key}": it is already recorded'
     source: str | None = None
     result_seq: int
+
+
+class FaultInjected(TaskEvent):
+    """A Scenario is about to break something: the fault at place `fault` of its list, counted from 0. `worker` holds
+    `at` a point until it has landed."""
+
+    sentence = "breaking it on purpose: {0.kind} at {0.at}"
+    fault: int
+    kind: FaultType = Field(alias="type")
+    at: Point
+    worker: str
+    duration: float | None = None
+
+    def tell(self) -> str:
+        return super().tell() + (f", for {spell_duration(self.duration)}" if self.duration else "")

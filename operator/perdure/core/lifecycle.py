@@ -48,4 +48,5 @@ TASK_TRANSITIONS: Final[Mapping[type[Event], tuple[set[TaskStatus], TaskStatus |
     e.SideEffectStarted: ({_T.RUNNING}, None),
     e.SideEffectRecorded: ({_T.RUNNING}, None),
     e.SideEffectSkipped: ({_T.RUNNING}, None),
+    e.FaultInjected: ({_T.READY, _T.LEASED, _T.RUNNING}, None),
 }

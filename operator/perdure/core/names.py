@@ -3,8 +3,12 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from typing import Final
 
 from perdure.core.state import Run, Task
+
+TWIN: Final = "-twin"
+"""Ends the name of the second worker that `duplicate-delivery` launches."""
 
 
 def task_name(scope: str, step: str) -> str:

@@ -32,6 +32,7 @@ class Plan:
     def __init__(self, created: RunCreated) -> None:
         self.params = created.params
         self.resumes = created.resumes
+        self.chaos = created.chaos
         self.definition = definition = WorkflowSpec.model_validate(created.definition)
         self._nodes: dict[str, Node] = {}
         self._add("", definition.steps, is_final=False)

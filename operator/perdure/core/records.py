@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
 
+from perdure.spec.scenario import Expectations, Fault
 from perdure.spec.values import Json
 
 
@@ -101,3 +102,12 @@ class Resumption(Record):
     skip: dict[str, Json]
     reevaluates: bool
     """Whether the definition or the parameters have changed, which outdates the stored payloads."""
+
+
+class Chaos(Record):
+    """What a Scenario is going to do to its run, and expects of it."""
+
+    scenario: str
+    seed: int
+    faults: list[Fault]
+    expect: Expectations

@@ -34,6 +34,7 @@ def begin(entry: Entry) -> State:
     if created.format > e.FORMAT:
         raise JournalError(f"the journal has format {created.format}, which needs a newer Perdure")
     run = Run(created.uid, created.namespace, created.name, created.workflow, created.format, entry.time, seq=1)
+    run = replace(run, scenario=created.chaos.scenario if created.chaos else None)
     return _counted(State(run), State(run, _new_tasks(run, "", created.tasks)))
 
 

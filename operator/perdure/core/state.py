@@ -20,6 +20,7 @@ class Run:
     workflow: str | None
     format: int
     created_at: datetime
+    scenario: str | None = None
     seq: int = 0
     phase: RunPhase = RunPhase.CREATED
     counts: Mapping[TaskStatus, int] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The statuses of runs, tasks, workers and dead letters."""
+"""The statuses of runs, tasks, workers, dead letters and scenarios."""
 
 from enum import StrEnum
 from typing import Final
@@ -37,6 +37,12 @@ class LetterStatus(StrEnum):
     PENDING = "PENDING"
     REQUEUED = "REQUEUED"
     DISCARDED = "DISCARDED"
+
+
+class ScenarioPhase(StrEnum):
+    RUNNING = "RUNNING"
+    PASSED = "PASSED"
+    FAILED = "FAILED"
 
 
 ENDED: Final = frozenset({RunPhase.SUCCEEDED, RunPhase.FAILED, RunPhase.CANCELLED})

@@ -3,8 +3,9 @@
 from typing import Generic, TypeVar
 
 from perdure.core.records import Reason, Record, Time
-from perdure.core.statuses import LetterStatus, RunPhase, TaskStatus, WorkerStatus
+from perdure.core.statuses import LetterStatus, RunPhase, ScenarioPhase, TaskStatus, WorkerStatus
 from perdure.spec.params import Param
+from perdure.spec.scenario import FaultType, Point
 from perdure.spec.values import Json
 
 _Item = TypeVar("_Item")
@@ -27,6 +28,7 @@ class RunView(Record):
     counts: dict[TaskStatus, int]
     resumes: str | None
     """The UID of the run that this one goes on from."""
+    scenario: str | None
     created_at: Time
     started_at: Time | None
     finished_at: Time | None
@@ -142,3 +144,38 @@ class ReplayReport(Record):
     phase: RunPhase | None
     agrees: bool
     differences: list[str]
+
+
+class Check(Record):
+    name: str
+    passed: bool
+    evidence: str
+
+
+class FaultView(Record):
+    fault: int
+    """Its place in the Scenario's list, from 0."""
+    type: FaultType
+    at: Point
+    task: str
+    attempt: int
+    seq: int
+    recovery: float
+    """For how many seconds it held up its task."""
+
+
+class ScenarioView(Record):
+    """One run of a Scenario. It has checks once its phase is no longer RUNNING."""
+
+    name: str
+    seed: int
+    phase: ScenarioPhase
+    run: str
+    run_uid: str
+    workflow: str | None
+    checks: list[Check]
+    created_at: Time
+
+
+class Verdict(ScenarioView):
+    faults: list[FaultView]

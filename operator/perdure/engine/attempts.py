@@ -10,6 +10,7 @@ from perdure.core.state import Effect, Task
 from perdure.core.statuses import TaskStatus
 from perdure.engine import protocol
 from perdure.engine.draft import Draft
+from perdure.engine.faults import Faults
 from perdure.engine.ports import ConflictError
 from perdure.engine.transitions import Transitions
 from perdure.spec import values
@@ -29,8 +30,9 @@ class LeaseGoneError(Exception):
 
 
 class Attempts:
-    def __init__(self, db: Database, transitions: Transitions) -> None:
+    def __init__(self, db: Database, transitions: Transitions, faults: Faults) -> None:
         self._db = db
+        self._faults = faults
         self._transitions = transitions
 
     async def start(self, token: str) -> None:
@@ -71,6 +73,7 @@ class Attempts:
         report = _storable(report)
 
         async def decide(draft: Draft, task: Task) -> None:
+            await self._faults.fire(draft, task, "after-report", task.worker or "")
             draft.add(_outcome(draft, task, report))
 
         try:

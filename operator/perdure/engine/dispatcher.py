@@ -41,7 +41,7 @@ class Dispatcher(Loop):
             task = draft.launched(wanted.task, wanted.name)
             if task is None or task.status is not TaskStatus.READY:
                 return None
-            return Launch(wanted.name, draft.run, task, draft.course.step_of(task), (await draft.payload(task)).image)
+            return await draft.launch(task, wanted.name)
 
         engine = self._engine
         try:

@@ -11,6 +11,7 @@ from perdure.core.names import launch_name
 from perdure.core.records import Payload
 from perdure.core.state import Run, State, Task
 from perdure.engine.archive import Archive
+from perdure.engine.ports import Launch
 from perdure.spec import limits
 from perdure.spec.expressions import ExpressionError
 from perdure.spec.values import Json
@@ -56,6 +57,9 @@ class Draft:
     async def payload(self, task: Task) -> Payload:
         assert task.payload_seq
         return (await self.event_at(task.source, task.payload_seq, TaskScheduled)).payload or Payload()
+
+    async def launch(self, task: Task, name: str) -> Launch:
+        return Launch(name, self.run, task, self.course.step_of(task), (await self.payload(task)).image)
 
     async def output(self, task: Task) -> Json:
         if task.output_seq is None:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import Final
 
 from perdure.engine.attempts import Attempts
+from perdure.engine.faults import Faults
 from perdure.engine.launches import Launches
 from perdure.engine.metrics import Metrics
 from perdure.engine.runs import Runs
@@ -29,7 +30,8 @@ class Engine:
         self.transitions.listeners.append(lambda commit: self.metrics.count(commit.change, commit.entries))
         self.runs = Runs(db, driver, self.transitions, self.metrics)
         self.workers = Workers(db, beats, driver, heartbeat, self.transitions, self.condemned)
-        self.attempts = Attempts(db, self.transitions)
+        self.faults = Faults(db, driver, heartbeat, self.transitions)
+        self.attempts = Attempts(db, self.transitions, self.faults)
         self.launches = Launches(db, driver, self.transitions, self.condemned)
 
     def condemned(self) -> None:
@@ -43,8 +45,8 @@ async def open_engine(url: str, sandbox: Sandbox, *, driver: str, heartbeat: flo
     await schema.migrate(url)
     # Heartbeats have connections of their own, so that they never queue behind other work.
     async with (
-        Database(url, connections=_CONNECTIONS) as db,
-        Database(url, connections=_HEARTBEAT_CONNECTIONS) as beats,
+        Database(url, connections=_CONNECTIONS, application=f"perdure {driver}") as db,
+        Database(url, connections=_HEARTBEAT_CONNECTIONS, application=f"perdure {driver}") as beats,
     ):
         await workers.enrol_driver(db, driver, heartbeat)
         yield Engine(db, beats, sandbox, driver, heartbeat)

@@ -25,10 +25,14 @@ class Launches:
     async def wanted(self, namespace: str, name: str) -> Wanted | None:
         return await launches.by_name(self._db, self._driver, namespace, name)
 
-    async def ended(self, namespace: str, name: str, reason: str) -> None:
-        """The worker's process is known to have ended, so there is no need to wait for its lease to run out."""
+    async def vanished(self, namespace: str, name: str, reason: str) -> None:
+        """The worker may still be running, so this matters only if it has not claimed its task."""
         if wanted := await self.wanted(namespace, name):
             await self.replace(wanted, reason)
+
+    async def ended(self, namespace: str, name: str, reason: str) -> None:
+        """The worker's process is known to have ended, so there is no need to wait for its lease to run out."""
+        await self.vanished(namespace, name, reason)
         # After the above, so that a claim which was still on its way is caught by one or the other.
         worker = await workers.latest_named(self._db, namespace, name)
         if worker and await workers.end(self._db, worker.id, WorkerStatus.LOST, reason):

@@ -49,6 +49,7 @@ class Metrics:
         self._attempts = counter("task_attempts", "Attempts that ended.", *_OF_A_RUN, "outcome")
         self._expirations = counter("lease_expirations", "Leases that were lost.", *_OF_A_RUN)
         self._skipped = counter("side_effects_skipped", "Recorded effects that were not repeated.", *_OF_A_RUN)
+        self._faults = counter("faults_injected", "Faults that Scenarios fired.", *_OF_A_RUN, "type")
         self._events = counter("journal_events", "Events appended to journals.", *_OF_A_RUN)
         self._run_duration = histogram("run_duration", "From a run's acceptance to its end.", _LONG)
         self._task_duration = histogram("task_duration", "From an attempt's start to its report.", _LONG)
@@ -87,6 +88,8 @@ class Metrics:
                 self._expirations.labels(*labels).inc()
             case e.SideEffectSkipped():
                 self._skipped.labels(*labels).inc()
+            case e.FaultInjected():
+                self._faults.labels(*labels, event.kind).inc()
 
 
 def _observe(histogram: Histogram, since: datetime | None, until: datetime) -> None:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from perdure.core.records import Resumption
+from perdure.core.records import Chaos, Resumption
 from perdure.core.state import Run, Task
 from perdure.spec.resources import RunSpec, WorkflowSpec
+from perdure.spec.scenario import ScenarioSpec
 from perdure.spec.steps import Step
 from perdure.spec.values import Json
 from perdure.store.journal import Claim
@@ -30,6 +31,9 @@ class Order:
     arguments: dict[str, Json]
     resumes: Resumption | None = None
     claim: Claim | None = None
+    chaos: Chaos | None = None
+    origin_key: str | None = None
+    """Names a cause that may lead to one run only."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +56,17 @@ class CannotStartError(Exception):
 class Launcher(Protocol):
     async def launch(self, launch: Launch) -> None:
         """Create the worker, unless it exists. What becomes of it is told to `Engine.launches`."""
+
+
+class Injector(Launcher, Protocol):
+    """Lands the faults that a worker cannot do to itself. Each is safe to repeat, and raises as `launch` does."""
+
+    async def delete(self, run: Run, worker: str) -> None:
+        """End the worker so that nobody hears of it, and only its lease can tell."""
+
+    async def evict(self, run: Run, worker: str) -> None: ...
+
+    async def kill_operator(self) -> None: ...
 
 
 class RunSink(Protocol):
@@ -78,7 +93,7 @@ class ConflictError(Exception):
 @dataclass(frozen=True, slots=True)
 class Access:
     verb: Literal["get", "create", "patch"]
-    resource: Literal["runs", "workflows"] = "runs"
+    resource: Literal["runs", "workflows", "scenarios"] = "runs"
 
 
 class Authenticator(Protocol):
@@ -94,6 +109,9 @@ class Catalog(Protocol):
 
     async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
         """Returns the new run's UID, once it has a journal."""
+
+    async def create_scenario(self, tenant: Tenant, spec: ScenarioSpec, prefix: str) -> str:
+        """Returns the UID of its run, once that has a journal."""
 
     async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
         """Cancel a Run that has no journal. False if there is no such Run."""

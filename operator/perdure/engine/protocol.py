@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from perdure.core.effects import OnDoubt, Verdict
 from perdure.core.records import Failure, Message, Record
+from perdure.spec.scenario import Fault, Point
 from perdure.spec.values import Json
 
 
@@ -87,6 +88,29 @@ class EffectRecord(Record):
 class Log(Record):
     position: int = Field(ge=0, lt=2**62)
     text: str = Field(max_length=65_536)
+
+
+class Arrival(Record):
+    point: Point
+    lease: Token | None
+
+
+class FaultRef(Record):
+    run: Token
+    seq: int = Field(ge=1, lt=2**62)
+
+
+class Strike(FaultRef):
+    fault: Fault
+    duration: float | None
+
+
+class Strikes(Record):
+    strikes: list[Strike]
+
+
+class Landing(Record):
+    state: Literal["pending", "landed", "failed"]
 
 
 class Succeeded(Record):

@@ -1,4 +1,4 @@
-"""Tells the sink about runs that have changed. However busy a run is, that happens a few times a second at most."""
+"""Tells the sinks about runs that have changed. However busy a run is, that happens a few times a second at most."""
 
 import functools
 
@@ -12,10 +12,10 @@ from perdure.store.runs import RunRef
 class Publisher(Loop):
     rest = 0.3
 
-    def __init__(self, engine: Engine, sink: RunSink) -> None:
+    def __init__(self, engine: Engine, *sinks: RunSink) -> None:
         super().__init__("publisher", engine.metrics)
         self._engine = engine
-        self._sink = sink
+        self._sinks = sinks
         engine.transitions.listeners.append(lambda _: self.wake())
 
     async def look(self) -> Work:
@@ -23,5 +23,6 @@ class Publisher(Loop):
         return Work({run.uid: functools.partial(self._publish, run) for run in changed})
 
     async def _publish(self, run: RunRef) -> None:
-        await self._sink.publish(run)
+        for sink in self._sinks:
+            await sink.publish(run)
         await runs.mark_published(self._engine.db, run)

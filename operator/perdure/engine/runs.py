@@ -35,17 +35,29 @@ class Runs:
             definition=order.definition.written(),
             tasks=[step.name for step in order.definition.steps],
             resumes=order.resumes,
+            chaos=order.chaos,
         )
         db, entry = self._db, Entry(1, await runs.now(self._db), created)
         state = reducer.begin(entry)
         if await journal.create(
-            db, entry, state, namespace_uid=tenant.uid, driver=self._driver, origin=origin, claim=order.claim
+            db,
+            entry,
+            state,
+            namespace_uid=tenant.uid,
+            driver=self._driver,
+            origin=origin,
+            origin_key=order.origin_key,
+            claim=order.claim,
         ):
             self._metrics.count(state, [entry])
-        elif order.resumes and not await journal.head(db, uid):
+        elif await journal.head(db, uid):
+            return
+        elif order.resumes:
             raise ConflictError(
                 f'someone else has just resumed run "{order.resumes.run}", or discarded its dead letter'
             )
+        else:
+            raise ConflictError("what this Run was made for has already had a run")
 
     async def advance(self, uid: str) -> None:
         """Let the run do whatever is due."""

@@ -64,8 +64,11 @@ class Watchman(Loop):
     async def _probe(self) -> None:
         # On a new connection, as a heartbeat is. One that was kept would outlive a broken Service.
         try:
-            (await self._client.get("/worker/v1/ping", headers={"Connection": "close"})).raise_for_status()
-            self._listening_since = self._listening_since or time.monotonic()
+            reply = await self._client.get("/worker/v1/ping", headers={"Connection": "close"})
+            fault = None if reply.is_success else f"status {reply.status_code}"
         except httpx.HTTPError as error:
+            fault = str(error) or type(error).__name__
+        if fault:
             self._listening_since = None
-            raise ConnectionError(f"no lease can expire while {self._client.base_url} is failing: {error!r}") from error
+            raise ConnectionError(f"no lease can expire while {self._client.base_url} is failing: {fault}")
+        self._listening_since = self._listening_since or time.monotonic()

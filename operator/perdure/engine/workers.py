@@ -14,7 +14,7 @@ from perdure.engine.transitions import Transitions
 from perdure.store import launches, leases, runs, workers
 from perdure.store.database import Database
 from perdure.store.leases import Grant, Lease
-from perdure.store.workers import Identity
+from perdure.store.workers import Identity, Worker
 
 
 class Workers:
@@ -37,17 +37,19 @@ class Workers:
     async def register(self, key: str, identity: Identity) -> None:
         await workers.register(self._db, _id_of(key), self._driver, identity)
 
+    async def identify(self, key: str) -> Worker:
+        if worker := await workers.by_id(self._db, _id_of(key)):
+            return worker
+        raise UnauthenticatedError("this worker is not registered")
+
     async def claim(self, key: str, request: str) -> list[Assignment]:
         """Lease the task that this worker was launched for, if that still wants a worker."""
-        worker = await workers.by_id(self._db, _id_of(key))
-        if worker is None:
-            raise UnauthenticatedError("this worker is not registered")
-        wanted = await launches.by_name(self._db, self._driver, worker.namespace, worker.name)
-        if wanted is None or wanted.namespace_uid != worker.namespace_uid:
+        worker = await self.identify(key)
+        if (wanted := await launches.of_worker(self._db, self._driver, worker)) is None:
             return []
 
         async def decide(draft: Draft) -> list[Assignment]:
-            task = draft.launched(wanted.task, worker.name)
+            task = draft.launched(wanted.task, wanted.name)
             if task and task.status is TaskStatus.READY and not draft.course.is_winding_down(task):
                 grant = Grant(secrets.token_urlsafe(24), task.name, task.attempt + 1, worker.id, request)
                 draft.add([TaskLeased(task=task.name, attempt=grant.attempt, worker=worker.name)])

@@ -4,11 +4,13 @@ from typing import Final
 
 from perdure.engine.ports import ConflictError, Tenant
 from perdure.kube import statuses
-from perdure.kube.client import RUNS, ApiError, Client, Object
+from perdure.kube.client import RUNS, SCENARIOS, ApiError, Client, Object, Resource
 from perdure.kube.runs import Runs, is_accepted
+from perdure.kube.scenarios import Scenarios, run_name
 from perdure.kube.workflows import Workflows
-from perdure.spec.base import API_VERSION
+from perdure.spec.base import API_VERSION, Model
 from perdure.spec.resources import RunSpec, WorkflowSpec
+from perdure.spec.scenario import ScenarioSpec
 from perdure.spec.values import Json
 from perdure.store import journal
 from perdure.store.database import Database
@@ -17,7 +19,8 @@ _PREFIX_CHARACTERS: Final = 57
 
 
 class ClusterCatalog:
-    def __init__(self, cluster: Client, db: Database, workflows: Workflows, runs: Runs) -> None:
+    def __init__(self, cluster: Client, db: Database, workflows: Workflows, runs: Runs, scenarios: Scenarios) -> None:
+        self._scenarios = scenarios
         self._cluster = cluster
         self._db = db
         self._workflows = workflows
@@ -27,18 +30,17 @@ class ClusterCatalog:
         return await self._workflows.definition(tenant.name, name)
 
     async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
-        prefix = (spec.workflow or "run")[:_PREFIX_CHARACTERS].rstrip("-.")
-        metadata = {"name": name} if name else {"generateName": f"{prefix}-"}
-        manifest = {"apiVersion": API_VERSION, "kind": "Run", "metadata": metadata, "spec": spec.written()}
-        try:
-            body = await self._cluster.send("POST", RUNS.path(tenant.name), manifest)
-        except ApiError as error:
-            is_taken = error.reason == "AlreadyExists"
-            raise ConflictError(f'there is already a Run "{name}"' if is_taken else str(error)) from None
-        await self._runs.refresh(body)
-        if why := await self.why_unaccepted(tenant, name := body["metadata"]["name"]):
-            raise ConflictError(f'Run "{name}" was created, but has not begun: {why}')
-        return str(body["metadata"]["uid"])
+        metadata = {"name": name} if name else _named_after(spec.workflow or "run")
+        return await self._begin(tenant, await self._create(tenant, RUNS, "Run", metadata, spec))
+
+    async def create_scenario(self, tenant: Tenant, spec: ScenarioSpec, prefix: str) -> str:
+        # Tried first, so that a request which cannot be met leaves no failed Scenario behind.
+        await self._scenarios.check(tenant.name, spec.written())
+        body = await self._create(tenant, SCENARIOS, "Scenario", _named_after(prefix), spec)
+        await self._scenarios.refresh(body)
+        if run := await self._cluster.get(RUNS.path(tenant.name, run_name(body))):
+            return await self._begin(tenant, run)
+        raise ConflictError(f'Scenario "{body["metadata"]["name"]}" was created, but has no Run. Its status says why')
 
     async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
         if not (body := await self._unaccepted(tenant, name)):
@@ -72,3 +74,21 @@ class ClusterCatalog:
     async def _patch(self, body: Object, spec: Object) -> None:
         patch = {"metadata": {"uid": body["metadata"]["uid"]}, "spec": spec}
         await self._cluster.change("PATCH", RUNS.path_of(body), patch)
+
+    async def _create(self, tenant: Tenant, resource: Resource, kind: str, metadata: Object, spec: Model) -> Object:
+        manifest = {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec.written()}
+        try:
+            return await self._cluster.send("POST", resource.path(tenant.name), manifest)
+        except ApiError as error:
+            is_taken = error.reason == "AlreadyExists" and "name" in metadata
+            raise ConflictError(f'there is already a {kind} "{metadata["name"]}"' if is_taken else str(error)) from None
+
+    async def _begin(self, tenant: Tenant, run: Object) -> str:
+        await self._runs.refresh(run)
+        if why := await self.why_unaccepted(tenant, name := run["metadata"]["name"]):
+            raise ConflictError(f'Run "{name}" was created, but has not begun: {why}')
+        return str(run["metadata"]["uid"])
+
+
+def _named_after(name: str) -> Object:
+    return {"generateName": f"{name[:_PREFIX_CHARACTERS].rstrip('-.')}-"}

@@ -34,9 +34,26 @@ class Resource:
 
 RUNS: Final = Resource(API_VERSION, "runs")
 WORKFLOWS: Final = Resource(API_VERSION, "workflows")
+SCENARIOS: Final = Resource(API_VERSION, "scenarios")
 PODS: Final = Resource("v1", "pods")
 EVENTS: Final = Resource("v1", "events")
 NAMESPACES: Final = Resource("v1", "namespaces")
+
+
+def owned_by(kind: str, metadata: Object) -> Object:
+    """A reference to one of our objects, as the controller of another."""
+    return {
+        "apiVersion": API_VERSION,
+        "kind": kind,
+        "name": metadata["name"],
+        "uid": metadata["uid"],
+        "controller": True,
+    }
+
+
+def controller_of(body: Object, kind: str) -> Object | None:
+    owners = body["metadata"].get("ownerReferences", ())
+    return next((owner for owner in owners if (owner["apiVersion"], owner["kind"]) == (API_VERSION, kind)), None)
 
 
 class ApiError(Exception):

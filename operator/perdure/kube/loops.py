@@ -9,10 +9,11 @@ from typing import Final
 from perdure.engine.engine import Engine
 from perdure.engine.loops import MOST_JOBS, OUTAGES, Loop, Work
 from perdure.kube import statuses
-from perdure.kube.client import PODS, RUNS, WORKFLOWS, Client, Object
+from perdure.kube.client import PODS, RUNS, SCENARIOS, WORKFLOWS, Client, Object, controller_of
 from perdure.kube.pod_spec import RUN_UID_LABEL
 from perdure.kube.pods import Pods
 from perdure.kube.runs import Runs, is_settled
+from perdure.kube.scenarios import Scenarios, has_its_verdict
 from perdure.kube.workflows import Workflows
 from perdure.store import launches, runs
 
@@ -72,7 +73,9 @@ class Sweep(Loop):
 
     interval = 15.0
 
-    def __init__(self, cluster: Client, engine: Engine, workflows: Workflows, runs: Runs, pods: Pods) -> None:
+    def __init__(
+        self, cluster: Client, engine: Engine, workflows: Workflows, runs: Runs, scenarios: Scenarios, pods: Pods
+    ) -> None:
         super().__init__("sweep", engine.metrics)
         self.has_swept = asyncio.Event()
         """From here on, every run whose journal has lost events is set aside."""
@@ -82,20 +85,33 @@ class Sweep(Loop):
         self._workflows = Backlog("workflows", engine, workflows.reconcile)
         self._runs = Backlog("runs", engine, runs.refresh)
         self._pods = Backlog("pods", engine, pods.reconcile)
-        self.backlogs = (self._workflows, self._runs, self._pods)
-        self._awaiting: dict[tuple[str, str], dict[str, Object]] = {}
+        self._scenarios = Backlog("scenarios", engine, scenarios.refresh)
+        self.backlogs = (self._workflows, self._runs, self._scenarios, self._pods)
+        self._awaiting: dict[tuple[str, str], dict[str, tuple[Backlog, Object]]] = {}
+        """The objects that may be waiting for each Workflow."""
 
     def saw_workflow(self, body: Object, is_deleted: bool = False) -> None:
         if not is_deleted and not statuses.is_current(body):
             self._workflows.put(body)
-        for run in self._awaiting.get((body["metadata"]["namespace"], body["metadata"]["name"]), {}).values():
-            self._runs.put(run)
+        for backlog, stub in self._awaiting.get((body["metadata"]["namespace"], body["metadata"]["name"]), {}).values():
+            backlog.put(stub)
 
     def saw_run(self, body: Object, is_deleted: bool = False) -> None:
         if is_deleted or not is_settled(body):
-            self._runs.put(stub := _stub(*(body["metadata"][key] for key in ("namespace", "name", "uid"))))
-            if workflow := body["spec"].get("workflow"):
-                self._awaiting.setdefault((body["metadata"]["namespace"], workflow), {})[body["metadata"]["uid"]] = stub
+            self._take_up(self._runs, body)
+        # A Run that has no journal is not published, so its Scenario would not hear of it.
+        if "seq" not in body.get("status", {}) and (owner := controller_of(body, "Scenario")):
+            self._scenarios.put(_stub(body["metadata"]["namespace"], owner["name"], owner["uid"]))
+
+    def saw_scenario(self, body: Object, is_deleted: bool = False) -> None:
+        if not (is_deleted or has_its_verdict(body)):
+            self._take_up(self._scenarios, body)
+
+    def _take_up(self, backlog: Backlog, body: Object) -> None:
+        namespace, name, uid = (body["metadata"][key] for key in ("namespace", "name", "uid"))
+        backlog.put(stub := _stub(namespace, name, uid))
+        if workflow := body["spec"].get("workflow"):
+            self._awaiting.setdefault((namespace, workflow), {})[uid] = backlog, stub
 
     def saw_pod(self, body: Object, is_deleted: bool = False) -> None:
         self._pods.put(body)
@@ -116,6 +132,8 @@ class Sweep(Loop):
         async for body in self._cluster.items(WORKFLOWS.path()):
             if not statuses.is_current(body):
                 self.saw_workflow(body)
+        async for body in self._cluster.items(SCENARIOS.path()):
+            self.saw_scenario(body)
         async for body in self._cluster.items(PODS.path(), labelSelector=RUN_UID_LABEL):
             self.saw_pod(body)
         return Work()

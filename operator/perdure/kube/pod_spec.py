@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Final
 
 from perdure.engine.ports import Launch
-from perdure.kube.client import Object
+from perdure.kube.client import Object, owned_by
 from perdure.kube.identities import WORKER_AUDIENCE
-from perdure.spec.base import API_VERSION, GROUP
+from perdure.spec.base import GROUP
 
 RUN_LABEL: Final = f"{GROUP}/run"
 RUN_UID_LABEL: Final = f"{GROUP}/run-uid"
@@ -55,7 +55,7 @@ def build(launch: Launch, installation: Installation, silent_nodes: Sequence[str
         "name": STEP_CONTAINER,
         "image": image,
         "imagePullPolicy": pod.image_pull_policy or (None if is_foreign else installation.worker_pull_policy),
-        "command": _command(_PORTABLE_PYTHON if is_foreign else _OWN_PYTHON, installation, pod.resources),
+        "command": _command(_PORTABLE_PYTHON if is_foreign else _OWN_PYTHON, installation, launch),
         "env": [{"name": "HOME", "value": "/perdure/home"}, *_references(launch)],
         # Each Secret a second time under a prefix, which tells the agent what to mask.
         "envFrom": [
@@ -95,21 +95,21 @@ def _metadata(launch: Launch) -> Object:
     run, pod = launch.run, launch.step.pod
     ours = {RUN_LABEL: run_label(run.name), RUN_UID_LABEL: run.uid}
     notes = {f"{GROUP}/task": launch.task.name, START_TIMEOUT: str(pod.start_timeout)}
-    owner = {"apiVersion": API_VERSION, "kind": "Run", "name": run.name, "uid": run.uid, "controller": True}
     return {
         "name": launch.name,
         "namespace": run.namespace,
         "labels": {"app.kubernetes.io/managed-by": "perdure"} | pod.labels | ours,
         "annotations": {"kubectl.kubernetes.io/default-container": STEP_CONTAINER} | pod.annotations | notes,
-        "ownerReferences": [owner],
+        "ownerReferences": [owned_by("Run", {"name": run.name, "uid": run.uid})],
     }
 
 
-def _command(python: Sequence[str], installation: Installation, resources: Object | None) -> list[str]:
-    limits = (resources or {}).get("limits")
+def _command(python: Sequence[str], installation: Installation, launch: Launch) -> list[str]:
+    limits = (launch.step.pod.resources or {}).get("limits")
     memory = [f"--memory-limit={limits['memory']}"] if isinstance(limits, dict) and "memory" in limits else []
+    chaos = ["--chaos"] if launch.run.scenario else []
     paths = ("--token-file=/perdure/identity/token", "--scratch=/perdure/scratch")
-    return [*python, "-m", "perdure_worker", f"--server={installation.server}", *paths, *memory]
+    return [*python, "-m", "perdure_worker", f"--server={installation.server}", *paths, *memory, *chaos]
 
 
 def _references(launch: Launch) -> list[Object]:

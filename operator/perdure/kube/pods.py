@@ -11,10 +11,10 @@ from perdure.core.statuses import BEATS_TO_LOST, WorkerStatus
 from perdure.engine.engine import Engine
 from perdure.engine.watchman import Watchman
 from perdure.kube import pod_states
-from perdure.kube.client import EVENTS, PODS, Client, Object
+from perdure.kube.client import EVENTS, PODS, Client, Object, controller_of
 from perdure.kube.pod_spec import START_TIMEOUT, STEP_CONTAINER
 from perdure.kube.pod_states import Doomed, Exited, PodState, Running, Starting, Unacknowledged, Unscheduled
-from perdure.spec.base import API_VERSION, parse_duration, spell_duration
+from perdure.spec.base import parse_duration, spell_duration
 from perdure.store import launches, workers
 from perdure.store.launches import Wanted
 
@@ -33,7 +33,7 @@ class Pods:
 
     async def reconcile(self, pod: Object) -> None:
         """The body may be stale, so only what cannot be undone is taken from it."""
-        if not any(owner["apiVersion"] == API_VERSION for owner in pod["metadata"].get("ownerReferences", ())):
+        if not controller_of(pod, "Run"):
             return
         namespace, name, state = pod["metadata"]["namespace"], pod["metadata"]["name"], pod_states.read(pod)
         wanted = await self._engine.launches.wanted(namespace, name)

@@ -15,6 +15,7 @@ from perdure.engine.ports import ConflictError, NotFoundError, Order
 from perdure.engine.transitions import NotOursError
 from perdure.kube import identities, statuses
 from perdure.kube.client import RUNS, Client, Object
+from perdure.kube.scenarios import Scenarios
 from perdure.kube.workflows import Workflows
 from perdure.spec import validation
 from perdure.spec.base import GROUP
@@ -41,10 +42,13 @@ def is_settled(body: Object) -> bool:
 
 
 class Runs:
-    def __init__(self, cluster: Client, engine: Engine, workflows: Workflows, own_namespace: str) -> None:
+    def __init__(
+        self, cluster: Client, engine: Engine, workflows: Workflows, scenarios: Scenarios, own_namespace: str
+    ) -> None:
         self._cluster = cluster
         self._engine = engine
         self._workflows = workflows
+        self._scenarios = scenarios
         self._own_namespace = own_namespace
 
     async def publish(self, run: RunRef) -> None:
@@ -91,7 +95,9 @@ class Runs:
         try:
             spec = (await validation.run(body["spec"], engine.sandbox)).valid()
             tenant = await identities.tenant(self._cluster, namespace)
-            if spec.resume:
+            if for_a_scenario := await self._scenarios.order_for(body):
+                order = for_a_scenario
+            elif spec.resume:
                 order = await resuming.order(engine.db, tenant, spec.resume, spec.params, definitions)
             elif isinstance(definition := spec.workflow_spec or await self._await(namespace, spec.workflow), RunStatus):
                 return definition
@@ -103,7 +109,9 @@ class Runs:
         except (ConflictError, NotFoundError) as error:
             # The one who got there first may have been another look at this same Run.
             if not await journal.head(engine.db, uid):
-                return statuses.of_unaccepted_run(RunPhase.FAILED, "CannotResume", str(error))
+                return statuses.of_unaccepted_run(
+                    RunPhase.FAILED, "CannotResume" if "resume" in body["spec"] else "Refused", str(error)
+                )
         return None
 
     async def _await(self, namespace: str, workflow: str | None) -> WorkflowSpec | RunStatus:

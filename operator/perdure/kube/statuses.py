@@ -8,7 +8,7 @@ from typing import Final
 from perdure.core.statuses import ENDED, FINISHED, RunPhase
 from perdure.core.views import RunView
 from perdure.kube.client import Client, Object, Resource
-from perdure.spec.status import Condition, RunStatus, TaskBrief, WorkflowStatus
+from perdure.spec.status import Condition, RunStatus, ScenarioStatus, TaskBrief, WorkflowStatus
 from perdure.spec.values import Json
 from perdure.store.runs import NotableTask
 
@@ -16,7 +16,7 @@ MOST_TASKS: Final = 10
 
 # With these, a Run's status stays under 16 KiB as the API server writes it.
 _OUTPUT_BYTES: Final = 4096
-_MESSAGE_BYTES: Final = 1000
+MESSAGE_BYTES: Final = 1000
 _TASK_MESSAGE_BYTES: Final = 200
 _PROBLEMS_BYTES: Final = 6000
 
@@ -56,7 +56,7 @@ def of_stalled_run(last: Object, reason: str, message: str) -> RunStatus:
 def of_workflow(steps: int | None, problems: str) -> WorkflowStatus:
     """Only a valid one has its steps counted."""
     holds = {"Ready": bool(steps), "Stalled": not steps}
-    message = _clip(problems, _PROBLEMS_BYTES)
+    message = clip(problems, _PROBLEMS_BYTES)
     return WorkflowStatus(steps=steps, conditions=_conditions(holds, "Valid" if steps else "Invalid", message))
 
 
@@ -68,7 +68,9 @@ def is_current(body: Object) -> bool:
     return bool(body.get("status", {}).get("observedGeneration") == body["metadata"]["generation"])
 
 
-async def write(cluster: Client, resource: Resource, body: Object, status: RunStatus | WorkflowStatus) -> bool:
+async def write(
+    cluster: Client, resource: Resource, body: Object, status: RunStatus | ScenarioStatus | WorkflowStatus
+) -> bool:
     """False when the object has changed since `body` was read, so that an older status never replaces a newer one."""
     old, new = body.get("status", {}), status.model_dump(mode="json", exclude_none=True)
     since = {(each["type"], each["status"]): each.get("lastTransitionTime") for each in old.get("conditions", ())}
@@ -84,16 +86,23 @@ async def write(cluster: Client, resource: Resource, body: Object, status: RunSt
 
 
 def _in_phase(phase: RunPhase, reason: str, message: str | None) -> RunStatus:
-    message = _clip(message or "", _MESSAGE_BYTES)
+    message = clip(message or "", MESSAGE_BYTES)
+    went_well = phase is RunPhase.SUCCEEDED if phase in ENDED else None
+    conditions = like_a_job(reason, message, went_well=went_well, has_failed=phase is RunPhase.FAILED)
+    return RunStatus(phase=phase.value, message=message or None, conditions=conditions)
+
+
+def like_a_job(reason: str, message: str, *, went_well: bool | None, has_failed: bool) -> list[Condition]:
+    """The conditions of something that ends. `went_well` is None until it has."""
     holds = {
-        "Finished": phase in ENDED,
-        "Complete": phase is RunPhase.SUCCEEDED,
-        "Failed": phase is RunPhase.FAILED,
-        "Ready": phase is RunPhase.SUCCEEDED,
-        "Reconciling": phase not in ENDED,
-        "Stalled": phase in ENDED - {RunPhase.SUCCEEDED},
+        "Finished": went_well is not None,
+        "Complete": went_well is True,
+        "Failed": has_failed,
+        "Ready": went_well is True,
+        "Reconciling": went_well is None,
+        "Stalled": went_well is False,
     }
-    return RunStatus(phase=phase.value, message=message or None, conditions=_conditions(holds, reason, message))
+    return _conditions(holds, reason, message)
 
 
 def _conditions(holds: Mapping[str, bool], reason: str, message: str) -> list[Condition]:
@@ -110,7 +119,7 @@ def _conditions(holds: Mapping[str, bool], reason: str, message: str) -> list[Co
 
 
 def _brief(task: NotableTask) -> TaskBrief:
-    message = _clip(task.message or "", _TASK_MESSAGE_BYTES)
+    message = clip(task.message or "", _TASK_MESSAGE_BYTES)
     return TaskBrief(name=task.name, status=task.status.value, attempt=task.attempts, message=message or None)
 
 
@@ -132,7 +141,7 @@ def _size(value: Json) -> int:
     return len(text) + 5 * sum(map(text.count, "<>&"))
 
 
-def _clip(text: str, most: int) -> str:
+def clip(text: str, most: int) -> str:
     while _size(text) > most:
         text = text[: min(len(text) * 9 // 10, most - 9)] + "…"
     return text

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import secrets
 import shutil
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
@@ -31,7 +30,9 @@ class ProcessLauncher:
         self._references = references
         self._run_lock = run_lock
         self._launched: set[str] = set()
-        self._processes: dict[asyncio.Task[None], Process] = {}
+        self._unreported: set[str] = set()
+        self._processes: dict[str, Process] = {}
+        self._watchers: set[asyncio.Task[None]] = set()
 
     async def launch(self, launch: Launch) -> None:
         if launch.name in self._launched:
@@ -39,12 +40,12 @@ class ProcessLauncher:
         env = {**os.environ, "PERDURE_DATABASE_URL": None, **self._references.environment(launch.step)}
         folder = self._scratch / launch.name
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "token").write_text(token := secrets.token_urlsafe())
-        self._site.expect(token, launch.run.namespace, launch.name)
+        (folder / "token").write_text(self._site.token_for(launch.run.namespace, launch.name))
         try:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "perdure_worker", "--lifeline", "--server", self._server),
-                *("--token-file", folder / "token", "--scratch", folder),
+                *("--token-file", str(folder / "token"), "--scratch", str(folder)),
+                *["--chaos"] * bool(launch.run.scenario),
                 stdin=PIPE,
                 stdout=DEVNULL,
                 stderr=DEVNULL,
@@ -56,17 +57,23 @@ class ProcessLauncher:
         except (OSError, ValueError) as error:
             raise CannotStartError(f"cannot start a worker: {error}") from None
         self._launched.add(launch.name)
-        watcher = asyncio.create_task(self._watch(launch, process, folder))
-        self._processes[watcher] = process
-        watcher.add_done_callback(self._processes.pop)
+        self._processes[launch.name] = process
+        self._watchers.add(watcher := asyncio.create_task(self._watch(launch, process, folder)))
+        watcher.add_done_callback(self._watchers.remove)
+
+    def terminate(self, name: str, *, is_reported: bool) -> None:
+        """The end of a worker that is not reported is like that of a Pod whose object is gone."""
+        if process := self._processes.get(name):
+            self._unreported |= set() if is_reported else {name}
+            with contextlib.suppress(ProcessLookupError):
+                process.terminate()
 
     async def aclose(self) -> None:
         """End every worker, as a cluster would: SIGTERM, a grace period, and then no more."""
         try:
             await self._wait(_LAST_WORDS_SECONDS)
-            for process in self._processes.values():
-                with contextlib.suppress(ProcessLookupError):
-                    process.terminate()
+            for name in self._processes:
+                self.terminate(name, is_reported=True)
             await self._wait(_GRACE_SECONDS)
         finally:
             for process in self._processes.values():
@@ -74,18 +81,21 @@ class ProcessLauncher:
             await self._wait(_GRACE_SECONDS)
 
     async def _wait(self, seconds: float) -> None:
-        if self._processes:
-            await asyncio.wait(self._processes, timeout=seconds)
+        if self._watchers:
+            await asyncio.wait(self._watchers, timeout=seconds)
 
     async def _watch(self, launch: Launch, process: Process, folder: Path) -> None:
         status = await process.wait()
+        del self._processes[launch.name]
         _cut_lifeline(process)
         shutil.rmtree(folder, ignore_errors=True)
         reason = f"its process ended with exit code {status if status >= 0 else 128 - status}"
+        launches = self._engine.launches
+        report = launches.vanished if launch.name in self._unreported else launches.ended
         # No heartbeat covers a worker that died before it registered, so this must get through.
         while True:
             with contextlib.suppress(UnavailableError, OSError):
-                return await self._engine.launches.ended(launch.run.namespace, launch.name, reason)
+                return await report(launch.run.namespace, launch.name, reason)
             await asyncio.sleep(1)
 
 

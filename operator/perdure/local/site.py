@@ -1,11 +1,15 @@
 """Stands in for a cluster's identities and objects. On a laptop there is one user, and no object outlives its file."""
 
-import secrets
+import hmac
+from typing import Final
 
 from perdure.engine.ports import Access, NotFoundError, Tenant, UnauthenticatedError
 from perdure.spec.resources import RunSpec, WorkflowSpec
+from perdure.spec.scenario import ScenarioSpec
 from perdure.spec.values import Json
 from perdure.store.workers import Identity
+
+_NO_OBJECTS: Final = "the local store keeps no Workflows. Use `perdure run FILE` or `perdure chaos FILE`"
 
 
 def tenant(namespace: str) -> Tenant:
@@ -13,29 +17,34 @@ def tenant(namespace: str) -> Tenant:
 
 
 class LocalSite:
-    def __init__(self, user_token: str) -> None:
-        self._user_token = user_token
-        self._workers: dict[str, Identity] = {}
+    def __init__(self, secret: str) -> None:
+        self.secret = secret
+        """The user's token, which also signs those of the workers."""
 
-    def expect(self, token: str, namespace: str, name: str) -> None:
-        self._workers[token] = Identity(namespace, tenant(namespace).uid, name, node=None)
+    def token_for(self, namespace: str, name: str) -> str:
+        bearer = f"{namespace}/{name}"
+        return f"{hmac.digest(self.secret.encode(), bearer.encode(), 'sha256').hex()}/{bearer}"
 
     async def worker(self, token: str) -> Identity:
-        if token not in self._workers:
+        namespace, _, name = token.partition("/")[2].partition("/")
+        if not hmac.compare_digest(token.encode(), self.token_for(namespace, name).encode()):
             raise UnauthenticatedError("no worker was launched with this token")
-        return self._workers[token]
+        return Identity(namespace, tenant(namespace).uid, name, node=None)
 
     async def user(self, token: str | None, namespace: str, access: Access) -> Tenant:
         # The port is open to every user of this machine.
-        if not secrets.compare_digest((token or "").encode(), self._user_token.encode()):
+        if not hmac.compare_digest((token or "").encode(), self.secret.encode()):
             raise UnauthenticatedError("this server answers only the command that started it")
         return tenant(namespace)
 
     async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
-        raise NotFoundError("the local store keeps no Workflows. Use `perdure run FILE`")
+        raise NotFoundError(_NO_OBJECTS)
 
     async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
-        raise NotFoundError("the local store keeps no Workflows. Use `perdure run FILE`")
+        raise NotFoundError(_NO_OBJECTS)
+
+    async def create_scenario(self, tenant: Tenant, spec: ScenarioSpec, prefix: str) -> str:
+        raise NotFoundError(_NO_OBJECTS)
 
     async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
         return False

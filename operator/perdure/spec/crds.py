@@ -10,8 +10,9 @@ from ruamel.yaml import YAML
 
 from perdure.spec.base import GROUP, VERSION, Model
 from perdure.spec.resources import RunSpec, WorkflowSpec
+from perdure.spec.scenario import ScenarioSpec
 from perdure.spec.schema import structural
-from perdure.spec.status import RunStatus, WorkflowStatus
+from perdure.spec.status import RunStatus, ScenarioStatus, WorkflowStatus
 from perdure.spec.values import Json
 
 _HEADER: Final = "# Generated from the models in perdure.spec by `make generate`.\n"
@@ -128,6 +129,22 @@ def definitions() -> list[dict[str, Json]]:
                 _column("Tasks", ".status.progress"),
                 _column("Age", ".metadata.creationTimestamp", "date"),
                 _column("Finished", ".status.finishedAt", "date", wide=True),
+                _column("Message", ".status.message"),
+            ],
+        ),
+        _definition(
+            "Scenario",
+            "pscn",
+            "One run of a workflow that is broken on purpose, and the verdict on its recovery.",
+            spec=ScenarioSpec,
+            status=ScenarioStatus,
+            columns=[
+                _column("Workflow", ".spec.workflow"),
+                _column("Seed", ".spec.seed", "integer"),
+                _column("Phase", ".status.phase"),
+                _column("Faults", ".status.faultCount", "integer"),
+                _column("Run", ".status.run"),
+                _column("Age", ".metadata.creationTimestamp", "date"),
                 _column("Message", ".status.message"),
             ],
         ),

@@ -15,11 +15,12 @@ from perdure.spec.base import API_VERSION, GROUP, ObjectName
 from perdure.spec.problems import Problem, errors, suggest
 from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.sandbox import Sandbox
+from perdure.spec.scenario import ScenarioSpec
 from perdure.spec.schema import structural
 from perdure.spec.values import Json, Path
 from perdure.spec.yaml_reader import Document, UnreadableError
 
-_KINDS: Final = ("Workflow", "Run")
+_KINDS: Final = ("Workflow", "Run", "Scenario")
 _TOP_LEVEL: Final = ("apiVersion", "kind", "metadata", "spec", "status")
 _METADATA: Final = (
     *("name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers", "uid"),
@@ -63,6 +64,7 @@ class Manifests:
 
     workflows: dict[str, WorkflowSpec] = field(default_factory=dict)
     runs: dict[str, RunSpec] = field(default_factory=dict)
+    scenarios: dict[str, ScenarioSpec] = field(default_factory=dict)
     others: list[dict[str, Json]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
@@ -91,6 +93,10 @@ async def load(files: Sequence[pathlib.Path], sandbox: Sandbox, *, check_params:
         if definition := run.workflow_spec or manifests.workflows.get(run.workflow or ""):
             problems = validation.arguments(definition, run.params)
             manifests.findings += (ours["Run", name].finding(problem.under("spec")) for problem in problems)
+    for name, scenario in manifests.scenarios.items():
+        if definition := scenario.workflow_spec or manifests.workflows.get(scenario.workflow or ""):
+            problems = validation.fit(scenario, definition)
+            manifests.findings += (ours["Scenario", name].finding(problem.under("spec")) for problem in problems)
     manifests.findings = sorted(set(manifests.findings))
     return manifests
 
@@ -145,7 +151,7 @@ def _check_envelope(resource: _Resource) -> Iterator[Problem]:
     if body.get("kind") not in _KINDS:
         yield Problem(("kind",), f'unknown kind "{body.get("kind", "")}".{suggest(str(body.get("kind")), _KINDS)}')
     for key in body.keys() - _TOP_LEVEL:
-        in_spec = any(key in structural(model)["properties"] for model in (WorkflowSpec, RunSpec))
+        in_spec = any(key in structural(model)["properties"] for model in (WorkflowSpec, RunSpec, ScenarioSpec))
         fix = ' Indent it under "spec".' if in_spec else suggest(key, _TOP_LEVEL)
         yield Problem((key,), f'unknown field "{key}".{fix}')
     if not resource.name:
@@ -160,7 +166,7 @@ def _check_envelope(resource: _Resource) -> Iterator[Problem]:
 
 
 def check_name(name: str) -> str | None:
-    """What is wrong with the name of a Workflow or Run, if anything."""
+    """What is wrong with the name of a resource, if anything."""
     try:
         OBJECT_NAME.validate_python(name)
     except ValidationError as error:
@@ -188,4 +194,8 @@ async def _admit(resource: _Resource, manifests: Manifests, sandbox: Sandbox) ->
         run = await validation.run(raw, sandbox)
         if not errors(problems := run.problems):
             manifests.runs[resource.name] = run.valid()
+    elif resource.body.get("kind") == "Scenario":
+        scenario = await validation.scenario(raw, sandbox)
+        if not errors(problems := scenario.problems):
+            manifests.scenarios[resource.name] = scenario.valid()
     return [problem.under("spec") for problem in problems]

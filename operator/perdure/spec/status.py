@@ -1,4 +1,4 @@
-"""The `status` of a Workflow and of a Run. Only the operator writes these."""
+"""The `status` of each resource. Only the operator writes these."""
 
 from typing import Literal
 
@@ -47,3 +47,29 @@ class RunStatus(_Status):
     conditions: list[Condition] = Field(
         [], description="`Finished`, `Complete` and `Failed` for `kubectl wait`; `Ready`, `Reconciling` and `Stalled`."
     )
+
+
+class CheckBrief(_Status):
+    name: str = Field(description="What was checked.")
+    passed: bool = Field(description="Whether it holds.")
+    evidence: str = Field(description="What was found.")
+
+
+class FaultBrief(_Status):
+    type: str = Field(description="What was broken.")
+    at: str = Field(description="At which point.")
+    task: str = Field(description="Of which task.")
+    attempt: int = Field(description="In which attempt.")
+    recovery: str = Field(description="How long it held up the task.")
+
+
+class ScenarioStatus(_Status):
+    observed_generation: int | None = Field(None, description="The generation that this status describes.")
+    phase: str | None = Field(None, description="RUNNING, PASSED or FAILED.")
+    message: str | None = Field(None, description="What it waits for, or the first check that failed.")
+    run: str | None = Field(None, description="The Run that it made.")
+    run_uid: str | None = Field(None, description="That Run's UID, once it has a journal.")
+    checks: list[CheckBrief] | None = Field(None, description="Every check of the verdict.")
+    fault_count: int | None = Field(None, description="How many faults fired.")
+    faults: list[FaultBrief] | None = Field(None, description="The first twenty of them.")
+    conditions: list[Condition] = Field([], description="As on a Run. `Complete` means that it passed.")

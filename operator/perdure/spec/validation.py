@@ -8,6 +8,8 @@ from perdure.spec.checks import check_workflow
 from perdure.spec.problems import InvalidError, Problem, errors
 from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.sandbox import Sandbox
+from perdure.spec.scenario import ScenarioSpec
+from perdure.spec.scenario_checks import check_aim, check_scenario
 from perdure.spec.values import Json
 
 _S = TypeVar("_S")
@@ -37,6 +39,20 @@ async def run(raw: Json, sandbox: Sandbox) -> Checked[RunSpec]:
     if spec and spec.workflow_spec:
         found += (problem.under("workflowSpec") for problem in await check_workflow(spec.workflow_spec, sandbox))
     return Checked(spec, _merge(misshapen, found))
+
+
+async def scenario(raw: Json, sandbox: Sandbox) -> Checked[ScenarioSpec]:
+    """On its own. How it fits its workflow is for `fit` to say."""
+    spec, misshapen = shapes.read(ScenarioSpec, raw)
+    found = list(check_scenario(spec)) if spec else []
+    if spec and spec.workflow_spec:
+        found += (problem.under("workflowSpec") for problem in await check_workflow(spec.workflow_spec, sandbox))
+    return Checked(spec, _merge(misshapen, found))
+
+
+def fit(spec: ScenarioSpec, definition: WorkflowSpec) -> list[Problem]:
+    """What is wrong with a Scenario, given its workflow."""
+    return [*arguments(definition, spec.params), *check_aim(spec, definition)]
 
 
 def arguments(definition: WorkflowSpec, given: dict[str, Json]) -> list[Problem]:

@@ -22,7 +22,6 @@ Connection = psycopg.AsyncConnection[DictRow]
 
 # Without these, a server that lost power leaves its clients waiting for a quarter of an hour.
 _DEFAULTS: Final = {
-    "application_name": "perdure",
     "client_encoding": "utf8",
     "connect_timeout": 3,
     "keepalives_idle": 5,
@@ -73,10 +72,10 @@ class Session(abc.ABC):
 
 
 class Database(Session):
-    def __init__(self, url: str, *, connections: int) -> None:
+    def __init__(self, url: str, *, connections: int, application: str = "perdure") -> None:
         # A pool's own retries back off without bound. Giving up early leaves it to the next query to try again.
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
-            kwargs=connection_options(url),
+            kwargs={"application_name": application} | connection_options(url),
             min_size=1,
             max_size=connections,
             timeout=_PATIENCE_SECONDS,

@@ -8,7 +8,7 @@ from typing import Final, TypeVar
 from psycopg.rows import DictRow
 
 from perdure.core.entries import Entry
-from perdure.core.events import Event, TaskDeadLettered
+from perdure.core.events import Event, RunCreated, TaskDeadLettered
 from perdure.core.names import launch_name
 from perdure.core.state import Effect, Iteration, State, Task
 from perdure.spec import limits, values
@@ -61,9 +61,18 @@ class Claim:
 
 
 async def create(
-    db: Session, entry: Entry, state: State, *, namespace_uid: str, driver: str, origin: Json, claim: Claim | None
+    db: Session,
+    entry: Entry,
+    state: State,
+    *,
+    namespace_uid: str,
+    driver: str,
+    origin: Json,
+    origin_key: str | None,
+    claim: Claim | None,
 ) -> bool:
-    """Begin a journal. False when the run already has one, or another run has made the claim."""
+    """Begin a journal. False when the run already has one, or another run has the key or has made the claim."""
+    assert isinstance(entry.event, RunCreated)
     created = await db.execute(
         "journal.create",
         run=_run(state),
@@ -72,7 +81,8 @@ async def create(
         namespace_uid=namespace_uid,
         driver=driver,
         origin=values.dumps(origin),
-        origin_key=f"resume/{claim.run}" if claim and claim.is_exclusive else None,
+        origin_key=f"resume/{claim.run}" if claim and claim.is_exclusive else origin_key,
+        seed=entry.event.chaos and entry.event.chaos.seed,
         resumes=claim and claim.run,
         least_letters=int(bool(claim and not claim.is_exclusive)),
         **asdict(claim.tasks if claim else Span()),
@@ -125,7 +135,7 @@ async def head(db: Session, uid: str) -> Head | None:
 
 async def read(db: Session, uid: str, *, after: int, limit: int) -> list[Entry]:
     """The events that follow `after`. Fewer than `limit` may come although more follow, when they are large."""
-    return list(map(_entry, await db.execute("journal.read", uid=uid, after=after, limit=limit, size=_PAGE_BYTES)))
+    return list(map(entry_of, await db.execute("journal.read", uid=uid, after=after, limit=limit, size=_PAGE_BYTES)))
 
 
 async def pages(db: Session, uid: str) -> AsyncIterator[list[Entry]]:
@@ -143,10 +153,10 @@ async def event_at(db: Session, uid: str, seq: int, expected: type[_E]) -> _E:
 
 async def sized_event_at(db: Session, uid: str, seq: int) -> tuple[Event, int]:
     [row] = await db.execute("journal.at", uid=uid, seq=seq)
-    return _entry(row).event, row["size"]
+    return entry_of(row).event, row["size"]
 
 
-def _entry(row: DictRow) -> Entry:
+def entry_of(row: DictRow) -> Entry:
     return Entry.parse(row | {"time": row["time"].isoformat()})
 
 

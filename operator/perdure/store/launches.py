@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from perdure.core.events import FORMAT
+from perdure.core.names import TWIN
 from perdure.store.database import Session
+from perdure.store.workers import Identity
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,14 @@ class Caps:
 
 
 async def by_name(db: Session, driver: str, namespace: str, name: str) -> Wanted | None:
-    return await db.first(Wanted, "launches.by_name", driver=driver, namespace=namespace, name=name)
+    """The launch that a worker of this name is for."""
+    launch = name.removesuffix(TWIN)
+    return await db.first(Wanted, "launches.by_name", driver=driver, namespace=namespace, name=name, launch=launch)
+
+
+async def of_worker(db: Session, driver: str, worker: Identity) -> Wanted | None:
+    wanted = await by_name(db, driver, worker.namespace, worker.name)
+    return wanted if wanted and wanted.namespace_uid == worker.namespace_uid else None
 
 
 async def unclaimed(db: Session, driver: str, *, untouched_for: float, limit: int) -> list[Wanted]:

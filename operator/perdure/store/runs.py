@@ -20,6 +20,7 @@ class RunRef:
     uid: str
     namespace: str
     name: str
+    scenario: str | None
     seq: int
     revision: int
 
@@ -77,6 +78,10 @@ async def page(
 async def origin(db: Session, uid: str) -> Json:
     """What the run's creator asked to have kept with it."""
     return (await db.column("runs.origin", uid=uid))[0]
+
+
+async def by_origin_key(db: Session, key: str) -> str | None:
+    return next(iter(await db.column("runs.by_origin_key", key=key)), None)
 
 
 async def latest_to_resume(db: Session, uid: str) -> RunRef | None:

@@ -10,7 +10,7 @@ import shlex
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from perdure_worker._agent import environment, memory
 from perdure_worker._agent.child import Child
@@ -21,6 +21,9 @@ from perdure_worker._agent.masking import MASK, Masker
 from perdure_worker._agent.runners import RUNNERS, StepFailedError
 from perdure_worker._agent.stops import Stop
 from perdure_worker._values import BadValueError
+
+if TYPE_CHECKING:
+    from perdure_worker._agent.faults import Faults
 
 GRACE_SECONDS = 10.0
 """How long effects under way get to be recorded, and then how long the step gets to heed SIGTERM."""
@@ -36,7 +39,10 @@ class _StoppedError(Exception):
 
 
 class Attempt:
-    def __init__(self, client: Client, lease: dict[str, Any], scratch: Path, memory_limit: str | None) -> None:
+    def __init__(
+        self, client: Client, lease: dict[str, Any], scratch: Path, memory_limit: str | None, faults: Faults | None
+    ) -> None:
+        self._faults = faults
         self._client = client
         self._lease = lease
         self._memory_limit = memory_limit
@@ -47,7 +53,7 @@ class Attempt:
         secrets = [self._env.pop(name) for name in list(self._env) if name.startswith(_SECRET_PREFIX)]
         self._masker = Masker([*secrets, *(self._env.get(name, "") for name in lease["secretEnv"])])
         self._log = Log(self._masker, lambda position, text: self._call("log", {"position": position, "text": text}))
-        self._effects = EffectServer(self._call, self._masker, self._log.note, self.stop)
+        self._effects = EffectServer(self._call, self._reach, self._masker, self._log.note, self.stop)
 
     def stop(self, why: Stop) -> None:
         """Safe to call from any thread, and from a signal handler."""
@@ -56,6 +62,7 @@ class Attempt:
     def run(self) -> str | None:
         """Run the step and report. Returns the outcome, or None if the step was stopped with nothing to report."""
         self._call("start", {})
+        self._reach("after-start")
         report: dict[str, Any] | None
         try:
             report = {"outcome": "succeeded", "output": self._masked(self._execute())}
@@ -68,7 +75,11 @@ class Attempt:
         self._log.close()
         if report is None:
             return None
+        self._reach("before-report")
         self._call("report", report)
+        if self._faults and self._faults.reports_twice:
+            self._call("report", report)
+        self._reach("after-report")
         return str(report["outcome"])
 
     def _execute(self) -> Any:
@@ -141,6 +152,10 @@ class Attempt:
         if masked != output:
             self._log.note(f"the output held the value of a Secret, which was replaced by {MASK}")
         return masked
+
+    def _reach(self, point: str) -> None:
+        if self._faults:
+            self._faults.reach(point, self._lease)
 
     def _call(self, route: str, message: dict[str, Any]) -> Any:
         return self._client.call(route, self._lease["token"], message)

@@ -30,7 +30,7 @@ class RefusedError(Exception):
 
 class Client:
     def __init__(self, server: str) -> None:
-        self._address = urlsplit(server).netloc
+        self.address = urlsplit(server).netloc
         self._give_up_at = math.inf
 
     def give_up_in(self, seconds: float) -> None:
@@ -45,12 +45,12 @@ class Client:
                 if time.monotonic() + pause > self._give_up_at:
                     raise
                 if pause < _LONGEST_PAUSE_SECONDS <= 2 * pause:
-                    print(f"perdure: still trying to reach {self._address}: {error}", file=sys.stderr)
+                    print(f"perdure: still trying to reach {self.address}: {error}", file=sys.stderr)
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def try_once(self, route: str, credential: str, message: dict[str, Any], *, timeout: float) -> Any:
-        connection = http.client.HTTPConnection(self._address, timeout=min(timeout, _CONNECT_SECONDS))
+        connection = http.client.HTTPConnection(self.address, timeout=min(timeout, _CONNECT_SECONDS))
         headers = {"Authorization": f"Bearer {credential}", "Content-Type": "application/json"}
         try:
             connection.connect()

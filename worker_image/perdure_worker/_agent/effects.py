@@ -20,12 +20,14 @@ class EffectServer:
     def __init__(
         self,
         call: Callable[[str, dict[str, Any]], Any],
+        reach: Callable[[str], None],
         masker: Masker,
         note: Callable[[str], None],
         stop: Callable[[Stop], None],
     ) -> None:
         self.doubted: str | None = None
         self._call = call
+        self._reach = reach
         self._masker = masker
         self._note = note
         self._stop = stop
@@ -95,7 +97,9 @@ class EffectServer:
         performed = json.loads(stream.readline())
         if "result" not in performed:
             return {"result": None}
+        self._reach("before-effect-record")
         self._call("effects/record", {**effect, "result": self._masked(performed["result"])})
+        self._reach("after-effect")
         return {"result": performed["result"]}
 
     def _masked(self, result: Any) -> Any:

@@ -9,12 +9,16 @@ import signal
 import sys
 import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from perdure_worker._agent import processes
 from perdure_worker._agent.attempt import GRACE_SECONDS, Attempt
 from perdure_worker._agent.client import Client, LeaseGoneError, RefusedError, UnreachableError
 from perdure_worker._agent.heartbeat import Heartbeat
 from perdure_worker._agent.stops import Stop
+
+if TYPE_CHECKING:
+    from perdure_worker._agent.faults import Faults
 
 _GOODBYE_SECONDS = 2.0
 
@@ -27,6 +31,7 @@ def work(arguments: list[str]) -> int:
     parser.add_argument("--scratch", required=True, type=Path)
     parser.add_argument("--memory-limit", help="the container's limit, to be named when the step exceeds it")
     parser.add_argument("--lifeline", action="store_true", help="end at once when standard input closes")
+    parser.add_argument("--chaos", action="store_true", help="hold for the faults of a Scenario")
     options = parser.parse_args(arguments)
     processes.adopt_orphans()
     try:
@@ -44,6 +49,11 @@ class _Worker:
         self._key = os.urandom(24).hex()
         self._attempt: Attempt | None = None
         self._is_shutting_down = False
+        self._faults: Faults | None = None
+        if options.chaos:
+            from perdure_worker._agent import faults
+
+            self._faults = faults.Faults(self._client, self._key, lambda: self._is_shutting_down)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._shut_down)
         if options.lifeline:
@@ -65,14 +75,21 @@ class _Worker:
                 self._client.call("goodbye", self._key, goodbye)
 
     def _claim_and_attempt(self, heartbeat: Heartbeat) -> int:
-        leases = self._client.call("claim", self._key, {"request": os.urandom(16).hex()})["leases"]
-        if not leases:
+        options, faults = self._options, self._faults
+        if faults:
+            faults.reach("before-claim", None)
+        request = {"request": os.urandom(16).hex()}
+        if self._is_shutting_down or not (leases := self._client.call("claim", self._key, request)["leases"]):
             return 0
-        self._attempt = Attempt(self._client, leases[0], self._options.scratch, self._options.memory_limit)
+        self._attempt = Attempt(self._client, leases[0], options.scratch, options.memory_limit, faults)
         heartbeat.leases[leases[0]["token"]] = self._attempt.stop
+        if faults:
+            faults.reach("after-lease", leases[0])
         return 0 if not self._is_shutting_down and self._attempt.run() in ("succeeded", "cancelled") else 1
 
     def _shut_down(self, *_: object) -> None:
+        if self._faults and self._faults.is_doomed:
+            os.kill(os.getpid(), signal.SIGKILL)
         self._is_shutting_down = True
         self._client.give_up_in(2 * GRACE_SECONDS if self._attempt else 0)
         if self._attempt:

@@ -24,6 +24,7 @@ CREATE TABLE perdure.runs (
     workflow      text,
     format        integer NOT NULL,
     created_at    timestamptz NOT NULL,
+    scenario      text,
     seq           bigint NOT NULL CHECK (seq >= 1),
     phase         text NOT NULL,
     counts        jsonb NOT NULL,
@@ -53,6 +54,7 @@ CREATE INDEX runs_unfinished ON perdure.runs (driver) WHERE finished_at IS NULL;
 CREATE INDEX runs_to_wake ON perdure.runs (driver, wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX runs_to_publish ON perdure.runs (driver, id) WHERE published < revision;
 CREATE INDEX runs_resuming ON perdure.runs (resumes) WHERE resumes IS NOT NULL;
+CREATE INDEX runs_of_scenarios ON perdure.runs (namespace_uid, id) WHERE scenario IS NOT NULL;
 CREATE INDEX runs_succeeded ON perdure.runs (namespace, workflow, finished_at) WHERE phase = 'SUCCEEDED';
 
 CREATE TABLE perdure.events (
@@ -66,6 +68,7 @@ CREATE TABLE perdure.events (
     data    json NOT NULL,
     PRIMARY KEY (run, seq)
 );
+CREATE INDEX events_of_faults ON perdure.events (run, task) WHERE type = 'FAULT_INJECTED';
 
 CREATE FUNCTION perdure.check_append() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
@@ -223,6 +226,32 @@ CREATE TABLE perdure.logs (
     PRIMARY KEY (run, task, attempt, position)
 );
 CREATE INDEX logs_in_order ON perdure.logs (run, id);
+
+-- What became of the fault that event seq announces, once its worker was ready for it.
+CREATE TABLE perdure.landings (
+    run          text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
+    seq          bigint NOT NULL,
+    requested_at timestamptz NOT NULL,
+    landed_at    timestamptz,
+    released_at  timestamptz,
+    error        text,
+    PRIMARY KEY (run, seq)
+);
+CREATE INDEX landings_requested ON perdure.landings (requested_at) WHERE landed_at IS NULL AND error IS NULL;
+
+CREATE TABLE perdure.verdicts (
+    run    text PRIMARY KEY REFERENCES perdure.runs ON DELETE CASCADE,
+    seed   bigint NOT NULL,
+    phase  text NOT NULL DEFAULT 'RUNNING' CHECK (phase IN ('RUNNING', 'PASSED', 'FAILED')),
+    checks json NOT NULL DEFAULT '[]',
+    faults json NOT NULL DEFAULT '[]'
+);
+CREATE INDEX verdicts_open ON perdure.verdicts (run) WHERE phase = 'RUNNING';
+
+CREATE VIEW perdure.scenario_views AS
+SELECT id, namespace_uid, scenario AS name, seed, verdicts.phase, runs.name AS run, uid AS run_uid, workflow, checks,
+       created_at
+FROM perdure.verdicts JOIN perdure.runs ON uid = run AND scenario IS NOT NULL;
 
 CREATE VIEW perdure.task_views AS
 SELECT tasks.*, tasks.attempt AS attempts,

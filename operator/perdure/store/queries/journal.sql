@@ -7,10 +7,10 @@ WITH letters AS (
 ), run AS (
     INSERT INTO perdure.runs (
         uid, namespace, name, workflow, format, created_at, seq, phase, counts, interrupted, is_in_finally, is_deleted,
-        namespace_uid, driver, origin, origin_key, resumes
+        scenario, namespace_uid, driver, origin, origin_key, resumes
     )
     SELECT uid, namespace, name, workflow, format, created_at, seq, phase, counts, interrupted, is_in_finally, is_deleted,
-           %(namespace_uid)s, %(driver)s, %(origin)s::json, %(origin_key)s, %(resumes)s
+           scenario, %(namespace_uid)s, %(driver)s, %(origin)s::json, %(origin_key)s, %(resumes)s
     FROM json_populate_record(NULL::perdure.runs, %(run)s::json)
     WHERE (SELECT count(*) FROM letters) >= %(least_letters)s
     ON CONFLICT DO NOTHING
@@ -18,6 +18,8 @@ WITH letters AS (
 ), requeued AS (
     UPDATE perdure.dead_letters SET status = 'REQUEUED', requeued_by = run.uid
     FROM run, letters WHERE dead_letters.id = letters.id
+), verdict AS (
+    INSERT INTO perdure.verdicts (run, seed) SELECT uid, %(seed)s FROM run WHERE %(seed)s::bigint IS NOT NULL
 ), event AS (
     INSERT INTO perdure.events (run, seq, time, type, data)
     SELECT uid, 1, created_at, 'RUN_CREATED', %(data)s::json FROM run

@@ -3,7 +3,8 @@ SELECT launches.*, runs.namespace, runs.namespace_uid, tasks.status = 'READY' AS
 FROM perdure.launches
 JOIN perdure.runs ON runs.uid = launches.run
 JOIN perdure.tasks ON (tasks.run, tasks.name) = (launches.run, launches.task)
-WHERE launches.name = %(name)s AND runs.namespace = %(namespace)s AND runs.driver = %(driver)s;
+WHERE launches.name = %(launch)s AND (launches.name = %(name)s OR runs.scenario IS NOT NULL)
+  AND runs.namespace = %(namespace)s AND runs.driver = %(driver)s;
 
 -- name: unclaimed
 SELECT launches.*, runs.namespace, runs.namespace_uid, true AS is_unclaimed

@@ -21,8 +21,11 @@ ORDER BY id DESC LIMIT %(limit)s;
 -- name: origin
 SELECT origin FROM perdure.runs WHERE uid = %(uid)s;
 
+-- name: by_origin_key
+SELECT uid FROM perdure.runs WHERE origin_key = %(key)s;
+
 -- name: latest_to_resume
-SELECT uid, namespace, name, seq, revision FROM perdure.runs WHERE resumes = %(uid)s ORDER BY id DESC LIMIT 1;
+SELECT uid, namespace, name, scenario, seq, revision FROM perdure.runs WHERE resumes = %(uid)s ORDER BY id DESC LIMIT 1;
 
 -- name: tasks
 -- Stops after the task whose output takes a page past its size.
@@ -46,10 +49,10 @@ WHERE driver = %(driver)s AND wake_at IS NOT NULL AND format <= %(format)s
 ORDER BY wake_at LIMIT %(limit)s;
 
 -- name: unfinished
-SELECT uid, namespace, name, seq, revision FROM perdure.runs WHERE driver = %(driver)s AND finished_at IS NULL;
+SELECT uid, namespace, name, scenario, seq, revision FROM perdure.runs WHERE driver = %(driver)s AND finished_at IS NULL;
 
 -- name: unpublished
-SELECT uid, namespace, name, seq, revision FROM perdure.runs
+SELECT uid, namespace, name, scenario, seq, revision FROM perdure.runs
 WHERE driver = %(driver)s AND published < revision AND format <= %(format)s
 ORDER BY id LIMIT %(limit)s;
 

@@ -1,0 +1,4504 @@
+# Generated from the models in perdure.spec by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: scenarios.perdure.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: perdure.dev
+  scope: Namespaced
+  names:
+    kind: Scenario
+    plural: scenarios
+    singular: scenario
+    shortNames:
+    - pscn
+    categories:
+    - perdure
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Workflow
+      type: string
+      jsonPath: .spec.workflow
+    - name: Seed
+      type: integer
+      jsonPath: .spec.seed
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Faults
+      type: integer
+      jsonPath: .status.faultCount
+    - name: Run
+      type: string
+      jsonPath: .status.run
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.message
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: One run of a workflow that is broken on purpose, and the verdict on its recovery.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the Scenario is.
+            type: object
+            required:
+            - faults
+            properties:
+              workflow:
+                type: string
+                description: The Workflow to run, in this namespace.
+                maxLength: 253
+              workflowSpec:
+                type: object
+                description: A definition in place, instead of `workflow`.
+                required:
+                - steps
+                properties:
+                  params:
+                    type: object
+                    description: What a Run may, or must, provide.
+                    additionalProperties:
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                          description: When absent, the type of `default`, or else string.
+                          enum:
+                          - string
+                          - integer
+                          - number
+                          - boolean
+                          - array
+                          - object
+                        default:
+                          description: Without a default, the parameter is required.
+                          x-kubernetes-preserve-unknown-fields: true
+                        description:
+                          type: string
+                          description: What the parameter is for.
+                  defaults:
+                    type: object
+                    description: Settings for every step that runs in a worker.
+                    properties:
+                      image:
+                        type: string
+                        description: Any image. By default Perdure's worker image, which has sh and Python.
+                        minLength: 1
+                      env:
+                        type: object
+                        description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`.'
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: How long one attempt may run, from its start. None by default, and 5m for `http`.
+                        x-kubernetes-preserve-unknown-fields: true
+                      retry:
+                        type: object
+                        description: How failures and lost workers are retried.
+                        properties:
+                          maxAttempts:
+                            type: integer
+                            description: 'The task is dead after this many failures. Default: 4.'
+                            minimum: 1
+                          delay:
+                            description: 'The pause after the first failure. Default: 1s.'
+                            x-kubernetes-preserve-unknown-fields: true
+                          factor:
+                            type: number
+                            description: 'Multiplies the pause after each further failure. Default: 2.'
+                            minimum: 1
+                            maximum: 1000
+                          maxDelay:
+                            description: 'The longest pause. Default: 300s.'
+                            x-kubernetes-preserve-unknown-fields: true
+                          jitter:
+                            type: number
+                            description: Shortens each pause by a random share of up to this much.
+                            minimum: 0
+                            maximum: 1
+                          maxLosses:
+                            type: integer
+                            description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
+                            minimum: 0
+                          failOn:
+                            type: array
+                            description: Exit codes that are never retried.
+                            items:
+                              type: integer
+                      pod:
+                        type: object
+                        description: Settings of the attempt's Pod. Never interpolated.
+                        properties:
+                          startTimeout:
+                            description: 'How long a Pod may be held up by a bad image or a missing volume, Secret or ConfigMap. Default: 300s.'
+                            x-kubernetes-preserve-unknown-fields: true
+                          resources:
+                            type: object
+                            description: Requests and limits of the step's container.
+                            x-kubernetes-preserve-unknown-fields: true
+                          nodeSelector:
+                            type: object
+                            description: Labels that the node must have.
+                            additionalProperties:
+                              type: string
+                          affinity:
+                            type: object
+                            description: Node and Pod affinity.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            type: array
+                            description: Taints that the Pod tolerates.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          topologySpreadConstraints:
+                            type: array
+                            description: How Pods spread over nodes.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          priorityClassName:
+                            type: string
+                            description: The Pod's PriorityClass.
+                            maxLength: 253
+                          runtimeClassName:
+                            type: string
+                            description: The Pod's RuntimeClass.
+                            maxLength: 253
+                          volumes:
+                            type: array
+                            description: Volumes to mount.
+                            items:
+                              type: object
+                              description: The kinds of volume that the `restricted` Pod Security level allows.
+                              required: &id001
+                              - name
+                              properties:
+                                name:
+                                  type: string
+                                  description: The name that `volumeMounts` use.
+                                  maxLength: 253
+                                configMap:
+                                  type: object
+                                  description: A ConfigMap's keys, as files.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                secret:
+                                  type: object
+                                  description: A Secret's keys, as files.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                emptyDir:
+                                  type: object
+                                  description: Scratch space that ends with the attempt.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                persistentVolumeClaim:
+                                  type: object
+                                  description: An existing claim.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                ephemeral:
+                                  type: object
+                                  description: A claim that ends with the attempt.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                projected:
+                                  type: object
+                                  description: Several sources in one folder.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                downwardAPI:
+                                  type: object
+                                  description: The Pod's own fields, as files.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                csi:
+                                  type: object
+                                  description: A volume from a CSI driver.
+                                  x-kubernetes-preserve-unknown-fields: true
+                          volumeMounts:
+                            type: array
+                            description: Where the volumes appear in the step's container.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          envFrom:
+                            type: array
+                            description: Whole Secrets or ConfigMaps as variables.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          imagePullSecrets:
+                            type: array
+                            description: Credentials for private registries.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          imagePullPolicy:
+                            type: string
+                            description: When to pull the step's image.
+                            enum: &id002
+                            - Always
+                            - IfNotPresent
+                            - Never
+                          serviceAccountName:
+                            type: string
+                            description: Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted.
+                            maxLength: 253
+                          securityContext:
+                            type: object
+                            description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
+                            x-kubernetes-preserve-unknown-fields: true
+                          labels:
+                            type: object
+                            description: Extra labels.
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            type: object
+                            description: Extra annotations.
+                            additionalProperties:
+                              type: string
+                          sidecars:
+                            type: array
+                            description: Containers that start before the step and stop after it.
+                            items:
+                              type: object
+                              required: &id003
+                              - name
+                              - image
+                              properties:
+                                name:
+                                  type: string
+                                  description: The container's name.
+                                  maxLength: 253
+                                image:
+                                  type: string
+                                  description: The container's image.
+                                imagePullPolicy:
+                                  type: string
+                                  description: When to pull the image.
+                                  enum: &id004
+                                  - Always
+                                  - IfNotPresent
+                                  - Never
+                                command:
+                                  type: array
+                                  description: Replaces the image's entrypoint.
+                                  items:
+                                    type: string
+                                args:
+                                  type: array
+                                  description: Replaces the image's command.
+                                  items:
+                                    type: string
+                                env:
+                                  type: array
+                                  description: Variables, as on any container.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                envFrom:
+                                  type: array
+                                  description: Whole Secrets or ConfigMaps as variables.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                resources:
+                                  type: object
+                                  description: Requests and limits.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                volumeMounts:
+                                  type: array
+                                  description: Where the Pod's volumes appear.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                startupProbe:
+                                  type: object
+                                  description: The step starts once this passes.
+                                  x-kubernetes-preserve-unknown-fields: true
+                  steps:
+                    type: array
+                    description: Each starts as soon as all it needs has finished.
+                    minItems: 1
+                    maxItems: 1000
+                    items:
+                      type: object
+                      required: &id007
+                      - name
+                      properties:
+                        image:
+                          type: string
+                          description: Any image. By default Perdure's worker image, which has sh and Python.
+                          minLength: 1
+                        env:
+                          type: object
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`.'
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          description: How long one attempt may run, from its start. None by default, and 5m for `http`.
+                          x-kubernetes-preserve-unknown-fields: true
+                        retry:
+                          type: object
+                          description: How failures and lost workers are retried.
+                          properties:
+                            maxAttempts:
+                              type: integer
+                              description: 'The task is dead after this many failures. Default: 4.'
+                              minimum: 1
+                            delay:
+                              description: 'The pause after the first failure. Default: 1s.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            factor:
+                              type: number
+                              description: 'Multiplies the pause after each further failure. Default: 2.'
+                              minimum: 1
+                              maximum: 1000
+                            maxDelay:
+                              description: 'The longest pause. Default: 300s.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            jitter:
+                              type: number
+                              description: Shortens each pause by a random share of up to this much.
+                              minimum: 0
+                              maximum: 1
+                            maxLosses:
+                              type: integer
+                              description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
+                              minimum: 0
+                            failOn:
+                              type: array
+                              description: Exit codes that are never retried.
+                              items:
+                                type: integer
+                        pod:
+                          type: object
+                          description: Settings of the attempt's Pod. Never interpolated.
+                          properties:
+                            startTimeout:
+                              description: 'How long a Pod may be held up by a bad image or a missing volume, Secret or ConfigMap. Default: 300s.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            resources:
+                              type: object
+                              description: Requests and limits of the step's container.
+                              x-kubernetes-preserve-unknown-fields: true
+                            nodeSelector:
+                              type: object
+                              description: Labels that the node must have.
+                              additionalProperties:
+                                type: string
+                            affinity:
+                              type: object
+                              description: Node and Pod affinity.
+                              x-kubernetes-preserve-unknown-fields: true
+                            tolerations:
+                              type: array
+                              description: Taints that the Pod tolerates.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            topologySpreadConstraints:
+                              type: array
+                              description: How Pods spread over nodes.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            priorityClassName:
+                              type: string
+                              description: The Pod's PriorityClass.
+                              maxLength: 253
+                            runtimeClassName:
+                              type: string
+                              description: The Pod's RuntimeClass.
+                              maxLength: 253
+                            volumes:
+                              type: array
+                              description: Volumes to mount.
+                              items:
+                                type: object
+                                description: The kinds of volume that the `restricted` Pod Security level allows.
+                                required: *id001
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The name that `volumeMounts` use.
+                                    maxLength: 253
+                                  configMap:
+                                    type: object
+                                    description: A ConfigMap's keys, as files.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  secret:
+                                    type: object
+                                    description: A Secret's keys, as files.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  emptyDir:
+                                    type: object
+                                    description: Scratch space that ends with the attempt.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  persistentVolumeClaim:
+                                    type: object
+                                    description: An existing claim.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  ephemeral:
+                                    type: object
+                                    description: A claim that ends with the attempt.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  projected:
+                                    type: object
+                                    description: Several sources in one folder.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  downwardAPI:
+                                    type: object
+                                    description: The Pod's own fields, as files.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  csi:
+                                    type: object
+                                    description: A volume from a CSI driver.
+                                    x-kubernetes-preserve-unknown-fields: true
+                            volumeMounts:
+                              type: array
+                              description: Where the volumes appear in the step's container.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            envFrom:
+                              type: array
+                              description: Whole Secrets or ConfigMaps as variables.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            imagePullSecrets:
+                              type: array
+                              description: Credentials for private registries.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            imagePullPolicy:
+                              type: string
+                              description: When to pull the step's image.
+                              enum: *id002
+                            serviceAccountName:
+                              type: string
+                              description: Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted.
+                              maxLength: 253
+                            securityContext:
+                              type: object
+                              description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
+                              x-kubernetes-preserve-unknown-fields: true
+                            labels:
+                              type: object
+                              description: Extra labels.
+                              additionalProperties:
+                                type: string
+                            annotations:
+                              type: object
+                              description: Extra annotations.
+                              additionalProperties:
+                                type: string
+                            sidecars:
+                              type: array
+                              description: Containers that start before the step and stop after it.
+                              items:
+                                type: object
+                                required: *id003
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum: *id004
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          type: string
+                          description: Unique among the steps that it can see.
+                          maxLength: 63
+                        needs:
+                          type: array
+                          description: Steps that must finish first, or STEP.CASE of a switch. Reading a step implies needing it.
+                          items:
+                            type: string
+                        join:
+                          type: string
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
+                          enum: &id008
+                          - all
+                          - any
+                        if:
+                          description: Skips the step, and all that need it, when false.
+                          x-kubernetes-preserve-unknown-fields: true
+                        continueOnFailure:
+                          type: boolean
+                          description: Lets the run go on when this task is dead. Its output is null, and it keeps its dead letter.
+                        run:
+                          type: object
+                          description: Runs a script or a command.
+                          properties:
+                            script:
+                              type: string
+                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                            command:
+                              type: array
+                              description: A program and its fixed arguments, run with no shell. Never interpolated.
+                              minItems: 1
+                              items:
+                                type: string
+                            args:
+                              type: array
+                              description: Further arguments, which may hold expressions. A script sees them as $1…
+                              items:
+                                type: string
+                            output:
+                              type: string
+                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
+                              enum:
+                              - stdout
+                        python:
+                          type: object
+                          description: Calls a Python function as `main(ctx, **input)`.
+                          properties:
+                            source:
+                              type: string
+                              description: A module that defines `main`. Never interpolated.
+                            handler:
+                              type: string
+                              description: A function that the image can import, as `pkg.module:function`.
+                        http:
+                          type: object
+                          description: Makes a request. The output is `{status, headers, body}`.
+                          required: &id009
+                          - url
+                          properties:
+                            url:
+                              type: string
+                              description: An http or https URL. Expressions in its path or query are percent-encoded.
+                              minLength: 1
+                            method:
+                              type: string
+                              description: 'Any but GET, HEAD and OPTIONS makes the step side-effecting. Default: GET.'
+                            query:
+                              type: object
+                              description: Added to the URL's query. A list repeats its name, and null omits it.
+                              x-kubernetes-preserve-unknown-fields: true
+                            headers:
+                              type: object
+                              description: Headers, whose values may hold expressions.
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                            json:
+                              description: A body, sent as JSON.
+                              x-kubernetes-preserve-unknown-fields: true
+                            body:
+                              type: string
+                              description: A body, sent as text.
+                            auth:
+                              type: object
+                              description: One credential from a Secret. It never follows a redirect elsewhere.
+                              properties:
+                                bearer:
+                                  type: object
+                                  description: 'Sent as `Authorization: Bearer …`.'
+                                  required: &id005
+                                  - secretKeyRef
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      description: The Secret, and the key within it.
+                                      required: &id006
+                                      - name
+                                      - key
+                                      properties:
+                                        name:
+                                          type: string
+                                          description: The object, in the Run's namespace.
+                                          maxLength: 253
+                                        key:
+                                          type: string
+                                          description: The key within it.
+                                        optional:
+                                          type: boolean
+                                          description: Leaves the variable unset when the object or key is missing.
+                                basic:
+                                  type: object
+                                  description: 'Sent as `Authorization: Basic …`.'
+                                  required: &id010
+                                  - password
+                                  properties:
+                                    username:
+                                      type: string
+                                      description: The user's name, which may hold expressions.
+                                    usernameFrom:
+                                      type: object
+                                      description: The user's name, instead of `username`.
+                                      required: *id005
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required: *id006
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                    password:
+                                      type: object
+                                      description: The password.
+                                      required: *id005
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required: *id006
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                header:
+                                  type: object
+                                  description: Sent in a header of your choice.
+                                  required: &id011
+                                  - name
+                                  - value
+                                  properties:
+                                    name:
+                                      type: string
+                                      description: The header, such as X-Api-Key.
+                                    value:
+                                      type: object
+                                      description: Its value.
+                                      required: *id005
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required: *id006
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                            expect:
+                              type: array
+                              description: The statuses that count as success. By default every 2xx.
+                              items:
+                                type: integer
+                                minimum: 100
+                                maximum: 599
+                        value:
+                          description: Any JSON with expressions in it. The engine computes it, with no Pod.
+                          x-kubernetes-preserve-unknown-fields: true
+                        switch:
+                          type: object
+                          description: Takes one of several cases. The output is that case's name.
+                          required: &id012
+                          - cases
+                          properties:
+                            cases:
+                              type: array
+                              description: Tried in order.
+                              minItems: 1
+                              items:
+                                type: object
+                                required: &id013
+                                - name
+                                - if
+                                properties:
+                                  name:
+                                    type: string
+                                    description: 'Steps follow this case with `needs: [STEP.CASE]`.'
+                                    maxLength: 63
+                                  if:
+                                    description: The first case for which this is true is taken.
+                                    x-kubernetes-preserve-unknown-fields: true
+                            default:
+                              type: string
+                              description: Names the case that is taken when no other is.
+                              maxLength: 63
+                        loop:
+                          type: object
+                          description: Repeats its steps. The output is a list, in the order of the items.
+                          required: &id014
+                          - steps
+                          properties:
+                            over:
+                              description: A list, or an expression that gives one. The body sees each as `item`.
+                              x-kubernetes-preserve-unknown-fields: true
+                            count:
+                              description: A number of iterations, or an expression that gives one.
+                              x-kubernetes-preserve-unknown-fields: true
+                            steps:
+                              type: array
+                              description: "The body: steps with the same fields as the workflow's own. Loops nest four deep."
+                              minItems: 1
+                              items:
+                                type: object
+                                required: *id007
+                                properties:
+                                  image:
+                                    type: string
+                                    minLength: 1
+                                  env:
+                                    type: object
+                                    additionalProperties:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  timeout:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  retry:
+                                    type: object
+                                    properties:
+                                      maxAttempts:
+                                        type: integer
+                                        minimum: 1
+                                      delay:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      factor:
+                                        type: number
+                                        minimum: 1
+                                        maximum: 1000
+                                      maxDelay:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      jitter:
+                                        type: number
+                                        minimum: 0
+                                        maximum: 1
+                                      maxLosses:
+                                        type: integer
+                                        minimum: 0
+                                      failOn:
+                                        type: array
+                                        items:
+                                          type: integer
+                                  pod:
+                                    type: object
+                                    properties:
+                                      startTimeout:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      resources:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      nodeSelector:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      affinity:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      tolerations:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      topologySpreadConstraints:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      priorityClassName:
+                                        type: string
+                                        maxLength: 253
+                                      runtimeClassName:
+                                        type: string
+                                        maxLength: 253
+                                      volumes:
+                                        type: array
+                                        items:
+                                          type: object
+                                          required: *id001
+                                          properties:
+                                            name:
+                                              type: string
+                                              maxLength: 253
+                                            configMap:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            secret:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            emptyDir:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            persistentVolumeClaim:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            ephemeral:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            projected:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            downwardAPI:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            csi:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                      volumeMounts:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      envFrom:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      imagePullSecrets:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      imagePullPolicy:
+                                        type: string
+                                        enum: *id002
+                                      serviceAccountName:
+                                        type: string
+                                        maxLength: 253
+                                      securityContext:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      labels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      annotations:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      sidecars:
+                                        type: array
+                                        items:
+                                          type: object
+                                          required: *id003
+                                          properties:
+                                            name:
+                                              type: string
+                                              maxLength: 253
+                                            image:
+                                              type: string
+                                            imagePullPolicy:
+                                              type: string
+                                              enum: *id004
+                                            command:
+                                              type: array
+                                              items:
+                                                type: string
+                                            args:
+                                              type: array
+                                              items:
+                                                type: string
+                                            env:
+                                              type: array
+                                              items:
+                                                type: object
+                                                x-kubernetes-preserve-unknown-fields: true
+                                            envFrom:
+                                              type: array
+                                              items:
+                                                type: object
+                                                x-kubernetes-preserve-unknown-fields: true
+                                            resources:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            volumeMounts:
+                                              type: array
+                                              items:
+                                                type: object
+                                                x-kubernetes-preserve-unknown-fields: true
+                                            startupProbe:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                  name:
+                                    type: string
+                                    maxLength: 63
+                                  needs:
+                                    type: array
+                                    items:
+                                      type: string
+                                  join:
+                                    type: string
+                                    enum: *id008
+                                  if:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  continueOnFailure:
+                                    type: boolean
+                                  run:
+                                    type: object
+                                    properties:
+                                      script:
+                                        type: string
+                                      command:
+                                        type: array
+                                        minItems: 1
+                                        items:
+                                          type: string
+                                      args:
+                                        type: array
+                                        items:
+                                          type: string
+                                      output:
+                                        type: string
+                                        enum:
+                                        - stdout
+                                  python:
+                                    type: object
+                                    properties:
+                                      source:
+                                        type: string
+                                      handler:
+                                        type: string
+                                  http:
+                                    type: object
+                                    required: *id009
+                                    properties:
+                                      url:
+                                        type: string
+                                        minLength: 1
+                                      method:
+                                        type: string
+                                      query:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      headers:
+                                        type: object
+                                        additionalProperties:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      json:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      body:
+                                        type: string
+                                      auth:
+                                        type: object
+                                        properties:
+                                          bearer:
+                                            type: object
+                                            required: *id005
+                                            properties:
+                                              secretKeyRef:
+                                                type: object
+                                                required: *id006
+                                                properties:
+                                                  name:
+                                                    type: string
+                                                    maxLength: 253
+                                                  key:
+                                                    type: string
+                                                  optional:
+                                                    type: boolean
+                                          basic:
+                                            type: object
+                                            required: *id010
+                                            properties:
+                                              username:
+                                                type: string
+                                              usernameFrom:
+                                                type: object
+                                                required: *id005
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required: *id006
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                              password:
+                                                type: object
+                                                required: *id005
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required: *id006
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                          header:
+                                            type: object
+                                            required: *id011
+                                            properties:
+                                              name:
+                                                type: string
+                                              value:
+                                                type: object
+                                                required: *id005
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required: *id006
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                      expect:
+                                        type: array
+                                        items:
+                                          type: integer
+                                          minimum: 100
+                                          maximum: 599
+                                  value:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  switch:
+                                    type: object
+                                    required: *id012
+                                    properties:
+                                      cases:
+                                        type: array
+                                        minItems: 1
+                                        items:
+                                          type: object
+                                          required: *id013
+                                          properties:
+                                            name:
+                                              type: string
+                                              maxLength: 63
+                                            if:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                      default:
+                                        type: string
+                                        maxLength: 63
+                                  loop:
+                                    type: object
+                                    required: *id014
+                                    properties:
+                                      over:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      count:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      steps:
+                                        type: array
+                                        minItems: 1
+                                        items:
+                                          type: object
+                                          required: *id007
+                                          properties:
+                                            image:
+                                              type: string
+                                              minLength: 1
+                                            env:
+                                              type: object
+                                              additionalProperties:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                            timeout:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            retry:
+                                              type: object
+                                              properties:
+                                                maxAttempts:
+                                                  type: integer
+                                                  minimum: 1
+                                                delay:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                factor:
+                                                  type: number
+                                                  minimum: 1
+                                                  maximum: 1000
+                                                maxDelay:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                jitter:
+                                                  type: number
+                                                  minimum: 0
+                                                  maximum: 1
+                                                maxLosses:
+                                                  type: integer
+                                                  minimum: 0
+                                                failOn:
+                                                  type: array
+                                                  items:
+                                                    type: integer
+                                            pod:
+                                              type: object
+                                              properties:
+                                                startTimeout:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                resources:
+                                                  type: object
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                nodeSelector:
+                                                  type: object
+                                                  additionalProperties:
+                                                    type: string
+                                                affinity:
+                                                  type: object
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                tolerations:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                topologySpreadConstraints:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                priorityClassName:
+                                                  type: string
+                                                  maxLength: 253
+                                                runtimeClassName:
+                                                  type: string
+                                                  maxLength: 253
+                                                volumes:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    required: *id001
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      configMap:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      secret:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      emptyDir:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      persistentVolumeClaim:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      ephemeral:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      projected:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      downwardAPI:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      csi:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                volumeMounts:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                envFrom:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                imagePullSecrets:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                imagePullPolicy:
+                                                  type: string
+                                                  enum: *id002
+                                                serviceAccountName:
+                                                  type: string
+                                                  maxLength: 253
+                                                securityContext:
+                                                  type: object
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                labels:
+                                                  type: object
+                                                  additionalProperties:
+                                                    type: string
+                                                annotations:
+                                                  type: object
+                                                  additionalProperties:
+                                                    type: string
+                                                sidecars:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    required: *id003
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      image:
+                                                        type: string
+                                                      imagePullPolicy:
+                                                        type: string
+                                                        enum: *id004
+                                                      command:
+                                                        type: array
+                                                        items:
+                                                          type: string
+                                                      args:
+                                                        type: array
+                                                        items:
+                                                          type: string
+                                                      env:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                      envFrom:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                      resources:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      volumeMounts:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                      startupProbe:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                            name:
+                                              type: string
+                                              maxLength: 63
+                                            needs:
+                                              type: array
+                                              items:
+                                                type: string
+                                            join:
+                                              type: string
+                                              enum: *id008
+                                            if:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            continueOnFailure:
+                                              type: boolean
+                                            run:
+                                              type: object
+                                              properties:
+                                                script:
+                                                  type: string
+                                                command:
+                                                  type: array
+                                                  minItems: 1
+                                                  items:
+                                                    type: string
+                                                args:
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                output:
+                                                  type: string
+                                                  enum:
+                                                  - stdout
+                                            python:
+                                              type: object
+                                              properties:
+                                                source:
+                                                  type: string
+                                                handler:
+                                                  type: string
+                                            http:
+                                              type: object
+                                              required: *id009
+                                              properties:
+                                                url:
+                                                  type: string
+                                                  minLength: 1
+                                                method:
+                                                  type: string
+                                                query:
+                                                  type: object
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                headers:
+                                                  type: object
+                                                  additionalProperties:
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                json:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                body:
+                                                  type: string
+                                                auth:
+                                                  type: object
+                                                  properties:
+                                                    bearer:
+                                                      type: object
+                                                      required: *id005
+                                                      properties:
+                                                        secretKeyRef:
+                                                          type: object
+                                                          required: *id006
+                                                          properties:
+                                                            name:
+                                                              type: string
+                                                              maxLength: 253
+                                                            key:
+                                                              type: string
+                                                            optional:
+                                                              type: boolean
+                                                    basic:
+                                                      type: object
+                                                      required: *id010
+                                                      properties:
+                                                        username:
+                                                          type: string
+                                                        usernameFrom:
+                                                          type: object
+                                                          required: *id005
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required: *id006
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                        password:
+                                                          type: object
+                                                          required: *id005
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required: *id006
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                    header:
+                                                      type: object
+                                                      required: *id011
+                                                      properties:
+                                                        name:
+                                                          type: string
+                                                        value:
+                                                          type: object
+                                                          required: *id005
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required: *id006
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                expect:
+                                                  type: array
+                                                  items:
+                                                    type: integer
+                                                    minimum: 100
+                                                    maximum: 599
+                                            value:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            switch:
+                                              type: object
+                                              required: *id012
+                                              properties:
+                                                cases:
+                                                  type: array
+                                                  minItems: 1
+                                                  items:
+                                                    type: object
+                                                    required: *id013
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 63
+                                                      if:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                default:
+                                                  type: string
+                                                  maxLength: 63
+                                            loop:
+                                              type: object
+                                              required: *id014
+                                              properties:
+                                                over:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                count:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                steps:
+                                                  type: array
+                                                  minItems: 1
+                                                  items:
+                                                    type: object
+                                                    required: *id007
+                                                    properties:
+                                                      image:
+                                                        type: string
+                                                        minLength: 1
+                                                      env:
+                                                        type: object
+                                                        additionalProperties:
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                      timeout:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      retry:
+                                                        type: object
+                                                        properties:
+                                                          maxAttempts:
+                                                            type: integer
+                                                            minimum: 1
+                                                          delay:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          factor:
+                                                            type: number
+                                                            minimum: 1
+                                                            maximum: 1000
+                                                          maxDelay:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          jitter:
+                                                            type: number
+                                                            minimum: 0
+                                                            maximum: 1
+                                                          maxLosses:
+                                                            type: integer
+                                                            minimum: 0
+                                                          failOn:
+                                                            type: array
+                                                            items:
+                                                              type: integer
+                                                      pod:
+                                                        type: object
+                                                        properties:
+                                                          startTimeout:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          resources:
+                                                            type: object
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          nodeSelector:
+                                                            type: object
+                                                            additionalProperties:
+                                                              type: string
+                                                          affinity:
+                                                            type: object
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          tolerations:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          topologySpreadConstraints:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          priorityClassName:
+                                                            type: string
+                                                            maxLength: 253
+                                                          runtimeClassName:
+                                                            type: string
+                                                            maxLength: 253
+                                                          volumes:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              required: *id001
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                configMap:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                secret:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                emptyDir:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                persistentVolumeClaim:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                ephemeral:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                projected:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                downwardAPI:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                csi:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                          volumeMounts:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          envFrom:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          imagePullSecrets:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          imagePullPolicy:
+                                                            type: string
+                                                            enum: *id002
+                                                          serviceAccountName:
+                                                            type: string
+                                                            maxLength: 253
+                                                          securityContext:
+                                                            type: object
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          labels:
+                                                            type: object
+                                                            additionalProperties:
+                                                              type: string
+                                                          annotations:
+                                                            type: object
+                                                            additionalProperties:
+                                                              type: string
+                                                          sidecars:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              required: *id003
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                image:
+                                                                  type: string
+                                                                imagePullPolicy:
+                                                                  type: string
+                                                                  enum: *id004
+                                                                command:
+                                                                  type: array
+                                                                  items:
+                                                                    type: string
+                                                                args:
+                                                                  type: array
+                                                                  items:
+                                                                    type: string
+                                                                env:
+                                                                  type: array
+                                                                  items:
+                                                                    type: object
+                                                                    x-kubernetes-preserve-unknown-fields: true
+                                                                envFrom:
+                                                                  type: array
+                                                                  items:
+                                                                    type: object
+                                                                    x-kubernetes-preserve-unknown-fields: true
+                                                                resources:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                volumeMounts:
+                                                                  type: array
+                                                                  items:
+                                                                    type: object
+                                                                    x-kubernetes-preserve-unknown-fields: true
+                                                                startupProbe:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                      name:
+                                                        type: string
+                                                        maxLength: 63
+                                                      needs:
+                                                        type: array
+                                                        items:
+                                                          type: string
+                                                      join:
+                                                        type: string
+                                                        enum: *id008
+                                                      if:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      continueOnFailure:
+                                                        type: boolean
+                                                      run:
+                                                        type: object
+                                                        properties:
+                                                          script:
+                                                            type: string
+                                                          command:
+                                                            type: array
+                                                            minItems: 1
+                                                            items:
+                                                              type: string
+                                                          args:
+                                                            type: array
+                                                            items:
+                                                              type: string
+                                                          output:
+                                                            type: string
+                                                            enum:
+                                                            - stdout
+                                                      python:
+                                                        type: object
+                                                        properties:
+                                                          source:
+                                                            type: string
+                                                          handler:
+                                                            type: string
+                                                      http:
+                                                        type: object
+                                                        required: *id009
+                                                        properties:
+                                                          url:
+                                                            type: string
+                                                            minLength: 1
+                                                          method:
+                                                            type: string
+                                                          query:
+                                                            type: object
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          headers:
+                                                            type: object
+                                                            additionalProperties:
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          json:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          body:
+                                                            type: string
+                                                          auth:
+                                                            type: object
+                                                            properties:
+                                                              bearer:
+                                                                type: object
+                                                                required: *id005
+                                                                properties:
+                                                                  secretKeyRef:
+                                                                    type: object
+                                                                    required: *id006
+                                                                    properties:
+                                                                      name:
+                                                                        type: string
+                                                                        maxLength: 253
+                                                                      key:
+                                                                        type: string
+                                                                      optional:
+                                                                        type: boolean
+                                                              basic:
+                                                                type: object
+                                                                required: *id010
+                                                                properties:
+                                                                  username:
+                                                                    type: string
+                                                                  usernameFrom:
+                                                                    type: object
+                                                                    required: *id005
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required: *id006
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                                  password:
+                                                                    type: object
+                                                                    required: *id005
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required: *id006
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                              header:
+                                                                type: object
+                                                                required: *id011
+                                                                properties:
+                                                                  name:
+                                                                    type: string
+                                                                  value:
+                                                                    type: object
+                                                                    required: *id005
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required: *id006
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                          expect:
+                                                            type: array
+                                                            items:
+                                                              type: integer
+                                                              minimum: 100
+                                                              maximum: 599
+                                                      value:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      switch:
+                                                        type: object
+                                                        required: *id012
+                                                        properties:
+                                                          cases:
+                                                            type: array
+                                                            minItems: 1
+                                                            items:
+                                                              type: object
+                                                              required: *id013
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 63
+                                                                if:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                          default:
+                                                            type: string
+                                                            maxLength: 63
+                                                      loop:
+                                                        type: object
+                                                        required: *id014
+                                                        properties:
+                                                          over:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          count:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          steps:
+                                                            type: array
+                                                            minItems: 1
+                                                            items:
+                                                              type: object
+                                                              required: *id007
+                                                              properties:
+                                                                image:
+                                                                  type: string
+                                                                  minLength: 1
+                                                                env:
+                                                                  type: object
+                                                                  additionalProperties:
+                                                                    x-kubernetes-preserve-unknown-fields: true
+                                                                timeout:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                retry:
+                                                                  type: object
+                                                                  properties:
+                                                                    maxAttempts:
+                                                                      type: integer
+                                                                      minimum: 1
+                                                                    delay:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    factor:
+                                                                      type: number
+                                                                      minimum: 1
+                                                                      maximum: 1000
+                                                                    maxDelay:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    jitter:
+                                                                      type: number
+                                                                      minimum: 0
+                                                                      maximum: 1
+                                                                    maxLosses:
+                                                                      type: integer
+                                                                      minimum: 0
+                                                                    failOn:
+                                                                      type: array
+                                                                      items:
+                                                                        type: integer
+                                                                pod:
+                                                                  type: object
+                                                                  properties:
+                                                                    startTimeout:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    resources:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    nodeSelector:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        type: string
+                                                                    affinity:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    tolerations:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    topologySpreadConstraints:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    priorityClassName:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    runtimeClassName:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    volumes:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        required: *id001
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          configMap:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          secret:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          emptyDir:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          persistentVolumeClaim:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          ephemeral:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          projected:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          downwardAPI:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          csi:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                    volumeMounts:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    envFrom:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    imagePullSecrets:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    imagePullPolicy:
+                                                                      type: string
+                                                                      enum: *id002
+                                                                    serviceAccountName:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    securityContext:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    labels:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        type: string
+                                                                    annotations:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        type: string
+                                                                    sidecars:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        required: *id003
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          image:
+                                                                            type: string
+                                                                          imagePullPolicy:
+                                                                            type: string
+                                                                            enum: *id004
+                                                                          command:
+                                                                            type: array
+                                                                            items:
+                                                                              type: string
+                                                                          args:
+                                                                            type: array
+                                                                            items:
+                                                                              type: string
+                                                                          env:
+                                                                            type: array
+                                                                            items:
+                                                                              type: object
+                                                                              x-kubernetes-preserve-unknown-fields: true
+                                                                          envFrom:
+                                                                            type: array
+                                                                            items:
+                                                                              type: object
+                                                                              x-kubernetes-preserve-unknown-fields: true
+                                                                          resources:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          volumeMounts:
+                                                                            type: array
+                                                                            items:
+                                                                              type: object
+                                                                              x-kubernetes-preserve-unknown-fields: true
+                                                                          startupProbe:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 63
+                                                                needs:
+                                                                  type: array
+                                                                  items:
+                                                                    type: string
+                                                                join:
+                                                                  type: string
+                                                                  enum: *id008
+                                                                if:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                continueOnFailure:
+                                                                  type: boolean
+                                                                run:
+                                                                  type: object
+                                                                  properties:
+                                                                    script:
+                                                                      type: string
+                                                                    command:
+                                                                      type: array
+                                                                      minItems: 1
+                                                                      items:
+                                                                        type: string
+                                                                    args:
+                                                                      type: array
+                                                                      items:
+                                                                        type: string
+                                                                    output:
+                                                                      type: string
+                                                                      enum:
+                                                                      - stdout
+                                                                python:
+                                                                  type: object
+                                                                  properties:
+                                                                    source:
+                                                                      type: string
+                                                                    handler:
+                                                                      type: string
+                                                                http:
+                                                                  type: object
+                                                                  required: *id009
+                                                                  properties:
+                                                                    url:
+                                                                      type: string
+                                                                      minLength: 1
+                                                                    method:
+                                                                      type: string
+                                                                    query:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    headers:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    json:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    body:
+                                                                      type: string
+                                                                    auth:
+                                                                      type: object
+                                                                      properties:
+                                                                        bearer:
+                                                                          type: object
+                                                                          required: *id005
+                                                                          properties:
+                                                                            secretKeyRef:
+                                                                              type: object
+                                                                              required: *id006
+                                                                              properties:
+                                                                                name:
+                                                                                  type: string
+                                                                                  maxLength: 253
+                                                                                key:
+                                                                                  type: string
+                                                                                optional:
+                                                                                  type: boolean
+                                                                        basic:
+                                                                          type: object
+                                                                          required: *id010
+                                                                          properties:
+                                                                            username:
+                                                                              type: string
+                                                                            usernameFrom:
+                                                                              type: object
+                                                                              required: *id005
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required: *id006
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                            password:
+                                                                              type: object
+                                                                              required: *id005
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required: *id006
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                        header:
+                                                                          type: object
+                                                                          required: *id011
+                                                                          properties:
+                                                                            name:
+                                                                              type: string
+                                                                            value:
+                                                                              type: object
+                                                                              required: *id005
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required: *id006
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                    expect:
+                                                                      type: array
+                                                                      items:
+                                                                        type: integer
+                                                                        minimum: 100
+                                                                        maximum: 599
+                                                                value:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                switch:
+                                                                  type: object
+                                                                  required: *id012
+                                                                  properties:
+                                                                    cases:
+                                                                      type: array
+                                                                      minItems: 1
+                                                                      items:
+                                                                        type: object
+                                                                        required: *id013
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 63
+                                                                          if:
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                    default:
+                                                                      type: string
+                                                                      maxLength: 63
+                                                                wait:
+                                                                  type: object
+                                                                  properties:
+                                                                    for:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    until:
+                                                                      type: string
+                                                                    signal:
+                                                                      type: string
+                                                                input:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                sideEffects:
+                                                                  type: boolean
+                                                          parallelism:
+                                                            type: integer
+                                                            minimum: 1
+                                                            maximum: 100000
+                                                          until:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          maxFailures:
+                                                            type: integer
+                                                            minimum: 0
+                                                            maximum: 100000
+                                                          output:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                      wait:
+                                                        type: object
+                                                        properties:
+                                                          for:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          until:
+                                                            type: string
+                                                          signal:
+                                                            type: string
+                                                      input:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      sideEffects:
+                                                        type: boolean
+                                                parallelism:
+                                                  type: integer
+                                                  minimum: 1
+                                                  maximum: 100000
+                                                until:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                maxFailures:
+                                                  type: integer
+                                                  minimum: 0
+                                                  maximum: 100000
+                                                output:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                            wait:
+                                              type: object
+                                              properties:
+                                                for:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                until:
+                                                  type: string
+                                                signal:
+                                                  type: string
+                                            input:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            sideEffects:
+                                              type: boolean
+                                      parallelism:
+                                        type: integer
+                                        minimum: 1
+                                        maximum: 100000
+                                      until:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      maxFailures:
+                                        type: integer
+                                        minimum: 0
+                                        maximum: 100000
+                                      output:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                  wait:
+                                    type: object
+                                    properties:
+                                      for:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      until:
+                                        type: string
+                                      signal:
+                                        type: string
+                                  input:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  sideEffects:
+                                    type: boolean
+                            parallelism:
+                              type: integer
+                              description: 'How many iterations may be under way at once. Default: 1.'
+                              minimum: 1
+                              maximum: 100000
+                            until:
+                              description: Checked after each iteration. When true, no other begins.
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxFailures:
+                              type: integer
+                              description: How many iterations may fail. The output of each is null.
+                              minimum: 0
+                              maximum: 100000
+                            output:
+                              description: The output of one iteration. By default that of the body's last step.
+                              x-kubernetes-preserve-unknown-fields: true
+                        wait:
+                          type: object
+                          description: Waits, with no Pod, for whichever comes first. The output is the signal's payload, or null.
+                          properties:
+                            for:
+                              description: A duration, or an expression that gives one.
+                              x-kubernetes-preserve-unknown-fields: true
+                            until:
+                              type: string
+                              description: A time such as `2030-01-31T09:00:00Z`, which may hold expressions.
+                            signal:
+                              type: string
+                              description: The name of a signal, which may hold expressions.
+                        input:
+                          description: JSON with expressions in it, given in the file $PERDURE_INPUT.
+                          x-kubernetes-preserve-unknown-fields: true
+                        sideEffects:
+                          type: boolean
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry` itself, and never after losing its worker. By default false, except as `http.method` says.
+                  finally:
+                    type: array
+                    description: Steps that run after the others, also on failure, timeout or cancellation.
+                    items:
+                      type: object
+                      required: *id007
+                      properties:
+                        image:
+                          type: string
+                          description: Any image. By default Perdure's worker image, which has sh and Python.
+                          minLength: 1
+                        env:
+                          type: object
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`.'
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          description: How long one attempt may run, from its start. None by default, and 5m for `http`.
+                          x-kubernetes-preserve-unknown-fields: true
+                        retry:
+                          type: object
+                          description: How failures and lost workers are retried.
+                          properties:
+                            maxAttempts:
+                              type: integer
+                              description: 'The task is dead after this many failures. Default: 4.'
+                              minimum: 1
+                            delay:
+                              description: 'The pause after the first failure. Default: 1s.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            factor:
+                              type: number
+                              description: 'Multiplies the pause after each further failure. Default: 2.'
+                              minimum: 1
+                              maximum: 1000
+                            maxDelay:
+                              description: 'The longest pause. Default: 300s.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            jitter:
+                              type: number
+                              description: Shortens each pause by a random share of up to this much.
+                              minimum: 0
+                              maximum: 1
+                            maxLosses:
+                              type: integer
+                              description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
+                              minimum: 0
+                            failOn:
+                              type: array
+                              description: Exit codes that are never retried.
+                              items:
+                                type: integer
+                        pod:
+                          type: object
+                          description: Settings of the attempt's Pod. Never interpolated.
+                          properties:
+                            startTimeout:
+                              description: 'How long a Pod may be held up by a bad image or a missing volume, Secret or ConfigMap. Default: 300s.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            resources:
+                              type: object
+                              description: Requests and limits of the step's container.
+                              x-kubernetes-preserve-unknown-fields: true
+                            nodeSelector:
+                              type: object
+                              description: Labels that the node must have.
+                              additionalProperties:
+                                type: string
+                            affinity:
+                              type: object
+                              description: Node and Pod affinity.
+                              x-kubernetes-preserve-unknown-fields: true
+                            tolerations:
+                              type: array
+                              description: Taints that the Pod tolerates.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            topologySpreadConstraints:
+                              type: array
+                              description: How Pods spread over nodes.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            priorityClassName:
+                              type: string
+                              description: The Pod's PriorityClass.
+                              maxLength: 253
+                            runtimeClassName:
+                              type: string
+                              description: The Pod's RuntimeClass.
+                              maxLength: 253
+                            volumes:
+                              type: array
+                              description: Volumes to mount.
+                              items:
+                                type: object
+                                description: The kinds of volume that the `restricted` Pod Security level allows.
+                                required: *id001
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The name that `volumeMounts` use.
+                                    maxLength: 253
+                                  configMap:
+                                    type: object
+                                    description: A ConfigMap's keys, as files.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  secret:
+                                    type: object
+                                    description: A Secret's keys, as files.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  emptyDir:
+                                    type: object
+                                    description: Scratch space that ends with the attempt.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  persistentVolumeClaim:
+                                    type: object
+                                    description: An existing claim.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  ephemeral:
+                                    type: object
+                                    description: A claim that ends with the attempt.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  projected:
+                                    type: object
+                                    description: Several sources in one folder.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  downwardAPI:
+                                    type: object
+                                    description: The Pod's own fields, as files.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  csi:
+                                    type: object
+                                    description: A volume from a CSI driver.
+                                    x-kubernetes-preserve-unknown-fields: true
+                            volumeMounts:
+                              type: array
+                              description: Where the volumes appear in the step's container.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            envFrom:
+                              type: array
+                              description: Whole Secrets or ConfigMaps as variables.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            imagePullSecrets:
+                              type: array
+                              description: Credentials for private registries.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            imagePullPolicy:
+                              type: string
+                              description: When to pull the step's image.
+                              enum: *id002
+                            serviceAccountName:
+                              type: string
+                              description: Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted.
+                              maxLength: 253
+                            securityContext:
+                              type: object
+                              description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
+                              x-kubernetes-preserve-unknown-fields: true
+                            labels:
+                              type: object
+                              description: Extra labels.
+                              additionalProperties:
+                                type: string
+                            annotations:
+                              type: object
+                              description: Extra annotations.
+                              additionalProperties:
+                                type: string
+                            sidecars:
+                              type: array
+                              description: Containers that start before the step and stop after it.
+                              items:
+                                type: object
+                                required: *id003
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum: *id004
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          type: string
+                          description: Unique among the steps that it can see.
+                          maxLength: 63
+                        needs:
+                          type: array
+                          description: Steps that must finish first, or STEP.CASE of a switch. Reading a step implies needing it.
+                          items:
+                            type: string
+                        join:
+                          type: string
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
+                          enum: *id008
+                        if:
+                          description: Skips the step, and all that need it, when false.
+                          x-kubernetes-preserve-unknown-fields: true
+                        continueOnFailure:
+                          type: boolean
+                          description: Lets the run go on when this task is dead. Its output is null, and it keeps its dead letter.
+                        run:
+                          type: object
+                          description: Runs a script or a command.
+                          properties:
+                            script:
+                              type: string
+                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                            command:
+                              type: array
+                              description: A program and its fixed arguments, run with no shell. Never interpolated.
+                              minItems: 1
+                              items:
+                                type: string
+                            args:
+                              type: array
+                              description: Further arguments, which may hold expressions. A script sees them as $1…
+                              items:
+                                type: string
+                            output:
+                              type: string
+                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
+                              enum:
+                              - stdout
+                        python:
+                          type: object
+                          description: Calls a Python function as `main(ctx, **input)`.
+                          properties:
+                            source:
+                              type: string
+                              description: A module that defines `main`. Never interpolated.
+                            handler:
+                              type: string
+                              description: A function that the image can import, as `pkg.module:function`.
+                        http:
+                          type: object
+                          description: Makes a request. The output is `{status, headers, body}`.
+                          required: *id009
+                          properties:
+                            url:
+                              type: string
+                              description: An http or https URL. Expressions in its path or query are percent-encoded.
+                              minLength: 1
+                            method:
+                              type: string
+                              description: 'Any but GET, HEAD and OPTIONS makes the step side-effecting. Default: GET.'
+                            query:
+                              type: object
+                              description: Added to the URL's query. A list repeats its name, and null omits it.
+                              x-kubernetes-preserve-unknown-fields: true
+                            headers:
+                              type: object
+                              description: Headers, whose values may hold expressions.
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                            json:
+                              description: A body, sent as JSON.
+                              x-kubernetes-preserve-unknown-fields: true
+                            body:
+                              type: string
+                              description: A body, sent as text.
+                            auth:
+                              type: object
+                              description: One credential from a Secret. It never follows a redirect elsewhere.
+                              properties:
+                                bearer:
+                                  type: object
+                                  description: 'Sent as `Authorization: Bearer …`.'
+                                  required: *id005
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      description: The Secret, and the key within it.
+                                      required: *id006
+                                      properties:
+                                        name:
+                                          type: string
+                                          description: The object, in the Run's namespace.
+                                          maxLength: 253
+                                        key:
+                                          type: string
+                                          description: The key within it.
+                                        optional:
+                                          type: boolean
+                                          description: Leaves the variable unset when the object or key is missing.
+                                basic:
+                                  type: object
+                                  description: 'Sent as `Authorization: Basic …`.'
+                                  required: *id010
+                                  properties:
+                                    username:
+                                      type: string
+                                      description: The user's name, which may hold expressions.
+                                    usernameFrom:
+                                      type: object
+                                      description: The user's name, instead of `username`.
+                                      required: *id005
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required: *id006
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                    password:
+                                      type: object
+                                      description: The password.
+                                      required: *id005
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required: *id006
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                header:
+                                  type: object
+                                  description: Sent in a header of your choice.
+                                  required: *id011
+                                  properties:
+                                    name:
+                                      type: string
+                                      description: The header, such as X-Api-Key.
+                                    value:
+                                      type: object
+                                      description: Its value.
+                                      required: *id005
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required: *id006
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                            expect:
+                              type: array
+                              description: The statuses that count as success. By default every 2xx.
+                              items:
+                                type: integer
+                                minimum: 100
+                                maximum: 599
+                        value:
+                          description: Any JSON with expressions in it. The engine computes it, with no Pod.
+                          x-kubernetes-preserve-unknown-fields: true
+                        switch:
+                          type: object
+                          description: Takes one of several cases. The output is that case's name.
+                          required: *id012
+                          properties:
+                            cases:
+                              type: array
+                              description: Tried in order.
+                              minItems: 1
+                              items:
+                                type: object
+                                required: *id013
+                                properties:
+                                  name:
+                                    type: string
+                                    description: 'Steps follow this case with `needs: [STEP.CASE]`.'
+                                    maxLength: 63
+                                  if:
+                                    description: The first case for which this is true is taken.
+                                    x-kubernetes-preserve-unknown-fields: true
+                            default:
+                              type: string
+                              description: Names the case that is taken when no other is.
+                              maxLength: 63
+                        loop:
+                          type: object
+                          description: Repeats its steps. The output is a list, in the order of the items.
+                          required: *id014
+                          properties:
+                            over:
+                              description: A list, or an expression that gives one. The body sees each as `item`.
+                              x-kubernetes-preserve-unknown-fields: true
+                            count:
+                              description: A number of iterations, or an expression that gives one.
+                              x-kubernetes-preserve-unknown-fields: true
+                            steps:
+                              type: array
+                              description: "The body: steps with the same fields as the workflow's own. Loops nest four deep."
+                              minItems: 1
+                              items:
+                                type: object
+                                required: *id007
+                                properties:
+                                  image:
+                                    type: string
+                                    minLength: 1
+                                  env:
+                                    type: object
+                                    additionalProperties:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  timeout:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  retry:
+                                    type: object
+                                    properties:
+                                      maxAttempts:
+                                        type: integer
+                                        minimum: 1
+                                      delay:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      factor:
+                                        type: number
+                                        minimum: 1
+                                        maximum: 1000
+                                      maxDelay:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      jitter:
+                                        type: number
+                                        minimum: 0
+                                        maximum: 1
+                                      maxLosses:
+                                        type: integer
+                                        minimum: 0
+                                      failOn:
+                                        type: array
+                                        items:
+                                          type: integer
+                                  pod:
+                                    type: object
+                                    properties:
+                                      startTimeout:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      resources:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      nodeSelector:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      affinity:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      tolerations:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      topologySpreadConstraints:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      priorityClassName:
+                                        type: string
+                                        maxLength: 253
+                                      runtimeClassName:
+                                        type: string
+                                        maxLength: 253
+                                      volumes:
+                                        type: array
+                                        items:
+                                          type: object
+                                          required: *id001
+                                          properties:
+                                            name:
+                                              type: string
+                                              maxLength: 253
+                                            configMap:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            secret:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            emptyDir:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            persistentVolumeClaim:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            ephemeral:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            projected:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            downwardAPI:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            csi:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                      volumeMounts:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      envFrom:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      imagePullSecrets:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      imagePullPolicy:
+                                        type: string
+                                        enum: *id002
+                                      serviceAccountName:
+                                        type: string
+                                        maxLength: 253
+                                      securityContext:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      labels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      annotations:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      sidecars:
+                                        type: array
+                                        items:
+                                          type: object
+                                          required: *id003
+                                          properties:
+                                            name:
+                                              type: string
+                                              maxLength: 253
+                                            image:
+                                              type: string
+                                            imagePullPolicy:
+                                              type: string
+                                              enum: *id004
+                                            command:
+                                              type: array
+                                              items:
+                                                type: string
+                                            args:
+                                              type: array
+                                              items:
+                                                type: string
+                                            env:
+                                              type: array
+                                              items:
+                                                type: object
+                                                x-kubernetes-preserve-unknown-fields: true
+                                            envFrom:
+                                              type: array
+                                              items:
+                                                type: object
+                                                x-kubernetes-preserve-unknown-fields: true
+                                            resources:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            volumeMounts:
+                                              type: array
+                                              items:
+                                                type: object
+                                                x-kubernetes-preserve-unknown-fields: true
+                                            startupProbe:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                  name:
+                                    type: string
+                                    maxLength: 63
+                                  needs:
+                                    type: array
+                                    items:
+                                      type: string
+                                  join:
+                                    type: string
+                                    enum: *id008
+                                  if:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  continueOnFailure:
+                                    type: boolean
+                                  run:
+                                    type: object
+                                    properties:
+                                      script:
+                                        type: string
+                                      command:
+                                        type: array
+                                        minItems: 1
+                                        items:
+                                          type: string
+                                      args:
+                                        type: array
+                                        items:
+                                          type: string
+                                      output:
+                                        type: string
+                                        enum:
+                                        - stdout
+                                  python:
+                                    type: object
+                                    properties:
+                                      source:
+                                        type: string
+                                      handler:
+                                        type: string
+                                  http:
+                                    type: object
+                                    required: *id009
+                                    properties:
+                                      url:
+                                        type: string
+                                        minLength: 1
+                                      method:
+                                        type: string
+                                      query:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      headers:
+                                        type: object
+                                        additionalProperties:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      json:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      body:
+                                        type: string
+                                      auth:
+                                        type: object
+                                        properties:
+                                          bearer:
+                                            type: object
+                                            required: *id005
+                                            properties:
+                                              secretKeyRef:
+                                                type: object
+                                                required: *id006
+                                                properties:
+                                                  name:
+                                                    type: string
+                                                    maxLength: 253
+                                                  key:
+                                                    type: string
+                                                  optional:
+                                                    type: boolean
+                                          basic:
+                                            type: object
+                                            required: *id010
+                                            properties:
+                                              username:
+                                                type: string
+                                              usernameFrom:
+                                                type: object
+                                                required: *id005
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required: *id006
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                              password:
+                                                type: object
+                                                required: *id005
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required: *id006
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                          header:
+                                            type: object
+                                            required: *id011
+                                            properties:
+                                              name:
+                                                type: string
+                                              value:
+                                                type: object
+                                                required: *id005
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required: *id006
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                      expect:
+                                        type: array
+                                        items:
+                                          type: integer
+                                          minimum: 100
+                                          maximum: 599
+                                  value:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  switch:
+                                    type: object
+                                    required: *id012
+                                    properties:
+                                      cases:
+                                        type: array
+                                        minItems: 1
+                                        items:
+                                          type: object
+                                          required: *id013
+                                          properties:
+                                            name:
+                                              type: string
+                                              maxLength: 63
+                                            if:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                      default:
+                                        type: string
+                                        maxLength: 63
+                                  loop:
+                                    type: object
+                                    required: *id014
+                                    properties:
+                                      over:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      count:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      steps:
+                                        type: array
+                                        minItems: 1
+                                        items:
+                                          type: object
+                                          required: *id007
+                                          properties:
+                                            image:
+                                              type: string
+                                              minLength: 1
+                                            env:
+                                              type: object
+                                              additionalProperties:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                            timeout:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            retry:
+                                              type: object
+                                              properties:
+                                                maxAttempts:
+                                                  type: integer
+                                                  minimum: 1
+                                                delay:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                factor:
+                                                  type: number
+                                                  minimum: 1
+                                                  maximum: 1000
+                                                maxDelay:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                jitter:
+                                                  type: number
+                                                  minimum: 0
+                                                  maximum: 1
+                                                maxLosses:
+                                                  type: integer
+                                                  minimum: 0
+                                                failOn:
+                                                  type: array
+                                                  items:
+                                                    type: integer
+                                            pod:
+                                              type: object
+                                              properties:
+                                                startTimeout:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                resources:
+                                                  type: object
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                nodeSelector:
+                                                  type: object
+                                                  additionalProperties:
+                                                    type: string
+                                                affinity:
+                                                  type: object
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                tolerations:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                topologySpreadConstraints:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                priorityClassName:
+                                                  type: string
+                                                  maxLength: 253
+                                                runtimeClassName:
+                                                  type: string
+                                                  maxLength: 253
+                                                volumes:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    required: *id001
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      configMap:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      secret:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      emptyDir:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      persistentVolumeClaim:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      ephemeral:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      projected:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      downwardAPI:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      csi:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                volumeMounts:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                envFrom:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                imagePullSecrets:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                imagePullPolicy:
+                                                  type: string
+                                                  enum: *id002
+                                                serviceAccountName:
+                                                  type: string
+                                                  maxLength: 253
+                                                securityContext:
+                                                  type: object
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                labels:
+                                                  type: object
+                                                  additionalProperties:
+                                                    type: string
+                                                annotations:
+                                                  type: object
+                                                  additionalProperties:
+                                                    type: string
+                                                sidecars:
+                                                  type: array
+                                                  items:
+                                                    type: object
+                                                    required: *id003
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      image:
+                                                        type: string
+                                                      imagePullPolicy:
+                                                        type: string
+                                                        enum: *id004
+                                                      command:
+                                                        type: array
+                                                        items:
+                                                          type: string
+                                                      args:
+                                                        type: array
+                                                        items:
+                                                          type: string
+                                                      env:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                      envFrom:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                      resources:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      volumeMounts:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                      startupProbe:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                            name:
+                                              type: string
+                                              maxLength: 63
+                                            needs:
+                                              type: array
+                                              items:
+                                                type: string
+                                            join:
+                                              type: string
+                                              enum: *id008
+                                            if:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            continueOnFailure:
+                                              type: boolean
+                                            run:
+                                              type: object
+                                              properties:
+                                                script:
+                                                  type: string
+                                                command:
+                                                  type: array
+                                                  minItems: 1
+                                                  items:
+                                                    type: string
+                                                args:
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                output:
+                                                  type: string
+                                                  enum:
+                                                  - stdout
+                                            python:
+                                              type: object
+                                              properties:
+                                                source:
+                                                  type: string
+                                                handler:
+                                                  type: string
+                                            http:
+                                              type: object
+                                              required: *id009
+                                              properties:
+                                                url:
+                                                  type: string
+                                                  minLength: 1
+                                                method:
+                                                  type: string
+                                                query:
+                                                  type: object
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                headers:
+                                                  type: object
+                                                  additionalProperties:
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                json:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                body:
+                                                  type: string
+                                                auth:
+                                                  type: object
+                                                  properties:
+                                                    bearer:
+                                                      type: object
+                                                      required: *id005
+                                                      properties:
+                                                        secretKeyRef:
+                                                          type: object
+                                                          required: *id006
+                                                          properties:
+                                                            name:
+                                                              type: string
+                                                              maxLength: 253
+                                                            key:
+                                                              type: string
+                                                            optional:
+                                                              type: boolean
+                                                    basic:
+                                                      type: object
+                                                      required: *id010
+                                                      properties:
+                                                        username:
+                                                          type: string
+                                                        usernameFrom:
+                                                          type: object
+                                                          required: *id005
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required: *id006
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                        password:
+                                                          type: object
+                                                          required: *id005
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required: *id006
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                    header:
+                                                      type: object
+                                                      required: *id011
+                                                      properties:
+                                                        name:
+                                                          type: string
+                                                        value:
+                                                          type: object
+                                                          required: *id005
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required: *id006
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                expect:
+                                                  type: array
+                                                  items:
+                                                    type: integer
+                                                    minimum: 100
+                                                    maximum: 599
+                                            value:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            switch:
+                                              type: object
+                                              required: *id012
+                                              properties:
+                                                cases:
+                                                  type: array
+                                                  minItems: 1
+                                                  items:
+                                                    type: object
+                                                    required: *id013
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 63
+                                                      if:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                default:
+                                                  type: string
+                                                  maxLength: 63
+                                            loop:
+                                              type: object
+                                              required: *id014
+                                              properties:
+                                                over:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                count:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                steps:
+                                                  type: array
+                                                  minItems: 1
+                                                  items:
+                                                    type: object
+                                                    required: *id007
+                                                    properties:
+                                                      image:
+                                                        type: string
+                                                        minLength: 1
+                                                      env:
+                                                        type: object
+                                                        additionalProperties:
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                      timeout:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      retry:
+                                                        type: object
+                                                        properties:
+                                                          maxAttempts:
+                                                            type: integer
+                                                            minimum: 1
+                                                          delay:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          factor:
+                                                            type: number
+                                                            minimum: 1
+                                                            maximum: 1000
+                                                          maxDelay:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          jitter:
+                                                            type: number
+                                                            minimum: 0
+                                                            maximum: 1
+                                                          maxLosses:
+                                                            type: integer
+                                                            minimum: 0
+                                                          failOn:
+                                                            type: array
+                                                            items:
+                                                              type: integer
+                                                      pod:
+                                                        type: object
+                                                        properties:
+                                                          startTimeout:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          resources:
+                                                            type: object
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          nodeSelector:
+                                                            type: object
+                                                            additionalProperties:
+                                                              type: string
+                                                          affinity:
+                                                            type: object
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          tolerations:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          topologySpreadConstraints:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          priorityClassName:
+                                                            type: string
+                                                            maxLength: 253
+                                                          runtimeClassName:
+                                                            type: string
+                                                            maxLength: 253
+                                                          volumes:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              required: *id001
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                configMap:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                secret:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                emptyDir:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                persistentVolumeClaim:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                ephemeral:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                projected:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                downwardAPI:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                csi:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                          volumeMounts:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          envFrom:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          imagePullSecrets:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          imagePullPolicy:
+                                                            type: string
+                                                            enum: *id002
+                                                          serviceAccountName:
+                                                            type: string
+                                                            maxLength: 253
+                                                          securityContext:
+                                                            type: object
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          labels:
+                                                            type: object
+                                                            additionalProperties:
+                                                              type: string
+                                                          annotations:
+                                                            type: object
+                                                            additionalProperties:
+                                                              type: string
+                                                          sidecars:
+                                                            type: array
+                                                            items:
+                                                              type: object
+                                                              required: *id003
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                image:
+                                                                  type: string
+                                                                imagePullPolicy:
+                                                                  type: string
+                                                                  enum: *id004
+                                                                command:
+                                                                  type: array
+                                                                  items:
+                                                                    type: string
+                                                                args:
+                                                                  type: array
+                                                                  items:
+                                                                    type: string
+                                                                env:
+                                                                  type: array
+                                                                  items:
+                                                                    type: object
+                                                                    x-kubernetes-preserve-unknown-fields: true
+                                                                envFrom:
+                                                                  type: array
+                                                                  items:
+                                                                    type: object
+                                                                    x-kubernetes-preserve-unknown-fields: true
+                                                                resources:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                volumeMounts:
+                                                                  type: array
+                                                                  items:
+                                                                    type: object
+                                                                    x-kubernetes-preserve-unknown-fields: true
+                                                                startupProbe:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                      name:
+                                                        type: string
+                                                        maxLength: 63
+                                                      needs:
+                                                        type: array
+                                                        items:
+                                                          type: string
+                                                      join:
+                                                        type: string
+                                                        enum: *id008
+                                                      if:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      continueOnFailure:
+                                                        type: boolean
+                                                      run:
+                                                        type: object
+                                                        properties:
+                                                          script:
+                                                            type: string
+                                                          command:
+                                                            type: array
+                                                            minItems: 1
+                                                            items:
+                                                              type: string
+                                                          args:
+                                                            type: array
+                                                            items:
+                                                              type: string
+                                                          output:
+                                                            type: string
+                                                            enum:
+                                                            - stdout
+                                                      python:
+                                                        type: object
+                                                        properties:
+                                                          source:
+                                                            type: string
+                                                          handler:
+                                                            type: string
+                                                      http:
+                                                        type: object
+                                                        required: *id009
+                                                        properties:
+                                                          url:
+                                                            type: string
+                                                            minLength: 1
+                                                          method:
+                                                            type: string
+                                                          query:
+                                                            type: object
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          headers:
+                                                            type: object
+                                                            additionalProperties:
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          json:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          body:
+                                                            type: string
+                                                          auth:
+                                                            type: object
+                                                            properties:
+                                                              bearer:
+                                                                type: object
+                                                                required: *id005
+                                                                properties:
+                                                                  secretKeyRef:
+                                                                    type: object
+                                                                    required: *id006
+                                                                    properties:
+                                                                      name:
+                                                                        type: string
+                                                                        maxLength: 253
+                                                                      key:
+                                                                        type: string
+                                                                      optional:
+                                                                        type: boolean
+                                                              basic:
+                                                                type: object
+                                                                required: *id010
+                                                                properties:
+                                                                  username:
+                                                                    type: string
+                                                                  usernameFrom:
+                                                                    type: object
+                                                                    required: *id005
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required: *id006
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                                  password:
+                                                                    type: object
+                                                                    required: *id005
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required: *id006
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                              header:
+                                                                type: object
+                                                                required: *id011
+                                                                properties:
+                                                                  name:
+                                                                    type: string
+                                                                  value:
+                                                                    type: object
+                                                                    required: *id005
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required: *id006
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                          expect:
+                                                            type: array
+                                                            items:
+                                                              type: integer
+                                                              minimum: 100
+                                                              maximum: 599
+                                                      value:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      switch:
+                                                        type: object
+                                                        required: *id012
+                                                        properties:
+                                                          cases:
+                                                            type: array
+                                                            minItems: 1
+                                                            items:
+                                                              type: object
+                                                              required: *id013
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 63
+                                                                if:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                          default:
+                                                            type: string
+                                                            maxLength: 63
+                                                      loop:
+                                                        type: object
+                                                        required: *id014
+                                                        properties:
+                                                          over:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          count:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          steps:
+                                                            type: array
+                                                            minItems: 1
+                                                            items:
+                                                              type: object
+                                                              required: *id007
+                                                              properties:
+                                                                image:
+                                                                  type: string
+                                                                  minLength: 1
+                                                                env:
+                                                                  type: object
+                                                                  additionalProperties:
+                                                                    x-kubernetes-preserve-unknown-fields: true
+                                                                timeout:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                retry:
+                                                                  type: object
+                                                                  properties:
+                                                                    maxAttempts:
+                                                                      type: integer
+                                                                      minimum: 1
+                                                                    delay:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    factor:
+                                                                      type: number
+                                                                      minimum: 1
+                                                                      maximum: 1000
+                                                                    maxDelay:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    jitter:
+                                                                      type: number
+                                                                      minimum: 0
+                                                                      maximum: 1
+                                                                    maxLosses:
+                                                                      type: integer
+                                                                      minimum: 0
+                                                                    failOn:
+                                                                      type: array
+                                                                      items:
+                                                                        type: integer
+                                                                pod:
+                                                                  type: object
+                                                                  properties:
+                                                                    startTimeout:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    resources:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    nodeSelector:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        type: string
+                                                                    affinity:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    tolerations:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    topologySpreadConstraints:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    priorityClassName:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    runtimeClassName:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    volumes:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        required: *id001
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          configMap:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          secret:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          emptyDir:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          persistentVolumeClaim:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          ephemeral:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          projected:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          downwardAPI:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          csi:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                    volumeMounts:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    envFrom:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    imagePullSecrets:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    imagePullPolicy:
+                                                                      type: string
+                                                                      enum: *id002
+                                                                    serviceAccountName:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    securityContext:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    labels:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        type: string
+                                                                    annotations:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        type: string
+                                                                    sidecars:
+                                                                      type: array
+                                                                      items:
+                                                                        type: object
+                                                                        required: *id003
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          image:
+                                                                            type: string
+                                                                          imagePullPolicy:
+                                                                            type: string
+                                                                            enum: *id004
+                                                                          command:
+                                                                            type: array
+                                                                            items:
+                                                                              type: string
+                                                                          args:
+                                                                            type: array
+                                                                            items:
+                                                                              type: string
+                                                                          env:
+                                                                            type: array
+                                                                            items:
+                                                                              type: object
+                                                                              x-kubernetes-preserve-unknown-fields: true
+                                                                          envFrom:
+                                                                            type: array
+                                                                            items:
+                                                                              type: object
+                                                                              x-kubernetes-preserve-unknown-fields: true
+                                                                          resources:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                          volumeMounts:
+                                                                            type: array
+                                                                            items:
+                                                                              type: object
+                                                                              x-kubernetes-preserve-unknown-fields: true
+                                                                          startupProbe:
+                                                                            type: object
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 63
+                                                                needs:
+                                                                  type: array
+                                                                  items:
+                                                                    type: string
+                                                                join:
+                                                                  type: string
+                                                                  enum: *id008
+                                                                if:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                continueOnFailure:
+                                                                  type: boolean
+                                                                run:
+                                                                  type: object
+                                                                  properties:
+                                                                    script:
+                                                                      type: string
+                                                                    command:
+                                                                      type: array
+                                                                      minItems: 1
+                                                                      items:
+                                                                        type: string
+                                                                    args:
+                                                                      type: array
+                                                                      items:
+                                                                        type: string
+                                                                    output:
+                                                                      type: string
+                                                                      enum:
+                                                                      - stdout
+                                                                python:
+                                                                  type: object
+                                                                  properties:
+                                                                    source:
+                                                                      type: string
+                                                                    handler:
+                                                                      type: string
+                                                                http:
+                                                                  type: object
+                                                                  required: *id009
+                                                                  properties:
+                                                                    url:
+                                                                      type: string
+                                                                      minLength: 1
+                                                                    method:
+                                                                      type: string
+                                                                    query:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    headers:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    json:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    body:
+                                                                      type: string
+                                                                    auth:
+                                                                      type: object
+                                                                      properties:
+                                                                        bearer:
+                                                                          type: object
+                                                                          required: *id005
+                                                                          properties:
+                                                                            secretKeyRef:
+                                                                              type: object
+                                                                              required: *id006
+                                                                              properties:
+                                                                                name:
+                                                                                  type: string
+                                                                                  maxLength: 253
+                                                                                key:
+                                                                                  type: string
+                                                                                optional:
+                                                                                  type: boolean
+                                                                        basic:
+                                                                          type: object
+                                                                          required: *id010
+                                                                          properties:
+                                                                            username:
+                                                                              type: string
+                                                                            usernameFrom:
+                                                                              type: object
+                                                                              required: *id005
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required: *id006
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                            password:
+                                                                              type: object
+                                                                              required: *id005
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required: *id006
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                        header:
+                                                                          type: object
+                                                                          required: *id011
+                                                                          properties:
+                                                                            name:
+                                                                              type: string
+                                                                            value:
+                                                                              type: object
+                                                                              required: *id005
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required: *id006
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                    expect:
+                                                                      type: array
+                                                                      items:
+                                                                        type: integer
+                                                                        minimum: 100
+                                                                        maximum: 599
+                                                                value:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                switch:
+                                                                  type: object
+                                                                  required: *id012
+                                                                  properties:
+                                                                    cases:
+                                                                      type: array
+                                                                      minItems: 1
+                                                                      items:
+                                                                        type: object
+                                                                        required: *id013
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 63
+                                                                          if:
+                                                                            x-kubernetes-preserve-unknown-fields: true
+                                                                    default:
+                                                                      type: string
+                                                                      maxLength: 63
+                                                                wait:
+                                                                  type: object
+                                                                  properties:
+                                                                    for:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    until:
+                                                                      type: string
+                                                                    signal:
+                                                                      type: string
+                                                                input:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                sideEffects:
+                                                                  type: boolean
+                                                          parallelism:
+                                                            type: integer
+                                                            minimum: 1
+                                                            maximum: 100000
+                                                          until:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          maxFailures:
+                                                            type: integer
+                                                            minimum: 0
+                                                            maximum: 100000
+                                                          output:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                      wait:
+                                                        type: object
+                                                        properties:
+                                                          for:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          until:
+                                                            type: string
+                                                          signal:
+                                                            type: string
+                                                      input:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      sideEffects:
+                                                        type: boolean
+                                                parallelism:
+                                                  type: integer
+                                                  minimum: 1
+                                                  maximum: 100000
+                                                until:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                maxFailures:
+                                                  type: integer
+                                                  minimum: 0
+                                                  maximum: 100000
+                                                output:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                            wait:
+                                              type: object
+                                              properties:
+                                                for:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                until:
+                                                  type: string
+                                                signal:
+                                                  type: string
+                                            input:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            sideEffects:
+                                              type: boolean
+                                      parallelism:
+                                        type: integer
+                                        minimum: 1
+                                        maximum: 100000
+                                      until:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      maxFailures:
+                                        type: integer
+                                        minimum: 0
+                                        maximum: 100000
+                                      output:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                  wait:
+                                    type: object
+                                    properties:
+                                      for:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      until:
+                                        type: string
+                                      signal:
+                                        type: string
+                                  input:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  sideEffects:
+                                    type: boolean
+                            parallelism:
+                              type: integer
+                              description: 'How many iterations may be under way at once. Default: 1.'
+                              minimum: 1
+                              maximum: 100000
+                            until:
+                              description: Checked after each iteration. When true, no other begins.
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxFailures:
+                              type: integer
+                              description: How many iterations may fail. The output of each is null.
+                              minimum: 0
+                              maximum: 100000
+                            output:
+                              description: The output of one iteration. By default that of the body's last step.
+                              x-kubernetes-preserve-unknown-fields: true
+                        wait:
+                          type: object
+                          description: Waits, with no Pod, for whichever comes first. The output is the signal's payload, or null.
+                          properties:
+                            for:
+                              description: A duration, or an expression that gives one.
+                              x-kubernetes-preserve-unknown-fields: true
+                            until:
+                              type: string
+                              description: A time such as `2030-01-31T09:00:00Z`, which may hold expressions.
+                            signal:
+                              type: string
+                              description: The name of a signal, which may hold expressions.
+                        input:
+                          description: JSON with expressions in it, given in the file $PERDURE_INPUT.
+                          x-kubernetes-preserve-unknown-fields: true
+                        sideEffects:
+                          type: boolean
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry` itself, and never after losing its worker. By default false, except as `http.method` says.
+                  output:
+                    description: "The run's result: JSON with expressions in it."
+                    x-kubernetes-preserve-unknown-fields: true
+                  parallelism:
+                    type: integer
+                    description: How many tasks may have or await a worker at once. With 1 they run depth first.
+                    minimum: 1
+                  timeout:
+                    description: How long `steps` may take in all. None by default.
+                    x-kubernetes-preserve-unknown-fields: true
+                  finallyTimeout:
+                    description: 'How long `finally` may take in all. Default: 3600s.'
+                    x-kubernetes-preserve-unknown-fields: true
+              params:
+                type: object
+                description: Values for the workflow's parameters.
+                x-kubernetes-preserve-unknown-fields: true
+              signals:
+                type: object
+                description: Signals that the run has from its start.
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+              seed:
+                type: integer
+                description: The same seed fires the same faults at the same attempts.
+                minimum: 0
+                maximum: 9007199254740992
+              faults:
+                type: array
+                description: What to break, and when.
+                minItems: 1
+                maxItems: 100
+                items:
+                  type: object
+                  required:
+                  - type
+                  properties:
+                    type:
+                      type: string
+                      description: What is broken.
+                      enum:
+                      - pod-delete
+                      - pod-evict
+                      - worker-kill
+                      - worker-freeze
+                      - network-cut
+                      - latency
+                      - duplicate-delivery
+                      - http-error
+                      - db-disconnect
+                      - operator-kill
+                    step:
+                      type: string
+                      description: Only the tasks of this step. By default every step that has a worker.
+                      maxLength: 63
+                    task:
+                      type: string
+                      description: Only this task, such as `each[3].charge`.
+                      maxLength: 512
+                    at:
+                      type: string
+                      description: 'Where the worker is held while the fault lands. Default: after-start.'
+                      enum:
+                      - before-claim
+                      - after-lease
+                      - after-start
+                      - before-effect-record
+                      - after-effect
+                      - before-report
+                      - after-report
+                    probability:
+                      type: number
+                      description: 'The share of chances that it takes. The seed picks them. Default: 1.'
+                      maximum: 1
+                    attempt:
+                      description: An attempt's number, a list of them, or `any`. By default 1, or `any` with a `limit` above 1.
+                      x-kubernetes-preserve-unknown-fields: true
+                    limit:
+                      type: integer
+                      description: The most times that it fires for one task.
+                      minimum: 1
+                    duration:
+                      description: Of a freeze, a cut or latency. By default 7 heartbeats, which outlasts a lease.
+                      x-kubernetes-preserve-unknown-fields: true
+                    delay:
+                      description: 'What `latency` adds to each connection. Default: 1s.'
+                      x-kubernetes-preserve-unknown-fields: true
+                    status:
+                      type: integer
+                      description: 'What `http-error` answers. Default: 503.'
+                      minimum: 400
+                      maximum: 599
+              expect:
+                type: object
+                description: What is checked beside the guarantees.
+                properties:
+                  phase:
+                    type: string
+                    description: 'How the run must end. Default: SUCCEEDED.'
+                    enum:
+                    - SUCCEEDED
+                    - FAILED
+                    - CANCELLED
+                  duplicateEffects:
+                    type: integer
+                    description: The most effects that may be performed again.
+                    minimum: 0
+                  maxRecovery:
+                    description: The longest that any fault may hold up its task.
+                    x-kubernetes-preserve-unknown-fields: true
+                  faults:
+                    type: integer
+                    description: Exactly how many faults must fire.
+                    minimum: 1
+                  minRetries:
+                    type: integer
+                    description: The fewest retries, after failures and losses together.
+                    minimum: 0
+                  maxRetries:
+                    type: integer
+                    description: The most.
+                    minimum: 0
+          status:
+            description: What the operator has seen.
+            default:
+              observedGeneration: -1
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that this status describes.
+              phase:
+                type: string
+                description: RUNNING, PASSED or FAILED.
+              message:
+                type: string
+                description: What it waits for, or the first check that failed.
+              run:
+                type: string
+                description: The Run that it made.
+              runUid:
+                type: string
+                description: That Run's UID, once it has a journal.
+              checks:
+                type: array
+                description: Every check of the verdict.
+                items:
+                  type: object
+                  required:
+                  - name
+                  - passed
+                  - evidence
+                  properties:
+                    name:
+                      type: string
+                      description: What was checked.
+                    passed:
+                      type: boolean
+                      description: Whether it holds.
+                    evidence:
+                      type: string
+                      description: What was found.
+              faultCount:
+                type: integer
+                description: How many faults fired.
+              faults:
+                type: array
+                description: The first twenty of them.
+                items:
+                  type: object
+                  required:
+                  - type
+                  - at
+                  - task
+                  - attempt
+                  - recovery
+                  properties:
+                    type:
+                      type: string
+                      description: What was broken.
+                    at:
+                      type: string
+                      description: At which point.
+                    task:
+                      type: string
+                      description: Of which task.
+                    attempt:
+                      type: integer
+                      description: In which attempt.
+                    recovery:
+                      type: string
+                      description: How long it held up the task.
+              conditions:
+                type: array
+                description: As on a Run. `Complete` means that it passed.
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  properties:
+                    type:
+                      type: string
+                      description: What the condition is about.
+                    status:
+                      type: string
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                    reason:
+                      type: string
+                      description: Why, as one word.
+                    message:
+                      type: string
+                      description: Why, as a sentence.
+                    lastTransitionTime:
+                      type: string
+                      description: When `status` last changed.
+                    observedGeneration:
+                      type: integer
+                      description: The generation that was judged.

@@ -1,0 +1,108 @@
+"""The part of local mode that stands for the operator: it answers workers, watches their leases and wakes runs.
+
+It runs within the command, unless a Scenario is going to kill it. Then it is a process of its own, and the command is
+the cluster around it, which keeps the workers alive and starts it again.
+"""
+
+import asyncio
+import contextlib
+import socket
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import AsyncIterator
+from typing import Self
+
+import httpx
+from fastapi import FastAPI
+
+from perdure.api import apps
+from perdure.api.access import Backend
+from perdure.app import logging
+from perdure.core.records import Record
+from perdure.engine.engine import Engine, open_engine
+from perdure.engine.loops import running
+from perdure.engine.reaper import Reaper
+from perdure.engine.timers import Timers
+from perdure.engine.watchman import Watchman
+from perdure.local.site import LocalSite
+from perdure.spec.sandbox import Sandbox
+from perdure.store.database import UnavailableError
+
+
+class Setup(Record):
+    url: str
+    driver: str
+    heartbeat: float
+    secret: str
+
+
+def address_of(listener: socket.socket) -> str:
+    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+@contextlib.asynccontextmanager
+async def serving(engine: Engine, app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
+    # Plain HTTP, so there is nothing to verify, and loading the certificates would slow every start.
+    async with (
+        apps.serving(app, listener),
+        httpx.AsyncClient(base_url=address_of(listener), verify=False, trust_env=False) as probe,
+        running(Watchman(engine, probe), Reaper(engine), Timers(engine)),
+    ):
+        yield
+
+
+class EngineProcess:
+    """Kept running from entry to exit. It ends with its standard input, and so with this process."""
+
+    def __init__(self, setup: Setup, listener: socket.socket) -> None:
+        self._setup = setup
+        self._listener = listener
+
+    async def __aenter__(self) -> Self:
+        self._process = await self._start()
+        self._keeper = asyncio.create_task(self._keep())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._keeper.cancel()
+        await self.kill()
+        self._listener.close()
+
+    async def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            self._process.kill()
+        await self._process.wait()
+
+    async def _keep(self) -> None:
+        while True:
+            await self._process.wait()
+            self._process = await self._start()
+
+    async def _start(self) -> Process:
+        listener = self._listener.fileno()
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", __name__, str(listener)),
+            stdin=PIPE,
+            stdout=DEVNULL,
+            pass_fds=[listener],
+            start_new_session=True,
+        )
+        assert process.stdin
+        process.stdin.write(self._setup.model_dump_json().encode() + b"\n")
+        return process
+
+
+async def _serve(setup: Setup, listener: socket.socket) -> None:
+    site = LocalSite(setup.secret)
+    async with (
+        contextlib.aclosing(Sandbox()) as sandbox,
+        open_engine(setup.url, sandbox, driver=setup.driver, heartbeat=setup.heartbeat) as engine,
+        serving(engine, apps.api(Backend(engine, site, site)), listener),
+    ):
+        await asyncio.to_thread(sys.stdin.read)
+
+
+if __name__ == "__main__":
+    logging.for_a_terminal()
+    with contextlib.suppress(UnavailableError):
+        asyncio.run(_serve(Setup.model_validate_json(sys.stdin.readline()), socket.socket(fileno=int(sys.argv[1]))))

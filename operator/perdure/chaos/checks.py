@@ -1,0 +1,86 @@
+"""The checks of a verdict: the guarantees that every run must keep, and then what its Scenario expects."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Final
+
+from perdure.chaos.findings import Findings
+from perdure.core.entries import Entry
+from perdure.core.events import EffectEvent
+from perdure.core.records import Chaos
+from perdure.core.views import Check, FaultView, ReplayReport, RunView
+from perdure.spec.base import spell_duration
+from perdure.spec.scenario import Expectations
+from perdure.store.faults import Injection
+
+_MOST_NAMED: Final = 3
+
+
+def of_the_guarantees(found: Findings, replayed: ReplayReport) -> Iterator[Check]:
+    yield _unless("gapless", (f"an event is missing before {seq}" for seq in found.gaps), f"events 1 to {found.events}")
+    is_sealed = [entry.seq for entry in found.run_endings] == [found.events]
+    ending = f"by {found.run_endings[0].event.type}" if is_sealed else "it does not end with the run's one ending"
+    yield Check(name="sealed", passed=is_sealed, evidence=ending)
+    yield _unless("replay", replayed.differences, "the journal rebuilds what the database holds")
+    wrong = (f"{task} ended {times} times" for task, times in found.task_endings.items() if times != 1)
+    yield _unless("tasks", wrong, f"{_count(len(found.task_endings), 'task')}, of which each ended once")
+    repeated = (f"{_effect(entry)} was begun although it was recorded" for entry in found.repeated)
+    tally = f"{len(found.recorded)} recorded, {found.skipped} skipped, {len(found.duplicates)} performed again"
+    yield _unless("effects", repeated, tally)
+
+
+def of_the_faults(chaos: Chaos, injections: Sequence[Injection]) -> Iterator[Check]:
+    fired = {each.event.fault for each in injections}
+    idle = [f"{fault.type} at {fault.at}" for place, fault in enumerate(chaos.faults) if place not in fired]
+    never = f"; never fired: {_some(idle)}" if idle else ""
+    why = ". No worker reached such a point, or the seed passed over every chance" * (not injections)
+    yield Check(name="fired", passed=bool(injections), evidence=f"{_count(len(injections), 'fault')}{never}{why}")
+    missed = (
+        f"{each.event.kind} on {each.event.task}: {each.landing.error or 'its worker was gone first'}"
+        for each in injections
+        if not each.landing.landed_at
+    )
+    yield _unless("landed", missed, "each fault took effect")
+
+
+def of_the_expectations(
+    expect: Expectations, run: RunView, found: Findings, faults: Sequence[FaultView]
+) -> Iterator[Check]:
+    is_as_expected = run.phase == expect.phase
+    surprise = "" if is_as_expected else f", and {expect.phase} was expected"
+    cause = f": {run.error}" if run.error else ""
+    yield Check(name="phase", passed=is_as_expected, evidence=f"the run ended as {run.phase}{surprise}{cause}")
+    if (most := expect.duplicate_effects) is not None:
+        which = f": {_some(map(_effect, found.duplicates))}" if found.duplicates else ""
+        evidence = f"{len(found.duplicates)}, of at most {most}{which}"
+        yield Check(name="duplicateEffects", passed=len(found.duplicates) <= most, evidence=evidence)
+    if (longest := expect.max_recovery) is not None:
+        slowest = max(faults, key=lambda fault: fault.recovery, default=None)
+        took, which = (slowest.recovery, f": {slowest.type} on {slowest.task}") if slowest else (0, "")
+        evidence = f"{spell_duration(took)}, of at most {spell_duration(longest)}{which}"
+        yield Check(name="maxRecovery", passed=took <= longest, evidence=evidence)
+    if (exactly := expect.faults) is not None:
+        yield Check(name="faults", passed=len(faults) == exactly, evidence=f"{len(faults)}, of exactly {exactly}")
+    if (least := expect.min_retries) is not None:
+        yield Check(name="minRetries", passed=found.retries >= least, evidence=f"{found.retries}, of at least {least}")
+    if (most := expect.max_retries) is not None:
+        yield Check(name="maxRetries", passed=found.retries <= most, evidence=f"{found.retries}, of at most {most}")
+
+
+def _unless(name: str, objections: Iterable[str], otherwise: str) -> Check:
+    said = _some(objections)
+    return Check(name=name, passed=not said, evidence=said or otherwise)
+
+
+def _some(things: Iterable[str]) -> str:
+    listed = list(things)
+    more = [f"and {len(listed) - _MOST_NAMED:,} more"] * (len(listed) > _MOST_NAMED)
+    return "; ".join(listed[:_MOST_NAMED] + more)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _effect(entry: Entry) -> str:
+    assert isinstance(entry.event, EffectEvent)
+    return f'"{entry.event.key}" of {entry.event.task} (event {entry.seq})'

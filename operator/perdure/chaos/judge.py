@@ -1,0 +1,79 @@
+"""Gives each Scenario's run its verdict, once the run has ended and its faults have played out."""
+
+import functools
+from datetime import datetime, timedelta
+
+from perdure.chaos import checks
+from perdure.chaos.findings import Findings
+from perdure.core.events import RunCreated
+from perdure.core.statuses import BEATS_TO_LOST
+from perdure.core.views import FaultView
+from perdure.engine.engine import Engine
+from perdure.engine.loops import MOST_JOBS, Loop, Work
+from perdure.engine.replay import replay
+from perdure.spec.scenario import SILENCING
+from perdure.store import faults, journal, runs, verdicts
+from perdure.store.faults import Injection
+
+
+class Judge(Loop):
+    rest = 0.2
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__("judge", engine.metrics)
+        self._engine = engine
+        self._heartbeat = timedelta(seconds=engine.workers.heartbeat)
+        engine.transitions.listeners.append(
+            lambda commit: self.wake() if commit.change.run.scenario and commit.change.run.finished_at else None
+        )
+
+    async def look(self) -> Work:
+        due = await verdicts.due(self._engine.db, self._engine.driver, self.and_the_failing(4 * MOST_JOBS))
+        return Work({uid: functools.partial(self._judge, uid) for uid in due})
+
+    async def _judge(self, uid: str) -> None:
+        db = self._engine.db
+        injections, now = await faults.of_run(db, uid), await runs.now(db)
+        if not all(self._has_played_out(injection, now) for injection in injections):
+            return
+        run, chaos = await runs.view(db, uid), (await journal.event_at(db, uid, 1, RunCreated)).chaos
+        assert run
+        assert chaos
+        found = Findings()
+        async for page in journal.pages(db, uid):
+            for entry in page:
+                found.add(entry)
+        fired = [_described(injection, found) for injection in injections]
+        results = [
+            *checks.of_the_guarantees(found, await replay(db, uid)),
+            *checks.of_the_faults(chaos, injections),
+            *checks.of_the_expectations(chaos.expect, run, found, fired),
+        ]
+        await verdicts.give(db, uid, results, fired)
+
+    def _has_played_out(self, injection: Injection, now: datetime) -> bool:
+        landing = injection.landing
+        if landing.requested_at is None:
+            return now > injection.time + BEATS_TO_LOST * self._heartbeat
+        if landing.landed_at is None:
+            return landing.error is not None
+        # A worker that was silenced must have had its chance to do harm.
+        return not (silence := _silence(injection)) or now > landing.landed_at + silence + self._heartbeat
+
+
+def _silence(injection: Injection) -> timedelta:
+    return timedelta(seconds=(injection.event.duration or 0) if injection.event.kind in SILENCING else 0)
+
+
+def _described(injection: Injection, found: Findings) -> FaultView:
+    event, released_at = injection.event, injection.landing.released_at
+    went_on_at = released_at + _silence(injection) if released_at and event.at != "after-report" else injection.time
+    return FaultView(
+        fault=event.fault,
+        type=event.kind,
+        at=event.at,
+        task=event.task,
+        attempt=event.attempt or 1,
+        seq=injection.seq,
+        recovery=round((found.recovered_at.get(injection.seq, went_on_at) - injection.time).total_seconds(), 3),
+    )

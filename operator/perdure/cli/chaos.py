@@ -1,0 +1,182 @@
+"""`perdure chaos`: a fresh run for each Scenario and seed, here or in a cluster."""
+
+import contextlib
+import functools
+import re
+import secrets
+import shlex
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Final, TypeAlias
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from perdure.cli import choosing, following, parameters, terminal, verdicts
+from perdure.cli.client import Api, connect, named
+from perdure.cli.errors import BadInputError, CommandError
+from perdure.cli.options import Format, Target
+from perdure.cli.verdicts import Trial
+from perdure.core.records import Chaos
+from perdure.core.statuses import ScenarioPhase
+from perdure.core.views import Verdict
+from perdure.spec import limits
+from perdure.spec.manifests import Manifests
+from perdure.spec.problems import suggest
+from perdure.spec.sandbox import Sandbox
+from perdure.spec.scenario import ScenarioSpec
+
+if TYPE_CHECKING:
+    from perdure.app.local import Local
+
+_PREFIX_CHARACTERS: Final = 57
+
+_Start: TypeAlias = Callable[[str, ScenarioSpec], contextlib.AbstractAsyncContextManager[str]]
+"""Starts a Scenario, and gives its run's UID. The run moves for as long as the block lasts."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    files: list[Path]
+    scenario: str | None
+    seed: int | None
+    seeds: str | None
+    heartbeat: str | None
+    junit: Path | None
+    target: Target
+
+    def command_for(self, scenario: str, seed: int) -> str:
+        target = self.target
+        options = {"--scenario": scenario, "--seed": str(seed), "--heartbeat": self.heartbeat}
+        options |= {"-n": target.namespace, "--context": target.context, "--server": target.server}
+        given = (word for option in options.items() if option[1] for word in map(str, option))
+        return shlex.join(["perdure", "chaos", *map(str, self.files), *given, *["--cluster"] * (not target.is_local)])
+
+
+async def chaos(request: Request, output: Format) -> None:
+    seeds, trials = _seeds(request), list[Trial]()
+    async with contextlib.AsyncExitStack() as stack:
+        sandbox = await stack.enter_async_context(contextlib.aclosing(Sandbox()))
+        found = await choosing.load(request.files, sandbox)
+        scenarios = _chosen(found, request)
+        if request.junit:
+            verdicts.write_junit(request.junit, trials)
+            # Also after an interruption, with what there is.
+            stack.callback(verdicts.write_junit, request.junit, trials)
+        api, start = await stack.enter_async_context(_opened(request, found, sandbox))
+        total = len(scenarios) * len(seeds or [None])
+        with _progress_bar(is_wanted=total > 1) as progress:
+            bar = progress.add_task("", total=total)
+            for name, spec in scenarios.items():
+                for seed in seeds or [spec.seed]:
+                    progress.update(bar, description=f"{name}, seed {seed}")
+                    async with start(name, spec.model_copy(update={"seed": seed})) as uid:
+                        verdict = (await _await_verdict(api, uid, tell=total == 1)).model_copy(update={"name": name})
+                    run = await api.run(uid)
+                    seconds = ((run.finished_at or run.created_at) - run.created_at).total_seconds()
+                    trials.append(trial := Trial(verdict, seconds, request.command_for(name, seed)))
+                    told = verdicts.in_full(trial) if total == 1 or not trial.has_passed else verdicts.headline(trial)
+                    (terminal.note if output is Format.json else terminal.say)(told)
+                    progress.advance(bar)
+    if output is Format.json:
+        fields = {"name", "seed", "phase", "run", "faults", "checks"}
+        terminal.emit([trial.verdict.model_dump(mode="json", include=fields) for trial in trials])
+    if failed := sum(not trial.has_passed for trial in trials):
+        raise CommandError(f"{failed} of {total} failed" if total > 1 else "")
+    if total > 1:
+        terminal.note(f"all {total} passed")
+
+
+def _seeds(request: Request) -> Sequence[int]:
+    """Empty when each Scenario is to keep its own."""
+    if request.seeds is None:
+        return [] if request.seed is None else [request.seed]
+    if request.seed is not None:
+        raise BadInputError("give either --seed or --seeds")
+    found = re.fullmatch(r"(\d{1,16})-(\d{1,16})", request.seeds, re.ASCII)
+    if not (found and int(found[1]) <= int(found[2]) <= limits.SEED):
+        raise BadInputError(
+            f'--seeds takes a rising range such as 1-20, up to {limits.SEED}, and not "{request.seeds}"'
+        )
+    return range(int(found[1]), int(found[2]) + 1)
+
+
+def _chosen(found: Manifests, request: Request) -> dict[str, ScenarioSpec]:
+    if not found.scenarios:
+        raise BadInputError("there is no Scenario in the files")
+    if request.scenario and request.scenario not in found.scenarios:
+        raise BadInputError(f'there is no Scenario "{request.scenario}".{suggest(request.scenario, found.scenarios)}')
+    chosen = {name: spec for name, spec in found.scenarios.items() if request.scenario in (None, name)}
+    for spec in chosen.values():
+        if spec.workflow and request.target.is_local:
+            choosing.definition(found, spec.workflow)
+    return chosen
+
+
+@contextlib.asynccontextmanager
+async def _opened(request: Request, found: Manifests, sandbox: Sandbox) -> AsyncIterator[tuple[Api, _Start]]:
+    target = request.target
+    if not target.is_local:
+        if request.heartbeat:
+            raise BadInputError("a cluster's heartbeat is a Helm value. Leave out --heartbeat")
+        async with connect(target) as api:
+            yield api, functools.partial(_in_the_cluster, api, found)
+        return
+    if target.context:
+        raise BadInputError("--context names a cluster. Add --cluster to run there")
+    from perdure.app.local import open_local
+
+    namespace = named("namespace", target.namespace or "default")
+    async with open_local(sandbox, parameters.read_heartbeat(request.heartbeat or "3s")) as local:
+        yield Api(local.http, namespace), functools.partial(_here, local, namespace, request.files, found)
+
+
+@contextlib.asynccontextmanager
+async def _in_the_cluster(api: Api, found: Manifests, name: str, spec: ScenarioSpec) -> AsyncIterator[str]:
+    """A Workflow in the files goes along, so that the test is of the files and changes nothing in the cluster."""
+    written = spec.written()
+    if definition := found.workflows.get(spec.workflow or ""):
+        written |= {"workflow": None, "workflowSpec": definition.written()}
+    yield Verdict.model_validate_json(await api.send("POST", "scenarios", {"name": name, "spec": written})).run_uid
+
+
+@contextlib.asynccontextmanager
+async def _here(
+    local: "Local", namespace: str, files: list[Path], found: Manifests, name: str, spec: ScenarioSpec
+) -> AsyncIterator[str]:
+    from perdure.app.local import Origin
+    from perdure.engine.ports import Order
+    from perdure.local.references import References
+
+    definition = spec.workflow_spec or choosing.definition(found, spec.workflow or "")
+    plan = Chaos(scenario=name, seed=spec.seed, faults=spec.faults, expect=spec.expect)
+    run = f"{name[:_PREFIX_CHARACTERS].rstrip('-.')}-{secrets.token_hex(3)[:5]}"
+    order = Order(spec.workflow, definition, spec.params, chaos=plan)
+    uid, _ = await local.begin(namespace, run, order, Origin.here(files), may_exist=False)
+    async with local.driving(uid, References(found.others), spec.signals):
+        yield uid
+
+
+async def _await_verdict(api: Api, uid: str, *, tell: bool) -> Verdict:
+    read: Callable[[], Awaitable[Verdict]] = functools.partial(api.get, Verdict, f"runs/{uid}/verdict")
+
+    async def look() -> bool | None:
+        return False if (await read()).phase is ScenarioPhase.RUNNING else None
+
+    if tell:
+        await following.follow(api, await api.run(uid), from_the_start=True)
+    await following.poll(look)
+    return await read()
+
+
+def _progress_bar(*, is_wanted: bool) -> Progress:
+    console = Console(stderr=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    return Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not (is_wanted and console.is_terminal),
+        redirect_stdout=terminal.is_on_a_screen(),
+    )

@@ -1,0 +1,44 @@
+"""Which faults fire. It depends on the seed, the fault, the task and the attempt, and so never on timing."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from perdure.core import dice
+from perdure.core.course import Course
+from perdure.core.events import FaultInjected
+from perdure.core.state import Task
+from perdure.core.statuses import BEATS_TO_LOST
+from perdure.spec.scenario import FATAL, LASTING, Point
+
+_DEFAULT_BEATS: Final = BEATS_TO_LOST + 2
+
+
+def on_reach(
+    course: Course, task: Task, point: Point, worker: str, earlier: Sequence[FaultInjected], heartbeat: float
+) -> list[FaultInjected]:
+    """The faults that newly fire now that a worker is at this point. `earlier` are those that this task has had."""
+    chaos, attempt = course.plan.chaos, task.attempt if task.holds_a_lease else None
+    if chaos is None or (point == "before-claim" and task.launch > 1):
+        return []
+    fired = []
+    for position, fault in enumerate(chaos.faults):
+        if fault.at != point or fault.task not in (None, task.name):
+            continue
+        before = [event.attempt for event in earlier if event.fault == position]
+        is_new = (
+            attempt not in before
+            and len(before) != fault.limit
+            and fault.aims_at(task.step, course.step_of(task).kind)
+            and fault.covers(attempt or 1)
+            and dice.share(f"{chaos.seed}/{position}/{task.name}/{attempt or 1}") < fault.probability
+        )
+        if is_new:
+            duration = (fault.duration or round(_DEFAULT_BEATS * heartbeat, 3)) if fault.type in LASTING else None
+            where = {"task": task.name, "attempt": attempt, "at": point, "worker": worker}
+            fired.append(
+                FaultInjected.model_validate(where | {"fault": position, "type": fault.type, "duration": duration})
+            )
+        # No worker is left for the faults after this one.
+        if fault.type in FATAL and (is_new or attempt in before):
+            break
+    return fired

@@ -1,0 +1,107 @@
+"""Scenario objects. Each generation of one gets a Run of its own, and shows that run's verdict."""
+
+import hashlib
+from typing import Final
+
+from perdure.core.records import Chaos
+from perdure.engine.engine import Engine
+from perdure.engine.ports import ConflictError, NotFoundError, Order
+from perdure.kube import scenario_statuses, statuses
+from perdure.kube.client import RUNS, SCENARIOS, ApiError, Client, Object, controller_of, owned_by
+from perdure.kube.workflows import Workflows
+from perdure.spec import validation
+from perdure.spec.base import API_VERSION
+from perdure.spec.problems import InvalidError, Problem
+from perdure.spec.resources import WorkflowSpec
+from perdure.spec.scenario import OF_THE_ENGINE, ScenarioSpec
+from perdure.spec.status import ScenarioStatus
+from perdure.store import runs, verdicts
+from perdure.store.runs import RunRef
+
+_PREFIX_CHARACTERS: Final = 54
+
+
+def has_its_verdict(body: Object) -> bool:
+    return statuses.is_current(body) and body["status"].get("phase") in ("PASSED", "FAILED")
+
+
+def run_name(body: Object) -> str:
+    digest = hashlib.sha256(_origin_key(body).encode()).hexdigest()[:8]
+    return f"{body['metadata']['name'][:_PREFIX_CHARACTERS].rstrip('-.')}-{digest}"
+
+
+def _origin_key(body: Object) -> str:
+    return f"scenario/{body['metadata']['uid']}/{body['metadata']['generation']}"
+
+
+class Scenarios:
+    def __init__(self, cluster: Client, engine: Engine, workflows: Workflows, *, may_hit_the_engine: bool) -> None:
+        self._cluster = cluster
+        self._engine = engine
+        self._workflows = workflows
+        self._may_hit_the_engine = may_hit_the_engine
+
+    async def publish(self, run: RunRef) -> None:
+        if run.scenario:
+            await self.refresh({"metadata": {"namespace": run.namespace, "name": run.scenario}})
+
+    async def refresh(self, stale: Object) -> None:
+        while (body := await self._cluster.get(SCENARIOS.path_of(stale))) and not has_its_verdict(body):
+            if "deletionTimestamp" in body["metadata"]:
+                return
+            if await statuses.write(self._cluster, SCENARIOS, body, await self._advance(body)):
+                return
+
+    async def check(self, namespace: str, raw: Object) -> tuple[ScenarioSpec, WorkflowSpec]:
+        spec = (await validation.scenario(raw, self._engine.sandbox)).valid()
+        definition = spec.workflow_spec or await self._workflows.definition(namespace, spec.workflow or "")
+        forbidden = (
+            Problem(
+                ("faults", index), f"{fault.type} hits every tenant, so it needs the Helm value chaos.engineFaults."
+            )
+            for index, fault in enumerate(spec.faults)
+            if fault.type in OF_THE_ENGINE and not self._may_hit_the_engine
+        )
+        if problems := [*validation.fit(spec, definition), *forbidden]:
+            raise InvalidError(problems)
+        return spec, definition
+
+    async def order_for(self, run: Object) -> Order | None:
+        """What a Run that a Scenario owns is to do. All of it comes from the Scenario, as anyone can claim an owner."""
+        if not (owner := controller_of(run, "Scenario")):
+            return None
+        namespace = run["metadata"]["namespace"]
+        body = await self._cluster.get(SCENARIOS.path(namespace, owner["name"]))
+        if body is None or run_name(body) != run["metadata"]["name"]:
+            raise ConflictError(f'Scenario "{owner["name"]}" is gone, or has changed since it made this Run')
+        spec, definition = await self.check(namespace, body["spec"])
+        chaos = Chaos(scenario=owner["name"], seed=spec.seed, faults=spec.faults, expect=spec.expect)
+        return Order(spec.workflow, definition, spec.params, chaos=chaos, origin_key=_origin_key(body))
+
+    async def _advance(self, body: Object) -> ScenarioStatus:
+        db, name = self._engine.db, run_name(body)
+        run = await self._cluster.get(RUNS.path(body["metadata"]["namespace"], name))
+        said = run.get("status", {}).get("message") if run else None
+        if (uid := await runs.by_origin_key(db, _origin_key(body))) and (verdict := await verdicts.of_run(db, uid)):
+            return scenario_statuses.of_verdict(verdict, said)
+        if statuses.is_current(body) and "runUid" in body["status"]:
+            return scenario_statuses.of_failure("JournalLost", "the database has lost the journal of its Run", name)
+        if run and statuses.is_finished(run):
+            return scenario_statuses.of_failure("RunRefused", said or "its Run ended before it began", name)
+        return scenario_statuses.of_waiting("Starting", said, name) if run else await self._create_run(body)
+
+    async def _create_run(self, body: Object) -> ScenarioStatus:
+        namespace, name = body["metadata"]["namespace"], run_name(body)
+        try:
+            spec, _ = await self.check(namespace, body["spec"])
+            metadata = {"name": name, "ownerReferences": [owned_by("Scenario", body["metadata"])]}
+            run = {"apiVersion": API_VERSION, "kind": "Run", "metadata": metadata, "spec": spec.run().written()}
+            await self._cluster.change("POST", RUNS.path(namespace), run)
+        except NotFoundError:
+            message = f'waiting for Workflow "{body["spec"]["workflow"]}" to exist'
+            return scenario_statuses.of_waiting("WorkflowNotFound", message, None)
+        except InvalidError as error:
+            return scenario_statuses.of_failure("Invalid", str(error), None)
+        except ApiError as error:
+            return scenario_statuses.of_waiting("RunRefused", f"Kubernetes refused its Run: {error}", None)
+        return scenario_statuses.of_waiting("Starting", None, name)

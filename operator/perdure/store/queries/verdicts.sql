@@ -1,0 +1,20 @@
+-- name: due
+SELECT run FROM perdure.verdicts JOIN perdure.runs ON uid = run
+WHERE verdicts.phase = 'RUNNING' AND finished_at IS NOT NULL AND driver = %(driver)s AND format <= %(format)s
+LIMIT %(limit)s;
+
+-- name: give
+WITH given AS (
+    UPDATE perdure.verdicts SET phase = %(phase)s, checks = %(checks)s::json, faults = %(faults)s::json
+    WHERE run = %(uid)s AND phase = 'RUNNING' RETURNING run
+)
+UPDATE perdure.runs SET revision = revision + 1 FROM given WHERE uid = given.run;
+
+-- name: of_run
+SELECT views.*, faults FROM perdure.scenario_views views JOIN perdure.verdicts ON verdicts.run = run_uid
+WHERE run_uid = %(uid)s;
+
+-- name: page
+SELECT * FROM perdure.scenario_views
+WHERE namespace_uid = %(namespace_uid)s AND id < coalesce(%(before)s::bigint, 9223372036854775807)
+ORDER BY id DESC LIMIT %(limit)s;

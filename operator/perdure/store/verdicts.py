@@ -1,0 +1,35 @@
+"""The verdict on each run of a Scenario. `journal.create` opens it, and it is given once."""
+
+from collections.abc import Sequence
+
+from perdure.core.events import FORMAT
+from perdure.core.statuses import ScenarioPhase
+from perdure.core.views import Check, FaultView, Page, ScenarioView, Verdict
+from perdure.spec import values
+from perdure.store.database import Session
+
+
+async def due(db: Session, driver: str, limit: int) -> list[str]:
+    """The runs that have ended and have none yet."""
+    return await db.column("verdicts.due", driver=driver, format=FORMAT, limit=limit)
+
+
+async def give(db: Session, uid: str, checks: Sequence[Check], faults: Sequence[FaultView]) -> None:
+    await db.execute(
+        "verdicts.give",
+        uid=uid,
+        phase=ScenarioPhase.PASSED if all(check.passed for check in checks) else ScenarioPhase.FAILED,
+        checks=values.dumps([check.model_dump(mode="json") for check in checks]),
+        faults=values.dumps([fault.model_dump(mode="json") for fault in faults]),
+    )
+
+
+async def of_run(db: Session, uid: str) -> Verdict | None:
+    return await db.first(Verdict, "verdicts.of_run", uid=uid)
+
+
+async def page(db: Session, namespace_uid: str, *, before: int | None, limit: int) -> Page[ScenarioView]:
+    """Newest first."""
+    rows = await db.execute("verdicts.page", namespace_uid=namespace_uid, before=before, limit=limit + 1)
+    cursor = str(rows[limit - 1]["id"]) if len(rows) > limit else None
+    return Page(items=[ScenarioView.model_validate(row) for row in rows[:limit]], next=cursor)

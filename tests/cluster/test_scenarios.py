@@ -1,0 +1,140 @@
+import contextlib
+import json
+import os
+import subprocess
+
+import pytest
+
+from perdure.spec.scenario import OF_THE_ENGINE
+from tests.support import ROOT
+from tests.support.builders import flow, job, resource
+from tests.support.cluster import OPERATOR, SYSTEM, ClusterRun, wait_for
+from tests.support.scenarios import (
+    FIRED_BY_SEED_7,
+    LIBRARY,
+    TYPES,
+    at_every_point,
+    failed,
+    fired,
+    performances,
+    points_of,
+    scenario,
+    seeded,
+)
+from tests.support.witness import witnessed
+
+OF_A_WORKER = [kind for kind in TYPES if kind not in OF_THE_ENGINE]
+KILL = {"type": "worker-kill"}
+
+
+def verdict_of(namespace, name="trial"):
+    def look():
+        body = json.loads(namespace.kubectl("get", "pscn", name, "-o", "json"))
+        is_current = body["status"]["observedGeneration"] == body["metadata"]["generation"]
+        return is_current and body["status"]["phase"] != "RUNNING" and body["status"]
+
+    return wait_for(look, 200)
+
+
+def tells(name):
+    return witnessed(name, "ctx.effect('work', lambda: tell(ctx.task))")
+
+
+def assert_lands_at_every_point(namespace, witness, kind):
+    namespace.apply(at_every_point(kind, tells))
+    verdict = verdict_of(namespace, kind)
+    assert (failed(verdict), fired(verdict)) == ({}, {(kind, point, 1) for point in points_of(kind)})
+    assert witness.heard() == performances(kind)
+    wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in ClusterRun(namespace, verdict["run"]).pods()))
+
+
+def test_the_scenarios_of_the_library_pass_and_deleted_pods_are_found_by_their_leases(namespace):
+    namespace.kubectl("apply", *(f"--filename={LIBRARY / kind}.yaml" for kind in OF_A_WORKER))
+    verdicts = {kind: verdict_of(namespace, kind) for kind in OF_A_WORKER}
+    assert {kind: failed(verdict) for kind, verdict in verdicts.items()} == {kind: {} for kind in OF_A_WORKER}
+    namespace.kubectl("wait", "pscn", "--all", "--for", "condition=Complete", "--timeout=1s")
+
+    journal = ClusterRun(namespace, verdicts["pod-delete"]["run"]).journal()
+    for _, task, _ in fired(verdicts["pod-delete"]):
+        assert journal.has_in_order(
+            "FAULT_INJECTED", "TASK_LEASE_EXPIRED", "TASK_REQUEUED", "SIDE_EFFECT_SKIPPED", task=task
+        )
+    assert {event["data"]["reason"] for event in journal.all("WORKER_LOST")} == {"it missed 5 heartbeats"}
+
+
+@pytest.mark.parametrize("kind", [kind for kind in OF_A_WORKER if kind != "http-error"])
+def test_a_fault_lands_at_every_point(namespace, witness, kind):
+    assert_lands_at_every_point(namespace, witness, kind)
+
+
+def test_a_seed_fires_the_faults_that_it_fires_on_a_laptop(namespace, perdure):
+    [verdict] = perdure.json("chaos", perdure.write(seeded(6)), "--cluster", "-n", namespace.name)
+    assert fired(verdict) == FIRED_BY_SEED_7
+    assert [each["phase"] for each in namespace.read_all("scenarios")] == ["PASSED"]
+
+
+def test_a_scenario_waits_for_its_workflow_and_runs_again_when_it_is_changed(namespace):
+    trial = resource("Scenario", "trial", {"workflow": "flow", "faults": [KILL]})
+    namespace.apply(trial)
+    wait_for(lambda: 'waiting for Workflow "flow"' in namespace.kubectl("get", "pscn"))
+    namespace.apply(resource("Workflow", "flow", flow(job("a"))))
+    first = verdict_of(namespace)
+    trial["spec"]["expect"] = {"maxRetries": 0}
+    namespace.apply(trial)
+    second = verdict_of(namespace)
+    assert (first["phase"], second["phase"], second["message"]) == ("PASSED", "FAILED", "maxRetries: 1, of at most 0")
+    namespace.kubectl("delete", "pscn", "trial")
+    wait_for(lambda: not namespace.kubectl("get", "prun", "-o", "name"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [({"type": kind}, "needs the Helm value chaos.engineFaults") for kind in sorted(OF_THE_ENGINE)]
+    + [(KILL | {"step": "b"}, 'the workflow has no step "b"')],
+)
+def test_a_scenario_that_may_not_or_cannot_fire_fails_without_a_run(namespace, fault, said):
+    namespace.apply(scenario(flow(job("a")), fault))
+    verdict = verdict_of(namespace)
+    assert (verdict["phase"], said in verdict["message"], namespace.kubectl("get", "prun")) == ("FAILED", True, "")
+
+
+def test_a_scenario_touches_no_other_run_even_one_that_names_it_as_its_owner(namespace, witness):
+    spec = flow(witnessed("a", "tell(ctx.run); hold('go')"))
+    bystander = namespace.start(spec, "bystander")
+    witness.hears("bystander")
+    namespace.apply(scenario(spec, {"type": "pod-evict"}))
+    run = wait_for(lambda: namespace.kubectl("get", "pscn", "trial", "-o", "jsonpath={.status.run}"))
+    forged = resource("Run", "forged", {"workflowSpec": spec})
+    forged["metadata"]["ownerReferences"] = ClusterRun(namespace, run).object()["metadata"]["ownerReferences"]
+    namespace.apply(forged)
+    witness.hears(run)
+    witness.tell("go")
+    bystander.ends()
+    ClusterRun(namespace, "forged").ends("FAILED")
+    assert (verdict_of(namespace)["phase"], bystander.journal().all("WORKER_LOST")) == ("PASSED", [])
+
+
+@contextlib.contextmanager
+def engine_faults_allowed(cluster):
+    def allow(answer):
+        release = ("perdure", ROOT / "charts" / "perdure", "-n", SYSTEM, "--reuse-values", "--wait")
+        config = ("--kubeconfig", os.environ["PERDURE_TEST_KUBECONFIG"])
+        subprocess.run(["helm", "upgrade", *release, *config, "--set", f"chaos.engineFaults={answer}"], check=True)
+        wait_for(lambda: len(cluster.pods(SYSTEM, OPERATOR)) == 1)
+        cluster.wait_until_healthy()
+
+    allow("true")
+    try:
+        yield
+    finally:
+        allow("false")
+
+
+@pytest.mark.disruptive
+def test_with_the_helm_switch_the_engine_is_hit_and_loses_nothing(cluster, namespace, witness):
+    with engine_faults_allowed(cluster):
+        assert_lands_at_every_point(namespace, witness, "db-disconnect")
+        namespace.kubectl("apply", "-f", LIBRARY / "operator-kill.yaml")
+        assert failed(verdict_of(namespace, "operator-kill")) == {}
+        [status] = cluster.pods(SYSTEM, OPERATOR)[0]["status"]["containerStatuses"]
+        assert (status["restartCount"], status["lastState"]["terminated"]["exitCode"]) == (1, 137)

@@ -1,0 +1,74 @@
+"""The worker's half of a fault: it says where it is, and holds there until each fault has landed."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from typing import Any
+
+from perdure_worker._agent import environment
+from perdure_worker._agent.client import Client
+from perdure_worker._agent.faulty_sockets import Relay, serve_status
+
+_POLL_SECONDS = 0.05
+_FREEZER = """
+import os, signal, sys, time
+os.kill(int(sys.argv[1]), signal.SIGSTOP)
+time.sleep(float(sys.argv[2]))
+os.kill(int(sys.argv[1]), signal.SIGCONT)
+"""
+
+
+class Faults:
+    def __init__(self, client: Client, key: str, is_shutting_down: Callable[[], bool]) -> None:
+        self.is_doomed = False
+        """Its Pod is being deleted, and it may not say goodbye."""
+        self.reports_twice = False
+        self._client = client
+        self._key = key
+        self._is_shutting_down = is_shutting_down
+        self._relay = Relay(client.address)
+        client.address = self._relay.address
+
+    def reach(self, point: str, lease: dict[str, Any] | None) -> None:
+        if self._is_shutting_down():
+            return
+        arrival = {"point": point, "lease": lease and lease["token"]}
+        for strike in self._client.call("faults/reach", self._key, arrival)["strikes"]:
+            # Before asking, as the signal may well come sooner than the answer.
+            self.is_doomed = strike["fault"]["type"] == "pod-delete"
+            if self._has_landed(strike):
+                self._suffer(strike["fault"], strike["duration"], lease)
+            self.is_doomed = False
+
+    def _has_landed(self, strike: dict[str, Any]) -> bool:
+        which = {"run": strike["run"], "seq": strike["seq"]}
+        while (state := self._client.call("faults/land", self._key, which)["state"]) == "pending":
+            if self._is_shutting_down():
+                return False
+            time.sleep(_POLL_SECONDS)
+        return bool(state == "landed")
+
+    def _suffer(self, fault: dict[str, Any], duration: float, lease: dict[str, Any] | None) -> None:
+        kind = fault["type"]
+        if kind in ("pod-delete", "pod-evict"):
+            while not self._is_shutting_down():
+                time.sleep(_POLL_SECONDS)
+        elif kind == "worker-kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        elif kind == "worker-freeze":
+            # Returns when the other process has closed its output, which it does once it has woken this one.
+            command = [*environment.own_python(), "-c", _FREEZER, str(os.getpid()), str(duration)]
+            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
+        elif kind == "network-cut":
+            self._relay.cut(duration)
+        elif kind == "latency":
+            self._relay.slow_down(duration, fault["delay"])
+        elif kind == "duplicate-delivery":
+            self.reports_twice = True
+        elif kind == "http-error" and lease:
+            lease["action"]["url"] = serve_status(fault["status"])
+            lease["env"] |= {"NO_PROXY": "*", "no_proxy": "*"}

@@ -28,5 +28,6 @@ SPEC = flow(loop("each", job("charge"), count=2), value("sum", 1), http("fetch",
     ],
 )
 async def test_a_fault_that_could_never_fire_or_means_nothing_is_refused(load, fault, said):
-    [finding] = (await load(json.dumps(scenario(SPEC, {"type": "pod-delete"} | fault)))).findings
-    assert said in finding.message
+    found = await load(json.dumps(scenario(SPEC, {"type": "pod-delete"} | fault)))
+    [error] = (finding.message for finding in found.findings if not finding.is_warning)
+    assert said in error

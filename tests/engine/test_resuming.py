@@ -201,3 +201,61 @@ async def test_a_dead_letter_tells_all_that_is_known(rig):
     assert [each.error for each in told.history] == ["first", "lost its worker: it missed 5 heartbeats"]
     assert (told.attempts, told.outcome_unknown, told.late_report.report["output"]) == (2, True, "late")
     assert ([each.task for each in told.covers], told.covers_count) == (["a"], 1)
+
+
+async def test_an_iteration_that_is_done_gains_no_step_from_a_repair(rig):
+    failed = await played(rig, looping(ECHO, THEN, count=3), "each[1].y")
+    resumed = await failed.resume(repaired=looping(job("renamed", input="${{ item + 10 }}"), count=3))
+    assert await resumed.work_off("each[2].renamed") == ["each[1].renamed", "each[2].renamed", "tidy"]
+    last = await resumed.resume()
+    assert (await last.work_off(), (await last.detail()).output) == (["each[2].renamed", "after", "tidy"], [0, 11, 12])
+    assert (await last.journal()).types("each").count("ITERATION_INHERITED") == 2
+
+
+async def test_a_repaired_retry_of_a_tolerated_iteration_touches_no_other(rig):
+    run = await played(rig, looping(ECHO, count=3, maxFailures=2), "each[0].x", "each[1].x")
+    repaired = flow(loop("each", job("renamed"), count=3, maxFailures=2), job("new"), **finally_(job("tell")))
+    resumed = await run.resume(deadLetter=(await run.letters())["each[1].x"].id, repaired=repaired)
+    assert (await resumed.work_off(), await resumed.phase()) == (["each[1].renamed"], "SUCCEEDED")
+
+
+async def test_a_repaired_retry_of_a_tolerated_task_runs_the_new_steps_that_it_needs(rig):
+    run = await played(rig, flow(loop("each", job("x", continueOnFailure=True), job("y"), count=2)), "each[1].x")
+    with pytest.raises(InvalidError, match='no longer has a step "x"'):
+        await run.resume(repaired=flow(loop("each", job("y"), count=2)))
+    repaired = flow(loop("each", job("login"), job("x", needs=["login"]), job("renamed"), count=2))
+    assert await (await run.resume(repaired=repaired)).work_off() == ["each[1].login", "each[1].x"]
+
+
+async def test_a_task_whose_dead_letter_is_another_runs_cannot_be_skipped(rig):
+    run = await played(rig, flow(*(job(name, continueOnFailure=True) for name in "ab")), "a", "b")
+    resumed = await run.resume(deadLetter=(await run.letters())["a"].id)
+    with pytest.raises(InvalidError, match='already retried, as run "again"'):
+        await run.resume(skip=[{"task": "a"}])
+    await resumed.cancel()
+    with pytest.raises(InvalidError, match='is that of run "run"'):
+        await resumed.resume(skip=[{"task": "b"}])
+
+
+async def test_a_skip_in_finally_holds_for_one_run_only(rig):
+    failed = await played(rig, flow(job("a"), **finally_(job("tidy"))), "a", "tidy")
+    second = await failed.resume(skip=[{"task": "tidy"}])
+    assert await second.work_off("a") == ["a"]
+    assert await (await second.resume()).work_off() == ["a", "tidy"]
+
+
+async def test_a_run_that_meets_a_discarded_task_says_how_to_get_past_it(rig):
+    failed = await played(rig, CHAIN, "b")
+    await triage.discard(rig.engine.db, failed.tenant, (await failed.letters())["b"].id)
+    resumed = await failed.resume()
+    assert 'Resume with "skip"' in (await resumed.detail()).error
+    assert await (await resumed.resume(skip=[{"task": "b"}])).work_off() == ["c"]
+
+
+async def test_a_side_effect_that_is_cancelled_midway_has_an_unknown_outcome(rig):
+    run = await rig.begin(flow(job("pay", sideEffects=True), job("read")))
+    workers = [await run.start("pay"), await run.start("read")]
+    await run.cancel()
+    for worker in workers:
+        await worker.stop()
+    assert [each["data"]["outcomeUnknown"] for each in (await run.journal()).all("TASK_CANCELLED")] == [True, False]

@@ -90,3 +90,17 @@ async def test_a_run_whose_batch_was_cut_with_nothing_left_to_do_is_not_woken_ag
     timers = Timers(rig.engine)
     assert [await turn(timers), await turn(timers)] == [True, False]
     assert (await timers.look()).look_again_in == 3600
+
+
+async def test_a_time_long_past_ends_the_wait_at_once(rig):
+    run = await rig.begin(flow(wait("w", until="0203-01-31T09:00:00Z")))
+    assert (await run.journal()).one("TASK_WAITING")["data"]["until"] == "0203-01-31T09:00:00.000000Z"
+    assert await run.phase() == "SUCCEEDED"
+
+
+async def test_a_signal_must_fit_the_text_around_the_expression_in_its_name(rig):
+    run = await rig.begin(flow(wait("w", signal="approve-${{ 1 }}")))
+    with pytest.raises(InvalidError, match="no step waits"):
+        await run.signal("aprove-1")
+    await run.signal("approve-1")
+    assert await run.phase() == "SUCCEEDED"

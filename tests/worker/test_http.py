@@ -48,6 +48,8 @@ async def test_a_failing_get_is_sent_four_times_with_growing_pauses(laptop, site
         ({"step": {"sideEffects": True}}, 500, 1, False),
         ({"step": AT_ONCE}, 404, 1, False),
         ({"step": AT_ONCE}, 408, 4, False),
+        ({"method": "POST", "step": AT_ONCE}, (301, {"Location": "/moved"}, b""), 1, False),
+        ({"method": "POST"}, (503, {"Retry-After": "Thu, 01 Jan 99999999999999999999 00:00:00 GMT"}, b""), 1, False),
         ({"step": AT_ONCE, "auth": {"bearer": from_secret("api", "other")}}, 200, 0, False),
         ({"step": AT_ONCE, "headers": {"X-Note": '${{ "a\\r\\nX-Admin: 1" }}'}}, 200, 0, False),
     ],
@@ -108,6 +110,7 @@ async def test_a_credential_follows_a_redirect_only_within_its_site_and_is_never
         ((200, {"Content-Type": "application/json"}, b"{broken"), [], {"body": "{broken"}),
         ((200, {"Content-Type": "text/plain; charset=latin-1"}, b"42 \xe9"), [], {"body": "42 é"}),
         ((200, {}, b"\xff\xfe"), [], {"body": "//4=", "encoding": "base64"}),
+        ((200, {"Content-Type": "text/plain; charset=hex"}, b"00"), [], {"body": "MDA=", "encoding": "base64"}),
     ],
 )
 async def test_what_a_response_comes_to(laptop, site, answer, expect, told):
@@ -123,10 +126,18 @@ async def test_what_a_response_comes_to(laptop, site, answer, expect, told):
         ((200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 50_000_000)), "is larger than the limit of 4 MiB"),
         ((200, {"Content-Type": "application/json"}, b"[" * 100_000), "is nested deeper than the limit of 64 levels"),
         ((302, {"Location": "/"}, b""), "more redirects than the limit of 10"),
+        ((200, {"Content-Encoding": "gzip, gzip"}, gzip.compress(gzip.compress(b"x"))), "compressed more than once"),
     ],
-    ids=["endless", "compressed", "deep", "circular"],
+    ids=["endless", "compressed", "deep", "circular", "layered"],
 )
 async def test_a_response_past_a_limit_is_refused_once(laptop, site, answer, said):
     site.answers(answer)
     run = await requested(laptop, site.url)
     assert (run.error.endswith(said), len(run.journal.all("TASK_FAILED"))) == (True, 1)
+
+
+async def test_a_credential_is_masked_before_a_response_is_encoded_or_cut(laptop, site):
+    site.answers((500, {}, b"." * 3_990 + b"sk_live_123456"), (200, {}, b"\xff sk_live_123456"))
+    run = await requested(laptop, site.url, auth={"bearer": TOKEN}, step=AT_ONCE)
+    assert run.journal.one("TASK_FAILED")["data"]["error"]["stack"].endswith(".***")
+    assert base64.b64decode(run.output["body"]) == b"\xff ***"

@@ -49,6 +49,12 @@ def _credential(auth: dict[str, Any]) -> tuple[str, str]:
     return "Authorization", f"Basic {base64.b64encode(pair.encode()).decode()}"
 
 
+def _masker(credential: dict[str, str]) -> Masker:
+    """The agent masks Secrets too, but cannot know one that has been encoded or cut in two."""
+    encoded = (value[len("Basic ") :] for value in credential.values() if value.startswith("Basic "))
+    return Masker([*encoded, *(os.environ.get(name, "") for name in ("PERDURE_CREDENTIAL", "PERDURE_USERNAME"))])
+
+
 def _text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
@@ -101,6 +107,10 @@ def _send(
         if response.next_request is None or response.status_code in expect:
             return response
         response.close()
+        if response.next_request.method != request.method and response.status_code != httpx.codes.SEE_OTHER:
+            # Clients turn this into a GET, whose success would pass for that of a request that nobody acted on.
+            moved = f"{_name(request)} answered {response.status_code}: it has moved to {_place(response.next_request)}"
+            raise StepFailedError("NonRetryable", f'{moved}. Use that URL, or add the status to "expect"')
         request = response.next_request
         if not _may_have_credentials(first, request.url):
             for name in credential:
@@ -108,13 +118,20 @@ def _send(
     raise StepFailedError("NonRetryable", f"there were more redirects than the limit of {_MOST_REDIRECTS}")
 
 
-def _name(request: httpx.Request) -> str:
+def _place(request: httpx.Request) -> httpx.URL:
     """Without the query, which may be long or signed."""
-    return f"{request.method} {request.url.copy_with(query=None, fragment=None, userinfo=b'')}"
+    return request.url.copy_with(query=None, fragment=None, userinfo=b"")
+
+
+def _name(request: httpx.Request) -> str:
+    return f"{request.method} {_place(request)}"
 
 
 def _content(response: httpx.Response) -> bytes:
     """All of it, or a little more than the limit."""
+    if "," in response.headers.get("Content-Encoding", ""):
+        # Each layer can multiply the size a thousandfold, before there is anything to count.
+        raise StepFailedError("BadOutput", f"the response to {_name(response.request)} is compressed more than once")
     content = bytearray()
     for chunk in response.iter_bytes():
         content += chunk
@@ -123,7 +140,7 @@ def _content(response: httpx.Response) -> bytes:
     return bytes(content)
 
 
-def _body(response: httpx.Response, content: bytes) -> dict[str, Any]:
+def _body(response: httpx.Response, content: bytes, masker: Masker) -> dict[str, Any]:
     if not content:
         return {"body": None}
     if response.headers.get("Content-Type", "").partition(";")[0].strip().lower().endswith(("/json", "+json")):
@@ -131,32 +148,36 @@ def _body(response: httpx.Response, content: bytes) -> dict[str, Any]:
             return {"body": _values.parse(content)}
     try:
         return {"body": content.decode(response.encoding or "utf-8")}
-    except UnicodeError:
-        return {"body": base64.b64encode(content).decode(), "encoding": "base64"}
+    except (UnicodeError, LookupError):
+        masked = masker.text(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return {"body": base64.b64encode(masked).decode(), "encoding": "base64"}
 
 
 def _retry_after(response: httpx.Response) -> float | None:
     text = response.headers.get("Retry-After", "").strip()
     try:
         seconds = int(text) if text.isdigit() else email.utils.parsedate_to_datetime(text).timestamp() - time.time()
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
     return float(min(max(seconds, 0), _LONGEST_PAUSE_SECONDS))
 
 
-def _conclude(response: httpx.Response, expect: list[int]) -> Any:
+def _conclude(response: httpx.Response, expect: list[int], masker: Masker) -> Any:
     status, content = response.status_code, _content(response)
     answered = f"{_name(response.request)} answered {status} {response.reason_phrase}".rstrip()
     if status not in expect if expect else not response.is_success:
         is_hopeless = response.is_client_error and status not in _PASSING_STATUSES
-        quote = content.decode(errors="replace")[:_QUOTED_CHARACTERS] or None
+        answered += f', and "expect" is {expect}' if expect else ""
+        quote = masker.text(content.decode(errors="replace"))[:_QUOTED_CHARACTERS] or None
         raise StepFailedError(
             "NonRetryable" if is_hopeless else "Error", answered, quote, retry_after=_retry_after(response)
         )
     try:
         if len(content) > _values.MOST_BYTES:
             raise BadValueError(_values.TOO_LARGE)
-        return _values.as_json({"status": status, "headers": dict(response.headers), **_body(response, content)})
+        return _values.as_json(
+            {"status": status, "headers": dict(response.headers), **_body(response, content, masker)}
+        )
     except BadValueError as error:
         raise StepFailedError("BadOutput", f"{answered}, and the response {error}") from None
 
@@ -170,7 +191,7 @@ def _exchange(step: dict[str, Any], credential: dict[str, str]) -> Any:
             raise StepFailedError("NonRetryable", f'"{step["url"][:200]}" is not a URL: {error}') from None
         try:
             with contextlib.closing(_send(client, request, credential, expect)) as response:
-                return _conclude(response, expect)
+                return _conclude(response, expect, _masker(credential))
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             message = f"{_name(request)} got no whole answer: {str(error) or type(error).__name__}"
             raise StepFailedError("NoAnswer", message) from None
@@ -183,8 +204,7 @@ def _outcome(step: dict[str, Any]) -> Any:
         outcome = {"output": _exchange(step, credential)}
     except StepFailedError as error:
         outcome = {"error": error.failure}
-    # The agent masks the Secret itself, and does not know it in base64.
-    return Masker(value[len("Basic ") :] for value in credential.values() if value.startswith("Basic ")).value(outcome)
+    return _masker(credential).value(outcome)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from perdure.core.views import EventView, LogChunk, Page, RunDetail, TaskView
 
 _ROUTINE: Final = {
     *(each.type for each in (e.RunCreated, e.RunQueued, e.RunStarted, e.TaskScheduled, e.TaskLeased, e.TaskRetryDue)),
-    *(each.type for each in (e.TaskInherited, e.IterationStarted, e.IterationFailing, e.IterationFinished)),
+    *(each.type for each in (e.TaskInherited, e.IterationInherited, e.IterationStarted, e.IterationFinished)),
 }
 _LAST: Final = {each.type for each in (e.RunSucceeded, e.RunFailed, e.RunCancelled)}
 _ENDS_AN_ATTEMPT: Final = {each.type for each in (e.TaskSucceeded, e.TaskFailed, e.TaskCancelled, e.WorkerLost)}

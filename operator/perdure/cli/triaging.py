@@ -8,12 +8,11 @@ from perdure.cli import following, parameters, terminal
 from perdure.cli.client import Api, Query, connect
 from perdure.cli.errors import BadInputError, CommandError
 from perdure.cli.options import Format, Target
-from perdure.core.statuses import LetterStatus, RunPhase
+from perdure.core.events import OUTCOME_UNKNOWN
+from perdure.core.statuses import LetterStatus, RunPhase, TaskStatus
 from perdure.core.views import Count, DeadLetterDetail, DeadLetterView, Page, RunDetail
 from perdure.spec import values
 from perdure.spec.resources import Skip
-
-_UNKNOWN = "outcome unknown: its side effect may have happened"
 
 
 async def list_letters(target: Target, query: Query, output: Format) -> None:
@@ -47,13 +46,13 @@ async def show(target: Target, letter_id: str, output: Format) -> None:
             "Task": letter.task,
             "Attempts": str(letter.attempts),
             "Error": f"{letter.reason}: {letter.error}",
-            "Warning": letter.outcome_unknown and _UNKNOWN,
+            "Warning": letter.outcome_unknown and OUTCOME_UNKNOWN,
         }
     )
     setbacks = (f"#{each.attempt or '-'}  {terminal.clock(each.time)}  {each.error}" for each in letter.history)
     sections = {
         "History": "\n".join(setbacks),
-        "Stack": letter.stack,
+        "Response" if "http" in (letter.payload or {}) else "Stack": letter.stack,
         "Payload": letter.payload and json.dumps(letter.payload, indent=2, ensure_ascii=False),
         "Reported after its lease had expired": letter.late_report and letter.late_report.model_dump_json(indent=2),
     }
@@ -98,16 +97,21 @@ async def _confirm(api: Api, letter: DeadLetterDetail, skips: list[Skip]) -> Non
     run = await api.run(letter.run_uid)
     if run.finished_at is None:
         raise CommandError(f'run "{run.name}" is still {run.phase}. Its dead letters can be retried once it has ended')
-    terminal.note(f'A new run will go on from run "{run.name}", and repeat nothing that succeeded there.')
+    terminal.note(f'A new run will go on from run "{run.name}", and inherit the steps that succeeded there.')
     for each in letter.covers:
         if skips and each.id == letter.id:
             terminal.note(f"  {each.task} will count as done, with the output {values.brief(skips[0].output)}")
         else:
-            warning = f" WARNING, {_UNKNOWN}" if each.outcome_unknown else ""
+            warning = f" WARNING, {OUTCOME_UNKNOWN}" if each.outcome_unknown else ""
             terminal.note(f"  {each.task} will run again ({each.id}: {terminal.one_line(each.error)}){warning}")
     if more := letter.covers_count - len(letter.covers):
         terminal.note(f"  and so will {more:,} more")
     if run.phase is not RunPhase.SUCCEEDED:
-        terminal.note("  Tasks that were cancelled or never began will run too.")
+        cancelled = run.counts.get(TaskStatus.CANCELLED)
+        terminal.note(
+            "  The rest of the run follows" + (f", with {cancelled:,} cancelled task(s)." if cancelled else ".")
+        )
+    if letter.runs_afresh:
+        terminal.note(f"  Its finally steps run once more: {', '.join(letter.runs_afresh)}")
     if not await terminal.agrees("Retry?"):
         raise CommandError("nothing was retried" + ("" if sys.stdin.isatty() else ". To retry unasked, add --yes"))

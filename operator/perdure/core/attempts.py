@@ -1,6 +1,5 @@
 """What becomes of a task when its worker starts, reports or is lost."""
 
-import hashlib
 import math
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +9,7 @@ from perdure.core import dice
 from perdure.core import events as e
 from perdure.core.course import Course
 from perdure.core.events import Event
+from perdure.core.names import letter_id
 from perdure.core.records import Failure, Reason
 from perdure.core.state import Run, Task
 from perdure.core.statuses import RunPhase, TaskStatus
@@ -46,6 +46,10 @@ def on_start(run: Run, task: Task) -> list[Event]:
     return starting(run, task.name, task.attempt)
 
 
+def on_stop(course: Course, task: Task) -> Event:
+    return e.TaskCancelled(task=task.name, attempt=task.attempt, outcome_unknown=_is_midway(task, course.step_of(task)))
+
+
 def on_failure(course: Course, task: Task, failure: Failure) -> list[Event]:
     """Retry with backoff when that is safe and attempts remain; otherwise park the task."""
     run, step, attempt = course.run, course.step_of(task), _current_attempt(task)
@@ -65,7 +69,7 @@ def on_loss(course: Course, task: Task, loss: Loss) -> list[Event]:
         events.append(e.WorkerLost(task=task.name, attempt=attempt, worker=loss.worker, reason=loss.reason))
     if loss.last_heartbeat:
         events.append(e.TaskLeaseExpired(task=task.name, attempt=attempt, last_heartbeat=loss.last_heartbeat))
-    if step.side_effects and task.status is TaskStatus.RUNNING:
+    if _is_midway(task, step):
         message = f"outcome unknown: its worker was lost after the step began ({loss.reason})"
     elif course.is_winding_down(task):
         return [*events, e.TaskCancelled(task=task.name, attempt=attempt)]
@@ -79,7 +83,7 @@ def on_loss(course: Course, task: Task, loss: Loss) -> list[Event]:
 def on_death(course: Course, task: Task, failure: Failure) -> list[Event]:
     """A failure that the worker did not live to report. A side effect may have been under way, as with a loss."""
     step = course.step_of(task)
-    if not (step.side_effects and task.status is TaskStatus.RUNNING):
+    if not _is_midway(task, step):
         return on_failure(course, task, failure)
     failed = e.TaskFailed(task=task.name, attempt=task.attempt, error=failure)
     return [failed, _dead_letter(course.run, task, step, failure)]
@@ -90,16 +94,20 @@ def backoff(retry: Retry, earlier_failures: int, seed: str) -> float:
     return round(min(retry.delay * growth, retry.max_delay) * (1 - retry.jitter * dice.share(seed)), 3)
 
 
+def _is_midway(task: Task, step: Step) -> bool:
+    return bool(step.side_effects) and task.status is TaskStatus.RUNNING
+
+
 def _current_attempt(task: Task) -> int | None:
     return task.attempt if task.holds_a_lease else None
 
 
 def _dead_letter(run: Run, task: Task, step: Step, failure: Failure) -> Event:
-    was_cut_short = bool(step.side_effects) and task.status is TaskStatus.RUNNING and failure.reason in _CUT_SHORT
+    was_cut_short = _is_midway(task, step) and failure.reason in _CUT_SHORT
     return e.TaskDeadLettered(
         task=task.name,
         attempt=_current_attempt(task),
-        id=hashlib.sha256(f"{run.uid}/{task.name}".encode()).hexdigest()[:16],
+        id=letter_id(run.uid, task.name),
         error=failure,
         outcome_unknown=was_cut_short or failure.reason == "InDoubt",
     )

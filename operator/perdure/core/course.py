@@ -12,7 +12,7 @@ from typing import Final
 from perdure.core import reducer
 from perdure.core.agenda import Agenda, Turn
 from perdure.core.entries import Entry
-from perdure.core.events import Event, IterationFailing
+from perdure.core.events import Event, IterationEvent, IterationFailing, IterationInherited
 from perdure.core.names import enclosing, iteration_name, task_name
 from perdure.core.plan import Node, Plan
 from perdure.core.state import Iteration, Run, State, Task
@@ -100,7 +100,7 @@ class Course:
         for iteration in change.iterations.values():
             if iteration.status is not RunPhase.RUNNING:
                 self._forget(iteration)
-        if isinstance(event, IterationFailing):
+        if isinstance(event, IterationFailing | IterationInherited) and event.error:
             self._review_failing(event)
         elif _winding(before) != _winding(self.run):
             self._review_within("")
@@ -126,8 +126,9 @@ class Course:
                 self._agenda.add(task.scope, (_ORDINARY, *self._place(task.scope), math.inf))
 
     def _forget(self, iteration: Iteration) -> None:
-        del self.state.iterations[iteration.name], self._unfinished[iteration.name]
-        for name in self._members.pop(iteration.name):
+        del self.state.iterations[iteration.name]
+        self._unfinished.pop(iteration.name, None)
+        for name in self._members.pop(iteration.name, ()):
             del self.state.tasks[name]
 
     def _review(self, names: Iterable[str]) -> None:
@@ -138,15 +139,16 @@ class Course:
     def _review_within(self, prefix: str) -> None:
         self._review(name for name in self.state.tasks if name.startswith(prefix))
 
-    def _review_failing(self, event: IterationFailing) -> None:
+    def _review_failing(self, event: IterationEvent) -> None:
         progress, scope = self.state.tasks[event.task].progress, iteration_name(event.task, event.index)
         assert progress
+        members = self._members.get(scope, ())
         if progress.failed == progress.max_failures + 1:
             self._review_within(f"{event.task}[")
-        elif any(member.is_looping for member in self.members(scope)):
+        elif any(self.state.tasks[name].is_looping for name in members):
             self._review_within(f"{scope}.")
         else:
-            self._review(self._members[scope])
+            self._review(members)
 
     def _turn(self, task: Task) -> Turn:
         place = (*self._place(task.scope), self.node_of(task).rank)

@@ -18,6 +18,8 @@ from perdure.spec.values import Json
 FORMAT: Final = 1
 """Raised when a release writes something that the one before it could not carry on with."""
 
+OUTCOME_UNKNOWN: Final = "outcome unknown: its side effect may have happened"
+
 TYPES: Final[dict[str, type["Event"]]] = {}
 
 
@@ -229,6 +231,10 @@ class TaskDeadLettered(TaskEvent):
     error: Failure
     outcome_unknown: bool = False
 
+    def tell(self) -> str:
+        is_untold = self.outcome_unknown and "outcome unknown" not in self.error.message
+        return super().tell() + (f" ({OUTCOME_UNKNOWN})" if is_untold else "")
+
 
 class TaskSkipped(TaskEvent):
     """The task's `if` was false, or something it needs was skipped. Its output is null."""
@@ -238,9 +244,14 @@ class TaskSkipped(TaskEvent):
 
 
 class TaskCancelled(TaskEvent):
-    """The task was stopped, or never begun, because its run, its iteration or something it needs is ending badly."""
+    """The task was stopped, or never begun, because its run, its iteration or something it needs is ending badly.
+    `outcomeUnknown` warns that it was stopped midway, and its side effect may have happened."""
 
     sentence = "cancelled"
+    outcome_unknown: bool = False
+
+    def tell(self) -> str:
+        return self.sentence + (f" midway, {OUTCOME_UNKNOWN}" if self.outcome_unknown else "")
 
 
 class TaskInherited(TaskEvent):
@@ -288,10 +299,15 @@ class IterationStarted(IterationEvent):
 
 
 class IterationFailing(IterationEvent):
-    """The iteration is going to fail. Its tasks that hold a lease may finish, and no other begins."""
+    """The iteration is going to fail. Its tasks that hold a lease may finish, and no other begins. `cause` is the dead
+    task, or null if the loop's own `until` or `output` failed."""
 
-    sentence = "iteration {0.index} is failing: {0.error}"
+    sentence = 'iteration {0.index} fails, because of "{0.cause}"'
     error: Message
+    cause: str | None = None
+
+    def tell(self) -> str:
+        return super().tell() if self.cause else self.error
 
 
 class IterationFinished(HasOutput, IterationEvent):
@@ -301,6 +317,17 @@ class IterationFinished(HasOutput, IterationEvent):
     status: RunPhase
     output_of: str | None = None
     is_last: bool = False
+
+
+class IterationInherited(IterationEvent):
+    """The loop's cursor passes an iteration that ended in the earlier run `source`, which has its tasks and output."""
+
+    sentence = "iteration {0.index} is inherited as {0.status}"
+    status: RunPhase
+    source: str
+    error: Message | None = None
+    output_seq: int | None = None
+    output_of: str | None = None
 
 
 class EffectEvent(TaskEvent):

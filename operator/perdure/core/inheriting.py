@@ -8,42 +8,80 @@ from collections.abc import Sequence
 from perdure.core import events as e
 from perdure.core.course import Course
 from perdure.core.moves import Heritage, Move, find_heritage
-from perdure.core.state import Task
-from perdure.core.statuses import FINISHED, TaskStatus
+from perdure.core.state import Iteration, Task
+from perdure.core.statuses import FINISHED, RunPhase, TaskStatus
 
 
-def inherit(course: Course, tasks: Sequence[Task]) -> Move:
+def inherit(course: Course, tasks: Sequence[Task], *, had_succeeded: bool) -> Move:
+    """`had_succeeded` is about what the tasks make up: the run, or an iteration."""
     if (resumes := course.plan.resumes) is None:
         return
     found = yield from find_heritage(course.plan.lineage_of(tasks[0].name), [task.name for task in tasks])
-    by_name = {heritage.task.name: heritage for heritage in found}
+    by_name, again = {heritage.part.name: heritage for heritage in found}, []
     for task in tasks:
         heritage, is_loop = by_name.get(task.name), course.step_of(task).loop is not None
-        if heritage and _is_settled(heritage, is_loop) and not (task.name in resumes.skip and heritage.task.has_failed):
-            yield _inherited(heritage, heritage.task.status)
+        if heritage and _is_settled(heritage, is_loop) and not (task.name in resumes.skip and heritage.part.has_failed):
+            yield _inherited(heritage, heritage.part.status)
         elif task.name in resumes.skip:
             yield e.TaskAssumed(task=task.name, output=resumes.skip[task.name])
-        elif heritage and heritage.task.payload_seq and _keeps_its_payload(heritage, is_loop, resumes.reevaluates):
-            yield _inherited(heritage, TaskStatus.PENDING)
+        elif heritage:
+            again.append(task)
+            if heritage.part.payload_seq and _keeps_its_payload(heritage, is_loop, resumes.reevaluates):
+                yield _inherited(heritage, TaskStatus.PENDING)
+    if had_succeeded:
+        # A step that seems new may only have been renamed, and would then repeat its work in every retry.
+        needed = _with_what_they_wait_for(course, again)
+        for task in tasks:
+            if task.name not in needed and course.state.tasks[task.name].status is TaskStatus.PENDING:
+                yield e.TaskSkipped(task=task.name, reason="the step is new, and nothing that is retried needs it")
 
 
-def _is_settled(heritage: Heritage, is_loop: bool) -> bool:
+def whole_iteration(heritage: Heritage[Iteration]) -> e.IterationInherited | None:
+    """None when the iteration has to be gone through again."""
+    old = heritage.part
+    if heritage.is_retried or (old.status is RunPhase.FAILED and _may_have_failed_its_run(heritage)):
+        return None
+    return e.IterationInherited(
+        task=old.loop,
+        index=old.index,
+        status=old.status,
+        source=old.source or heritage.run,
+        error=old.error,
+        output_seq=old.output_seq,
+        output_of=old.output_of,
+    )
+
+
+def _is_settled(heritage: Heritage[Task], is_loop: bool) -> bool:
     """Whether nothing of the task is to run again."""
-    old = heritage.task
+    old = heritage.part
     if old.status not in FINISHED - {TaskStatus.CANCELLED} or heritage.is_retried:
         return False
-    # A loop that failed its run goes on, though the cause may have left no dead letter or had its letter discarded.
-    is_cut_short = is_loop and old.progress and old.has_failed and old.source is None and not heritage.run_succeeded
-    return not is_cut_short
+    return not (is_loop and old.progress and old.has_failed and _may_have_failed_its_run(heritage))
 
 
-def _keeps_its_payload(heritage: Heritage, is_loop: bool, reevaluates: bool) -> bool:
+def _may_have_failed_its_run(heritage: Heritage[Task] | Heritage[Iteration]) -> bool:
+    """Such a loop or iteration goes on, though the cause may have left no dead letter or had its letter discarded."""
+    return heritage.part.source is None and not heritage.run_succeeded
+
+
+def _keeps_its_payload(heritage: Heritage[Task], is_loop: bool, reevaluates: bool) -> bool:
     """A loop that has started keeps its items in any case, since its finished iterations stand for those."""
-    return is_loop if heritage.task.progress else not reevaluates
+    return is_loop if heritage.part.progress else not reevaluates
 
 
-def _inherited(heritage: Heritage, status: TaskStatus) -> e.TaskInherited:
-    old, is_finished = heritage.task, status in FINISHED
+def _with_what_they_wait_for(course: Course, tasks: Sequence[Task]) -> set[str]:
+    found: set[str] = set()
+    remaining = list(tasks)
+    while remaining:
+        if (task := remaining.pop()).name not in found and task.status is TaskStatus.PENDING:
+            found.add(task.name)
+            remaining += (course.find(task.scope, step) for step in course.node_of(task).waits_for)
+    return found
+
+
+def _inherited(heritage: Heritage[Task], status: TaskStatus) -> e.TaskInherited:
+    old, is_finished = heritage.part, status in FINISHED
     return e.TaskInherited(
         task=old.name,
         status=status,

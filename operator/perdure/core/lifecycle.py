@@ -45,6 +45,7 @@ TASK_TRANSITIONS: Final[Mapping[type[Event], tuple[set[TaskStatus], TaskStatus |
     e.IterationStarted: ({_T.RUNNING}, None),
     e.IterationFailing: ({_T.RUNNING}, None),
     e.IterationFinished: ({_T.RUNNING}, None),
+    e.IterationInherited: ({_T.RUNNING}, None),
     e.SideEffectStarted: ({_T.RUNNING}, None),
     e.SideEffectRecorded: ({_T.RUNNING}, None),
     e.SideEffectSkipped: ({_T.RUNNING}, None),

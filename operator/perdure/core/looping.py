@@ -6,7 +6,7 @@ from datetime import datetime
 from perdure.core import events as e
 from perdure.core import inheriting
 from perdure.core.course import Course
-from perdure.core.moves import Move, evaluate, holds, just, read_field
+from perdure.core.moves import Move, evaluate, find_iteration, holds, just, read_field
 from perdure.core.names import iteration_name
 from perdure.core.state import Iteration, Task
 from perdure.core.statuses import RunPhase, TaskStatus
@@ -44,8 +44,13 @@ def close(course: Course, iteration: Iteration) -> Move | None:
 
 
 def _open(course: Course, task: Task, index: int) -> Move:
+    earlier = yield from find_iteration(course.plan.lineage_of(task.name), task.name, index)
+    if earlier and (inherited := inheriting.whole_iteration(earlier)):
+        yield inherited
+        return
     yield e.IterationStarted(task=task.name, index=index, steps=[s.name for s in _loop_of(course, task.name).steps])
-    yield from inheriting.inherit(course, course.members(iteration_name(task.name, index)))
+    had_succeeded = earlier is not None and earlier.part.status is RunPhase.SUCCEEDED
+    yield from inheriting.inherit(course, course.members(iteration_name(task.name, index)), had_succeeded=had_succeeded)
 
 
 def _close(course: Course, iteration: Iteration) -> Move:

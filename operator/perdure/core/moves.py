@@ -6,16 +6,17 @@ engine sends the answer. A move is committed whole.
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from perdure.core.events import Event, SignalReceived
-from perdure.core.state import Task
+from perdure.core.state import Iteration, Task
 from perdure.spec import values
 from perdure.spec.expressions import ExpressionError
 from perdure.spec.values import BadValueError, Json
 
 _T = TypeVar("_T")
 _E = TypeVar("_E", bound=Event)
+_Part = TypeVar("_Part", Task, Iteration)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,23 +41,30 @@ class FindHeritage:
 
 
 @dataclass(frozen=True, slots=True)
+class FindIteration:
+    lineage: Sequence[str]
+    loop: str
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
 class FindSignal:
     lineage: Sequence[str]
     name: str
 
 
 @dataclass(frozen=True, slots=True)
-class Heritage:
-    """The latest that earlier runs know of a task."""
+class Heritage(Generic[_Part]):
+    """The latest that earlier runs know of a task or an iteration."""
 
-    task: Task
+    part: _Part
     run: str
     run_succeeded: bool
     is_retried: bool
-    """Whether this chain of runs has taken on its dead letter or, for a loop, one within it."""
+    """Whether this chain of runs has taken on its dead letter, or one within it."""
 
 
-Question: TypeAlias = Evaluate | Recall | FindHeritage | FindSignal
+Question: TypeAlias = Evaluate | Recall | FindHeritage | FindIteration | FindSignal
 Asking: TypeAlias = Generator[Event | Question, Any, _T]
 Move: TypeAlias = Asking[None]
 
@@ -90,8 +98,13 @@ def recall(source: str | None, seq: int, expected: type[_E]) -> Asking[_E]:
     return event
 
 
-def find_heritage(lineage: Sequence[str], tasks: Sequence[str]) -> Asking[list[Heritage]]:
+def find_heritage(lineage: Sequence[str], tasks: Sequence[str]) -> Asking[list[Heritage[Task]]]:
     return list((yield FindHeritage(lineage, tasks))) if lineage else []
+
+
+def find_iteration(lineage: Sequence[str], loop: str, index: int) -> Asking[Heritage[Iteration] | None]:
+    found: Heritage[Iteration] | None = (yield FindIteration(lineage, loop, index)) if lineage else None
+    return found
 
 
 def find_signal(lineage: Sequence[str], name: str) -> Asking[SignalReceived | None]:

@@ -24,6 +24,10 @@ def enclosing(task: str) -> Iterator[tuple[str, int]]:
     return ((task[: found.start()], int(found[1])) for found in re.finditer(r"\[(\d+)\]", task))
 
 
+def letter_id(uid: str, task: str) -> str:
+    return hashlib.sha256(f"{uid}/{task}".encode()).hexdigest()[:16]
+
+
 def launch_name(run: Run, task: Task) -> str:
     """The name of the Pod or process for the task's latest launch: a DNS label, whatever the run and task are named."""
     digest = hashlib.sha256(f"{run.uid}/{task.name}/{task.launch}".encode()).hexdigest()[:14]

@@ -11,7 +11,7 @@ from perdure.spec.values import Json
 
 
 def spell_time(time: datetime) -> str:
-    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def _storable(longest: int) -> BeforeValidator:
@@ -102,6 +102,10 @@ class Resumption(Record):
     skip: dict[str, Json]
     reevaluates: bool
     """Whether the definition or the parameters have changed, which outdates the stored payloads."""
+
+    @property
+    def follows_a_success(self) -> bool:
+        return bool(self.finally_lineage)
 
 
 class Chaos(Record):

@@ -159,6 +159,8 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
             return replace(task, losses=task.losses + 1)
         case e.TaskDeadLettered():
             return replace(task, error=event.error.message)
+        case e.TaskCancelled(outcome_unknown=True):
+            return replace(task, error=event.tell())
         case e.TaskInherited(source=source, payload_seq=payload, output_seq=output, error=error, progress=progress):
             return replace(task, source=source, payload_seq=payload, output_seq=output, error=error, progress=progress)
         case e.LoopStarted(size=size, max_failures=tolerated):
@@ -171,30 +173,38 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
 
 def _iterate(state: State, change: State, event: e.IterationEvent, entry: Entry) -> None:
     loop, name = change.tasks[event.task], iteration_name(event.task, event.index)
-    progress, iteration = loop.progress, state.iterations.get(name)
+    progress, before = loop.progress, state.iterations.get(name)
     _require(progress, entry, f'"{loop.name}" is not looping')
     assert progress
-    if isinstance(event, e.IterationStarted):
+    if isinstance(event, e.IterationStarted | e.IterationInherited):
         _require(progress.has_more and event.index == progress.begun, entry, f"the cursor is at {progress.begun}")
-        iteration, moved = (
-            Iteration(name, loop.name, event.index),
-            {"begun": event.index + 1, "open": progress.open + 1},
-        )
-        change.tasks |= _new_tasks(state.run, name, event.steps)
     else:
-        _require(iteration and iteration.status is RunPhase.RUNNING, entry, f'"{name}" is not under way')
-        assert iteration
-    if isinstance(event, e.IterationFailing):
-        iteration, moved = replace(iteration, error=event.error), {"failed": progress.failed + 1}
-        if progress.failed == progress.max_failures:
-            excess = f" (that is more failures than maxFailures, {progress.failed})" if progress.failed else ""
-            loop = replace(loop, error=event.error + excess)
-    elif isinstance(event, e.IterationFinished):
-        output_seq = None if event.output_of else entry.seq
-        iteration = replace(iteration, status=event.status, output_seq=output_seq, output_of=event.output_of)
-        moved = {"open": progress.open - 1, "is_stopped": progress.is_stopped or event.is_last}
+        _require(before and before.status is RunPhase.RUNNING, entry, f'"{name}" is not under way')
+    after = change.iterations[name] = _iteration_after(before or Iteration(name, loop.name, event.index), entry)
+    is_failure = after.error is not None and not (before and before.error)
+    if is_failure and progress.failed == progress.max_failures:
+        excess = f" (that is more failures than maxFailures, {progress.failed})" if progress.failed else ""
+        loop = replace(loop, error=f"{after.error}{excess}")
+    moved = {
+        "begun": progress.begun + (before is None),
+        "open": progress.open + (before is None) - (after.status is not RunPhase.RUNNING),
+        "failed": progress.failed + is_failure,
+        "is_stopped": progress.is_stopped or (isinstance(event, e.IterationFinished) and event.is_last),
+    }
     change.tasks[loop.name] = replace(loop, progress=progress.model_copy(update=moved))
-    change.iterations[name] = iteration
+    if isinstance(event, e.IterationStarted):
+        change.tasks |= _new_tasks(state.run, name, event.steps)
+
+
+def _iteration_after(iteration: Iteration, entry: Entry) -> Iteration:
+    match entry.event:
+        case e.IterationFailing(error=error):
+            return replace(iteration, error=error)
+        case e.IterationFinished(status=status, output_of=task):
+            return replace(iteration, status=status, output_seq=None if task else entry.seq, output_of=task)
+        case e.IterationInherited(status=status, source=source, error=error, output_seq=seq, output_of=task):
+            return replace(iteration, status=status, source=source, error=error, output_seq=seq, output_of=task)
+    return iteration
 
 
 def _effect_after(effect: Effect | None, event: e.EffectEvent, entry: Entry) -> Effect:

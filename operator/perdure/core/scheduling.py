@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
+from perdure.core import attempts, inheriting, looping, starting, waiting
 from perdure.core import events as e
-from perdure.core import inheriting, looping, starting, waiting
 from perdure.core.course import Course
 from perdure.core.events import Event
 from perdure.core.moves import Move, evaluate, just
@@ -40,7 +40,12 @@ def on_delete(course: Course) -> list[Event]:
 
 def _queue(course: Course) -> Move:
     yield e.RunQueued(timeout=course.plan.definition.timeout)
-    yield from inheriting.inherit(course, course.members(""))
+    yield from _inherit(course, course.members(""))
+
+
+def _inherit(course: Course, tasks: list[Task]) -> Move:
+    resumes = course.plan.resumes
+    return inheriting.inherit(course, tasks, had_succeeded=resumes is not None and resumes.follows_a_success)
 
 
 def _timed_out(course: Course) -> Event:
@@ -57,7 +62,7 @@ def _move_for(course: Course, task: Task, now: datetime) -> Move | None:
         return None
     if task.holds_a_lease:
         # A deleted Run takes its Pods with it, so there is no worker to wait for.
-        return just(e.TaskCancelled(task=task.name, attempt=task.attempt)) if course.run.is_deleted else None
+        return just(attempts.on_stop(course, task)) if course.run.is_deleted else None
     if task.is_looping:
         return looping.advance(course, task)
     if course.is_winding_down(task):
@@ -74,11 +79,20 @@ def _consequence_of_failure(course: Course, task: Task) -> Event | None:
     run, node = course.run, course.node_of(task)
     if node.step.continue_on_failure:
         return None
-    error = task.error if task.progress and task.error else f'task "{task.name}" failed: {task.error}'
+    error = _blame(task)
     if iteration := course.state.iterations.get(task.scope):
-        return None if iteration.error else e.IterationFailing(task=iteration.loop, index=iteration.index, error=error)
+        failing = e.IterationFailing(task=iteration.loop, index=iteration.index, error=error, cause=task.name)
+        return None if iteration.error else failing
     is_news = run.ending is None or (node.is_final and run.ending is not RunPhase.FAILED)
     return e.RunFailing(error=error) if is_news else None
+
+
+def _blame(task: Task) -> str:
+    if task.progress and task.error:
+        return task.error
+    if task.source and task.status is TaskStatus.DEAD:
+        return f'task "{task.name}" stays dead, as its dead letter was not retried. Resume with "skip" to get past it'
+    return f'task "{task.name}" failed: {task.error}'
 
 
 def _finish(course: Course) -> Move:
@@ -93,7 +107,7 @@ def _finish(course: Course) -> Move:
     if definition.finally_ and not (run.is_in_finally or run.is_deleted or run.phase is RunPhase.CREATED):
         tasks = [step.name for step in definition.finally_]
         yield e.FinallyStarted(tasks=tasks, timeout=definition.finally_timeout)
-        yield from inheriting.inherit(course, [course.state.tasks[name] for name in tasks])
+        yield from _inherit(course, [course.state.tasks[name] for name in tasks])
     elif run.ending is RunPhase.CANCELLED:
         yield e.RunCancelled()
     elif run.error is not None:

@@ -99,6 +99,8 @@ class Iteration:
     error: str | None = None
     output_seq: int | None = None
     output_of: str | None = None
+    source: str | None = None
+    """The earlier run that has the tasks and the output of an inherited iteration."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -111,6 +111,8 @@ class DeadLetterDetail(DeadLetterView):
     covers: list[DeadLetterView]
     """The first of the pending dead letters that a retry of this one takes along, itself included."""
     covers_count: int
+    runs_afresh: list[str]
+    """The steps of `finally` that a retry runs once more."""
 
 
 class Count(Record):

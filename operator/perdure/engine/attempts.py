@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from perdure.core import attempts, effects
-from perdure.core.events import Event, SideEffectRecorded, TaskCancelled, TaskLeaseExpired, TaskSucceeded
+from perdure.core.events import Event, SideEffectRecorded, TaskLeaseExpired, TaskSucceeded
 from perdure.core.records import Failure
 from perdure.core.state import Effect, Task
 from perdure.core.statuses import TaskStatus
@@ -134,4 +134,4 @@ def _outcome(draft: Draft, task: Task, report: protocol.Report) -> list[Event]:
         case protocol.Cancelled():
             if not draft.run.interrupted:
                 raise ConflictError("nobody asked for this attempt to be cancelled")
-            return [TaskCancelled(task=task.name, attempt=task.attempt)]
+            return [attempts.on_stop(draft.course, task)]

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
 from perdure.core.events import RunCreated
+from perdure.core.names import letter_id
 from perdure.core.records import Resumption
 from perdure.core.statuses import ENDED, LetterStatus, RunPhase, TaskStatus
 from perdure.core.views import DeadLetterView, RunView
@@ -24,22 +25,23 @@ async def order(db: Database, tenant: Tenant, resume: Resume, given: dict[str, J
     if uid is None or (old := await runs.view(db, uid)) is None:
         raise NotFoundError(f'there is no run "{resume.run}" to resume in namespace "{tenant.name}"')
     claim = await _claim(db, tenant, old, resume.dead_letter)
-    await _check_skips(db, old, resume, claim)
+    await _check_skips(db, tenant, old, resume, claim)
     created = await journal.event_at(db, uid, 1, RunCreated)
     if resume.latest and old.workflow is None:
         raise InvalidError([Problem((), f'run "{old.name}" had its definition inline, so there is no latest to take')])
-    definition = (
-        await latest(old.workflow)
-        if resume.latest and old.workflow
-        else WorkflowSpec.model_validate(created.definition)
-    )
+    definition = frozen = WorkflowSpec.model_validate(created.definition)
+    if resume.latest and old.workflow:
+        definition = await latest(old.workflow)
+        await _check_repair(db, claim, frozen, definition)
     kept = {name: value for name, value in created.params.items() if name in definition.params}
     before = created.resumes or Resumption(run="", lineage=[], finally_lineage=[], skip={}, reevaluates=False)
+    afresh = {step.name for step in frozen.finally_ if claim.is_exclusive}
+    skipped = {task: output for task, output in before.skip.items() if task.partition("[")[0] not in afresh}
     resumption = Resumption(
         run=old.name,
         lineage=[uid, *before.lineage],
         finally_lineage=[] if claim.is_exclusive else [uid, *before.finally_lineage],
-        skip=before.skip | {skip.task: skip.output for skip in resume.skip},
+        skip=skipped | {skip.task: skip.output for skip in resume.skip},
         reevaluates=before.reevaluates or resume.latest or bool(given),
     )
     return Order(old.workflow, definition, params.bind(definition.params, kept | given), resumption, claim)
@@ -52,14 +54,14 @@ async def covered_by(db: Database, old: RunView, letter: DeadLetterView) -> Span
     return Span()
 
 
-async def _claim(db: Database, tenant: Tenant, old: RunView, letter_id: str | None) -> Claim:
+async def _claim(db: Database, tenant: Tenant, old: RunView, chosen: str | None) -> Claim:
     if old.phase not in ENDED:
         raise ConflictError(f'run "{old.name}" is still {old.phase}. It can be resumed once it has ended')
     tasks = Span()
-    if letter_id:
-        letter = await dead_letters.by_id(db, tenant.uid, letter_id)
+    if chosen:
+        letter = await dead_letters.by_id(db, tenant.uid, chosen)
         if letter is None or letter.run_uid != old.uid:
-            raise NotFoundError(f'run "{old.name}" has no dead letter "{letter_id}"')
+            raise NotFoundError(f'run "{old.name}" has no dead letter "{chosen}"')
         if letter.status is not LetterStatus.PENDING:
             raise not_pending(letter)
         tasks = await covered_by(db, old, letter)
@@ -76,18 +78,43 @@ def not_pending(letter: DeadLetterView) -> ConflictError:
     return ConflictError(f"dead letter {letter.id} was already {fate}")
 
 
-async def _check_skips(db: Database, old: RunView, resume: Resume, claim: Claim) -> None:
-    problems = []
-    for index, skip in enumerate(resume.skip):
-        task = await states.task(db, old.uid, skip.task) if skip.task.isprintable() else None
-        if task is None:
-            complaint = f'run "{old.name}" has no such task'
-        elif task.status not in (TaskStatus.DEAD, TaskStatus.CANCELLED):
-            complaint = f"it is {task.status} already"
-        elif not claim.tasks.first <= task.name < claim.tasks.beyond:
-            complaint = "this retry does not cover it"
-        else:
-            continue
-        problems.append(Problem(("resume", "skip", index), f'cannot skip "{skip.task}": {complaint}.'))
+async def _check_repair(db: Database, claim: Claim, frozen: WorkflowSpec, repaired: WorkflowSpec) -> None:
+    """Only its own task runs for such a dead letter, so without its step the letter would be spent on nothing."""
+    tolerated = {step.name for step in frozen.every_step() if step.continue_on_failure}
+    if (gone := tolerated - {step.name for step in repaired.every_step()}) and not claim.is_exclusive:
+        for letter in (await dead_letters.pending_in(db, claim.run, claim.tasks, limit=None))[0]:
+            if (step := letter.task.rpartition(".")[2]) in gone:
+                fix = f'Retry without "latest", or discard dead letter {letter.id}.'
+                raise InvalidError(
+                    [Problem(("resume", "latest"), f'the Workflow no longer has a step "{step}". {fix}')]
+                )
+
+
+async def _check_skips(db: Database, tenant: Tenant, old: RunView, resume: Resume, claim: Claim) -> None:
+    problems = [
+        Problem(("resume", "skip", index), f'cannot skip "{skip.task}": {complaint}.')
+        for index, skip in enumerate(resume.skip)
+        if (complaint := await _why_not_skip(db, tenant, old, skip.task, claim))
+    ]
     if problems:
         raise InvalidError(problems)
+
+
+async def _why_not_skip(db: Database, tenant: Tenant, old: RunView, name: str, claim: Claim) -> str | None:
+    task = await states.task(db, old.uid, name) if name.isprintable() else None
+    if task is None:
+        return f'run "{old.name}" has no such task'
+    if task.status not in (TaskStatus.DEAD, TaskStatus.CANCELLED):
+        return f"it is {task.status} already"
+    letter = await dead_letters.by_id(db, tenant.uid, letter_id(task.source or old.uid, name))
+    if letter and letter.status is LetterStatus.REQUEUED and task.status is TaskStatus.DEAD:
+        return str(not_pending(letter))
+    if letter and letter.status is LetterStatus.PENDING and letter.run_uid != old.uid:
+        return f'its dead letter, {letter.id}, is that of run "{letter.run}"'
+    if claim.is_exclusive:
+        return None
+    fellows = await dead_letters.fate_shared_with(db, old.uid, name)
+    is_covered = (
+        claim.tasks.first <= name < claim.tasks.beyond and (await dead_letters.pending_in(db, old.uid, fellows, 1))[1]
+    )
+    return None if is_covered else "this retry does not cover it"

@@ -15,7 +15,7 @@ from cachetools import LRUCache
 from perdure.core import scheduling
 from perdure.core.course import Course
 from perdure.core.events import FORMAT, Event, RunCreated, TaskSucceeded
-from perdure.core.moves import Evaluate, FindHeritage, FindSignal, Move, Question, Recall
+from perdure.core.moves import Evaluate, FindHeritage, FindIteration, FindSignal, Move, Question, Recall
 from perdure.core.plan import Plan
 from perdure.core.statuses import ENDED
 from perdure.engine.archive import Archive
@@ -115,6 +115,8 @@ class Transitions:
                 return await draft.event_at(source, seq, Event)
             case FindHeritage(lineage, tasks):
                 return await heritage.of_tasks(self._db, draft.run.uid, lineage, tasks)
+            case FindIteration(lineage, loop, index):
+                return await heritage.of_iteration(self._db, draft.run.uid, lineage, loop, index)
             case FindSignal(lineage, name):
                 return await heritage.signal(self._db, lineage, name)
             case Evaluate(fields, scope):

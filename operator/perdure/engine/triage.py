@@ -7,7 +7,7 @@ from typing import Final
 from perdure.core.events import RunCreated, TaskScheduled
 from perdure.core.plan import Plan
 from perdure.core.records import Payload
-from perdure.core.statuses import LetterStatus
+from perdure.core.statuses import LetterStatus, RunPhase
 from perdure.core.views import DeadLetterDetail, DeadLetterView
 from perdure.engine import resuming
 from perdure.engine.ports import NotFoundError, Tenant
@@ -34,11 +34,10 @@ async def describe(db: Database, letter: DeadLetterView) -> DeadLetterDetail:
     run, task = await runs.view(db, uid), await states.task(db, uid, letter.task)
     assert run
     assert task
-    payload = None
+    plan, payload = Plan(await journal.event_at(db, uid, 1, RunCreated)), None
     if task.payload_seq:
         scheduled = await journal.event_at(db, task.source or uid, task.payload_seq, TaskScheduled)
-        step = Plan(await journal.event_at(db, uid, 1, RunCreated)).node(task.name).step
-        payload = _resolved(step, scheduled.payload or Payload())
+        payload = _resolved(plan.node(task.name).step, scheduled.payload or Payload())
     covers, count = await dead_letters.pending_in(db, uid, await resuming.covered_by(db, run, letter), _MOST_COVERED)
     return DeadLetterDetail(
         **dict(letter),
@@ -48,6 +47,7 @@ async def describe(db: Database, letter: DeadLetterView) -> DeadLetterDetail:
         late_report=await dead_letters.late_report(db, uid, letter.task),
         covers=covers,
         covers_count=count,
+        runs_afresh=[step.name for step in plan.definition.finally_ if run.phase is not RunPhase.SUCCEEDED],
     )
 
 

@@ -1,6 +1,7 @@
 """The fields of `switch` and `wait` steps, and what their expressions must come to."""
 
 import contextlib
+import sys
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -95,5 +96,5 @@ def read_count(value: Json) -> int:
     if type(value) not in (int, float) or value < 0 or value != int(value):
         raise BadValueError(f"must be a whole number from 0, but is {values.brief(value)}")
     if value > limits.LOOP_ITEMS:
-        raise BadValueError(f"has {int(value):,} items, and the limit is {limits.LOOP_ITEMS:,}")
+        raise BadValueError(f"has {min(value, sys.float_info.max):,.12g} items, and the limit is {limits.LOOP_ITEMS:,}")
     return int(value)

@@ -1,6 +1,7 @@
 """What can be wrong with an expression, given the place where it is written."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Final, Self
 
@@ -15,6 +16,10 @@ from perdure.spec.values import Path
 _FIELDS: Final = {"steps": ("output", "status", "error"), "loops": ("item", "index")}
 _RUN_FIELDS: Final = ("name", "namespace", "startedAt")
 _FINAL_RUN_FIELDS: Final = ("status", "error")
+_STATUSES: Final = {"steps": ("SUCCEEDED", "SKIPPED", "DEAD", "CANCELLED"), "run": ("SUCCEEDED", "FAILED", "CANCELLED")}
+_COMPARED_STATUS: Final = re.compile(
+    r"""(?<![\w.'"])(steps(?=[.\[])|run(?=\.status))(?:\.\w+|\[[^\]]{1,70}\])?\.status\s*[!=]=\s*["'](\w*)["'](?!\s*[.+])"""
+)
 _NOUNS: Final = {"steps": "step", "params": "parameter", "loops": "enclosing loop"}
 
 
@@ -58,6 +63,7 @@ async def check_template(text: str, sight: Sight, sandbox: Sandbox) -> list[str]
     messages = []
     for expression in found:
         complaints = [message for path in expression.reads if (message := _check_read(expression, path, sight))]
+        complaints += _check_comparisons(expression)
         try:
             if not complaints and not expression.is_path:
                 await sandbox.compile(expression)
@@ -65,6 +71,12 @@ async def check_template(text: str, sight: Sight, sandbox: Sandbox) -> list[str]
             complaints.append(f"{error}.")
         messages += [f"{expression}: {complaint}" for complaint in dict.fromkeys(complaints)]
     return messages
+
+
+def _check_comparisons(expression: Expression) -> Iterator[str]:
+    for variable, status in _COMPARED_STATUS.findall(expression.source):
+        if status not in (possible := _STATUSES[variable]):
+            yield f'this status is never "{status}". It is one of: {", ".join(possible)}.'
 
 
 def _check_read(expression: Expression, path: Path, sight: Sight) -> str | None:

@@ -1,14 +1,15 @@
 """The fields of an `http` step."""
 
 import re
-from typing import Annotated, Final
+from typing import Annotated, Any, Final
 from urllib.parse import quote
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from perdure.spec import expressions, values
 from perdure.spec.base import ANY_JSON, AnyJson, JsonObject, Model
 from perdure.spec.env import EnvRef, KeyRef
+from perdure.spec.expressions import Expression, ExpressionError
 from perdure.spec.values import Json
 
 CREDENTIAL_VARIABLE: Final = "PERDURE_CREDENTIAL"
@@ -42,6 +43,13 @@ HeaderValue = Annotated[str, BeforeValidator(_parse_header_value), ANY_JSON]
 
 class FromSecret(Model):
     secret_key_ref: KeyRef = Field(description="The Secret, and the key within it.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_literal(cls, data: Any) -> Any:
+        if not isinstance(data, dict | cls):
+            raise ValueError("would be stored in the journal. Refer to a Secret: {secretKeyRef: {name: …, key: …}}")
+        return data
 
 
 class BasicAuth(Model):
@@ -99,13 +107,21 @@ class HttpAction(Model):
         return [piece if isinstance(piece, str) else piece.template for piece in expressions.parse(self.url.strip())]
 
     def join_url(self, results: list[Json]) -> str:
-        """Data may supply the start of a URL. Once the written path or query has begun, it cannot end that."""
-        url, is_past_the_host = "", False
-        for piece, result in zip(expressions.parse(self.url.strip()), results, strict=True):
+        """Data may supply the start of a URL. It cannot undo the host, path or query that is written around it."""
+        url, is_past_the_host, pieces = "", False, expressions.parse(self.url.strip())
+        for piece, following, result in zip(pieces, (*pieces[1:], ""), results, strict=True):
             text = values.as_text(result)
             if isinstance(piece, str):
                 is_past_the_host |= bool(re.search(r"[/?#]", text.replace("://", "", 1)))
             elif is_past_the_host:
                 text = text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
+            elif re.fullmatch(r"\w+://[^/?#]*", url) and not _keeps_the_host(url, text, following):
+                raise ExpressionError(f"http.url: {piece}: {values.brief(text)} would change the host that is written")
             url += text
         return url
+
+
+def _keeps_the_host(before: str, text: str, following: str | Expression) -> bool:
+    if isinstance(following, str) and re.match(r"[^/?#]", following):
+        return bool(re.fullmatch(r"[\w.-]*|\[[\da-fA-F:]+\]", text))
+    return before.endswith("//") or bool(re.fullmatch(r"[\w-]*|[/?].*", text))

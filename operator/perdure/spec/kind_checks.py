@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from perdure.spec import control
 from perdure.spec.control import Switch, Wait
-from perdure.spec.expressions import OPEN
+from perdure.spec.expressions import OPEN, VARIABLES
 from perdure.spec.http import HttpAction
 from perdure.spec.problems import Problem
 from perdure.spec.steps import Loop
@@ -49,7 +49,9 @@ def _check_literal(field: str, template: Json, read: Callable[[Json], object]) -
         if template is not None and not (isinstance(template, str) and OPEN in template):
             read(template)
     except BadValueError as error:
-        yield Problem((field,), f'"{field}" {error}.')
+        is_bare = isinstance(template, str) and re.match(rf"(?:{'|'.join(VARIABLES)})\b", template)
+        fix = f" For an expression, write: {OPEN} {template[:80]} }}}}" if is_bare else ""
+        yield Problem((field,), f'"{field}" {error}.{fix}')
 
 
 def check_http(http: HttpAction) -> Iterator[Problem]:

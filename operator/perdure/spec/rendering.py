@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Final
 
 from perdure.spec import expressions, limits, values
 from perdure.spec.expressions import AT_INDEX, Expression, ExpressionError
 from perdure.spec.problems import suggest
 from perdure.spec.sandbox import Sandbox
 from perdure.spec.values import BadValueError, Json, Path
+
+_WHY_NULL: Final = (
+    ". An output is null when its step was skipped or is dead, is a wait whose time ran out, "
+    "or is a script that neither writes $PERDURE_OUTPUT nor sets output: stdout"
+)
 
 
 async def render(fields: Mapping[str, Json], variables: Mapping[str, Json], sandbox: Sandbox) -> dict[str, Json]:
@@ -68,7 +74,7 @@ def _look_up(value: Json, path: Path) -> Json:
                 raise ExpressionError(f"{where} has no item {key}: its size is {len(value)}")
         else:
             is_unwritten = value is None and path[0] == "steps" and depth == 3
-            hint = ". A script has an output only if it writes $PERDURE_OUTPUT or sets output: stdout" * is_unwritten
+            hint = _WHY_NULL * is_unwritten
             raise ExpressionError(
                 f"{where} is of type {values.type_name(value)}, so it has no {values.dumps(key)}{hint}"
             )

@@ -1,13 +1,13 @@
 """The `spec` of a Workflow and of a Run."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 from pydantic import Field, model_validator
 
-from perdure.spec import limits
+from perdure.spec import expressions, limits
 from perdure.spec.base import AnyJson, Duration, JsonObject, Model, Name, ObjectName
-from perdure.spec.expressions import OPEN
 from perdure.spec.params import Param
 from perdure.spec.problems import InvalidError, Problem, suggest
 from perdure.spec.steps import Step, WorkerSettings
@@ -48,8 +48,12 @@ class WorkflowSpec(Model):
     def check_signal(self, name: str) -> None:
         """Refuse a signal that no step can wait for, which would otherwise be kept to no effect."""
         awaited = sorted({step.wait.signal for step in self.every_step() if step.wait and step.wait.signal})
-        if name not in awaited and not any(OPEN in each for each in awaited):
+        if not any(fnmatchcase(name, _as_pattern(each)) for each in awaited):
             raise InvalidError([Problem((), f'no step waits for a signal "{name}".{suggest(name, awaited)}')])
+
+
+def _as_pattern(template: str) -> str:
+    return "".join(piece if isinstance(piece, str) else "*" for piece in expressions.parse(template.strip()))
 
 
 def _count(steps: Json) -> int:

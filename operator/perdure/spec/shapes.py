@@ -25,6 +25,17 @@ _EXPECTED: Final = {
     "model_type": "a map",
 }
 _REFERENCE_FIELDS: Final = {"secretKeyRef": ["name", "key", "optional"], "configMapKeyRef": ["name", "key", "optional"]}
+_CALLED_ELSEWHERE: Final = {
+    "when": "if",
+    "withItems": "loop",
+    "withParam": "loop",
+    "withSequence": "loop",
+    "dependencies": "needs",
+    "depends": "needs",
+    "retryStrategy": "retry",
+    "continueOn": "continueOnFailure",
+    "onExit": "finally",
+}
 _LISTS_OF_STEPS: Final = ("steps", "finally")
 _MOST_REPAIRS: Final = 5
 
@@ -67,7 +78,7 @@ def _explain(model: type[Model], path: Path, fault: ErrorDetails) -> str:
     found = fault["input"]
     match fault["type"]:
         case "extra_forbidden":
-            return f"unknown field {field}.{suggest(str(path[-1]), _fields_at(model, path[:-1]))}"
+            return f"unknown field {field}.{_instead_of(model, path)}"
         case "missing":
             return f"{field} is required here. Add it."
         case "value_error":
@@ -78,6 +89,15 @@ def _explain(model: type[Model], path: Path, fault: ErrorDetails) -> str:
             fix = _fix(kind, found, _fields_at(model, path) if kind == "model_type" and path else [])
             return f"{field} must be {_EXPECTED[kind]}, but is {values.brief(found)}.{fix}"
     return f"{field} {fault['msg'].partition(' ')[2].replace('should', 'must', 1)}."
+
+
+def _instead_of(model: type[Model], path: Path) -> str:
+    name, known = str(path[-1]), _fields_at(model, path[:-1])
+    if _CALLED_ELSEWHERE.get(name) in known:
+        return f' Here that is "{_CALLED_ELSEWHERE[name]}".'
+    if len(path) > 2 and isinstance(path[-3], int) and name in _fields_at(model, path[:-2]):
+        return f' It belongs beside "{path[-2]}", not under it.'
+    return suggest(name, known)
 
 
 def _fix(kind: str, found: Json, fields: list[str]) -> str:

@@ -22,6 +22,10 @@ RESERVED_LABEL_PREFIX: Final = "perdure.dev/"
 _LOOKS_LIKE_OURS: Final = re.compile(rf"\$\{{\{{\s*(?:{'|'.join(VARIABLES)})\b")
 _LACKS_ITS_DOLLAR: Final = re.compile(r"(?<!\$)\{\{\s*(?:params|steps)[.\[]")
 _QUANTITY: Final = re.compile(r"\+?(?:\d+\.?\d*|\.\d+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?")
+_INSTEAD: Final[Mapping[tuple[str, str | None], str]] = {
+    ("wait", "timeout"): 'To bound the wait, put "for" beside "signal".',
+    ("loop", None): "Move it to the steps of its body.",
+}
 # Programs that run an argument as code, and the option after which that argument comes.
 _CODE_OPTIONS: Final = {
     r"(?:a|ba|da|k|z)?sh|python[\d.]*": r"-[A-Za-z]*c[a-z]*",
@@ -35,7 +39,8 @@ def check_step(step: Step) -> Iterator[Problem]:
         yield Problem((), f'step "{step.name}" {found}. Give it exactly one of: {", ".join(KINDS)}.')
     elif not step.needs_worker:
         for field in sorted(map(to_camel, step.model_fields_set & WORKER_FIELDS)):
-            yield Problem((field,), f'a {step.kind} step runs in the engine, so "{field}" has no meaning. Remove it.')
+            fix = _INSTEAD.get((step.kind, field)) or _INSTEAD.get((step.kind, None), "Remove it.")
+            yield Problem((field,), f'a {step.kind} step runs in the engine, so "{field}" has no meaning. {fix}')
     for kind in (kind for kind in step.kinds if kind in _KIND_CHECKS):
         yield from (problem.under(kind) for problem in _KIND_CHECKS[kind](getattr(step, kind)))
     if step.python and step.input is not None and not isinstance(step.input, dict) and OPEN not in str(step.input):

@@ -36,7 +36,7 @@ async def page(
     return Page(items=list(map(_view, rows[:limit])), next=cursor)
 
 
-async def pending_in(db: Session, uid: str, tasks: Span, limit: int) -> tuple[list[DeadLetterView], int]:
+async def pending_in(db: Session, uid: str, tasks: Span, limit: int | None) -> tuple[list[DeadLetterView], int]:
     """The first few, and how many there are."""
     span = {"uid": uid, "first": tasks.first, "beyond": tasks.beyond}
     rows = await db.execute("dead_letters.pending_in", **span, limit=limit)

@@ -124,7 +124,8 @@ CREATE INDEX tasks_notable ON perdure.tasks (run, position)
     WHERE status NOT IN ('PENDING', 'SUCCEEDED', 'SKIPPED', 'CANCELLED');
 CREATE INDEX tasks_in_scope ON perdure.tasks (run, scope);
 
--- An iteration's output is in the event output_seq, or else is that of the task output_of.
+-- An iteration's output is in the event output_seq, or else is that of the task output_of. Those of an inherited one
+-- are in the run source.
 CREATE TABLE perdure.iterations (
     run        text NOT NULL REFERENCES perdure.runs ON DELETE CASCADE,
     name       text NOT NULL,
@@ -134,6 +135,7 @@ CREATE TABLE perdure.iterations (
     error      text,
     output_seq bigint,
     output_of  text,
+    source     text,
     PRIMARY KEY (run, loop, index)
 );
 CREATE INDEX iterations_under_way ON perdure.iterations (run) WHERE status = 'RUNNING';

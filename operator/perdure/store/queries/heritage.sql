@@ -16,6 +16,21 @@ FROM unnest(%(tasks)s::text[]) wanted (name),
      ) task
 JOIN perdure.runs ON runs.uid = task.run;
 
+-- name: of_iteration
+-- The names within an iteration NAME sort from NAME. to NAME/.
+SELECT iteration.*, runs.phase = 'SUCCEEDED' AS run_succeeded, EXISTS (
+    SELECT FROM perdure.dead_letters letter
+    WHERE letter.run = iteration.run AND requeued_by = ANY(%(uid)s::text || %(lineage)s::text[])
+      AND letter.task > iteration.name || '.' AND letter.task < iteration.name || '/'
+) AS is_retried
+FROM unnest(%(lineage)s::text[]) WITH ORDINALITY earlier (uid, age),
+     LATERAL (
+         SELECT * FROM perdure.iterations WHERE run = earlier.uid AND loop = %(loop)s AND index = %(index)s OFFSET 0
+     ) iteration
+JOIN perdure.runs ON runs.uid = iteration.run
+WHERE iteration.status <> 'CANCELLED'
+ORDER BY age LIMIT 1;
+
 -- name: signal
 SELECT run, seq FROM perdure.signals WHERE run = ANY(%(lineage)s::text[]) AND name = %(name)s
 ORDER BY array_position(%(lineage)s::text[], run) LIMIT 1;

@@ -4,12 +4,15 @@
 WITH RECURSIVE items AS (
     SELECT NULL::text AS loop, 0 AS index, %(uid)s::text AS run, NULL::bigint AS seq, %(loop)s::text AS inner
     UNION ALL
-    SELECT iteration.loop, iteration.index, coalesce(last.source, iteration.run),
+    SELECT iteration.loop, iteration.index, coalesce(last.source, iteration.home),
            CASE WHEN last.progress IS NULL THEN coalesce(last.output_seq, iteration.output_seq) END,
            CASE WHEN last.progress IS NOT NULL AND last.status = 'SUCCEEDED' THEN last.name END
     FROM items,
-         LATERAL (SELECT * FROM perdure.iterations WHERE run = items.run AND loop = items.inner OFFSET 0) iteration
-    LEFT JOIN LATERAL (SELECT * FROM perdure.tasks WHERE run = iteration.run AND name = iteration.output_of OFFSET 0) last
+         LATERAL (
+             SELECT *, coalesce(source, run) AS home FROM perdure.iterations
+             WHERE run = items.run AND loop = items.inner OFFSET 0
+         ) iteration
+    LEFT JOIN LATERAL (SELECT * FROM perdure.tasks WHERE run = iteration.home AND name = iteration.output_of OFFSET 0) last
         ON true
     WHERE items.inner IS NOT NULL
 ), sized AS (

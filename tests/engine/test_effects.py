@@ -1,6 +1,7 @@
 import pytest
 
 from perdure.engine.ports import ConflictError
+from perdure.store import states
 from tests.support.builders import flow, job
 from tests.support.rig import LEASE
 
@@ -45,3 +46,19 @@ async def test_an_effect_cannot_be_recorded_without_having_begun(rig):
     worker = await (await rig.begin(flow(job("a")))).start("a")
     with pytest.raises(ConflictError):
         await worker.record_effect("charge", 1)
+
+
+async def test_a_late_request_for_an_effect_may_meet_its_record_halfway(rig, replica, monkeypatch):
+    run = await rig.begin(flow(job("a")))
+    worker, look_up = await run.start("a"), states.effect
+    await worker.begin_effect("charge")
+
+    async def overtaken(*arguments):
+        monkeypatch.undo()
+        worker.rig = replica
+        await worker.record_effect("charge", 7)
+        return await look_up(*arguments)
+
+    monkeypatch.setattr(states, "effect", overtaken)
+    answer = await worker.begin_effect("charge")
+    assert (answer.verdict, answer.result) == ("skip", 7)

@@ -14,7 +14,13 @@ def view(phase, message=None):
     facts = {"uid": "u", "namespace": "n", "name": "r", "workflow": None, "error": message, "seq": 10**9}
     times = {"created_at": time, "started_at": time, "finished_at": time}
     return RunView(
-        resumes=None, phase=phase, message=message, counts=dict.fromkeys(TaskStatus, 10**6), **facts, **times
+        resumes=None,
+        scenario=None,
+        phase=phase,
+        message=message,
+        counts=dict.fromkeys(TaskStatus, 10**6),
+        **facts,
+        **times,
     )
 
 

@@ -23,6 +23,9 @@ def sql(url, statement, *values):
 class Server:
     def __init__(self, url):
         self._url = url
+        # It matters only when the machine loses power.
+        sql(url, "ALTER SYSTEM SET fsync = off")
+        sql(url, "SELECT pg_reload_conf()")
         sql(url, "CREATE DATABASE migrated")
         asyncio.run(schema.migrate(make_conninfo(url, dbname="migrated")))
 

@@ -1,5 +1,6 @@
 """Steps that are cut short, and workers that are lost. Effects are counted in a file."""
 
+import os
 import signal
 from pathlib import Path
 
@@ -136,6 +137,14 @@ async def test_an_effect_that_is_under_way_is_recorded_before_a_shutdown_ends_th
         Path("answered").touch()
         await run.reaches("SIDE_EFFECT_SKIPPED")
     assert lines("charges") == ["1"]
+
+
+async def test_a_worker_heeds_sigterm_whichever_of_its_threads_takes_it(laptop):
+    async with laptop.running(flow(py("a", CHARGES_THEN_HANGS))) as run:
+        await file_appears("pid")
+        os.kill(run.agent().threads()[1].id, signal.SIGTERM)
+        await run.ended()
+    assert run.journal.one("WORKER_LOST")["data"]["reason"] == "it was told to shut down"
 
 
 async def test_a_program_that_a_script_started_gets_time_to_clear_up(laptop):

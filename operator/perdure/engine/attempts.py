@@ -9,7 +9,7 @@ from perdure.core.records import Failure
 from perdure.core.state import Effect, Task
 from perdure.core.statuses import TaskStatus
 from perdure.engine import protocol
-from perdure.engine.draft import Draft
+from perdure.engine.draft import Draft, OvertakenError
 from perdure.engine.faults import Faults
 from perdure.engine.ports import ConflictError
 from perdure.engine.transitions import Transitions
@@ -103,9 +103,10 @@ class Attempts:
 
     async def _effect(self, draft: Draft, task: Task, key: str) -> Effect | None:
         _require_started(task)
-        if known := await states.effect(
-            self._db, draft.run.uid, draft.course.plan.lineage_of(task.name), task.name, key
-        ):
+        lineage = draft.course.plan.lineage_of(task.name)
+        if known := await states.effect(self._db, draft.run.uid, lineage, task.name, key):
+            if known.source is None and (known.result_seq or 0) > draft.commit.after:
+                raise OvertakenError
             draft.course.state.effects[task.name, key] = known
         return known
 

@@ -20,6 +20,10 @@ from perdure.store.journal import Commit
 _E = TypeVar("_E", bound=Event)
 
 
+class OvertakenError(Exception):
+    """Something that was read is newer than the draft, which therefore cannot be committed and is begun again."""
+
+
 class Draft:
     def __init__(self, archive: Archive, course: Course, now: datetime) -> None:
         self._archive = archive

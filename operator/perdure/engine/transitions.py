@@ -19,7 +19,7 @@ from perdure.core.moves import Evaluate, FindHeritage, FindIteration, FindSignal
 from perdure.core.plan import Plan
 from perdure.core.statuses import ENDED
 from perdure.engine.archive import Archive
-from perdure.engine.draft import Draft
+from perdure.engine.draft import Draft, OvertakenError
 from perdure.engine.ports import NotFoundError
 from perdure.engine.variables import variables
 from perdure.spec import rendering
@@ -57,7 +57,10 @@ class Transitions:
                 # Out of the cache while it changes, so that no failure can leave uncommitted events in there.
                 course, head = await self._take(uid)
                 draft = Draft(self._archive, course, head.now)
-                result = await decide(draft)
+                try:
+                    result = await decide(draft)
+                except OvertakenError:
+                    continue
                 await self._move_on(draft)
                 if await self._commit(draft.commit, head):
                     self._put_back(course)

@@ -58,7 +58,7 @@ class Session(abc.ABC):
 
     async def execute(self, query: str, /, **params: object) -> list[DictRow]:
         async with self._connection() as connection:
-            cursor = await connection.execute(_sql(query), params)
+            cursor = await connection.execute(sql_of(query), params)
             return await cursor.fetchall() if cursor.description else []
 
     async def all(self, shape: type[_T], query: str, /, **params: object) -> list[_T]:
@@ -128,7 +128,7 @@ def adapter(shape: type[_T]) -> TypeAdapter[_T]:
 
 
 @functools.cache
-def _sql(query: str) -> bytes:
+def sql_of(query: str) -> bytes:
     file, _, name = query.partition(".")
     text = resources.files(__package__).joinpath("queries", f"{file}.sql").read_text(encoding="utf-8")
     _, *parts = re.split(r"^-- name: (\w+)$", text, flags=re.MULTILINE)

@@ -56,7 +56,7 @@ class Attempt:
         self._effects = EffectServer(self._call, self._reach, self._masker, self._log.note, self.stop)
 
     def stop(self, why: Stop) -> None:
-        """Safe to call from any thread, and from a signal handler."""
+        """Safe to call from any thread."""
         self._endings.put(why)
 
     def run(self) -> str | None:

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,6 +42,21 @@ def work(arguments: list[str]) -> int:
         return 1
 
 
+def _on_termination(react: Callable[[], None]) -> None:
+    """An ordinary handler waits for the main thread, which sleeps on if another thread took the signal."""
+    heard, tell = os.pipe()
+    os.set_blocking(tell, False)
+    signal.set_wakeup_fd(tell)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+
+    def listen() -> None:
+        while os.read(heard, 1):
+            react()
+
+    threading.Thread(target=listen, daemon=True).start()
+
+
 class _Worker:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
@@ -54,8 +70,7 @@ class _Worker:
             from perdure_worker._agent import faults
 
             self._faults = faults.Faults(self._client, self._key, lambda: self._is_shutting_down)
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, self._shut_down)
+        _on_termination(self._shut_down)
         if options.lifeline:
             threading.Thread(target=self._end_with_stdin, daemon=True).start()
 
@@ -87,7 +102,7 @@ class _Worker:
             faults.reach("after-lease", leases[0])
         return 0 if not self._is_shutting_down and self._attempt.run() in ("succeeded", "cancelled") else 1
 
-    def _shut_down(self, *_: object) -> None:
+    def _shut_down(self) -> None:
         if self._faults and self._faults.is_doomed:
             os.kill(os.getpid(), signal.SIGKILL)
         self._is_shutting_down = True

@@ -19,7 +19,7 @@ FROM perdure.leases
 JOIN perdure.runs ON runs.uid = leases.run
 LEFT JOIN perdure.workers ON workers.id = leases.worker
 WHERE ended_by IS NULL AND lost_because IS NOT NULL AND runs.driver = %(driver)s AND runs.format <= %(format)s
-LIMIT %(limit)s;
+ORDER BY leases.last_heartbeat LIMIT %(limit)s;
 
 -- name: keep_late_report
 UPDATE perdure.leases SET late_report = %(report)s::json WHERE token = %(token)s;

@@ -1,0 +1,26 @@
+-- One row for each thing that must never be true.
+SELECT 'the journal has a gap, or disagrees with its run' AS broken, uid AS run, NULL AS task FROM perdure.runs
+WHERE (seq, seq) <> (SELECT count(*), max(seq) FROM perdure.events WHERE run = uid)
+UNION ALL
+SELECT 'a task is unfinished after its run', run, tasks.name FROM perdure.tasks JOIN perdure.runs ON uid = run
+WHERE runs.finished_at IS NOT NULL AND tasks.finished_at IS NULL
+UNION ALL
+SELECT 'a task and its launch disagree', run, name FROM perdure.tasks
+WHERE (status = 'READY' OR worker IS NOT NULL AND status IN ('LEASED', 'RUNNING'))::integer
+   <> (SELECT count(*) FROM perdure.launches WHERE run = tasks.run AND task = tasks.name)
+UNION ALL
+SELECT 'a task and its lease disagree', run, name FROM perdure.tasks
+WHERE CASE WHEN worker IS NOT NULL AND status IN ('LEASED', 'RUNNING') THEN attempt END IS DISTINCT FROM
+      (SELECT attempt FROM perdure.leases WHERE run = tasks.run AND task = tasks.name AND ended_by IS NULL)
+UNION ALL
+SELECT 'nothing will wake a task that is due', run, tasks.name FROM perdure.tasks JOIN perdure.runs ON uid = run
+WHERE (status = 'RETRYING' OR due_at IS NOT NULL) AND (wake_at <= greatest(due_at, perdure.now())) IS NOT TRUE
+UNION ALL
+SELECT 'a dead task has no dead letter', run, name FROM perdure.tasks
+WHERE status = 'DEAD' AND progress IS NULL AND source IS NULL
+  AND NOT EXISTS (SELECT FROM perdure.dead_letters WHERE run = tasks.run AND task = tasks.name COLLATE "C")
+UNION ALL
+SELECT 'a lease was condemned for a silence that was too short', run, task FROM perdure.leases
+WHERE lost_because = 'it missed 5 heartbeats' AND last_heartbeat > perdure.now() - interval '15 s'
+UNION ALL
+SELECT 'a run was resumed twice', resumes, NULL FROM perdure.runs WHERE resumes IS NOT NULL GROUP BY 2 HAVING count(*) > 1

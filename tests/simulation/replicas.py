@@ -1,0 +1,92 @@
+"""Two real engines with their real background loops, and the network in front of them."""
+
+import asyncio
+import contextlib
+
+import httpx
+
+from perdure.engine.attempts import LeaseGoneError
+from perdure.engine.dispatcher import Dispatcher
+from perdure.engine.engine import Engine
+from perdure.engine.loops import OUTAGES
+from perdure.engine.ports import ConflictError
+from perdure.engine.reaper import Reaper
+from perdure.engine.timers import Timers
+from perdure.engine.watchman import Watchman
+from perdure.store.launches import Caps
+from tests.simulation.world import HEARTBEAT
+
+DRIVER = "operator"
+
+
+class _Replica:
+    def __init__(self, world, db, launcher):
+        self._world = world
+        self._db = db
+        self._launcher = launcher
+        self._tasks = []
+        self._start()
+
+    def _start(self):
+        self.engine = engine = Engine(self._db, self._db, None, DRIVER, HEARTBEAT)
+        probe = httpx.AsyncClient(transport=httpx.MockTransport(lambda _: httpx.Response(204)), base_url="http://api")
+        for loop in (
+            Watchman(engine, probe),
+            Reaper(engine),
+            Timers(engine),
+            Dispatcher(engine, self._launcher, Caps(3, 3)),
+        ):
+            # Looking less often than in production makes a schedule cheaper, and a missed wake-up no less visible.
+            loop.interval = HEARTBEAT if isinstance(loop, Watchman) else 2 * HEARTBEAT
+            self.run(loop.run())
+        engine.transitions.listeners.append(lambda _: self.tempt_fate())
+
+    def run(self, work):
+        self._tasks.append(self._world.spawn(work))
+
+    def tempt_fate(self):
+        if self.engine and self._world.strikes("replica crashes"):
+            for task in self._tasks:
+                task.cancel()
+            self.engine, self._tasks = None, []
+            asyncio.get_running_loop().call_later(self._world.a_while(), self._start)
+
+
+class Replicas:
+    def __init__(self, world, db, launcher):
+        self._world = world
+        self._replicas = [_Replica(world, db, launcher) for _ in range(2)]
+
+    async def call(self, request):
+        """Until it is answered, as every client does. `request` takes an engine."""
+        while True:
+            with contextlib.suppress(TimeoutError, *OUTAGES):
+                return await self.try_once(request)
+            await asyncio.sleep(1)
+
+    async def try_once(self, request):
+        world, reply = self._world, asyncio.get_running_loop().create_future()
+        if not world.strikes("request is lost"):
+            world.spawn(self._deliver(request, reply, is_late=world.strikes("request is late")))
+        if world.strikes("request is repeated"):
+            world.spawn(self._deliver(request, None, is_late=world.chance.random() < 0.5))
+        async with asyncio.timeout(HEARTBEAT):
+            answer = await reply
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    async def _deliver(self, request, reply, *, is_late):
+        await (asyncio.sleep(self._world.a_while()) if is_late else self._world.moment())
+        if (replica := self._world.chance.choice(self._replicas)).engine:
+            replica.run(self._serve(request, replica.engine, reply))
+            await self._world.moment()
+            replica.tempt_fate()
+
+    async def _serve(self, request, engine, reply):
+        try:
+            answer = await request(engine)
+        except (LeaseGoneError, ConflictError, *OUTAGES) as error:
+            answer = error
+        if reply and not reply.done() and not self._world.strikes("reply is lost"):
+            reply.set_result(answer)

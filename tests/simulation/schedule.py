@@ -1,0 +1,108 @@
+"""One seed, from its first run to the last check."""
+
+import asyncio
+import math
+from collections import Counter
+from unittest import mock
+
+import structlog
+
+from perdure.engine import transitions
+from perdure.engine.replay import replay
+from perdure.store import journal, workers
+from tests.simulation.clock import VirtualLoop
+from tests.simulation.database import Unreliable
+from tests.simulation.pods import Pods
+from tests.simulation.replicas import DRIVER, Replicas
+from tests.simulation.user import User
+from tests.simulation.witness import Witness
+from tests.simulation.world import FAULTS, HEARTBEAT, World
+from tests.support.journals import Journal
+
+_STORM_SECONDS = 45
+_CALM_SECONDS = 300
+
+_IN_JOURNALS = {
+    "a lease expires through silence": ("WORKER_LOST", lambda event: "missed" in event["data"]["reason"]),
+    "a worker is lost before its claim": ("WORKER_LOST", lambda event: event["attempt"] is None),
+    "a failure is retried": ("TASK_RETRY_DUE", bool),
+    "a task loses too many workers": ("TASK_DEAD_LETTERED", lambda event: "maxLosses" in str(event["data"])),
+    "a lost side effect is parked": ("TASK_DEAD_LETTERED", lambda event: "after the step began" in str(event["data"])),
+    "a doubtful effect is parked": ("TASK_DEAD_LETTERED", lambda event: "InDoubt" in str(event["data"])),
+    "a doubtful effect is repeated": ("SIDE_EFFECT_STARTED", lambda event: event["data"]["inDoubt"]),
+    "an effect is skipped": ("SIDE_EFFECT_SKIPPED", lambda event: not event["data"]["source"]),
+    "an earlier run's effect is skipped": ("SIDE_EFFECT_SKIPPED", lambda event: event["data"]["source"]),
+    "an attempt is cancelled": ("TASK_CANCELLED", lambda event: event["attempt"]),
+    "a run times out": ("RUN_TIMED_OUT", bool),
+    "an iteration is inherited": ("ITERATION_INHERITED", bool),
+}
+_IN_LEASES = {
+    "a report beats the reaper": "lost_because IS NOT NULL AND ended_by IN ('TASK_SUCCEEDED', 'TASK_FAILED')",
+    "a late report is kept": "late_report IS NOT NULL",
+}
+_FENCED = [f"a zombie's {route} is refused" for route in ("start", "effect", "record", "report")]
+RARE_PATHS = [*FAULTS, *_IN_JOURNALS, *_IN_LEASES, *_FENCED, "an append loses its race"]
+
+
+def play(postgres, seed):
+    """The rare paths that were reached, and the journals. Raises when anything is amiss."""
+    postgres.empty()
+    # The batch's deadline reads the real clock. Small batches make commits that leave work undone.
+    batches = mock.patch.multiple(transitions, _BATCH_SECONDS=math.inf, _BATCH_EVENTS=(2, 500)[seed % 3 > 0])
+    with batches, structlog.testing.capture_logs() as logged, asyncio.Runner(loop_factory=VirtualLoop) as runner:
+        try:
+            return runner.run(_play(postgres, seed))
+        except Exception as error:
+            error.add_note(f"To reproduce: make simulate SEEDS={seed}")
+            raise
+        finally:
+            assert [line for line in logged if line["exc_info"]] == [], f"a background loop failed, with seed {seed}"
+
+
+async def _play(postgres, seed):
+    world, witness = World(seed), Witness(postgres)
+    await workers.enrol_driver(postgres, DRIVER, HEARTBEAT)
+    pods = Pods(world, witness)
+    pods.replicas = Replicas(world, Unreliable(world, postgres), pods)
+    user = User(world, pods.replicas, postgres)
+    asyncio.get_running_loop().call_later(_STORM_SECONDS, world.calm_down)
+    done, _ = await asyncio.wait(
+        [world.spawn(user.get_it_done()), world.verdict],
+        timeout=_STORM_SECONDS + _CALM_SECONDS,
+        return_when="FIRST_COMPLETED",
+    )
+    assert done, "a run hangs, although the faults have stopped"
+    for each in done:
+        each.result()
+    journals = {uid: await _journal_of(postgres, uid) for uid in user.chain}
+    _check(journals, witness)
+    return world.reached + _paths_in(postgres, journals), journals
+
+
+async def _journal_of(postgres, uid):
+    assert (await replay(postgres, uid)).differences == []
+    return Journal([entry.export() async for page in journal.pages(postgres, uid) for entry in page])
+
+
+def _check(journals, witness):
+    succeeded = set()
+    for uid, events in journals.items():
+        for event in events:
+            task, output = event["task"], event["data"].get("output")
+            assert event["type"] != "TASK_LEASED" or task not in succeeded, f"{task} ran again after it succeeded"
+            if event["type"] == "TASK_SUCCEEDED" and output:
+                assert output["attempt"] == event["attempt"], f"the result of {task} is that of a stale attempt"
+                succeeded |= {task} - {"tidy"}
+        begun = Counter((uid, event["task"]) for event in events.all("SIDE_EFFECT_STARTED"))
+        assert all(times <= begun[key] for key, times in witness.performed.items() if key[0] == uid), "an unseen effect"
+    performed = {task for _, task in witness.performed}
+    assert {task for task in succeeded if "effect" in task or "park" in task} <= performed, "an effect never happened"
+
+
+def _paths_in(postgres, journals):
+    found = Counter()
+    for path, (kind, is_it) in _IN_JOURNALS.items():
+        found[path] = sum(bool(is_it(event)) for events in journals.values() for event in events.all(kind))
+    for path, condition in _IN_LEASES.items():
+        found[path] = len(postgres.rows(f"SELECT FROM perdure.leases WHERE {condition}"))
+    return found

@@ -1,0 +1,81 @@
+"""Someone who wants a workflow done. They meddle with its run, and resume it until it succeeds."""
+
+import asyncio
+import contextlib
+
+from perdure.core.statuses import RunPhase
+from perdure.engine import resuming
+from perdure.engine.ports import ConflictError, Order
+from perdure.spec.resources import Resume, WorkflowSpec
+from perdure.store import runs
+from tests.support.builders import finally_, flow, job, loop, wait
+from tests.support.rig import SHOP
+
+_KINDS = {"plain": {}, "effect": {}, "park": {}, "pay": {"sideEffects": True}}
+
+
+def some_workflow(chance):
+    """Its output is what each step was given, which is known beforehand."""
+
+    def step(number, **fields):
+        kind = chance.choice([*_KINDS, "effect"])
+        retry = {"retry": {"maxAttempts": 2, "maxLosses": chance.choice([1, 5])}} if kind != "pay" else {}
+        return job(f"{kind}{number}", **_KINDS[kind], **retry, **fields)
+
+    first, second = step(1, input=1), step(2, input=2)
+    passed_on = [f"${{{{ steps.{each['name']}.output.input }}}}" for each in (first, second)]
+    body = step(3, input="${{ item }}")
+    each = loop("each", body, over=[4, 5, 6], parallelism=chance.choice([1, 2]))
+    each["loop"]["output"] = f"${{{{ steps.{body['name']}.output.input }}}}"
+    pause = wait("pause", chance.choice([2, 600]), signal="go", needs=[first["name"]])
+    steps, output, expected = chance.choice(
+        [
+            ([first], passed_on[0], 1),
+            ([first, second, step(4, input=passed_on)], passed_on, [1, 2]),
+            ([each], "${{ steps.each.output }}", [4, 5, 6]),
+            ([first, pause, second | {"needs": ["pause"]}], passed_on, [1, 2]),
+        ]
+    )
+    extras = chance.choice([{}, {}, {"timeout": 25}, {"parallelism": 1}, finally_(job("tidy"))])
+    return WorkflowSpec.model_validate(flow(*steps, output=output, **extras)), expected
+
+
+class User:
+    def __init__(self, world, replicas, postgres):
+        self.chain = []
+        self._world = world
+        self._call = replicas.call
+        self._postgres = postgres
+
+    async def get_it_done(self):
+        definition, expected = some_workflow(self._world.chance)
+        uid = await self._create(Order("flow", definition, {}))
+        while (run := await self._see_through(uid)).phase is not RunPhase.SUCCEEDED:
+            order = await resuming.order(self._postgres, SHOP, Resume(run=uid), {}, None)
+            [uid] = filter(None, await asyncio.gather(self._create(order), self._create(order)))
+        assert await runs.output(self._postgres, run) == expected
+
+    async def _create(self, order):
+        uid = self._world.token()
+        with contextlib.suppress(ConflictError):
+            await self._call(lambda engine: engine.runs.accept(uid, SHOP, uid, order))
+            return uid
+        return None
+
+    async def _see_through(self, uid):
+        world = self._world
+        self.chain.append(uid)
+        await self._call(lambda engine: engine.runs.advance(uid))
+        if any(task["name"] == "pause" for task in self._postgres.rows("SELECT name FROM perdure.tasks")):
+            world.spawn(self._soon(lambda engine: engine.runs.deliver(uid, {"go": {}})))
+        if world.strikes("user cancels"):
+            world.spawn(self._soon(lambda engine: engine.runs.cancel(uid)))
+        if world.strikes("user deletes"):
+            world.spawn(self._soon(lambda engine: engine.runs.abandon(uid)))
+        while not self._postgres.rows("SELECT FROM perdure.runs WHERE uid = %s AND finished_at IS NOT NULL", [uid]):
+            await asyncio.sleep(2)
+        return await runs.view(self._postgres, uid)
+
+    async def _soon(self, request):
+        await asyncio.sleep(self._world.chance.expovariate(1 / 4))
+        await self._call(request)

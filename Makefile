@@ -5,6 +5,8 @@ BUILD ?= docker build -t
 REGISTRY ?= localhost
 HELM_FLAGS ?=
 PYTEST_FLAGS ?=
+SEEDS ?= 1-1000
+SOAK_FLAGS ?=
 
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/perdure/__init__.py)
 OPERATOR_IMAGE := $(REGISTRY)/perdure-operator:$(VERSION)
@@ -16,7 +18,7 @@ PYTEST := $(BIN)/python -m pytest $(PYTEST_FLAGS)
 # The tests start Python hundreds of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-tools test-cluster lint images install kind generate bench-loops pins
+.PHONY: demo test simulate soak test-tools test-cluster lint images install kind generate bench-loops pins
 .NOTPARALLEL:
 
 demo: .venv/.local
@@ -24,6 +26,12 @@ demo: .venv/.local
 
 test: .venv/.dev
 	$(PYTEST) --numprocesses 3 --ignore tests/tools --ignore tests/cluster
+
+simulate: .venv/.dev
+	$(BIN)/python -m tests.simulation $(SEEDS)
+
+soak: .venv/.dev
+	$(BIN)/python -m tests.soak $(SOAK_FLAGS)
 
 test-tools: .venv/.dev
 	$(PYTEST) tests/tools

@@ -74,7 +74,8 @@ class Unreliable(Session):
             self._world.reached["an append loses its race"] += not rows
             if self._world.strikes("statement commits unseen"):
                 raise UnavailableError
-        await self._world.moment()
+        if query == "leases.condemned" and rows and self._world.strikes("reaper is slow"):
+            await asyncio.sleep(self._world.chance.uniform(2, 10))
         return rows
 
     @contextlib.asynccontextmanager

@@ -102,11 +102,11 @@ class _Worker:
         return answer.verdict != "park"
 
     async def _call(self, route, request):
-        world = self._world
+        world, weight = self._world, 0.2 if route in ("register", "claim") else 1
         for fault in ("worker dies", "worker vanishes", "worker is evicted"):
-            if world.strikes(fault):
+            if world.strikes(fault, weight):
                 raise _EndError(fault)
-        if world.strikes("worker freezes"):
+        if world.strikes("worker freezes", weight):
             self._frozen_until = now() + world.a_while()
             await asyncio.sleep(self._frozen_until - now())
         is_zombie = self._lease and self._witness.has_expired(self._lease)

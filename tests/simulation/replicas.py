@@ -17,6 +17,7 @@ from perdure.store.launches import Caps
 from tests.simulation.world import HEARTBEAT
 
 DRIVER = "operator"
+_PONG = httpx.Response(204)
 
 
 class _Replica:
@@ -29,17 +30,20 @@ class _Replica:
 
     def _start(self):
         self.engine = engine = Engine(self._db, self._db, None, DRIVER, HEARTBEAT)
-        probe = httpx.AsyncClient(transport=httpx.MockTransport(lambda _: httpx.Response(204)), base_url="http://api")
         for loop in (
-            Watchman(engine, probe),
+            Watchman(engine, self),
             Reaper(engine),
             Timers(engine),
             Dispatcher(engine, self._launcher, Caps(3, 3)),
         ):
             # Looking less often than in production makes a schedule cheaper, and a missed wake-up no less visible.
-            loop.interval = HEARTBEAT if isinstance(loop, Watchman) else 2 * HEARTBEAT
+            loop.interval = HEARTBEAT if isinstance(loop, Watchman) else 4 * HEARTBEAT
             self.run(loop.run())
         engine.transitions.listeners.append(lambda _: self.tempt_fate())
+
+    async def get(self, *_, **__):
+        """The watchman's probe."""
+        return _PONG
 
     def run(self, work):
         self._tasks.append(self._world.spawn(work))

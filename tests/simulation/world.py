@@ -10,24 +10,25 @@ LEASE = 5 * HEARTBEAT
 
 # The odds at each opportunity, in a schedule that has this kind of fault at full strength.
 FAULTS = {
-    "statement fails": 0.02,
-    "statement commits unseen": 0.03,
-    "statement stalls": 0.02,
-    "replica crashes": 0.004,
-    "database is down": 0.002,
-    "request is lost": 0.08,
-    "request is late": 0.06,
+    "statement fails": 0.006,
+    "statement commits unseen": 0.04,
+    "statement stalls": 0.004,
+    "reaper is slow": 0.8,
+    "replica crashes": 0.005,
+    "database is down": 0.0005,
+    "request is lost": 0.03,
+    "request is late": 0.04,
     "request is repeated": 0.1,
-    "reply is lost": 0.1,
-    "worker dies": 0.05,
-    "worker vanishes": 0.04,
+    "reply is lost": 0.06,
+    "worker dies": 0.08,
+    "worker vanishes": 0.06,
     "worker is evicted": 0.04,
-    "worker freezes": 0.06,
+    "worker freezes": 0.2,
     "worker has a twin": 0.3,
-    "launch is refused": 0.2,
+    "launch is refused": 0.05,
     "step fails": 0.25,
-    "user cancels": 0.3,
-    "user deletes": 0.15,
+    "user cancels": 0.2,
+    "user deletes": 0.1,
 }
 
 
@@ -40,8 +41,8 @@ class World:
         self.verdict = asyncio.get_running_loop().create_future()
         self._serial = itertools.count()
 
-    def strikes(self, fault):
-        if is_struck := self.chance.random() < self._odds[fault]:
+    def strikes(self, fault, weight=1):
+        if is_struck := self.chance.random() < weight * self._odds[fault]:
             self.reached[fault] += 1
         return is_struck
 
@@ -55,8 +56,8 @@ class World:
         await asyncio.sleep(self.chance.expovariate(50))
 
     def a_while(self):
-        """Often close to the length of a lease, which is where the races are."""
-        return self.chance.choice([self.chance.uniform(0, LEASE), self.chance.uniform(LEASE - 2, LEASE + 6)])
+        """Mostly about as long as it takes a lease to expire, which is where the races are."""
+        return self.chance.uniform(*self.chance.choice([(0, LEASE), (LEASE - 3, LEASE + 6), (LEASE, 2 * LEASE)]))
 
     def spawn(self, work):
         """Whatever it raises fails the schedule."""

@@ -1,0 +1,30 @@
+import argparse
+import asyncio
+import sys
+import tempfile
+from pathlib import Path
+
+from perdure.app import logging
+from tests.soak.audit import VIOLATIONS
+from tests.soak.stream import soak
+
+
+def main():
+    parser = argparse.ArgumentParser(formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--seed", type=int, default=1, help="fixes the workflows and the order of the faults")
+    parser.add_argument("--runs", type=int, default=2000, help="go on until there were this many runs")
+    parser.add_argument("--faults", type=int, default=500, help="and this many faults")
+    parser.add_argument("--minutes", type=float, default=60, help="but begin no run after this")
+    given = parser.parse_args()
+    logging.for_a_terminal()
+    with tempfile.TemporaryDirectory() as folder:
+        found = asyncio.run(
+            soak(Path(folder), seed=given.seed, count=given.runs, faults=given.faults, seconds=60 * given.minutes)
+        )
+    for name in dict.fromkeys([*found, *VIOLATIONS]):
+        print(f"{found[name]:>7,}  {name.replace('_', ' ')}")
+    sys.exit(any(found[name] for name in VIOLATIONS))
+
+
+if __name__ == "__main__":
+    main()

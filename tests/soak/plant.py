@@ -1,0 +1,92 @@
+"""What is soaked, and the ways to break it. This process stands for the cluster: it starts workers and the engine."""
+
+import asyncio
+import contextlib
+import secrets
+import signal
+
+import psutil
+
+from perdure.api import apps
+from perdure.app.local_engine import EngineProcess, Setup, address_of
+from perdure.engine.dispatcher import Dispatcher
+from perdure.engine.engine import open_engine
+from perdure.engine.loops import running
+from perdure.local import postgres
+from perdure.local.launcher import ProcessLauncher
+from perdure.local.layout import Home
+from perdure.local.references import References
+from perdure.local.site import LocalSite
+from perdure.spec.sandbox import Sandbox
+from perdure.store.launches import Caps
+
+HEARTBEAT = 1
+_MOST_WORKERS = 8
+
+
+@contextlib.asynccontextmanager
+async def open_plant(folder):
+    async with contextlib.AsyncExitStack() as stack:
+        enter, home = stack.enter_async_context, Home(folder)
+        home.prepare()
+        url = await enter(postgres.embedded(home))
+        setup = Setup(url=url, driver="soak", heartbeat=HEARTBEAT, secret=secrets.token_hex())
+        sandbox = await enter(contextlib.aclosing(Sandbox()))
+        engine = await enter(open_engine(url, sandbox, driver=setup.driver, heartbeat=HEARTBEAT))
+        apart = await enter(EngineProcess(setup, listener := apps.listen("127.0.0.1", 0)))
+        lock, site = stack.enter_context(home.lock_of("soak").open("wb")), LocalSite(setup.secret)
+        launcher = ProcessLauncher(engine, site, address_of(listener), home.runs, References([]), lock)
+        await enter(contextlib.aclosing(launcher))
+        dispatcher = Dispatcher(engine, launcher, Caps(_MOST_WORKERS, _MOST_WORKERS))
+        dispatcher.interval = 0.2
+        await enter(running(dispatcher))
+        yield Plant(home, engine, apart)
+
+
+class Plant:
+    """Each fault returns whether it found something to hit."""
+
+    def __init__(self, home, engine, apart):
+        self.engine = engine
+        self._home = home
+        self._apart = apart
+
+    async def kill_a_worker(self, chance):
+        return self._signal_an_agent(chance, signal.SIGKILL)
+
+    async def stop_a_worker(self, chance):
+        return self._signal_an_agent(chance, signal.SIGTERM)
+
+    async def freeze_a_worker(self, chance):
+        if agent := self._signal_an_agent(chance, signal.SIGSTOP):
+            asyncio.get_running_loop().call_later(chance.uniform(3, 9) * HEARTBEAT, _send, agent, signal.SIGCONT)
+        return agent
+
+    async def kill_the_engine(self, _):
+        await self._apart.kill()
+        return True
+
+    async def kill_postgres(self, _):
+        with contextlib.suppress(FileNotFoundError, psutil.NoSuchProcess):
+            if self._home.ready.exists():
+                server = psutil.Process(int((self._home.data / "postmaster.pid").read_text().split()[0]))
+                for process in (server, *server.children()):
+                    _send(process, signal.SIGKILL)
+                return True
+        return False
+
+    def _signal_an_agent(self, chance, number):
+        """One whose step is running, or now and then any."""
+        agents, is_choosy = [], chance.random() < 0.8
+        for worker in psutil.Process().children():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if str(self._home.runs) in " ".join(worker.cmdline()):
+                    agents += (agent for agent in worker.children() if agent.children() or not is_choosy)
+        return agents and _send(chance.choice(agents), number)
+
+
+def _send(process, number):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process.send_signal(number)
+        return process
+    return None

@@ -1,0 +1,84 @@
+"""Feeds runs and faults to the plant until there were enough or the time is up, and then lets it settle."""
+
+import asyncio
+import contextlib
+import itertools
+import random
+import time
+from collections import Counter
+
+from perdure.engine.ports import Order
+from perdure.local.site import tenant
+from perdure.spec.resources import WorkflowSpec
+from perdure.store import runs
+from perdure.store.database import UnavailableError
+from tests.soak.audit import audit
+from tests.soak.plant import open_plant
+from tests.support.builders import flow, sh
+
+FAULTS = {"kill_a_worker": 12, "stop_a_worker": 4, "freeze_a_worker": 4, "kill_the_engine": 1, "kill_postgres": 1}
+
+_IN_FLIGHT = 6
+_SETTLING_SECONDS = 120
+_TELL = 'echo $PERDURE_RUN $PERDURE_TASK $PERDURE_ATTEMPT >> "$WITNESS"; sleep 0.1'
+_EFFECT = f"perdure-effect work sh -c '{_TELL}; echo $PERDURE_ATTEMPT' > $PERDURE_OUTPUT; sleep 0.2"
+_SHAPES = [
+    *[[sh("a", _EFFECT)]] * 5,
+    [sh("a", _EFFECT), sh("b", _EFFECT, needs=["a"])],
+    [sh("a", _EFFECT), sh("b", _EFFECT), sh("c", _EFFECT, needs=["a", "b"])],
+    *[[sh("pay", _TELL, sideEffects=True, retry={"maxAttempts": 1, "maxLosses": 100})]] * 3,
+]
+
+
+async def soak(folder, *, seed, count, faults, seconds):
+    """What happened, and how often."""
+    (witness := folder / "witness").touch()
+    defaults = {"env": {"WITNESS": str(witness)}, "retry": {"maxLosses": 100}}
+    definitions = [WorkflowSpec.model_validate(flow(*steps, defaults=defaults)) for steps in _SHAPES]
+    deadline, chance, uids, landed = time.monotonic() + seconds, random.Random(seed), [], Counter()
+    async with open_plant(folder) as plant:
+        engine = plant.engine
+
+        async def feed():
+            while (len(uids) < count or landed.total() < faults) and time.monotonic() < deadline:
+                await _until_fewer_than(_IN_FLIGHT, engine)
+                await _begin(engine, uid := f"run-{len(uids)}", chance.choice(definitions))
+                uids.append(uid)
+
+        havoc = asyncio.create_task(_wreak(plant, seed, landed, lambda: landed.total() < faults * len(uids) / count))
+        # Whatever is unfinished by then is reported as lost.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds + _SETTLING_SECONDS):
+                await feed()
+                havoc.cancel()
+                await _until_fewer_than(1, engine)
+        havoc.cancel()
+        return Counter(runs=len(uids), faults=landed.total()) + landed + await audit(engine.db, uids, witness)
+
+
+async def _wreak(plant, seed, landed, is_due):
+    """The seed fixes the order of the faults. Where each lands is up to real time."""
+    order, aim = random.Random(seed), random.Random(seed)
+    decks = (order.sample(list(FAULTS), sum(FAULTS.values()), counts=FAULTS.values()) for _ in itertools.count())
+    for fault in itertools.chain(FAULTS, itertools.chain.from_iterable(decks)):
+        while True:
+            await asyncio.sleep(aim.uniform(0, 0.4))
+            if is_due() and await getattr(plant, fault)(aim):
+                break
+        landed[fault] += 1
+
+
+async def _begin(engine, uid, definition):
+    while True:
+        with contextlib.suppress(UnavailableError):
+            await engine.runs.accept(uid, tenant("soak"), uid, Order("soak", definition, {}))
+            return await engine.runs.advance(uid)
+        await asyncio.sleep(0.2)
+
+
+async def _until_fewer_than(most, engine):
+    while True:
+        with contextlib.suppress(UnavailableError):
+            if len(await runs.unfinished(engine.db, engine.driver)) < most:
+                return
+        await asyncio.sleep(0.2)

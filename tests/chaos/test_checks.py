@@ -53,3 +53,10 @@ def test_a_fault_has_been_recovered_from_when_its_task_starts_again():
     started, lost = e.TaskStarted(task="a"), e.WorkerLost(task="a", worker="w", reason="gone")
     found = found_in(CREATED, fault, lost, e.TaskRequeued(task="a"), started, DONE, END)
     assert ({seq: time.second for seq, time in found.recovered_at.items()}, found.retries) == ({2: 5}, 1)
+
+
+@pytest.mark.parametrize(("kind", "blamed"), [("http-error", [2]), ("latency", [])])
+def test_a_failure_of_the_step_is_blamed_only_on_a_fault_that_can_cause_it(kind, blamed):
+    fault = e.FaultInjected(task="a", fault=0, type=kind, at="after-start", worker="w")
+    failed = e.TaskFailed(task="a", error={"reason": "Error", "message": "it broke"})
+    assert list(found_in(CREATED, fault, failed, e.TaskStarted(task="a")).recovered_at) == blamed

@@ -145,3 +145,9 @@ def test_a_frozen_worker_that_wakes_after_its_lease_expired_records_no_result_an
     assert (journal.output_of("early"), journal.output_of("late")) == (2, 2)
     assert heard(perdure) == {"early-2": 1, "late-1": 1, "late-2": 1}
     assert sql(database, "SELECT task FROM perdure.leases WHERE late_report IS NOT NULL") == [("late",)]
+
+
+def test_no_fault_fires_for_a_worker_that_has_been_evicted(perdure):
+    faults = ({"type": "pod-evict", "at": "before-report"}, {"type": "worker-kill", "at": "after-report"})
+    verdict, _ = judged(perdure, scenario(flow(witnessed("a")), *faults))
+    assert fired(verdict) == {("pod-evict", "a", 1)}

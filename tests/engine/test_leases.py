@@ -210,3 +210,11 @@ async def test_a_node_is_avoided_from_when_a_worker_on_it_goes_silent_until_anot
     assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == ["n"]
     await run.start("b")
     assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == []
+
+
+async def test_the_end_of_a_second_worker_costs_its_task_nothing(rig):
+    run = await rig.begin(flow(job("a")))
+    sql(rig.url, "UPDATE perdure.runs SET scenario = 'twins'")
+    await rig.engine.launches.ended(run.tenant.name, f"{run.launch_of('a')}-twin", "its container ended")
+    sql(rig.url, "UPDATE perdure.runs SET scenario = NULL")
+    assert (await run.journal()).types("a") == ["TASK_SCHEDULED"]

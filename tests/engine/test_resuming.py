@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 
@@ -214,17 +215,36 @@ async def test_an_iteration_that_is_done_gains_no_step_from_a_repair(rig):
 
 async def test_a_repaired_retry_of_a_tolerated_iteration_touches_no_other(rig):
     run = await played(rig, looping(ECHO, count=3, maxFailures=2), "each[0].x", "each[1].x")
-    repaired = flow(loop("each", job("renamed"), count=3, maxFailures=2), job("new"), **finally_(job("tell")))
+    repaired = looping(job("renamed"), count=3, maxFailures=2)
+    repaired["steps"].append(job("new"))
     resumed = await run.resume(deadLetter=(await run.letters())["each[1].x"].id, repaired=repaired)
     assert (await resumed.work_off(), await resumed.phase()) == (["each[1].renamed"], "SUCCEEDED")
 
 
-async def test_a_repaired_retry_of_a_tolerated_task_runs_the_new_steps_that_it_needs(rig):
-    run = await played(rig, flow(loop("each", job("x", continueOnFailure=True), job("y"), count=2)), "each[1].x")
-    with pytest.raises(InvalidError, match='no longer has a step "x"'):
-        await run.resume(repaired=flow(loop("each", job("y"), count=2)))
-    repaired = flow(loop("each", job("login"), job("x", needs=["login"]), job("renamed"), count=2))
-    assert await (await run.resume(repaired=repaired)).work_off() == ["each[1].login", "each[1].x"]
+async def test_a_repaired_retry_of_a_tolerated_task_runs_only_the_new_steps_that_it_needs(rig):
+    def spec(*new, **fields):
+        return looping(job("x", continueOnFailure=True, **fields), job("y", input="${{ item }}"), *new, count=2)
+
+    second = await (await played(rig, spec(), "each[1].x")).resume(repaired=spec(job("login")))
+    assert (await second.work_off("each[1].x"), (await second.detail()).output) == (["each[1].x"], [0, 1])
+    third = await second.resume(repaired=spec(job("login"), needs=["login"]))
+    assert await third.work_off() == ["each[1].login", "each[1].x"]
+
+
+@pytest.mark.parametrize(
+    ("lost", "also_failing"), [("each", ""), ("x", ""), ("x", "after"), ("y", "after"), ("after", "")]
+)
+async def test_a_repair_cannot_rename_a_step_in_what_had_succeeded(rig, lost, also_failing):
+    spec = flow(loop("each", job("x", continueOnFailure=True), job("y"), count=2), job("after"))
+    run = await played(rig, spec | {"parallelism": 1}, "each[1].x", also_failing)
+    with pytest.raises(InvalidError, match=f'no longer has the step "(each.)?{lost}"'):
+        await run.resume(repaired=json.loads(json.dumps(spec).replace(f'"{lost}"', '"renamed"')))
+
+
+async def test_a_chain_that_once_succeeded_gains_no_step_after_a_cancelled_retry(rig):
+    retry = await (await played(rig, flow(job("x", continueOnFailure=True)), "x")).resume()
+    await retry.cancel()
+    assert await (await retry.resume(repaired=flow(job("x"), job("new")))).work_off() == ["x"]
 
 
 async def test_a_task_whose_dead_letter_is_another_runs_cannot_be_skipped(rig):

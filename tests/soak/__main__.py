@@ -23,6 +23,8 @@ def main():
         )
     for name in dict.fromkeys([*found, *VIOLATIONS]):
         print(f"{found[name]:>7,}  {name.replace('_', ' ')}")
+    if found["runs"] < given.runs or found["faults"] < given.faults:
+        sys.exit("the time was up before there were enough runs and faults")
     sys.exit(any(found[name] for name in VIOLATIONS))
 
 

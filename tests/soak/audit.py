@@ -7,6 +7,7 @@ from perdure.store import journal
 from tests.support.journals import Journal
 
 VIOLATIONS = (
+    "runs unfinished",
     "tasks lost",
     "recorded effects repeated",
     "effects performed unannounced",
@@ -22,6 +23,7 @@ async def audit(db, uids, witness):
     for uid in uids:
         events = Journal([entry.export() async for page in journal.pages(db, uid) for entry in page])
         found["journals with a gap or a replay mismatch"] += not (await replay(db, uid)).agrees
+        found["runs unfinished"] += events[-1]["type"] not in ("RUN_SUCCEEDED", "RUN_FAILED")
         for task in events[0]["data"]["tasks"]:
             found += (_of_a_payment if task == "pay" else _of_an_effect)(events, task, performed[uid, task])
         found["leases expired"] += len(events.all("TASK_LEASE_EXPIRED"))

@@ -45,14 +45,16 @@ async def soak(folder, *, seed, count, faults, seconds):
                 await _begin(engine, uid := f"run-{len(uids)}", chance.choice(definitions))
                 uids.append(uid)
 
-        havoc = asyncio.create_task(_wreak(plant, seed, landed, lambda: landed.total() < faults * len(uids) / count))
-        # Whatever is unfinished by then is reported as lost.
+        def is_due():
+            return landed.total() < faults * len(uids) / count
+
+        # The audit reports whatever is unfinished by then.
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds + _SETTLING_SECONDS):
+            async with asyncio.timeout(seconds + _SETTLING_SECONDS), asyncio.TaskGroup() as group:
+                havoc = group.create_task(_wreak(plant, seed, landed, is_due))
                 await feed()
                 havoc.cancel()
                 await _until_fewer_than(1, engine)
-        havoc.cancel()
         return Counter(runs=len(uids), faults=landed.total()) + landed + await audit(engine.db, uids, witness)
 
 

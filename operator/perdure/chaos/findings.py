@@ -8,6 +8,7 @@ from typing import Final
 from perdure.core import events as e
 from perdure.core.entries import Entry
 from perdure.core.names import iteration_name, task_name
+from perdure.spec.scenario import LASTING, FaultType
 
 _ENDS_A_RUN: Final = (e.RunSucceeded, e.RunFailed, e.RunCancelled)
 _ENDS_A_TASK: Final = (e.TaskSucceeded, e.TaskSkipped, e.TaskCancelled, e.TaskDeadLettered, e.LoopFailed)
@@ -31,7 +32,7 @@ class Findings:
     recovered_at: dict[int, datetime] = field(default_factory=dict)
     """For each fault that cost its task a worker or an attempt, when the task started again or was given up."""
     _begun: set[tuple[str, str]] = field(default_factory=set)
-    _suspects: dict[str, list[int]] = field(default_factory=dict)
+    _suspects: dict[str, list[tuple[int, FaultType]]] = field(default_factory=dict)
     _culprits: dict[str, list[int]] = field(default_factory=dict)
 
     def add(self, entry: Entry) -> None:
@@ -68,8 +69,15 @@ class Findings:
         if isinstance(event, _ENDS_A_TASK):
             self.task_endings[task] += 1
         if isinstance(event, e.FaultInjected) and event.at != "after-report":
-            self._suspects.setdefault(task, []).append(entry.seq)
+            self._suspects.setdefault(task, []).append((entry.seq, event.kind))
         elif isinstance(event, _COSTS_AN_ATTEMPT):
-            self._culprits.setdefault(task, []).extend(self._suspects.pop(task, ()))
+            guilty = (seq for seq, kind in self._suspects.pop(task, ()) if _can_cause(kind, event))
+            self._culprits.setdefault(task, []).extend(guilty)
         elif isinstance(event, (e.TaskStarted, *_ENDS_A_TASK)):
             self.recovered_at |= dict.fromkeys(self._culprits.pop(task, ()), entry.time)
+
+
+def _can_cause(kind: FaultType, setback: e.TaskEvent) -> bool:
+    if not isinstance(setback, e.TaskFailed):
+        return kind != "http-error"
+    return kind == "http-error" or (kind in LASTING and setback.error.reason == "Timeout")

@@ -1,5 +1,6 @@
 """Lands the faults that come from outside a worker, while that worker holds for them."""
 
+import asyncio
 import functools
 from typing import Final
 
@@ -26,6 +27,7 @@ class Saboteur(Loop):
         self._engine = engine
         self._injector = injector
         self._may_hit_the_engine = may_hit_the_engine
+        self._hitting_the_engine = asyncio.Lock()
         engine.faults.listeners.append(self.wake)
 
     async def look(self) -> Work:
@@ -36,7 +38,9 @@ class Saboteur(Loop):
         db = self._engine.db
         fault = await journal.event_at(db, request.run, request.seq, FaultInjected)
         if fault.kind in OF_THE_ENGINE:
-            await self._hit_the_engine(request, fault)
+            # One at a time, or the first could cut the connection through which the second is to land.
+            async with self._hitting_the_engine:
+                await self._hit_the_engine(request, fault)
             return
         try:
             await self._hit_the_worker(request.run, fault)

@@ -237,10 +237,12 @@ class TaskDeadLettered(TaskEvent):
 
 
 class TaskSkipped(TaskEvent):
-    """The task's `if` was false, or something it needs was skipped. Its output is null."""
+    """The task's `if` was false, or something it needs was skipped. Its output is null. `isNew` means instead that a
+    repair added the step, and a retry had no need of it."""
 
     sentence = "skipped: {0.reason}"
     reason: Message
+    is_new: bool = False
 
 
 class TaskCancelled(TaskEvent):

@@ -20,6 +20,9 @@ def on_reach(
     chaos, attempt = course.plan.chaos, task.attempt if task.holds_a_lease else None
     if chaos is None or (point == "before-claim" and task.launch > 1):
         return []
+    # An evicted worker may still report, but holds for nothing more.
+    if any(event.attempt == attempt and event.kind in FATAL for event in earlier):
+        return []
     fired = []
     for position, fault in enumerate(chaos.faults):
         if fault.at != point or fault.task not in (None, task.name):
@@ -38,7 +41,6 @@ def on_reach(
             fired.append(
                 FaultInjected.model_validate(where | {"fault": position, "type": fault.type, "duration": duration})
             )
-        # No worker is left for the faults after this one.
-        if fault.type in FATAL and (is_new or attempt in before):
-            break
+            if fault.type in FATAL:
+                break
     return fired

@@ -17,7 +17,7 @@ def inherit(course: Course, tasks: Sequence[Task], *, had_succeeded: bool) -> Mo
     if (resumes := course.plan.resumes) is None:
         return
     found = yield from find_heritage(course.plan.lineage_of(tasks[0].name), [task.name for task in tasks])
-    by_name, again = {heritage.part.name: heritage for heritage in found}, []
+    by_name, again = {heritage.part.name: heritage for heritage in found if not heritage.part.is_passed_over}, []
     for task in tasks:
         heritage, is_loop = by_name.get(task.name), course.step_of(task).loop is not None
         if heritage and _is_settled(heritage, is_loop) and not (task.name in resumes.skip and heritage.part.has_failed):
@@ -29,11 +29,11 @@ def inherit(course: Course, tasks: Sequence[Task], *, had_succeeded: bool) -> Mo
             if heritage.part.payload_seq and _keeps_its_payload(heritage, is_loop, resumes.reevaluates):
                 yield _inherited(heritage, TaskStatus.PENDING)
     if had_succeeded:
-        # A step that seems new may only have been renamed, and would then repeat its work in every retry.
+        # Or each of many retries would run the new steps once more.
         needed = _with_what_they_wait_for(course, again)
         for task in tasks:
             if task.name not in needed and course.state.tasks[task.name].status is TaskStatus.PENDING:
-                yield e.TaskSkipped(task=task.name, reason="the step is new, and nothing that is retried needs it")
+                yield e.TaskSkipped(task=task.name, reason="it is new, and no retried task needs it", is_new=True)
 
 
 def whole_iteration(heritage: Heritage[Iteration]) -> e.IterationInherited | None:

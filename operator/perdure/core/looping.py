@@ -67,7 +67,8 @@ def _close(course: Course, iteration: Iteration) -> Move:
         yield e.IterationFailing(task=name, index=index, error=f'iteration "{iteration.name}" failed: {error}')
         yield e.IterationFinished(task=name, index=index, status=RunPhase.FAILED)
     else:
-        output_of = members[-1].name if loop.output is None else None
+        last = next((member for member in reversed(members) if not member.is_passed_over), members[-1])
+        output_of = last.name if loop.output is None else None
         yield e.IterationFinished(
             task=name, index=index, status=RunPhase.SUCCEEDED, output=output, output_of=output_of, is_last=is_last
         )

@@ -19,6 +19,11 @@ def iteration_name(loop: str, index: int) -> str:
     return f"{loop}[{index}]"
 
 
+def step_path(task: str) -> str:
+    """`each.charge` for `each[3].charge`."""
+    return re.sub(r"\[\d+\]", "", task)
+
+
 def enclosing(task: str) -> Iterator[tuple[str, int]]:
     """Each loop around a task and the iteration that the task is in, the outermost first."""
     return ((task[: found.start()], int(found[1])) for found in re.finditer(r"\[(\d+)\]", task))

@@ -1,17 +1,14 @@
 """A run's frozen definition, arranged for the questions that scheduling asks. It lives as long as the run is cached."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
 
 from perdure.core.events import RunCreated
+from perdure.core.names import step_path
 from perdure.spec import graph
 from perdure.spec.graph import Need
 from perdure.spec.resources import WorkflowSpec
 from perdure.spec.steps import Step
-
-_INDEX: Final = re.compile(r"\[\d+\]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +36,7 @@ class Plan:
         self._add("", definition.finally_, is_final=True)
 
     def node(self, task: str) -> Node:
-        return self._nodes[_INDEX.sub("", task)]
+        return self._nodes[step_path(task)]
 
     def lineage_of(self, task: str) -> list[str]:
         """The runs whose work on this task counts as its own, the latest first."""

@@ -102,10 +102,8 @@ class Resumption(Record):
     skip: dict[str, Json]
     reevaluates: bool
     """Whether the definition or the parameters have changed, which outdates the stored payloads."""
-
-    @property
-    def follows_a_success(self) -> bool:
-        return bool(self.finally_lineage)
+    follows_a_success: bool
+    """Whether one of the runs before it succeeded, so that only tolerated failures are left to retry."""
 
 
 class Chaos(Record):

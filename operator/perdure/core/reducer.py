@@ -159,6 +159,8 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
             return replace(task, losses=task.losses + 1)
         case e.TaskDeadLettered():
             return replace(task, error=event.error.message)
+        case e.TaskSkipped(is_new=True):
+            return replace(task, error=event.reason)
         case e.TaskCancelled(outcome_unknown=True):
             return replace(task, error=event.tell())
         case e.TaskInherited(source=source, payload_seq=payload, output_seq=output, error=error, progress=progress):

@@ -45,7 +45,8 @@ def _queue(course: Course) -> Move:
 
 def _inherit(course: Course, tasks: list[Task]) -> Move:
     resumes = course.plan.resumes
-    return inheriting.inherit(course, tasks, had_succeeded=resumes is not None and resumes.follows_a_success)
+    had_succeeded = resumes is not None and resumes.follows_a_success and bool(course.plan.lineage_of(tasks[0].name))
+    return inheriting.inherit(course, tasks, had_succeeded=had_succeeded)
 
 
 def _timed_out(course: Course) -> Event:

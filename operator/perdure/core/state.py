@@ -81,6 +81,11 @@ class Task:
         return self.status is TaskStatus.READY or self.holds_a_lease
 
     @property
+    def is_passed_over(self) -> bool:
+        """Skipped only for being new, which decides nothing for later runs."""
+        return self.status is TaskStatus.SKIPPED and self.error is not None
+
+    @property
     def is_looping(self) -> bool:
         return self.progress is not None and self.status is TaskStatus.RUNNING
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from perdure.core import attempts
 from perdure.core.attempts import Loss
 from perdure.core.events import Event
+from perdure.core.names import TWIN
 from perdure.core.records import Failure
 from perdure.core.state import Task
 from perdure.core.statuses import TaskStatus, WorkerStatus
@@ -60,7 +61,9 @@ class Launches:
 
     async def _while_current(self, wanted: Wanted, decide: Callable[[Draft, Task], list[Event]]) -> None:
         async def if_current(draft: Draft) -> None:
-            if task := draft.launched(wanted.task, wanted.name):
+            task = draft.launched(wanted.task, wanted.name)
+            # Of two workers for one launch, the fate of the one that holds the task counts, or else that of the first.
+            if task and (task.worker or wanted.name).endswith(TWIN) == wanted.is_twin:
                 draft.add(decide(draft, task))
 
         await self._transitions.apply(wanted.run, if_current)

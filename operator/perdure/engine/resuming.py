@@ -1,10 +1,10 @@
 """What a Run with `resume` is to be: its definition, its parameters, and the dead letters that it takes on."""
 
-from collections.abc import Awaitable, Callable
-from typing import TypeAlias
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Final, TypeAlias
 
 from perdure.core.events import RunCreated
-from perdure.core.names import letter_id
+from perdure.core.names import letter_id, step_path
 from perdure.core.records import Resumption
 from perdure.core.statuses import ENDED, LetterStatus, RunPhase, TaskStatus
 from perdure.core.views import DeadLetterView, RunView
@@ -12,12 +12,17 @@ from perdure.engine.ports import ConflictError, NotFoundError, Order, Tenant
 from perdure.spec import params
 from perdure.spec.problems import InvalidError, Problem
 from perdure.spec.resources import Resume, WorkflowSpec
+from perdure.spec.steps import Step
 from perdure.spec.values import Json
 from perdure.store import dead_letters, journal, runs, states
 from perdure.store.database import Database
 from perdure.store.journal import Claim, Span
 
 Definitions: TypeAlias = Callable[[str], Awaitable[WorkflowSpec]]
+
+_NOTHING: Final = Resumption(
+    run="", lineage=[], finally_lineage=[], skip={}, reevaluates=False, follows_a_success=False
+)
 
 
 async def order(db: Database, tenant: Tenant, resume: Resume, given: dict[str, Json], latest: Definitions) -> Order:
@@ -29,12 +34,14 @@ async def order(db: Database, tenant: Tenant, resume: Resume, given: dict[str, J
     created = await journal.event_at(db, uid, 1, RunCreated)
     if resume.latest and old.workflow is None:
         raise InvalidError([Problem((), f'run "{old.name}" had its definition inline, so there is no latest to take')])
+    before = created.resumes or _NOTHING
+    follows_a_success = before.follows_a_success or not claim.is_exclusive
     definition = frozen = WorkflowSpec.model_validate(created.definition)
     if resume.latest and old.workflow:
         definition = await latest(old.workflow)
-        await _check_repair(db, claim, frozen, definition)
+        gone = {*_paths([*frozen.steps, *frozen.finally_])} - {*_paths([*definition.steps, *definition.finally_])}
+        await _check_repair(db, claim, sorted(gone), follows_a_success)
     kept = {name: value for name, value in created.params.items() if name in definition.params}
-    before = created.resumes or Resumption(run="", lineage=[], finally_lineage=[], skip={}, reevaluates=False)
     afresh = {step.name for step in frozen.finally_ if claim.is_exclusive}
     skipped = {task: output for task, output in before.skip.items() if task.partition("[")[0] not in afresh}
     resumption = Resumption(
@@ -43,6 +50,7 @@ async def order(db: Database, tenant: Tenant, resume: Resume, given: dict[str, J
         finally_lineage=[] if claim.is_exclusive else [uid, *before.finally_lineage],
         skip=skipped | {skip.task: skip.output for skip in resume.skip},
         reevaluates=before.reevaluates or resume.latest or bool(given),
+        follows_a_success=follows_a_success,
     )
     return Order(old.workflow, definition, params.bind(definition.params, kept | given), resumption, claim)
 
@@ -78,16 +86,21 @@ def not_pending(letter: DeadLetterView) -> ConflictError:
     return ConflictError(f"dead letter {letter.id} was already {fate}")
 
 
-async def _check_repair(db: Database, claim: Claim, frozen: WorkflowSpec, repaired: WorkflowSpec) -> None:
-    """Only its own task runs for such a dead letter, so without its step the letter would be spent on nothing."""
-    tolerated = {step.name for step in frozen.every_step() if step.continue_on_failure}
-    if (gone := tolerated - {step.name for step in repaired.every_step()}) and not claim.is_exclusive:
-        for letter in (await dead_letters.pending_in(db, claim.run, claim.tasks, limit=None))[0]:
-            if (step := letter.task.rpartition(".")[2]) in gone:
-                fix = f'Retry without "latest", or discard dead letter {letter.id}.'
-                raise InvalidError(
-                    [Problem(("resume", "latest"), f'the Workflow no longer has a step "{step}". {fix}')]
-                )
+async def _check_repair(db: Database, claim: Claim, gone: list[str], follows_a_success: bool) -> None:
+    """A run or an iteration that succeeded may not lose a step. Had it been renamed, its work would be repeated, or a
+    dead letter spent on nothing."""
+    for letter in (await dead_letters.pending_in(db, claim.run, claim.tasks, limit=None))[0] if gone else ():
+        succeeded = [""] * follows_a_success + await dead_letters.loops_that_went_well(db, claim.run, letter.task)
+        if lost := [path for path in gone if path.rpartition(".")[0] in map(step_path, succeeded)]:
+            why = f'the Workflow no longer has the step "{lost[0]}", which the retry of "{letter.task}" builds on'
+            fix = f'Retry without "latest", or discard dead letter {letter.id}'
+            raise InvalidError([Problem(("resume", "latest"), f"{why}. {fix}.")])
+
+
+def _paths(steps: Sequence[Step], prefix: str = "") -> Iterator[str]:
+    for step in steps:
+        yield prefix + step.name
+        yield from _paths(step.loop.steps, f"{prefix}{step.name}.") if step.loop else ()
 
 
 async def _check_skips(db: Database, tenant: Tenant, old: RunView, resume: Resume, claim: Claim) -> None:

@@ -66,6 +66,15 @@ async def fate_shared_with(db: Session, uid: str, task: str) -> Span:
     return Span(task, f"{task}!")
 
 
+async def loops_that_went_well(db: Session, uid: str, task: str) -> list[str]:
+    """Of the loops around a task, those whose iteration with the task in it succeeded."""
+    return [
+        loop
+        for loop, index in enclosing(task)
+        if (await db.execute("dead_letters.surroundings", uid=uid, loop=loop, index=index))[0]["iteration_succeeded"]
+    ]
+
+
 async def death(db: Session, letter: str) -> e.TaskDeadLettered:
     [row] = await db.execute("dead_letters.place", id=letter)
     return await journal.event_at(db, row["run"], row["seq"], e.TaskDeadLettered)

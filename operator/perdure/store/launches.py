@@ -17,6 +17,8 @@ class Wanted:
     namespace_uid: str
     is_unclaimed: bool
     waiting_for: str | None
+    is_twin: bool = False
+    """Whether it was looked up by the name of its second worker."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 -- name: by_name
-SELECT launches.*, runs.namespace, runs.namespace_uid, tasks.status = 'READY' AS is_unclaimed
+SELECT launches.*, runs.namespace, runs.namespace_uid, tasks.status = 'READY' AS is_unclaimed,
+       launches.name <> %(name)s AS is_twin
 FROM perdure.launches
 JOIN perdure.runs ON runs.uid = launches.run
 JOIN perdure.tasks ON (tasks.run, tasks.name) = (launches.run, launches.task)

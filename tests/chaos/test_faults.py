@@ -121,7 +121,7 @@ def test_a_kill_before_the_record_fails_on_its_duplicate_unless_the_effect_is_pa
     assert (verdict["phase"], list(failed(verdict))) == ("FAILED", ["duplicateEffects"])
 
     parks = flow(witnessed("parks", "--on-doubt park"))
-    _, journal = judged(perdure, scenario(parks, kill, expect=expect | {"phase": "FAILED"}))
+    _, journal = judged(perdure, scenario(parks, kill, expect=expect | {"phase": "FAILED", "error": "outcome unknown"}))
     assert (journal.death_of("parks")["outcomeUnknown"], heard(perdure)) == (True, {"repeats": 2, "parks": 1})
 
 

@@ -9,7 +9,7 @@ from perdure.core.events import EffectEvent
 from perdure.core.records import Chaos
 from perdure.core.views import Check, FaultView, ReplayReport, RunView
 from perdure.spec.base import spell_duration
-from perdure.spec.scenario import Expectations
+from perdure.spec.scenario import Expectations, Fault
 from perdure.store.faults import Injection
 
 _MOST_NAMED: Final = 3
@@ -25,21 +25,20 @@ def of_the_guarantees(found: Findings, replayed: ReplayReport) -> Iterator[Check
     yield _unless("tasks", wrong, f"{_count(len(found.task_endings), 'task')}, of which each ended once")
     repeated = (f"{_effect(entry)} was begun although it was recorded" for entry in found.repeated)
     tally = f"{len(found.recorded)} recorded, {found.skipped} skipped, {len(found.duplicates)} performed again"
-    yield _unless("effects", repeated, tally)
+    yield _unless("effects", repeated, tally).model_copy(update={"is_notable": bool(found.duplicates)})
 
 
 def of_the_faults(chaos: Chaos, injections: Sequence[Injection]) -> Iterator[Check]:
     fired = {each.event.fault for each in injections}
-    idle = [f"{fault.type} at {fault.at}" for place, fault in enumerate(chaos.faults) if place not in fired]
-    never = f"; never fired: {_some(idle)}" if idle else ""
-    why = ". No worker reached such a point, or the seed passed over every chance" * (not injections)
-    yield Check(name="fired", passed=bool(injections), evidence=f"{_count(len(injections), 'fault')}{never}{why}")
+    idle = _some(_never_fired(place, fault) for place, fault in enumerate(chaos.faults) if place not in fired)
+    evidence = "; ".join(filter(None, [_count(len(injections), "fault"), idle]))
+    yield Check(name="fired", passed=bool(injections), evidence=evidence, is_notable=bool(idle))
     missed = (
         f"{each.event.kind} on {each.event.task}: {each.landing.error or 'its worker was gone first'}"
         for each in injections
         if not each.landing.landed_at
     )
-    yield _unless("landed", missed, "each fault took effect")
+    yield _unless("landed", missed, "each fault that fired took effect")
 
 
 def of_the_expectations(
@@ -48,7 +47,13 @@ def of_the_expectations(
     is_as_expected = run.phase == expect.phase
     surprise = "" if is_as_expected else f", and {expect.phase} was expected"
     cause = f": {run.error}" if run.error else ""
-    yield Check(name="phase", passed=is_as_expected, evidence=f"the run ended as {run.phase}{surprise}{cause}")
+    evidence = f"the run ended as {run.phase}{surprise}{cause}"
+    yield Check(name="phase", passed=is_as_expected, evidence=evidence, is_notable=bool(cause))
+    if (words := expect.error) is not None:
+        is_there = words in (run.error or "")
+        yield Check(
+            name="error", passed=is_there, evidence=f'the run\'s error {"has" if is_there else "lacks"} "{words}"'
+        )
     if (most := expect.duplicate_effects) is not None:
         which = f": {_some(map(_effect, found.duplicates))}" if found.duplicates else ""
         evidence = f"{len(found.duplicates)}, of at most {most}{which}"
@@ -64,6 +69,12 @@ def of_the_expectations(
         yield Check(name="minRetries", passed=found.retries >= least, evidence=f"{found.retries}, of at least {least}")
     if (most := expect.max_retries) is not None:
         yield Check(name="maxRetries", passed=found.retries <= most, evidence=f"{found.retries}, of at most {most}")
+
+
+def _never_fired(place: int, fault: Fault) -> str:
+    aim = f" of {fault.task or fault.step}" if fault.task or fault.step else ""
+    luck = ", or the seed passed over every chance" * (fault.probability < 1)
+    return f"faults[{place}], {fault.type} at {fault.at}{aim}, never fired: no worker got there{luck}"
 
 
 def _unless(name: str, objections: Iterable[str], otherwise: str) -> Check:

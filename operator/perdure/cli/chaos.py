@@ -60,12 +60,13 @@ async def chaos(request: Request, output: Format) -> None:
         sandbox = await stack.enter_async_context(contextlib.aclosing(Sandbox()))
         found = await choosing.load(request.files, sandbox)
         scenarios = _chosen(found, request)
+        planned = dict.fromkeys(scenarios, len(seeds or [None]))
         if request.junit:
-            verdicts.write_junit(request.junit, trials)
+            verdicts.write_junit(request.junit, trials, planned)
             # Also after an interruption, with what there is.
-            stack.callback(verdicts.write_junit, request.junit, trials)
+            stack.callback(verdicts.write_junit, request.junit, trials, planned)
         api, start = await stack.enter_async_context(_opened(request, found, sandbox))
-        total = len(scenarios) * len(seeds or [None])
+        total = sum(planned.values())
         with _progress_bar(is_wanted=total > 1) as progress:
             bar = progress.add_task("", total=total)
             for name, spec in scenarios.items():
@@ -76,7 +77,7 @@ async def chaos(request: Request, output: Format) -> None:
                     run = await api.run(uid)
                     seconds = ((run.finished_at or run.created_at) - run.created_at).total_seconds()
                     trials.append(trial := Trial(verdict, seconds, request.command_for(name, seed)))
-                    told = verdicts.in_full(trial) if total == 1 or not trial.has_passed else verdicts.headline(trial)
+                    told = verdicts.told(trial, in_full=total == 1 or not trial.has_passed)
                     (terminal.note if output is Format.json else terminal.say)(told)
                     progress.advance(bar)
     if output is Format.json:
@@ -161,8 +162,16 @@ async def _here(
 async def _await_verdict(api: Api, uid: str, *, tell: bool) -> Verdict:
     read: Callable[[], Awaitable[Verdict]] = functools.partial(api.get, Verdict, f"runs/{uid}/verdict")
 
+    said: set[str] = set()
+
     async def look() -> bool | None:
-        return False if (await read()).phase is ScenarioPhase.RUNNING else None
+        if (await read()).phase is not ScenarioPhase.RUNNING:
+            return None
+        # Or a sweep would sit in silence for a signal that nobody is going to send.
+        if "for signal" in (message := (run := await api.run(uid)).message or "") and message not in said:
+            terminal.note(f'run "{run.name}": {message}')
+            said.add(message)
+        return False
 
     if tell:
         await following.follow(api, await api.run(uid), from_the_start=True)

@@ -278,7 +278,7 @@ class TaskAssumed(HasOutput, TaskEvent):
 class LoopStarted(TaskEvent):
     """A loop has `size` items, which are in its payload."""
 
-    sentence = "looping over {0.size:,} items"
+    sentence = "looping over {0.size:,} item(s)"
     size: int
     max_failures: int = 0
 

@@ -152,6 +152,8 @@ class Check(Record):
     name: str
     passed: bool
     evidence: str
+    is_notable: bool = False
+    """It passed, and whoever reads only the summary should still see it."""
 
 
 class FaultView(Record):

@@ -83,6 +83,7 @@ class Fault(Model):
 
 class Expectations(Model):
     phase: Literal["SUCCEEDED", "FAILED", "CANCELLED"] = Field("SUCCEEDED", description="How the run must end.")
+    error: str | None = Field(None, min_length=1, max_length=256, description="Text that the run's error must contain.")
     duplicate_effects: int | None = Field(None, ge=0, description="The most effects that may be performed again.")
     max_recovery: Duration | None = Field(None, description="The longest that any fault may hold up its task.")
     faults: int | None = Field(None, ge=1, description="Exactly how many faults must fire.")

@@ -23,6 +23,8 @@ def check_scenario(spec: ScenarioSpec) -> Iterator[Problem]:
     for index, fault in enumerate(spec.faults):
         yield from (problem.under("faults", index) for problem in _check_fault(fault))
     expect = spec.expect
+    if expect.error and expect.phase == "SUCCEEDED":
+        yield Problem(("expect", "error"), "a run that succeeds has no error. Add phase: FAILED.")
     if expect.max_retries is not None and (expect.min_retries or 0) > expect.max_retries:
         yield Problem(("expect", "minRetries"), '"minRetries" is above "maxRetries", so no run could pass.')
 
@@ -76,6 +78,8 @@ def _step_of(task: str, definition: WorkflowSpec) -> Step | str:
         if not (found := _TASK_PART.fullmatch(part)):
             return "write it like fetch or each[3].charge."
         by_name = {step.name: step for step in beside}
+        if found[1] not in by_name and any(step.name == found[1] for step in definition.every_step()):
+            return f'"{found[1]}" is at another place. Write step: {found[1]}, or name its loop, as in each[3].charge.'
         if found[1] not in by_name:
             return f'there is no step "{found[1]}" at that place.{suggest(found[1], by_name)}'
         step = by_name[found[1]]

@@ -4382,6 +4382,11 @@ spec:
                     - SUCCEEDED
                     - FAILED
                     - CANCELLED
+                  error:
+                    type: string
+                    description: Text that the run's error must contain.
+                    minLength: 1
+                    maxLength: 256
                   duplicateEffects:
                     type: integer
                     description: The most effects that may be performed again.

@@ -25,7 +25,7 @@ demo: .venv/.local
 	$(BIN)/perdure chaos examples/order.yaml examples/order-chaos.yaml --heartbeat 1s
 
 test: .venv/.dev
-	$(PYTEST) --numprocesses 3 --ignore tests/tools --ignore tests/cluster
+	$(PYTEST) --numprocesses 3 --dist worksteal --ignore tests/tools --ignore tests/cluster
 
 simulate: .venv/.dev
 	$(BIN)/python -m tests.simulation $(SEEDS)
@@ -38,7 +38,7 @@ test-tools: .venv/.dev
 
 test-cluster: .venv/.dev
 	$(if $(PERDURE_TEST_KUBECONFIG),,$(error Set PERDURE_TEST_KUBECONFIG to the kubeconfig of a cluster that may be broken))
-	$(PYTEST) tests/cluster --numprocesses 3 -m "not disruptive"
+	$(PYTEST) tests/cluster --numprocesses 4 -m "not disruptive"
 	$(PYTEST) tests/cluster -m disruptive
 
 lint: .venv/.dev

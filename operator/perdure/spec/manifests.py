@@ -149,7 +149,7 @@ def _check_envelope(resource: _Resource) -> Iterator[Problem]:
     if body.get("apiVersion") != API_VERSION:
         yield Problem(("apiVersion",), f"apiVersion must be {API_VERSION}.")
     if body.get("kind") not in _KINDS:
-        yield Problem(("kind",), f'unknown kind "{body.get("kind", "")}".{suggest(str(body.get("kind")), _KINDS)}')
+        yield Problem(("kind",), f'unknown kind "{body.get("kind") or ""}".{suggest(str(body.get("kind")), _KINDS)}')
     for key in body.keys() - _TOP_LEVEL:
         in_spec = any(key in structural(model)["properties"] for model in (WorkflowSpec, RunSpec, ScenarioSpec))
         fix = ' Indent it under "spec".' if in_spec else suggest(key, _TOP_LEVEL)

@@ -38,7 +38,7 @@ test-tools: .venv/.dev
 
 test-cluster: .venv/.dev
 	$(if $(PERDURE_TEST_KUBECONFIG),,$(error Set PERDURE_TEST_KUBECONFIG to the kubeconfig of a cluster that may be broken))
-	$(PYTEST) tests/cluster --numprocesses 4 -m "not disruptive"
+	$(PYTEST) tests/cluster --numprocesses 3 -m "not disruptive"
 	$(PYTEST) tests/cluster -m disruptive
 
 lint: .venv/.dev

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,11 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """All that has been imported stays, so the collector need not go through it again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,7 @@ def test_a_sidecar_serves_the_step_and_ends_with_it(namespace):
     ids=["image", "secret", "volume"],
 )
 def test_a_pod_that_cannot_start_says_why_and_dies_at_its_start_timeout(namespace, fields, pod, said):
-    run = namespace.start(flow(job("a", **fields | {"pod": pod | {"startTimeout": "15s"}})))
+    run = namespace.start(flow(job("a", **fields | {"pod": pod | {"startTimeout": "30s"}})))
     assert said in run.says("cannot start yet")
     assert said in run.ends("FAILED")["message"]
     assert run.journal().types("a") == ["TASK_SCHEDULED", "TASK_FAILED", "TASK_DEAD_LETTERED"]

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from perdure.spec.scenario import OF_THE_ENGINE
+from perdure.spec.scenario import FROM_OUTSIDE, OF_THE_ENGINE
 from tests.support import ROOT
 from tests.support.builders import flow, job, resource
 from tests.support.cluster import OPERATOR, SYSTEM, ClusterRun, wait_for
@@ -62,8 +62,9 @@ def test_the_scenarios_of_the_library_pass_and_deleted_pods_are_found_by_their_l
     assert {event["data"]["reason"] for event in journal.all("WORKER_LOST")} == {"it missed 5 heartbeats"}
 
 
-@pytest.mark.parametrize("kind", [kind for kind in OF_A_WORKER if kind != "http-error"])
-def test_a_fault_lands_at_every_point(namespace, witness, kind):
+# A worker does the others to itself, in a Pod as on a laptop, where each is tested at every point.
+@pytest.mark.parametrize("kind", sorted(FROM_OUTSIDE - OF_THE_ENGINE))
+def test_a_fault_from_outside_lands_at_every_point(namespace, witness, kind):
     assert_lands_at_every_point(namespace, witness, kind)
 
 

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 
 import httpx
 import pytest
@@ -79,3 +80,20 @@ async def test_a_database_that_was_restored_or_emptied_is_noticed(rig, unused_tc
             with pytest.raises(ConnectionError):
                 await watchman.look()
             assert watchman.is_rewound.is_set() == is_rewound
+
+
+async def test_a_loop_stops_although_its_first_cancellation_is_swallowed():
+    is_waiting, is_swallowed = asyncio.Event(), asyncio.Event()
+
+    class Deaf(Loop):
+        async def look(self):
+            if not is_waiting.is_set():
+                is_waiting.set()
+                with contextlib.suppress(asyncio.CancelledError):
+                    await asyncio.Future()
+                is_swallowed.set()
+            return Work()
+
+    async with asyncio.timeout(30), running(Deaf("deaf", Metrics())):
+        await is_waiting.wait()
+    assert is_swallowed.is_set()

@@ -4,6 +4,7 @@ Most of a short command's time goes to imports. So one that is only waited for i
 them, and `start` runs the installed script.
 """
 
+import gc
 import json
 import multiprocessing
 import os
@@ -24,6 +25,7 @@ _FORKS.set_forkserver_preload(["perdure.cli.main", "perdure.cli.running", "perdu
 def _become_the_command(arguments, folder, env, streams):
     from perdure.cli.main import main
 
+    gc.freeze()  # Or the first collection would copy every page of the process that it was forked from.
     os.setsid()
     os.chdir(folder)
     os.environ.clear()

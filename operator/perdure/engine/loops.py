@@ -38,9 +38,9 @@ async def running(*loops: "Loop") -> AsyncIterator[None]:
     try:
         yield
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
+        # A library may swallow a cancellation that comes just as its own wait ends, and the loop would then go on.
+        while tasks := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(tasks, timeout=_BACKOFF_SECONDS)
 
 
 class Loop(abc.ABC):

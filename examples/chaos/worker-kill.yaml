@@ -6,7 +6,7 @@ metadata:
 spec:
   faults:
     - {type: worker-kill, at: before-effect-record}
-  expect: {phase: FAILED, duplicateEffects: 0}
+  expect: {phase: FAILED, error: outcome unknown, duplicateEffects: 0}
   workflowSpec:
     steps:
       - name: transfer

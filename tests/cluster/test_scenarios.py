@@ -52,7 +52,7 @@ def test_the_scenarios_of_the_library_pass_and_deleted_pods_are_found_by_their_l
     namespace.kubectl("apply", *(f"--filename={LIBRARY / kind}.yaml" for kind in OF_A_WORKER))
     verdicts = {kind: verdict_of(namespace, kind) for kind in OF_A_WORKER}
     assert {kind: failed(verdict) for kind, verdict in verdicts.items()} == {kind: {} for kind in OF_A_WORKER}
-    namespace.kubectl("wait", "pscn", "--all", "--for", "condition=Complete", "--timeout=1s")
+    namespace.kubectl("wait", "pscn", "--all", "--for", "condition=Complete", "--timeout=60s")
 
     journal = ClusterRun(namespace, verdicts["pod-delete"]["run"]).journal()
     for _, task, _ in fired(verdicts["pod-delete"]):

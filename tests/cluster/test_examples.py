@@ -9,7 +9,7 @@ EXAMPLES = ROOT / "examples"
 def test_the_order_is_taken_and_its_pods_are_cleared_away(namespace, perdure):
     namespace.kubectl("apply", "-f", EXAMPLES / "order.yaml")
     namespace.kubectl("wait", "prun/order-1", "pwf/order", "--for", "condition=Ready", "--timeout=120s")
-    namespace.kubectl("wait", "prun/order-1", "--for", "condition=Complete", "--timeout=60s")
+    namespace.kubectl("wait", "prun/order-1", "--for", "condition=Complete", "--timeout=1s")
     run = ClusterRun(namespace, "order-1")
     assert (run.status()["output"]["cents"], run.status()["progress"]) == (6300, "5/5")
     assert namespace.kubectl("get", "prun", "--no-headers").split()[:4] == ["order-1", "order", "SUCCEEDED", "5/5"]

@@ -10,8 +10,7 @@ from perdure.engine.loops import OUTAGES
 from perdure.engine.ports import NotYetError
 from perdure.store.workers import Identity
 from tests.simulation.clock import now
-from tests.simulation.world import HEARTBEAT
-from tests.support.rig import SHOP
+from tests.support.rig import HEARTBEAT, SHOP
 
 
 class _EndError(Exception):

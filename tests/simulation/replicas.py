@@ -14,7 +14,7 @@ from perdure.engine.reaper import Reaper
 from perdure.engine.timers import Timers
 from perdure.engine.watchman import Watchman
 from perdure.store.launches import Caps
-from tests.simulation.world import HEARTBEAT
+from tests.support.rig import HEARTBEAT
 
 DRIVER = "operator"
 _PONG = httpx.Response(204)

@@ -9,15 +9,16 @@ import structlog
 
 from perdure.engine import transitions
 from perdure.engine.replay import replay
-from perdure.store import journal, workers
+from perdure.store import workers
 from tests.simulation.clock import VirtualLoop
 from tests.simulation.database import Unreliable
 from tests.simulation.pods import Pods
 from tests.simulation.replicas import DRIVER, Replicas
 from tests.simulation.user import User
 from tests.simulation.witness import Witness
-from tests.simulation.world import FAULTS, HEARTBEAT, World
+from tests.simulation.world import FAULTS, World
 from tests.support.journals import Journal
+from tests.support.rig import HEARTBEAT
 
 _STORM_SECONDS = 45
 _CALM_SECONDS = 300
@@ -81,7 +82,7 @@ async def _play(postgres, seed):
 
 async def _journal_of(postgres, uid):
     assert (await replay(postgres, uid)).differences == []
-    return Journal([entry.export() async for page in journal.pages(postgres, uid) for entry in page])
+    return await Journal.stored(postgres, uid)
 
 
 def _check(journals, witness):

@@ -5,8 +5,7 @@ import itertools
 import random
 from collections import Counter
 
-HEARTBEAT = 3
-LEASE = 5 * HEARTBEAT
+from tests.support.rig import LEASE
 
 # The odds at each opportunity, in a schedule that has this kind of fault at full strength.
 FAULTS = {

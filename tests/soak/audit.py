@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 
 from perdure.engine.replay import replay
-from perdure.store import journal
 from tests.support.journals import Journal
 
 VIOLATIONS = (
@@ -21,7 +20,7 @@ async def audit(db, uids, witness):
     for run, task, attempt in map(str.split, witness.read_text().splitlines()):
         performed[run, task].append(int(attempt))
     for uid in uids:
-        events = Journal([entry.export() async for page in journal.pages(db, uid) for entry in page])
+        events = await Journal.stored(db, uid)
         found["journals with a gap or a replay mismatch"] += not (await replay(db, uid)).agrees
         found["runs unfinished"] += events[-1]["type"] not in ("RUN_SUCCEEDED", "RUN_FAILED")
         for task in events[0]["data"]["tasks"]:

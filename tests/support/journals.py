@@ -1,7 +1,13 @@
 """Questions about exported events."""
 
+from perdure.store import journal
+
 
 class Journal(list):
+    @classmethod
+    async def stored(cls, db, uid):
+        return cls([entry.export() async for page in journal.pages(db, uid) for entry in page])
+
     def types(self, task=None):
         return [event["type"] for event in self if task in (None, event["task"])]
 

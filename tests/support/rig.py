@@ -13,7 +13,7 @@ from perdure.engine.reaper import Reaper
 from perdure.engine.timers import Timers
 from perdure.spec import validation
 from perdure.spec.resources import Resume
-from perdure.store import dead_letters, journal, runs, states, workers
+from perdure.store import dead_letters, runs, states, workers
 from perdure.store.launches import Caps
 from perdure.store.workers import Identity
 from tests.support.journals import Journal
@@ -104,7 +104,7 @@ class PlayedRun:
         return PlayedRun(rig, self.uid, self.tenant)
 
     async def journal(self):
-        return Journal([entry.export() async for page in journal.pages(self.rig.engine.db, self.uid) for entry in page])
+        return await Journal.stored(self.rig.engine.db, self.uid)
 
     async def detail(self):
         return await runs.detail(self.rig.engine.db, self.uid)

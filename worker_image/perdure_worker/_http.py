@@ -182,7 +182,7 @@ def _conclude(response: httpx.Response, expect: list[int], masker: Masker) -> An
         raise StepFailedError("BadOutput", f"{answered}, and the response {error}") from None
 
 
-def _exchange(step: dict[str, Any], credential: dict[str, str]) -> Any:
+def _exchange(step: dict[str, Any], credential: dict[str, str], masker: Masker) -> Any:
     expect = step.get("expect", [])
     with httpx.Client(timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS)) as client:
         try:
@@ -191,20 +191,21 @@ def _exchange(step: dict[str, Any], credential: dict[str, str]) -> Any:
             raise StepFailedError("NonRetryable", f'"{step["url"][:200]}" is not a URL: {error}') from None
         try:
             with contextlib.closing(_send(client, request, credential, expect)) as response:
-                return _conclude(response, expect, _masker(credential))
+                return _conclude(response, expect, masker)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             message = f"{_name(request)} got no whole answer: {str(error) or type(error).__name__}"
             raise StepFailedError("NoAnswer", message) from None
 
 
 def _outcome(step: dict[str, Any]) -> Any:
-    credential: dict[str, str] = {}
+    masker = Masker([])
     try:
         credential = dict([_credential(step["auth"])] if "auth" in step else [])
-        outcome = {"output": _exchange(step, credential)}
+        masker = _masker(credential)
+        outcome = {"output": _exchange(step, credential, masker)}
     except StepFailedError as error:
         outcome = {"error": error.failure}
-    return _masker(credential).value(outcome)
+    return masker.value(outcome)
 
 
 if __name__ == "__main__":

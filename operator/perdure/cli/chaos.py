@@ -151,9 +151,8 @@ async def _here(
     from perdure.local.references import References
 
     definition = spec.workflow_spec or choosing.definition(found, spec.workflow or "")
-    plan = Chaos(scenario=name, seed=spec.seed, faults=spec.faults, expect=spec.expect)
     run = f"{name[:_PREFIX_CHARACTERS].rstrip('-.')}-{secrets.token_hex(3)[:5]}"
-    order = Order(spec.workflow, definition, spec.params, chaos=plan)
+    order = Order(spec.workflow, definition, spec.params, chaos=Chaos.of(name, spec))
     uid, _ = await local.begin(namespace, run, order, Origin.here(files), may_exist=False)
     async with local.driving(uid, References(found.others), spec.signals):
         yield uid

@@ -1,12 +1,12 @@
 """The base of the values that Perdure itself writes as JSON, and those that several parts share."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
 
-from perdure.spec.scenario import Expectations, Fault
+from perdure.spec.scenario import Expectations, Fault, ScenarioSpec
 from perdure.spec.values import Json
 
 
@@ -113,3 +113,7 @@ class Chaos(Record):
     seed: int
     faults: list[Fault]
     expect: Expectations
+
+    @classmethod
+    def of(cls, scenario: str, spec: ScenarioSpec) -> Self:
+        return cls(scenario=scenario, seed=spec.seed, faults=spec.faults, expect=spec.expect)

@@ -7,7 +7,8 @@ kills the engine be told from a repeat of the request.
 from collections.abc import Callable
 
 from perdure.core import faults as decisions
-from perdure.core.events import FaultInjected, RunCreated
+from perdure.core.events import FaultInjected
+from perdure.core.records import Chaos
 from perdure.core.state import Task
 from perdure.engine import protocol
 from perdure.engine.draft import Draft
@@ -40,14 +41,14 @@ class Faults:
         if not (place := lease or wanted) or (lease is None) != (point == "before-claim"):
             return []
 
-        async def decide(draft: Draft) -> None:
+        async def decide(draft: Draft) -> Chaos | None:
             task = draft.leased(lease.task, lease.attempt) if lease else draft.launched(place.task, worker.name)
             # Those after the report were fired with it, since the journal may be sealed by now.
             if task and task.holds_a_lease == bool(lease) and point != "after-report":
                 await self.fire(draft, task, point, worker.name)
+            return draft.course.plan.chaos
 
-        await self._transitions.apply(place.run, decide)
-        chaos = (await journal.event_at(self._db, place.run, 1, RunCreated)).chaos
+        chaos = await self._transitions.apply(place.run, decide)
         here = (point, worker.name, lease and lease.attempt)
         return [
             protocol.Strike(run=place.run, seq=each.seq, duration=event.duration, fault=chaos.faults[event.fault])

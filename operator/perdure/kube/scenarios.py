@@ -75,7 +75,7 @@ class Scenarios:
         if body is None or run_name(body) != run["metadata"]["name"]:
             raise ConflictError(f'Scenario "{owner["name"]}" is gone, or has changed since it made this Run')
         spec, definition = await self.check(namespace, body["spec"])
-        chaos = Chaos(scenario=owner["name"], seed=spec.seed, faults=spec.faults, expect=spec.expect)
+        chaos = Chaos.of(owner["name"], spec)
         return Order(spec.workflow, definition, spec.params, chaos=chaos, origin_key=_origin_key(body))
 
     async def _advance(self, body: Object) -> ScenarioStatus:

@@ -18,12 +18,12 @@ def tenant(namespace: str) -> Tenant:
 
 class LocalSite:
     def __init__(self, secret: str) -> None:
-        self.secret = secret
+        self._secret = secret
         """The user's token, which also signs those of the workers."""
 
     def token_for(self, namespace: str, name: str) -> str:
         bearer = f"{namespace}/{name}"
-        return f"{hmac.digest(self.secret.encode(), bearer.encode(), 'sha256').hex()}/{bearer}"
+        return f"{hmac.digest(self._secret.encode(), bearer.encode(), 'sha256').hex()}/{bearer}"
 
     async def worker(self, token: str) -> Identity:
         namespace, _, name = token.partition("/")[2].partition("/")
@@ -33,7 +33,7 @@ class LocalSite:
 
     async def user(self, token: str | None, namespace: str, access: Access) -> Tenant:
         # The port is open to every user of this machine.
-        if not hmac.compare_digest((token or "").encode(), self.secret.encode()):
+        if not hmac.compare_digest((token or "").encode(), self._secret.encode()):
             raise UnauthenticatedError("this server answers only the command that started it")
         return tenant(namespace)
 

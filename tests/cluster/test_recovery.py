@@ -43,6 +43,12 @@ def test_a_side_effecting_step_that_is_lost_after_its_start_becomes_a_dead_lette
 
 @pytest.mark.disruptive
 def test_a_task_whose_node_loses_power_runs_elsewhere_and_skips_its_effect(spare_node, clusterctl, namespace, witness):
+    # A Pod that vanishes puts its node under suspicion too, and the dead one must still be avoided.
+    with scheduling_only_on(namespace.cluster.pods(SYSTEM, POSTGRES)[0]["spec"]["nodeName"]):
+        earlier = namespace.start(flow(witnessed("a", "tell('up'); hold('never')", sideEffects=True)), "earlier")
+        witness.hears("up")
+    force_delete(earlier, "a")
+    earlier.ends("FAILED")
     with scheduling_only_on(spare_node):
         run = namespace.start(flow(witnessed("charge", CHARGES)))
         run.reaches("SIDE_EFFECT_RECORDED")
@@ -52,8 +58,8 @@ def test_a_task_whose_node_loses_power_runs_elsewhere_and_skips_its_effect(spare
     finally:
         clusterctl("power-on", spare_node)
     journal = run.journal()
-    assert (witness.heard(), journal.has_in_order(*RECOVERY)) == ({"charged": 1}, True)
-    assert journal.one("WORKER_LOST")["data"]["reason"] == "it missed 5 heartbeats"
+    assert (witness.heard(), journal.has_in_order(*RECOVERY)) == ({"up": 1, "charged": 1}, True)
+    assert [event["data"]["reason"] for event in journal.all("WORKER_LOST")] == ["it missed 5 heartbeats"]
     wait_for(lambda: not run.pods())
 
 

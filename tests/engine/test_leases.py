@@ -207,9 +207,17 @@ async def test_a_node_is_avoided_from_when_a_worker_on_it_goes_silent_until_anot
     run = await rig.begin(flow(job("a"), job("b")))
     await run.start("a")
     await rig.let_pass(3 * HEARTBEAT)
-    assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == ["n"]
+    assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == {"n": 3 * HEARTBEAT}
     await run.start("b")
-    assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == []
+    assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == {}
+
+
+async def test_a_node_is_suspected_for_a_worker_that_never_started_and_not_for_one_that_was_seen_to_end(rig):
+    worker = await (await rig.begin(flow(job("a")))).start("a")
+    await rig.engine.launches.ended("shop", worker.name, "its container ended")
+    await rig.engine.workers.never_came(Identity("shop", "shop-uid", "pod", "dead"))
+    await rig.let_pass(LEASE)
+    assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == {"dead": LEASE}
 
 
 async def test_the_end_of_a_second_worker_costs_its_task_nothing(rig):

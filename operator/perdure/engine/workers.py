@@ -35,7 +35,11 @@ class Workers:
         self._on_condemned = on_condemned
 
     async def register(self, key: str, identity: Identity) -> None:
-        await workers.register(self._db, _id_of(key), self._driver, identity)
+        await workers.register(self._db, _id_of(key), self._driver, identity, WorkerStatus.HEALTHY)
+
+    async def never_came(self, identity: Identity) -> None:
+        """List as lost a worker that was given a node and never started there."""
+        await workers.register(self._db, secrets.token_hex(16), self._driver, identity, WorkerStatus.LOST)
 
     async def identify(self, key: str) -> Worker:
         if worker := await workers.by_id(self._db, _id_of(key)):

@@ -5,7 +5,8 @@ its lease, because Kubernetes would expand `$(NAME)` in them and show them to wh
 """
 
 import hashlib
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -23,6 +24,7 @@ _USER: Final = 65532
 _LABEL_CHARACTERS: Final = 63
 # The agent allows ten seconds for effects under way, then ten for the step, and must still say goodbye.
 _GRACE_SECONDS: Final = 30
+_SUSPICION_HALVES_IN_SECONDS: Final = 10
 _RUNTIME: Final = "/perdure/runtime"
 _OWN_PYTHON: Final = ("/usr/local/bin/python3", "-I")
 _PORTABLE_PYTHON: Final = (
@@ -42,7 +44,7 @@ class Installation:
     worker_pull_policy: str
 
 
-def build(launch: Launch, installation: Installation, silent_nodes: Sequence[str]) -> Object:
+def build(launch: Launch, installation: Installation, silent_nodes: Mapping[str, float]) -> Object:
     pod, written = launch.step.pod, launch.step.pod.written()
     image = installation.worker_image if launch.image is None else launch.image
     is_foreign = image != installation.worker_image
@@ -149,14 +151,22 @@ def _confinement(overrides: Object) -> Object:
     return {"allowPrivilegeEscalation": False} | dropped
 
 
-def _avoiding(nodes: Sequence[str], affinity: Object) -> Object:
-    """A dead node looks Ready for most of a minute. It is only a preference, as there may be no other node."""
-    if not nodes:
+def _avoiding(silent_for: Mapping[str, float], affinity: Object) -> Object:
+    """A dead node looks Ready for most of a minute. It is only a preference, as there may be no other node.
+
+    A worker may also go silent on a good node, so all may be suspected. The latest silence then counts for most.
+    """
+    if not silent_for:
         return affinity
-    preferred = "preferredDuringSchedulingIgnoredDuringExecution"
-    elsewhere = [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes]
-    term = {"weight": 100, "preference": {"matchFields": elsewhere}}
+    preferred, latest = "preferredDuringSchedulingIgnoredDuringExecution", min(silent_for.values())
+    elsewhere = [
+        {
+            "weight": math.ceil(100 / 2 ** ((seconds - latest) / _SUSPICION_HALVES_IN_SECONDS)),
+            "preference": {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": [node]}]},
+        }
+        for node, seconds in silent_for.items()
+    ]
     match affinity.get("nodeAffinity", {}):
         case dict(own) if isinstance(terms := own.get(preferred, []), list):
-            return affinity | {"nodeAffinity": own | {preferred: [*terms, term]}}
+            return affinity | {"nodeAffinity": own | {preferred: [*terms, *elsewhere]}}
     return affinity

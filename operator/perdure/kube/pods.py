@@ -17,6 +17,7 @@ from perdure.kube.pod_states import Doomed, Exited, PodState, Running, Starting,
 from perdure.spec.base import parse_duration, spell_duration
 from perdure.store import launches, workers
 from perdure.store.launches import Wanted
+from perdure.store.workers import Identity
 
 _KEEP_FAILED_SECONDS: Final = 600
 # A worker with little processor time is slow to begin, and has no heartbeat until then.
@@ -59,7 +60,11 @@ class Pods:
             case Starting():
                 waiting_for = await self._held_up(pod, state, wanted)
             case Unacknowledged() if self._waited(state.since) > self._lease:
-                await self._give_up(pod, wanted, f"node {pod['spec']['nodeName']} never took up its Pod")
+                node = pod["spec"]["nodeName"]
+                await self._engine.workers.never_came(
+                    Identity(wanted.namespace, wanted.namespace_uid, wanted.name, node)
+                )
+                await self._give_up(pod, wanted, f"node {node} never took up its Pod")
             case Running() if self._waited(state.since) > self._lease * _LEASES_TO_CLAIM:
                 await self._give_up(pod, wanted, "its Pod started, and never reached the operator")
         await launches.mark_created(self._engine.db, wanted.name, waiting_for=waiting_for)

@@ -43,8 +43,8 @@ async def has_ticked_lately(db: Session, driver: str) -> bool:
     return bool(await db.execute("workers.has_ticked_lately", driver=driver, lost=BEATS_TO_LOST))
 
 
-async def register(db: Session, worker_id: str, driver: str, identity: Identity) -> None:
-    await db.execute("workers.register", id=worker_id, driver=driver, **asdict(identity))
+async def register(db: Session, worker_id: str, driver: str, identity: Identity, status: WorkerStatus) -> None:
+    await db.execute("workers.register", id=worker_id, driver=driver, status=status, **asdict(identity))
 
 
 async def by_id(db: Session, worker_id: str) -> Worker | None:
@@ -73,8 +73,10 @@ async def end(db: Session, worker_id: str, status: WorkerStatus, reason: str) ->
     return bool(await db.execute("workers.end", id=worker_id, status=status, reason=reason))
 
 
-async def silent_nodes(db: Session, driver: str, seconds: float) -> list[str]:
-    return await db.column("workers.silent_nodes", driver=driver, seconds=seconds)
+async def silent_nodes(db: Session, driver: str, seconds: float) -> dict[str, float]:
+    """The nodes on which a worker has gone silent within this time, and how long ago."""
+    rows = await db.execute("workers.silent_nodes", driver=driver, seconds=seconds)
+    return {row["node"]: row["seconds"] for row in rows}
 
 
 async def page(db: Session, namespace_uid: str, *, after: str | None, limit: int) -> Page[WorkerView]:

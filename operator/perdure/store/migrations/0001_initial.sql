@@ -192,6 +192,7 @@ CREATE TABLE perdure.workers (
     name           text NOT NULL,
     node           text,
     status         text NOT NULL DEFAULT 'HEALTHY' CHECK (status IN ('HEALTHY', 'SUSPECT', 'LOST', 'STOPPED')),
+    has_ended      boolean NOT NULL DEFAULT false,  -- Known to have, which a worker that went silent is not.
     registered_at  timestamptz NOT NULL,
     last_heartbeat timestamptz NOT NULL,
     heard          interval NOT NULL  -- perdure.listened() at the last heartbeat.

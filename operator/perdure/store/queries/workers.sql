@@ -13,8 +13,10 @@ SELECT listened FROM perdure.drivers WHERE name = %(driver)s;
 SELECT 1 FROM perdure.drivers WHERE name = %(driver)s AND ticked_at > perdure.now() - heartbeat * %(lost)s;
 
 -- name: register
-INSERT INTO perdure.workers (id, driver, namespace, namespace_uid, name, node, registered_at, last_heartbeat, heard)
-VALUES (%(id)s, %(driver)s, %(namespace)s, %(namespace_uid)s, %(name)s, %(node)s,
+INSERT INTO perdure.workers (
+    id, driver, namespace, namespace_uid, name, node, status, registered_at, last_heartbeat, heard
+)
+VALUES (%(id)s, %(driver)s, %(namespace)s, %(namespace_uid)s, %(name)s, %(node)s, %(status)s,
         perdure.now(), perdure.now(), perdure.listened(%(driver)s))
 ON CONFLICT (id) DO NOTHING;
 
@@ -55,7 +57,7 @@ RETURNING token;
 
 -- name: end
 WITH worker AS (
-    UPDATE perdure.workers SET status = CASE status WHEN 'STOPPED' THEN status ELSE %(status)s END
+    UPDATE perdure.workers SET status = CASE status WHEN 'STOPPED' THEN status ELSE %(status)s END, has_ended = true
     WHERE id = %(id)s RETURNING id
 )
 UPDATE perdure.leases SET lost_because = %(reason)s
@@ -64,13 +66,15 @@ RETURNING token;
 
 -- name: silent_nodes
 -- A node is cleared as soon as any worker on it is heard from again.
-SELECT DISTINCT node FROM perdure.workers silent JOIN perdure.drivers ON drivers.name = silent.driver
-WHERE driver = %(driver)s AND status IN ('SUSPECT', 'LOST') AND node IS NOT NULL
+SELECT node, extract(epoch FROM perdure.now() - max(last_heartbeat))::float AS seconds
+FROM perdure.workers silent JOIN perdure.drivers ON drivers.name = silent.driver
+WHERE driver = %(driver)s AND status IN ('SUSPECT', 'LOST') AND NOT has_ended AND node IS NOT NULL
   AND last_heartbeat > perdure.now() - make_interval(secs => %(seconds)s)
   AND NOT EXISTS (
       SELECT FROM perdure.workers
       WHERE driver = silent.driver AND node = silent.node AND last_heartbeat > silent.last_heartbeat + 2 * heartbeat
-  );
+  )
+GROUP BY node;
 
 -- name: page
 -- Nobody judges the workers of a local command that was killed, so their age speaks for them.
@@ -83,7 +87,9 @@ SELECT id, workers.name, node, registered_at, last_heartbeat,
 FROM perdure.workers JOIN perdure.drivers ON drivers.name = workers.driver
 WHERE namespace_uid = %(namespace_uid)s AND (
     %(after)s::text IS NULL
-    OR (registered_at, id) < (SELECT registered_at, id FROM perdure.workers WHERE id = %(after)s)
+    OR (registered_at, id) < (
+        SELECT registered_at, id FROM perdure.workers WHERE id = %(after)s AND namespace_uid = %(namespace_uid)s
+    )
 )
 ORDER BY registered_at DESC, id DESC LIMIT %(limit)s;
 

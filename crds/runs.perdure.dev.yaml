@@ -186,7 +186,7 @@ spec:
                             items:
                               type: object
                               description: The kinds of volume that the `restricted` Pod Security level allows.
-                              required: &id001
+                              required: &id003
                               - name
                               properties:
                                 name:
@@ -246,7 +246,7 @@ spec:
                           imagePullPolicy:
                             type: string
                             description: When to pull the step's image.
-                            enum: &id002
+                            enum: &id004
                             - Always
                             - IfNotPresent
                             - Never
@@ -257,7 +257,69 @@ spec:
                           securityContext:
                             type: object
                             description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
-                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              runAsUser:
+                                type: integer
+                                description: The user. Root keeps the runtime's usual capabilities.
+                                minimum: 0
+                              runAsGroup:
+                                type: integer
+                                description: The group.
+                                minimum: 0
+                              runAsNonRoot:
+                                type: boolean
+                                description: Whether root is refused. It is, unless `runAsUser` is 0.
+                              fsGroup:
+                                type: integer
+                                description: The group that owns the volumes.
+                                minimum: 0
+                              fsGroupChangePolicy:
+                                type: string
+                                description: When a volume's files are given to that group.
+                                enum: &id005
+                                - Always
+                                - OnRootMismatch
+                              supplementalGroups:
+                                type: array
+                                description: Further groups.
+                                items:
+                                  type: integer
+                              seccompProfile:
+                                type: object
+                                description: Which system calls are allowed.
+                                required: &id001
+                                - type
+                                properties:
+                                  type:
+                                    type: string
+                                    description: The runtime's profile, or one on the node.
+                                    enum: &id002
+                                    - RuntimeDefault
+                                    - Localhost
+                                  localhostProfile:
+                                    type: string
+                                    description: Which of the node's profiles.
+                              appArmorProfile:
+                                type: object
+                                description: The AppArmor profile.
+                                required: *id001
+                                properties:
+                                  type:
+                                    type: string
+                                    description: The runtime's profile, or one on the node.
+                                    enum: *id002
+                                  localhostProfile:
+                                    type: string
+                                    description: Which of the node's profiles.
+                              seLinuxOptions:
+                                type: object
+                                description: The SELinux label.
+                                required: &id006
+                                - level
+                                properties:
+                                  level:
+                                    type: string
+                                    description: The SELinux level.
                           labels:
                             type: object
                             description: Extra labels.
@@ -273,7 +335,7 @@ spec:
                             description: Containers that start before the step and stop after it.
                             items:
                               type: object
-                              required: &id003
+                              required: &id007
                               - name
                               - image
                               properties:
@@ -287,7 +349,7 @@ spec:
                                 imagePullPolicy:
                                   type: string
                                   description: When to pull the image.
-                                  enum: &id004
+                                  enum: &id008
                                   - Always
                                   - IfNotPresent
                                   - Never
@@ -334,7 +396,7 @@ spec:
                     maxItems: 1000
                     items:
                       type: object
-                      required: &id007
+                      required: &id011
                       - name
                       properties:
                         image:
@@ -428,7 +490,7 @@ spec:
                               items:
                                 type: object
                                 description: The kinds of volume that the `restricted` Pod Security level allows.
-                                required: *id001
+                                required: *id003
                                 properties:
                                   name:
                                     type: string
@@ -487,7 +549,7 @@ spec:
                             imagePullPolicy:
                               type: string
                               description: When to pull the step's image.
-                              enum: *id002
+                              enum: *id004
                             serviceAccountName:
                               type: string
                               description: Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted.
@@ -495,7 +557,63 @@ spec:
                             securityContext:
                               type: object
                               description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
-                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                runAsUser:
+                                  type: integer
+                                  description: The user. Root keeps the runtime's usual capabilities.
+                                  minimum: 0
+                                runAsGroup:
+                                  type: integer
+                                  description: The group.
+                                  minimum: 0
+                                runAsNonRoot:
+                                  type: boolean
+                                  description: Whether root is refused. It is, unless `runAsUser` is 0.
+                                fsGroup:
+                                  type: integer
+                                  description: The group that owns the volumes.
+                                  minimum: 0
+                                fsGroupChangePolicy:
+                                  type: string
+                                  description: When a volume's files are given to that group.
+                                  enum: *id005
+                                supplementalGroups:
+                                  type: array
+                                  description: Further groups.
+                                  items:
+                                    type: integer
+                                seccompProfile:
+                                  type: object
+                                  description: Which system calls are allowed.
+                                  required: *id001
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: The runtime's profile, or one on the node.
+                                      enum: *id002
+                                    localhostProfile:
+                                      type: string
+                                      description: Which of the node's profiles.
+                                appArmorProfile:
+                                  type: object
+                                  description: The AppArmor profile.
+                                  required: *id001
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: The runtime's profile, or one on the node.
+                                      enum: *id002
+                                    localhostProfile:
+                                      type: string
+                                      description: Which of the node's profiles.
+                                seLinuxOptions:
+                                  type: object
+                                  description: The SELinux label.
+                                  required: *id006
+                                  properties:
+                                    level:
+                                      type: string
+                                      description: The SELinux level.
                             labels:
                               type: object
                               description: Extra labels.
@@ -511,7 +629,7 @@ spec:
                               description: Containers that start before the step and stop after it.
                               items:
                                 type: object
-                                required: *id003
+                                required: *id007
                                 properties:
                                   name:
                                     type: string
@@ -523,7 +641,7 @@ spec:
                                   imagePullPolicy:
                                     type: string
                                     description: When to pull the image.
-                                    enum: *id004
+                                    enum: *id008
                                   command:
                                     type: array
                                     description: Replaces the image's entrypoint.
@@ -572,7 +690,7 @@ spec:
                         join:
                           type: string
                           description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
-                          enum: &id008
+                          enum: &id012
                           - all
                           - any
                         if:
@@ -617,7 +735,7 @@ spec:
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
-                          required: &id009
+                          required: &id013
                           - url
                           properties:
                             url:
@@ -649,13 +767,13 @@ spec:
                                 bearer:
                                   type: object
                                   description: 'Sent as `Authorization: Bearer …`.'
-                                  required: &id005
+                                  required: &id009
                                   - secretKeyRef
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: &id006
+                                      required: &id010
                                       - name
                                       - key
                                       properties:
@@ -672,7 +790,7 @@ spec:
                                 basic:
                                   type: object
                                   description: 'Sent as `Authorization: Basic …`.'
-                                  required: &id010
+                                  required: &id014
                                   - password
                                   properties:
                                     username:
@@ -681,12 +799,12 @@ spec:
                                     usernameFrom:
                                       type: object
                                       description: The user's name, instead of `username`.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -701,12 +819,12 @@ spec:
                                     password:
                                       type: object
                                       description: The password.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -721,7 +839,7 @@ spec:
                                 header:
                                   type: object
                                   description: Sent in a header of your choice.
-                                  required: &id011
+                                  required: &id015
                                   - name
                                   - value
                                   properties:
@@ -731,12 +849,12 @@ spec:
                                     value:
                                       type: object
                                       description: Its value.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -761,7 +879,7 @@ spec:
                         switch:
                           type: object
                           description: Takes one of several cases. The output is that case's name.
-                          required: &id012
+                          required: &id016
                           - cases
                           properties:
                             cases:
@@ -770,7 +888,7 @@ spec:
                               minItems: 1
                               items:
                                 type: object
-                                required: &id013
+                                required: &id017
                                 - name
                                 - if
                                 properties:
@@ -788,7 +906,7 @@ spec:
                         loop:
                           type: object
                           description: Repeats its steps. The output is a list, in the order of the items.
-                          required: &id014
+                          required: &id018
                           - steps
                           properties:
                             over:
@@ -803,7 +921,7 @@ spec:
                               minItems: 1
                               items:
                                 type: object
-                                required: *id007
+                                required: *id011
                                 properties:
                                   image:
                                     type: string
@@ -874,7 +992,7 @@ spec:
                                         type: array
                                         items:
                                           type: object
-                                          required: *id001
+                                          required: *id003
                                           properties:
                                             name:
                                               type: string
@@ -920,13 +1038,55 @@ spec:
                                           x-kubernetes-preserve-unknown-fields: true
                                       imagePullPolicy:
                                         type: string
-                                        enum: *id002
+                                        enum: *id004
                                       serviceAccountName:
                                         type: string
                                         maxLength: 253
                                       securityContext:
                                         type: object
-                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          runAsUser:
+                                            type: integer
+                                            minimum: 0
+                                          runAsGroup:
+                                            type: integer
+                                            minimum: 0
+                                          runAsNonRoot:
+                                            type: boolean
+                                          fsGroup:
+                                            type: integer
+                                            minimum: 0
+                                          fsGroupChangePolicy:
+                                            type: string
+                                            enum: *id005
+                                          supplementalGroups:
+                                            type: array
+                                            items:
+                                              type: integer
+                                          seccompProfile:
+                                            type: object
+                                            required: *id001
+                                            properties:
+                                              type:
+                                                type: string
+                                                enum: *id002
+                                              localhostProfile:
+                                                type: string
+                                          appArmorProfile:
+                                            type: object
+                                            required: *id001
+                                            properties:
+                                              type:
+                                                type: string
+                                                enum: *id002
+                                              localhostProfile:
+                                                type: string
+                                          seLinuxOptions:
+                                            type: object
+                                            required: *id006
+                                            properties:
+                                              level:
+                                                type: string
                                       labels:
                                         type: object
                                         additionalProperties:
@@ -939,7 +1099,7 @@ spec:
                                         type: array
                                         items:
                                           type: object
-                                          required: *id003
+                                          required: *id007
                                           properties:
                                             name:
                                               type: string
@@ -948,7 +1108,7 @@ spec:
                                               type: string
                                             imagePullPolicy:
                                               type: string
-                                              enum: *id004
+                                              enum: *id008
                                             command:
                                               type: array
                                               items:
@@ -987,7 +1147,7 @@ spec:
                                       type: string
                                   join:
                                     type: string
-                                    enum: *id008
+                                    enum: *id012
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
                                   continueOnFailure:
@@ -1019,7 +1179,7 @@ spec:
                                         type: string
                                   http:
                                     type: object
-                                    required: *id009
+                                    required: *id013
                                     properties:
                                       url:
                                         type: string
@@ -1042,11 +1202,11 @@ spec:
                                         properties:
                                           bearer:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -1057,17 +1217,17 @@ spec:
                                                     type: boolean
                                           basic:
                                             type: object
-                                            required: *id010
+                                            required: *id014
                                             properties:
                                               username:
                                                 type: string
                                               usernameFrom:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -1078,11 +1238,11 @@ spec:
                                                         type: boolean
                                               password:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -1093,17 +1253,17 @@ spec:
                                                         type: boolean
                                           header:
                                             type: object
-                                            required: *id011
+                                            required: *id015
                                             properties:
                                               name:
                                                 type: string
                                               value:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -1122,14 +1282,14 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   switch:
                                     type: object
-                                    required: *id012
+                                    required: *id016
                                     properties:
                                       cases:
                                         type: array
                                         minItems: 1
                                         items:
                                           type: object
-                                          required: *id013
+                                          required: *id017
                                           properties:
                                             name:
                                               type: string
@@ -1141,7 +1301,7 @@ spec:
                                         maxLength: 63
                                   loop:
                                     type: object
-                                    required: *id014
+                                    required: *id018
                                     properties:
                                       over:
                                         x-kubernetes-preserve-unknown-fields: true
@@ -1152,7 +1312,7 @@ spec:
                                         minItems: 1
                                         items:
                                           type: object
-                                          required: *id007
+                                          required: *id011
                                           properties:
                                             image:
                                               type: string
@@ -1223,7 +1383,7 @@ spec:
                                                   type: array
                                                   items:
                                                     type: object
-                                                    required: *id001
+                                                    required: *id003
                                                     properties:
                                                       name:
                                                         type: string
@@ -1269,13 +1429,55 @@ spec:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                 imagePullPolicy:
                                                   type: string
-                                                  enum: *id002
+                                                  enum: *id004
                                                 serviceAccountName:
                                                   type: string
                                                   maxLength: 253
                                                 securityContext:
                                                   type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
+                                                  properties:
+                                                    runAsUser:
+                                                      type: integer
+                                                      minimum: 0
+                                                    runAsGroup:
+                                                      type: integer
+                                                      minimum: 0
+                                                    runAsNonRoot:
+                                                      type: boolean
+                                                    fsGroup:
+                                                      type: integer
+                                                      minimum: 0
+                                                    fsGroupChangePolicy:
+                                                      type: string
+                                                      enum: *id005
+                                                    supplementalGroups:
+                                                      type: array
+                                                      items:
+                                                        type: integer
+                                                    seccompProfile:
+                                                      type: object
+                                                      required: *id001
+                                                      properties:
+                                                        type:
+                                                          type: string
+                                                          enum: *id002
+                                                        localhostProfile:
+                                                          type: string
+                                                    appArmorProfile:
+                                                      type: object
+                                                      required: *id001
+                                                      properties:
+                                                        type:
+                                                          type: string
+                                                          enum: *id002
+                                                        localhostProfile:
+                                                          type: string
+                                                    seLinuxOptions:
+                                                      type: object
+                                                      required: *id006
+                                                      properties:
+                                                        level:
+                                                          type: string
                                                 labels:
                                                   type: object
                                                   additionalProperties:
@@ -1288,7 +1490,7 @@ spec:
                                                   type: array
                                                   items:
                                                     type: object
-                                                    required: *id003
+                                                    required: *id007
                                                     properties:
                                                       name:
                                                         type: string
@@ -1297,7 +1499,7 @@ spec:
                                                         type: string
                                                       imagePullPolicy:
                                                         type: string
-                                                        enum: *id004
+                                                        enum: *id008
                                                       command:
                                                         type: array
                                                         items:
@@ -1336,7 +1538,7 @@ spec:
                                                 type: string
                                             join:
                                               type: string
-                                              enum: *id008
+                                              enum: *id012
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
                                             continueOnFailure:
@@ -1368,7 +1570,7 @@ spec:
                                                   type: string
                                             http:
                                               type: object
-                                              required: *id009
+                                              required: *id013
                                               properties:
                                                 url:
                                                   type: string
@@ -1391,11 +1593,11 @@ spec:
                                                   properties:
                                                     bearer:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -1406,17 +1608,17 @@ spec:
                                                               type: boolean
                                                     basic:
                                                       type: object
-                                                      required: *id010
+                                                      required: *id014
                                                       properties:
                                                         username:
                                                           type: string
                                                         usernameFrom:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1427,11 +1629,11 @@ spec:
                                                                   type: boolean
                                                         password:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1442,17 +1644,17 @@ spec:
                                                                   type: boolean
                                                     header:
                                                       type: object
-                                                      required: *id011
+                                                      required: *id015
                                                       properties:
                                                         name:
                                                           type: string
                                                         value:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1471,14 +1673,14 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                             switch:
                                               type: object
-                                              required: *id012
+                                              required: *id016
                                               properties:
                                                 cases:
                                                   type: array
                                                   minItems: 1
                                                   items:
                                                     type: object
-                                                    required: *id013
+                                                    required: *id017
                                                     properties:
                                                       name:
                                                         type: string
@@ -1490,7 +1692,7 @@ spec:
                                                   maxLength: 63
                                             loop:
                                               type: object
-                                              required: *id014
+                                              required: *id018
                                               properties:
                                                 over:
                                                   x-kubernetes-preserve-unknown-fields: true
@@ -1501,7 +1703,7 @@ spec:
                                                   minItems: 1
                                                   items:
                                                     type: object
-                                                    required: *id007
+                                                    required: *id011
                                                     properties:
                                                       image:
                                                         type: string
@@ -1572,7 +1774,7 @@ spec:
                                                             type: array
                                                             items:
                                                               type: object
-                                                              required: *id001
+                                                              required: *id003
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1618,13 +1820,55 @@ spec:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                           imagePullPolicy:
                                                             type: string
-                                                            enum: *id002
+                                                            enum: *id004
                                                           serviceAccountName:
                                                             type: string
                                                             maxLength: 253
                                                           securityContext:
                                                             type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
+                                                            properties:
+                                                              runAsUser:
+                                                                type: integer
+                                                                minimum: 0
+                                                              runAsGroup:
+                                                                type: integer
+                                                                minimum: 0
+                                                              runAsNonRoot:
+                                                                type: boolean
+                                                              fsGroup:
+                                                                type: integer
+                                                                minimum: 0
+                                                              fsGroupChangePolicy:
+                                                                type: string
+                                                                enum: *id005
+                                                              supplementalGroups:
+                                                                type: array
+                                                                items:
+                                                                  type: integer
+                                                              seccompProfile:
+                                                                type: object
+                                                                required: *id001
+                                                                properties:
+                                                                  type:
+                                                                    type: string
+                                                                    enum: *id002
+                                                                  localhostProfile:
+                                                                    type: string
+                                                              appArmorProfile:
+                                                                type: object
+                                                                required: *id001
+                                                                properties:
+                                                                  type:
+                                                                    type: string
+                                                                    enum: *id002
+                                                                  localhostProfile:
+                                                                    type: string
+                                                              seLinuxOptions:
+                                                                type: object
+                                                                required: *id006
+                                                                properties:
+                                                                  level:
+                                                                    type: string
                                                           labels:
                                                             type: object
                                                             additionalProperties:
@@ -1637,7 +1881,7 @@ spec:
                                                             type: array
                                                             items:
                                                               type: object
-                                                              required: *id003
+                                                              required: *id007
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1646,7 +1890,7 @@ spec:
                                                                   type: string
                                                                 imagePullPolicy:
                                                                   type: string
-                                                                  enum: *id004
+                                                                  enum: *id008
                                                                 command:
                                                                   type: array
                                                                   items:
@@ -1685,7 +1929,7 @@ spec:
                                                           type: string
                                                       join:
                                                         type: string
-                                                        enum: *id008
+                                                        enum: *id012
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       continueOnFailure:
@@ -1717,7 +1961,7 @@ spec:
                                                             type: string
                                                       http:
                                                         type: object
-                                                        required: *id009
+                                                        required: *id013
                                                         properties:
                                                           url:
                                                             type: string
@@ -1740,11 +1984,11 @@ spec:
                                                             properties:
                                                               bearer:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -1755,17 +1999,17 @@ spec:
                                                                         type: boolean
                                                               basic:
                                                                 type: object
-                                                                required: *id010
+                                                                required: *id014
                                                                 properties:
                                                                   username:
                                                                     type: string
                                                                   usernameFrom:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1776,11 +2020,11 @@ spec:
                                                                             type: boolean
                                                                   password:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1791,17 +2035,17 @@ spec:
                                                                             type: boolean
                                                               header:
                                                                 type: object
-                                                                required: *id011
+                                                                required: *id015
                                                                 properties:
                                                                   name:
                                                                     type: string
                                                                   value:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1820,14 +2064,14 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       switch:
                                                         type: object
-                                                        required: *id012
+                                                        required: *id016
                                                         properties:
                                                           cases:
                                                             type: array
                                                             minItems: 1
                                                             items:
                                                               type: object
-                                                              required: *id013
+                                                              required: *id017
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1839,7 +2083,7 @@ spec:
                                                             maxLength: 63
                                                       loop:
                                                         type: object
-                                                        required: *id014
+                                                        required: *id018
                                                         properties:
                                                           over:
                                                             x-kubernetes-preserve-unknown-fields: true
@@ -1850,7 +2094,7 @@ spec:
                                                             minItems: 1
                                                             items:
                                                               type: object
-                                                              required: *id007
+                                                              required: *id011
                                                               properties:
                                                                 image:
                                                                   type: string
@@ -1921,7 +2165,7 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: object
-                                                                        required: *id001
+                                                                        required: *id003
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1967,13 +2211,55 @@ spec:
                                                                         x-kubernetes-preserve-unknown-fields: true
                                                                     imagePullPolicy:
                                                                       type: string
-                                                                      enum: *id002
+                                                                      enum: *id004
                                                                     serviceAccountName:
                                                                       type: string
                                                                       maxLength: 253
                                                                     securityContext:
                                                                       type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                      properties:
+                                                                        runAsUser:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        runAsGroup:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        runAsNonRoot:
+                                                                          type: boolean
+                                                                        fsGroup:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        fsGroupChangePolicy:
+                                                                          type: string
+                                                                          enum: *id005
+                                                                        supplementalGroups:
+                                                                          type: array
+                                                                          items:
+                                                                            type: integer
+                                                                        seccompProfile:
+                                                                          type: object
+                                                                          required: *id001
+                                                                          properties:
+                                                                            type:
+                                                                              type: string
+                                                                              enum: *id002
+                                                                            localhostProfile:
+                                                                              type: string
+                                                                        appArmorProfile:
+                                                                          type: object
+                                                                          required: *id001
+                                                                          properties:
+                                                                            type:
+                                                                              type: string
+                                                                              enum: *id002
+                                                                            localhostProfile:
+                                                                              type: string
+                                                                        seLinuxOptions:
+                                                                          type: object
+                                                                          required: *id006
+                                                                          properties:
+                                                                            level:
+                                                                              type: string
                                                                     labels:
                                                                       type: object
                                                                       additionalProperties:
@@ -1986,7 +2272,7 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: object
-                                                                        required: *id003
+                                                                        required: *id007
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1995,7 +2281,7 @@ spec:
                                                                             type: string
                                                                           imagePullPolicy:
                                                                             type: string
-                                                                            enum: *id004
+                                                                            enum: *id008
                                                                           command:
                                                                             type: array
                                                                             items:
@@ -2034,7 +2320,7 @@ spec:
                                                                     type: string
                                                                 join:
                                                                   type: string
-                                                                  enum: *id008
+                                                                  enum: *id012
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 continueOnFailure:
@@ -2066,7 +2352,7 @@ spec:
                                                                       type: string
                                                                 http:
                                                                   type: object
-                                                                  required: *id009
+                                                                  required: *id013
                                                                   properties:
                                                                     url:
                                                                       type: string
@@ -2089,11 +2375,11 @@ spec:
                                                                       properties:
                                                                         bearer:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -2104,17 +2390,17 @@ spec:
                                                                                   type: boolean
                                                                         basic:
                                                                           type: object
-                                                                          required: *id010
+                                                                          required: *id014
                                                                           properties:
                                                                             username:
                                                                               type: string
                                                                             usernameFrom:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -2125,11 +2411,11 @@ spec:
                                                                                       type: boolean
                                                                             password:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -2140,17 +2426,17 @@ spec:
                                                                                       type: boolean
                                                                         header:
                                                                           type: object
-                                                                          required: *id011
+                                                                          required: *id015
                                                                           properties:
                                                                             name:
                                                                               type: string
                                                                             value:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -2169,14 +2455,14 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 switch:
                                                                   type: object
-                                                                  required: *id012
+                                                                  required: *id016
                                                                   properties:
                                                                     cases:
                                                                       type: array
                                                                       minItems: 1
                                                                       items:
                                                                         type: object
-                                                                        required: *id013
+                                                                        required: *id017
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -2314,7 +2600,7 @@ spec:
                     description: Steps that run after the others, also on failure, timeout or cancellation.
                     items:
                       type: object
-                      required: *id007
+                      required: *id011
                       properties:
                         image:
                           type: string
@@ -2407,7 +2693,7 @@ spec:
                               items:
                                 type: object
                                 description: The kinds of volume that the `restricted` Pod Security level allows.
-                                required: *id001
+                                required: *id003
                                 properties:
                                   name:
                                     type: string
@@ -2466,7 +2752,7 @@ spec:
                             imagePullPolicy:
                               type: string
                               description: When to pull the step's image.
-                              enum: *id002
+                              enum: *id004
                             serviceAccountName:
                               type: string
                               description: Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted.
@@ -2474,7 +2760,63 @@ spec:
                             securityContext:
                               type: object
                               description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
-                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                runAsUser:
+                                  type: integer
+                                  description: The user. Root keeps the runtime's usual capabilities.
+                                  minimum: 0
+                                runAsGroup:
+                                  type: integer
+                                  description: The group.
+                                  minimum: 0
+                                runAsNonRoot:
+                                  type: boolean
+                                  description: Whether root is refused. It is, unless `runAsUser` is 0.
+                                fsGroup:
+                                  type: integer
+                                  description: The group that owns the volumes.
+                                  minimum: 0
+                                fsGroupChangePolicy:
+                                  type: string
+                                  description: When a volume's files are given to that group.
+                                  enum: *id005
+                                supplementalGroups:
+                                  type: array
+                                  description: Further groups.
+                                  items:
+                                    type: integer
+                                seccompProfile:
+                                  type: object
+                                  description: Which system calls are allowed.
+                                  required: *id001
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: The runtime's profile, or one on the node.
+                                      enum: *id002
+                                    localhostProfile:
+                                      type: string
+                                      description: Which of the node's profiles.
+                                appArmorProfile:
+                                  type: object
+                                  description: The AppArmor profile.
+                                  required: *id001
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: The runtime's profile, or one on the node.
+                                      enum: *id002
+                                    localhostProfile:
+                                      type: string
+                                      description: Which of the node's profiles.
+                                seLinuxOptions:
+                                  type: object
+                                  description: The SELinux label.
+                                  required: *id006
+                                  properties:
+                                    level:
+                                      type: string
+                                      description: The SELinux level.
                             labels:
                               type: object
                               description: Extra labels.
@@ -2490,7 +2832,7 @@ spec:
                               description: Containers that start before the step and stop after it.
                               items:
                                 type: object
-                                required: *id003
+                                required: *id007
                                 properties:
                                   name:
                                     type: string
@@ -2502,7 +2844,7 @@ spec:
                                   imagePullPolicy:
                                     type: string
                                     description: When to pull the image.
-                                    enum: *id004
+                                    enum: *id008
                                   command:
                                     type: array
                                     description: Replaces the image's entrypoint.
@@ -2551,7 +2893,7 @@ spec:
                         join:
                           type: string
                           description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
-                          enum: *id008
+                          enum: *id012
                         if:
                           description: Skips the step, and all that need it, when false.
                           x-kubernetes-preserve-unknown-fields: true
@@ -2594,7 +2936,7 @@ spec:
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
-                          required: *id009
+                          required: *id013
                           properties:
                             url:
                               type: string
@@ -2625,12 +2967,12 @@ spec:
                                 bearer:
                                   type: object
                                   description: 'Sent as `Authorization: Bearer …`.'
-                                  required: *id005
+                                  required: *id009
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: *id006
+                                      required: *id010
                                       properties:
                                         name:
                                           type: string
@@ -2645,7 +2987,7 @@ spec:
                                 basic:
                                   type: object
                                   description: 'Sent as `Authorization: Basic …`.'
-                                  required: *id010
+                                  required: *id014
                                   properties:
                                     username:
                                       type: string
@@ -2653,12 +2995,12 @@ spec:
                                     usernameFrom:
                                       type: object
                                       description: The user's name, instead of `username`.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -2673,12 +3015,12 @@ spec:
                                     password:
                                       type: object
                                       description: The password.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -2693,7 +3035,7 @@ spec:
                                 header:
                                   type: object
                                   description: Sent in a header of your choice.
-                                  required: *id011
+                                  required: *id015
                                   properties:
                                     name:
                                       type: string
@@ -2701,12 +3043,12 @@ spec:
                                     value:
                                       type: object
                                       description: Its value.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -2731,7 +3073,7 @@ spec:
                         switch:
                           type: object
                           description: Takes one of several cases. The output is that case's name.
-                          required: *id012
+                          required: *id016
                           properties:
                             cases:
                               type: array
@@ -2739,7 +3081,7 @@ spec:
                               minItems: 1
                               items:
                                 type: object
-                                required: *id013
+                                required: *id017
                                 properties:
                                   name:
                                     type: string
@@ -2755,7 +3097,7 @@ spec:
                         loop:
                           type: object
                           description: Repeats its steps. The output is a list, in the order of the items.
-                          required: *id014
+                          required: *id018
                           properties:
                             over:
                               description: A list, or an expression that gives one. The body sees each as `item`.
@@ -2769,7 +3111,7 @@ spec:
                               minItems: 1
                               items:
                                 type: object
-                                required: *id007
+                                required: *id011
                                 properties:
                                   image:
                                     type: string
@@ -2840,7 +3182,7 @@ spec:
                                         type: array
                                         items:
                                           type: object
-                                          required: *id001
+                                          required: *id003
                                           properties:
                                             name:
                                               type: string
@@ -2886,13 +3228,55 @@ spec:
                                           x-kubernetes-preserve-unknown-fields: true
                                       imagePullPolicy:
                                         type: string
-                                        enum: *id002
+                                        enum: *id004
                                       serviceAccountName:
                                         type: string
                                         maxLength: 253
                                       securityContext:
                                         type: object
-                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          runAsUser:
+                                            type: integer
+                                            minimum: 0
+                                          runAsGroup:
+                                            type: integer
+                                            minimum: 0
+                                          runAsNonRoot:
+                                            type: boolean
+                                          fsGroup:
+                                            type: integer
+                                            minimum: 0
+                                          fsGroupChangePolicy:
+                                            type: string
+                                            enum: *id005
+                                          supplementalGroups:
+                                            type: array
+                                            items:
+                                              type: integer
+                                          seccompProfile:
+                                            type: object
+                                            required: *id001
+                                            properties:
+                                              type:
+                                                type: string
+                                                enum: *id002
+                                              localhostProfile:
+                                                type: string
+                                          appArmorProfile:
+                                            type: object
+                                            required: *id001
+                                            properties:
+                                              type:
+                                                type: string
+                                                enum: *id002
+                                              localhostProfile:
+                                                type: string
+                                          seLinuxOptions:
+                                            type: object
+                                            required: *id006
+                                            properties:
+                                              level:
+                                                type: string
                                       labels:
                                         type: object
                                         additionalProperties:
@@ -2905,7 +3289,7 @@ spec:
                                         type: array
                                         items:
                                           type: object
-                                          required: *id003
+                                          required: *id007
                                           properties:
                                             name:
                                               type: string
@@ -2914,7 +3298,7 @@ spec:
                                               type: string
                                             imagePullPolicy:
                                               type: string
-                                              enum: *id004
+                                              enum: *id008
                                             command:
                                               type: array
                                               items:
@@ -2953,7 +3337,7 @@ spec:
                                       type: string
                                   join:
                                     type: string
-                                    enum: *id008
+                                    enum: *id012
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
                                   continueOnFailure:
@@ -2985,7 +3369,7 @@ spec:
                                         type: string
                                   http:
                                     type: object
-                                    required: *id009
+                                    required: *id013
                                     properties:
                                       url:
                                         type: string
@@ -3008,11 +3392,11 @@ spec:
                                         properties:
                                           bearer:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -3023,17 +3407,17 @@ spec:
                                                     type: boolean
                                           basic:
                                             type: object
-                                            required: *id010
+                                            required: *id014
                                             properties:
                                               username:
                                                 type: string
                                               usernameFrom:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -3044,11 +3428,11 @@ spec:
                                                         type: boolean
                                               password:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -3059,17 +3443,17 @@ spec:
                                                         type: boolean
                                           header:
                                             type: object
-                                            required: *id011
+                                            required: *id015
                                             properties:
                                               name:
                                                 type: string
                                               value:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -3088,14 +3472,14 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   switch:
                                     type: object
-                                    required: *id012
+                                    required: *id016
                                     properties:
                                       cases:
                                         type: array
                                         minItems: 1
                                         items:
                                           type: object
-                                          required: *id013
+                                          required: *id017
                                           properties:
                                             name:
                                               type: string
@@ -3107,7 +3491,7 @@ spec:
                                         maxLength: 63
                                   loop:
                                     type: object
-                                    required: *id014
+                                    required: *id018
                                     properties:
                                       over:
                                         x-kubernetes-preserve-unknown-fields: true
@@ -3118,7 +3502,7 @@ spec:
                                         minItems: 1
                                         items:
                                           type: object
-                                          required: *id007
+                                          required: *id011
                                           properties:
                                             image:
                                               type: string
@@ -3189,7 +3573,7 @@ spec:
                                                   type: array
                                                   items:
                                                     type: object
-                                                    required: *id001
+                                                    required: *id003
                                                     properties:
                                                       name:
                                                         type: string
@@ -3235,13 +3619,55 @@ spec:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                 imagePullPolicy:
                                                   type: string
-                                                  enum: *id002
+                                                  enum: *id004
                                                 serviceAccountName:
                                                   type: string
                                                   maxLength: 253
                                                 securityContext:
                                                   type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
+                                                  properties:
+                                                    runAsUser:
+                                                      type: integer
+                                                      minimum: 0
+                                                    runAsGroup:
+                                                      type: integer
+                                                      minimum: 0
+                                                    runAsNonRoot:
+                                                      type: boolean
+                                                    fsGroup:
+                                                      type: integer
+                                                      minimum: 0
+                                                    fsGroupChangePolicy:
+                                                      type: string
+                                                      enum: *id005
+                                                    supplementalGroups:
+                                                      type: array
+                                                      items:
+                                                        type: integer
+                                                    seccompProfile:
+                                                      type: object
+                                                      required: *id001
+                                                      properties:
+                                                        type:
+                                                          type: string
+                                                          enum: *id002
+                                                        localhostProfile:
+                                                          type: string
+                                                    appArmorProfile:
+                                                      type: object
+                                                      required: *id001
+                                                      properties:
+                                                        type:
+                                                          type: string
+                                                          enum: *id002
+                                                        localhostProfile:
+                                                          type: string
+                                                    seLinuxOptions:
+                                                      type: object
+                                                      required: *id006
+                                                      properties:
+                                                        level:
+                                                          type: string
                                                 labels:
                                                   type: object
                                                   additionalProperties:
@@ -3254,7 +3680,7 @@ spec:
                                                   type: array
                                                   items:
                                                     type: object
-                                                    required: *id003
+                                                    required: *id007
                                                     properties:
                                                       name:
                                                         type: string
@@ -3263,7 +3689,7 @@ spec:
                                                         type: string
                                                       imagePullPolicy:
                                                         type: string
-                                                        enum: *id004
+                                                        enum: *id008
                                                       command:
                                                         type: array
                                                         items:
@@ -3302,7 +3728,7 @@ spec:
                                                 type: string
                                             join:
                                               type: string
-                                              enum: *id008
+                                              enum: *id012
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
                                             continueOnFailure:
@@ -3334,7 +3760,7 @@ spec:
                                                   type: string
                                             http:
                                               type: object
-                                              required: *id009
+                                              required: *id013
                                               properties:
                                                 url:
                                                   type: string
@@ -3357,11 +3783,11 @@ spec:
                                                   properties:
                                                     bearer:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -3372,17 +3798,17 @@ spec:
                                                               type: boolean
                                                     basic:
                                                       type: object
-                                                      required: *id010
+                                                      required: *id014
                                                       properties:
                                                         username:
                                                           type: string
                                                         usernameFrom:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3393,11 +3819,11 @@ spec:
                                                                   type: boolean
                                                         password:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3408,17 +3834,17 @@ spec:
                                                                   type: boolean
                                                     header:
                                                       type: object
-                                                      required: *id011
+                                                      required: *id015
                                                       properties:
                                                         name:
                                                           type: string
                                                         value:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3437,14 +3863,14 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                             switch:
                                               type: object
-                                              required: *id012
+                                              required: *id016
                                               properties:
                                                 cases:
                                                   type: array
                                                   minItems: 1
                                                   items:
                                                     type: object
-                                                    required: *id013
+                                                    required: *id017
                                                     properties:
                                                       name:
                                                         type: string
@@ -3456,7 +3882,7 @@ spec:
                                                   maxLength: 63
                                             loop:
                                               type: object
-                                              required: *id014
+                                              required: *id018
                                               properties:
                                                 over:
                                                   x-kubernetes-preserve-unknown-fields: true
@@ -3467,7 +3893,7 @@ spec:
                                                   minItems: 1
                                                   items:
                                                     type: object
-                                                    required: *id007
+                                                    required: *id011
                                                     properties:
                                                       image:
                                                         type: string
@@ -3538,7 +3964,7 @@ spec:
                                                             type: array
                                                             items:
                                                               type: object
-                                                              required: *id001
+                                                              required: *id003
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3584,13 +4010,55 @@ spec:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                           imagePullPolicy:
                                                             type: string
-                                                            enum: *id002
+                                                            enum: *id004
                                                           serviceAccountName:
                                                             type: string
                                                             maxLength: 253
                                                           securityContext:
                                                             type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
+                                                            properties:
+                                                              runAsUser:
+                                                                type: integer
+                                                                minimum: 0
+                                                              runAsGroup:
+                                                                type: integer
+                                                                minimum: 0
+                                                              runAsNonRoot:
+                                                                type: boolean
+                                                              fsGroup:
+                                                                type: integer
+                                                                minimum: 0
+                                                              fsGroupChangePolicy:
+                                                                type: string
+                                                                enum: *id005
+                                                              supplementalGroups:
+                                                                type: array
+                                                                items:
+                                                                  type: integer
+                                                              seccompProfile:
+                                                                type: object
+                                                                required: *id001
+                                                                properties:
+                                                                  type:
+                                                                    type: string
+                                                                    enum: *id002
+                                                                  localhostProfile:
+                                                                    type: string
+                                                              appArmorProfile:
+                                                                type: object
+                                                                required: *id001
+                                                                properties:
+                                                                  type:
+                                                                    type: string
+                                                                    enum: *id002
+                                                                  localhostProfile:
+                                                                    type: string
+                                                              seLinuxOptions:
+                                                                type: object
+                                                                required: *id006
+                                                                properties:
+                                                                  level:
+                                                                    type: string
                                                           labels:
                                                             type: object
                                                             additionalProperties:
@@ -3603,7 +4071,7 @@ spec:
                                                             type: array
                                                             items:
                                                               type: object
-                                                              required: *id003
+                                                              required: *id007
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3612,7 +4080,7 @@ spec:
                                                                   type: string
                                                                 imagePullPolicy:
                                                                   type: string
-                                                                  enum: *id004
+                                                                  enum: *id008
                                                                 command:
                                                                   type: array
                                                                   items:
@@ -3651,7 +4119,7 @@ spec:
                                                           type: string
                                                       join:
                                                         type: string
-                                                        enum: *id008
+                                                        enum: *id012
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       continueOnFailure:
@@ -3683,7 +4151,7 @@ spec:
                                                             type: string
                                                       http:
                                                         type: object
-                                                        required: *id009
+                                                        required: *id013
                                                         properties:
                                                           url:
                                                             type: string
@@ -3706,11 +4174,11 @@ spec:
                                                             properties:
                                                               bearer:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -3721,17 +4189,17 @@ spec:
                                                                         type: boolean
                                                               basic:
                                                                 type: object
-                                                                required: *id010
+                                                                required: *id014
                                                                 properties:
                                                                   username:
                                                                     type: string
                                                                   usernameFrom:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3742,11 +4210,11 @@ spec:
                                                                             type: boolean
                                                                   password:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3757,17 +4225,17 @@ spec:
                                                                             type: boolean
                                                               header:
                                                                 type: object
-                                                                required: *id011
+                                                                required: *id015
                                                                 properties:
                                                                   name:
                                                                     type: string
                                                                   value:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3786,14 +4254,14 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       switch:
                                                         type: object
-                                                        required: *id012
+                                                        required: *id016
                                                         properties:
                                                           cases:
                                                             type: array
                                                             minItems: 1
                                                             items:
                                                               type: object
-                                                              required: *id013
+                                                              required: *id017
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3805,7 +4273,7 @@ spec:
                                                             maxLength: 63
                                                       loop:
                                                         type: object
-                                                        required: *id014
+                                                        required: *id018
                                                         properties:
                                                           over:
                                                             x-kubernetes-preserve-unknown-fields: true
@@ -3816,7 +4284,7 @@ spec:
                                                             minItems: 1
                                                             items:
                                                               type: object
-                                                              required: *id007
+                                                              required: *id011
                                                               properties:
                                                                 image:
                                                                   type: string
@@ -3887,7 +4355,7 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: object
-                                                                        required: *id001
+                                                                        required: *id003
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3933,13 +4401,55 @@ spec:
                                                                         x-kubernetes-preserve-unknown-fields: true
                                                                     imagePullPolicy:
                                                                       type: string
-                                                                      enum: *id002
+                                                                      enum: *id004
                                                                     serviceAccountName:
                                                                       type: string
                                                                       maxLength: 253
                                                                     securityContext:
                                                                       type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                      properties:
+                                                                        runAsUser:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        runAsGroup:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        runAsNonRoot:
+                                                                          type: boolean
+                                                                        fsGroup:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        fsGroupChangePolicy:
+                                                                          type: string
+                                                                          enum: *id005
+                                                                        supplementalGroups:
+                                                                          type: array
+                                                                          items:
+                                                                            type: integer
+                                                                        seccompProfile:
+                                                                          type: object
+                                                                          required: *id001
+                                                                          properties:
+                                                                            type:
+                                                                              type: string
+                                                                              enum: *id002
+                                                                            localhostProfile:
+                                                                              type: string
+                                                                        appArmorProfile:
+                                                                          type: object
+                                                                          required: *id001
+                                                                          properties:
+                                                                            type:
+                                                                              type: string
+                                                                              enum: *id002
+                                                                            localhostProfile:
+                                                                              type: string
+                                                                        seLinuxOptions:
+                                                                          type: object
+                                                                          required: *id006
+                                                                          properties:
+                                                                            level:
+                                                                              type: string
                                                                     labels:
                                                                       type: object
                                                                       additionalProperties:
@@ -3952,7 +4462,7 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: object
-                                                                        required: *id003
+                                                                        required: *id007
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3961,7 +4471,7 @@ spec:
                                                                             type: string
                                                                           imagePullPolicy:
                                                                             type: string
-                                                                            enum: *id004
+                                                                            enum: *id008
                                                                           command:
                                                                             type: array
                                                                             items:
@@ -4000,7 +4510,7 @@ spec:
                                                                     type: string
                                                                 join:
                                                                   type: string
-                                                                  enum: *id008
+                                                                  enum: *id012
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 continueOnFailure:
@@ -4032,7 +4542,7 @@ spec:
                                                                       type: string
                                                                 http:
                                                                   type: object
-                                                                  required: *id009
+                                                                  required: *id013
                                                                   properties:
                                                                     url:
                                                                       type: string
@@ -4055,11 +4565,11 @@ spec:
                                                                       properties:
                                                                         bearer:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -4070,17 +4580,17 @@ spec:
                                                                                   type: boolean
                                                                         basic:
                                                                           type: object
-                                                                          required: *id010
+                                                                          required: *id014
                                                                           properties:
                                                                             username:
                                                                               type: string
                                                                             usernameFrom:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -4091,11 +4601,11 @@ spec:
                                                                                       type: boolean
                                                                             password:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -4106,17 +4616,17 @@ spec:
                                                                                       type: boolean
                                                                         header:
                                                                           type: object
-                                                                          required: *id011
+                                                                          required: *id015
                                                                           properties:
                                                                             name:
                                                                               type: string
                                                                             value:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -4135,14 +4645,14 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 switch:
                                                                   type: object
-                                                                  required: *id012
+                                                                  required: *id016
                                                                   properties:
                                                                     cases:
                                                                       type: array
                                                                       minItems: 1
                                                                       items:
                                                                         type: object
-                                                                        required: *id013
+                                                                        required: *id017
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -4372,6 +4882,9 @@ spec:
               seq:
                 type: integer
                 description: The number of the latest event in the run's journal.
+              lastEventAt:
+                type: string
+                description: When that event was written, which tells it from any other.
               progress:
                 type: string
                 description: Finished tasks out of all.

@@ -190,7 +190,7 @@ spec:
                             items:
                               type: object
                               description: The kinds of volume that the `restricted` Pod Security level allows.
-                              required: &id001
+                              required: &id003
                               - name
                               properties:
                                 name:
@@ -250,7 +250,7 @@ spec:
                           imagePullPolicy:
                             type: string
                             description: When to pull the step's image.
-                            enum: &id002
+                            enum: &id004
                             - Always
                             - IfNotPresent
                             - Never
@@ -261,7 +261,69 @@ spec:
                           securityContext:
                             type: object
                             description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
-                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              runAsUser:
+                                type: integer
+                                description: The user. Root keeps the runtime's usual capabilities.
+                                minimum: 0
+                              runAsGroup:
+                                type: integer
+                                description: The group.
+                                minimum: 0
+                              runAsNonRoot:
+                                type: boolean
+                                description: Whether root is refused. It is, unless `runAsUser` is 0.
+                              fsGroup:
+                                type: integer
+                                description: The group that owns the volumes.
+                                minimum: 0
+                              fsGroupChangePolicy:
+                                type: string
+                                description: When a volume's files are given to that group.
+                                enum: &id005
+                                - Always
+                                - OnRootMismatch
+                              supplementalGroups:
+                                type: array
+                                description: Further groups.
+                                items:
+                                  type: integer
+                              seccompProfile:
+                                type: object
+                                description: Which system calls are allowed.
+                                required: &id001
+                                - type
+                                properties:
+                                  type:
+                                    type: string
+                                    description: The runtime's profile, or one on the node.
+                                    enum: &id002
+                                    - RuntimeDefault
+                                    - Localhost
+                                  localhostProfile:
+                                    type: string
+                                    description: Which of the node's profiles.
+                              appArmorProfile:
+                                type: object
+                                description: The AppArmor profile.
+                                required: *id001
+                                properties:
+                                  type:
+                                    type: string
+                                    description: The runtime's profile, or one on the node.
+                                    enum: *id002
+                                  localhostProfile:
+                                    type: string
+                                    description: Which of the node's profiles.
+                              seLinuxOptions:
+                                type: object
+                                description: The SELinux label.
+                                required: &id006
+                                - level
+                                properties:
+                                  level:
+                                    type: string
+                                    description: The SELinux level.
                           labels:
                             type: object
                             description: Extra labels.
@@ -277,7 +339,7 @@ spec:
                             description: Containers that start before the step and stop after it.
                             items:
                               type: object
-                              required: &id003
+                              required: &id007
                               - name
                               - image
                               properties:
@@ -291,7 +353,7 @@ spec:
                                 imagePullPolicy:
                                   type: string
                                   description: When to pull the image.
-                                  enum: &id004
+                                  enum: &id008
                                   - Always
                                   - IfNotPresent
                                   - Never
@@ -338,7 +400,7 @@ spec:
                     maxItems: 1000
                     items:
                       type: object
-                      required: &id007
+                      required: &id011
                       - name
                       properties:
                         image:
@@ -432,7 +494,7 @@ spec:
                               items:
                                 type: object
                                 description: The kinds of volume that the `restricted` Pod Security level allows.
-                                required: *id001
+                                required: *id003
                                 properties:
                                   name:
                                     type: string
@@ -491,7 +553,7 @@ spec:
                             imagePullPolicy:
                               type: string
                               description: When to pull the step's image.
-                              enum: *id002
+                              enum: *id004
                             serviceAccountName:
                               type: string
                               description: Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted.
@@ -499,7 +561,63 @@ spec:
                             securityContext:
                               type: object
                               description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
-                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                runAsUser:
+                                  type: integer
+                                  description: The user. Root keeps the runtime's usual capabilities.
+                                  minimum: 0
+                                runAsGroup:
+                                  type: integer
+                                  description: The group.
+                                  minimum: 0
+                                runAsNonRoot:
+                                  type: boolean
+                                  description: Whether root is refused. It is, unless `runAsUser` is 0.
+                                fsGroup:
+                                  type: integer
+                                  description: The group that owns the volumes.
+                                  minimum: 0
+                                fsGroupChangePolicy:
+                                  type: string
+                                  description: When a volume's files are given to that group.
+                                  enum: *id005
+                                supplementalGroups:
+                                  type: array
+                                  description: Further groups.
+                                  items:
+                                    type: integer
+                                seccompProfile:
+                                  type: object
+                                  description: Which system calls are allowed.
+                                  required: *id001
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: The runtime's profile, or one on the node.
+                                      enum: *id002
+                                    localhostProfile:
+                                      type: string
+                                      description: Which of the node's profiles.
+                                appArmorProfile:
+                                  type: object
+                                  description: The AppArmor profile.
+                                  required: *id001
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: The runtime's profile, or one on the node.
+                                      enum: *id002
+                                    localhostProfile:
+                                      type: string
+                                      description: Which of the node's profiles.
+                                seLinuxOptions:
+                                  type: object
+                                  description: The SELinux label.
+                                  required: *id006
+                                  properties:
+                                    level:
+                                      type: string
+                                      description: The SELinux level.
                             labels:
                               type: object
                               description: Extra labels.
@@ -515,7 +633,7 @@ spec:
                               description: Containers that start before the step and stop after it.
                               items:
                                 type: object
-                                required: *id003
+                                required: *id007
                                 properties:
                                   name:
                                     type: string
@@ -527,7 +645,7 @@ spec:
                                   imagePullPolicy:
                                     type: string
                                     description: When to pull the image.
-                                    enum: *id004
+                                    enum: *id008
                                   command:
                                     type: array
                                     description: Replaces the image's entrypoint.
@@ -576,7 +694,7 @@ spec:
                         join:
                           type: string
                           description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
-                          enum: &id008
+                          enum: &id012
                           - all
                           - any
                         if:
@@ -621,7 +739,7 @@ spec:
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
-                          required: &id009
+                          required: &id013
                           - url
                           properties:
                             url:
@@ -653,13 +771,13 @@ spec:
                                 bearer:
                                   type: object
                                   description: 'Sent as `Authorization: Bearer …`.'
-                                  required: &id005
+                                  required: &id009
                                   - secretKeyRef
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: &id006
+                                      required: &id010
                                       - name
                                       - key
                                       properties:
@@ -676,7 +794,7 @@ spec:
                                 basic:
                                   type: object
                                   description: 'Sent as `Authorization: Basic …`.'
-                                  required: &id010
+                                  required: &id014
                                   - password
                                   properties:
                                     username:
@@ -685,12 +803,12 @@ spec:
                                     usernameFrom:
                                       type: object
                                       description: The user's name, instead of `username`.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -705,12 +823,12 @@ spec:
                                     password:
                                       type: object
                                       description: The password.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -725,7 +843,7 @@ spec:
                                 header:
                                   type: object
                                   description: Sent in a header of your choice.
-                                  required: &id011
+                                  required: &id015
                                   - name
                                   - value
                                   properties:
@@ -735,12 +853,12 @@ spec:
                                     value:
                                       type: object
                                       description: Its value.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -765,7 +883,7 @@ spec:
                         switch:
                           type: object
                           description: Takes one of several cases. The output is that case's name.
-                          required: &id012
+                          required: &id016
                           - cases
                           properties:
                             cases:
@@ -774,7 +892,7 @@ spec:
                               minItems: 1
                               items:
                                 type: object
-                                required: &id013
+                                required: &id017
                                 - name
                                 - if
                                 properties:
@@ -792,7 +910,7 @@ spec:
                         loop:
                           type: object
                           description: Repeats its steps. The output is a list, in the order of the items.
-                          required: &id014
+                          required: &id018
                           - steps
                           properties:
                             over:
@@ -807,7 +925,7 @@ spec:
                               minItems: 1
                               items:
                                 type: object
-                                required: *id007
+                                required: *id011
                                 properties:
                                   image:
                                     type: string
@@ -878,7 +996,7 @@ spec:
                                         type: array
                                         items:
                                           type: object
-                                          required: *id001
+                                          required: *id003
                                           properties:
                                             name:
                                               type: string
@@ -924,13 +1042,55 @@ spec:
                                           x-kubernetes-preserve-unknown-fields: true
                                       imagePullPolicy:
                                         type: string
-                                        enum: *id002
+                                        enum: *id004
                                       serviceAccountName:
                                         type: string
                                         maxLength: 253
                                       securityContext:
                                         type: object
-                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          runAsUser:
+                                            type: integer
+                                            minimum: 0
+                                          runAsGroup:
+                                            type: integer
+                                            minimum: 0
+                                          runAsNonRoot:
+                                            type: boolean
+                                          fsGroup:
+                                            type: integer
+                                            minimum: 0
+                                          fsGroupChangePolicy:
+                                            type: string
+                                            enum: *id005
+                                          supplementalGroups:
+                                            type: array
+                                            items:
+                                              type: integer
+                                          seccompProfile:
+                                            type: object
+                                            required: *id001
+                                            properties:
+                                              type:
+                                                type: string
+                                                enum: *id002
+                                              localhostProfile:
+                                                type: string
+                                          appArmorProfile:
+                                            type: object
+                                            required: *id001
+                                            properties:
+                                              type:
+                                                type: string
+                                                enum: *id002
+                                              localhostProfile:
+                                                type: string
+                                          seLinuxOptions:
+                                            type: object
+                                            required: *id006
+                                            properties:
+                                              level:
+                                                type: string
                                       labels:
                                         type: object
                                         additionalProperties:
@@ -943,7 +1103,7 @@ spec:
                                         type: array
                                         items:
                                           type: object
-                                          required: *id003
+                                          required: *id007
                                           properties:
                                             name:
                                               type: string
@@ -952,7 +1112,7 @@ spec:
                                               type: string
                                             imagePullPolicy:
                                               type: string
-                                              enum: *id004
+                                              enum: *id008
                                             command:
                                               type: array
                                               items:
@@ -991,7 +1151,7 @@ spec:
                                       type: string
                                   join:
                                     type: string
-                                    enum: *id008
+                                    enum: *id012
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
                                   continueOnFailure:
@@ -1023,7 +1183,7 @@ spec:
                                         type: string
                                   http:
                                     type: object
-                                    required: *id009
+                                    required: *id013
                                     properties:
                                       url:
                                         type: string
@@ -1046,11 +1206,11 @@ spec:
                                         properties:
                                           bearer:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -1061,17 +1221,17 @@ spec:
                                                     type: boolean
                                           basic:
                                             type: object
-                                            required: *id010
+                                            required: *id014
                                             properties:
                                               username:
                                                 type: string
                                               usernameFrom:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -1082,11 +1242,11 @@ spec:
                                                         type: boolean
                                               password:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -1097,17 +1257,17 @@ spec:
                                                         type: boolean
                                           header:
                                             type: object
-                                            required: *id011
+                                            required: *id015
                                             properties:
                                               name:
                                                 type: string
                                               value:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -1126,14 +1286,14 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   switch:
                                     type: object
-                                    required: *id012
+                                    required: *id016
                                     properties:
                                       cases:
                                         type: array
                                         minItems: 1
                                         items:
                                           type: object
-                                          required: *id013
+                                          required: *id017
                                           properties:
                                             name:
                                               type: string
@@ -1145,7 +1305,7 @@ spec:
                                         maxLength: 63
                                   loop:
                                     type: object
-                                    required: *id014
+                                    required: *id018
                                     properties:
                                       over:
                                         x-kubernetes-preserve-unknown-fields: true
@@ -1156,7 +1316,7 @@ spec:
                                         minItems: 1
                                         items:
                                           type: object
-                                          required: *id007
+                                          required: *id011
                                           properties:
                                             image:
                                               type: string
@@ -1227,7 +1387,7 @@ spec:
                                                   type: array
                                                   items:
                                                     type: object
-                                                    required: *id001
+                                                    required: *id003
                                                     properties:
                                                       name:
                                                         type: string
@@ -1273,13 +1433,55 @@ spec:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                 imagePullPolicy:
                                                   type: string
-                                                  enum: *id002
+                                                  enum: *id004
                                                 serviceAccountName:
                                                   type: string
                                                   maxLength: 253
                                                 securityContext:
                                                   type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
+                                                  properties:
+                                                    runAsUser:
+                                                      type: integer
+                                                      minimum: 0
+                                                    runAsGroup:
+                                                      type: integer
+                                                      minimum: 0
+                                                    runAsNonRoot:
+                                                      type: boolean
+                                                    fsGroup:
+                                                      type: integer
+                                                      minimum: 0
+                                                    fsGroupChangePolicy:
+                                                      type: string
+                                                      enum: *id005
+                                                    supplementalGroups:
+                                                      type: array
+                                                      items:
+                                                        type: integer
+                                                    seccompProfile:
+                                                      type: object
+                                                      required: *id001
+                                                      properties:
+                                                        type:
+                                                          type: string
+                                                          enum: *id002
+                                                        localhostProfile:
+                                                          type: string
+                                                    appArmorProfile:
+                                                      type: object
+                                                      required: *id001
+                                                      properties:
+                                                        type:
+                                                          type: string
+                                                          enum: *id002
+                                                        localhostProfile:
+                                                          type: string
+                                                    seLinuxOptions:
+                                                      type: object
+                                                      required: *id006
+                                                      properties:
+                                                        level:
+                                                          type: string
                                                 labels:
                                                   type: object
                                                   additionalProperties:
@@ -1292,7 +1494,7 @@ spec:
                                                   type: array
                                                   items:
                                                     type: object
-                                                    required: *id003
+                                                    required: *id007
                                                     properties:
                                                       name:
                                                         type: string
@@ -1301,7 +1503,7 @@ spec:
                                                         type: string
                                                       imagePullPolicy:
                                                         type: string
-                                                        enum: *id004
+                                                        enum: *id008
                                                       command:
                                                         type: array
                                                         items:
@@ -1340,7 +1542,7 @@ spec:
                                                 type: string
                                             join:
                                               type: string
-                                              enum: *id008
+                                              enum: *id012
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
                                             continueOnFailure:
@@ -1372,7 +1574,7 @@ spec:
                                                   type: string
                                             http:
                                               type: object
-                                              required: *id009
+                                              required: *id013
                                               properties:
                                                 url:
                                                   type: string
@@ -1395,11 +1597,11 @@ spec:
                                                   properties:
                                                     bearer:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -1410,17 +1612,17 @@ spec:
                                                               type: boolean
                                                     basic:
                                                       type: object
-                                                      required: *id010
+                                                      required: *id014
                                                       properties:
                                                         username:
                                                           type: string
                                                         usernameFrom:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1431,11 +1633,11 @@ spec:
                                                                   type: boolean
                                                         password:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1446,17 +1648,17 @@ spec:
                                                                   type: boolean
                                                     header:
                                                       type: object
-                                                      required: *id011
+                                                      required: *id015
                                                       properties:
                                                         name:
                                                           type: string
                                                         value:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1475,14 +1677,14 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                             switch:
                                               type: object
-                                              required: *id012
+                                              required: *id016
                                               properties:
                                                 cases:
                                                   type: array
                                                   minItems: 1
                                                   items:
                                                     type: object
-                                                    required: *id013
+                                                    required: *id017
                                                     properties:
                                                       name:
                                                         type: string
@@ -1494,7 +1696,7 @@ spec:
                                                   maxLength: 63
                                             loop:
                                               type: object
-                                              required: *id014
+                                              required: *id018
                                               properties:
                                                 over:
                                                   x-kubernetes-preserve-unknown-fields: true
@@ -1505,7 +1707,7 @@ spec:
                                                   minItems: 1
                                                   items:
                                                     type: object
-                                                    required: *id007
+                                                    required: *id011
                                                     properties:
                                                       image:
                                                         type: string
@@ -1576,7 +1778,7 @@ spec:
                                                             type: array
                                                             items:
                                                               type: object
-                                                              required: *id001
+                                                              required: *id003
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1622,13 +1824,55 @@ spec:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                           imagePullPolicy:
                                                             type: string
-                                                            enum: *id002
+                                                            enum: *id004
                                                           serviceAccountName:
                                                             type: string
                                                             maxLength: 253
                                                           securityContext:
                                                             type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
+                                                            properties:
+                                                              runAsUser:
+                                                                type: integer
+                                                                minimum: 0
+                                                              runAsGroup:
+                                                                type: integer
+                                                                minimum: 0
+                                                              runAsNonRoot:
+                                                                type: boolean
+                                                              fsGroup:
+                                                                type: integer
+                                                                minimum: 0
+                                                              fsGroupChangePolicy:
+                                                                type: string
+                                                                enum: *id005
+                                                              supplementalGroups:
+                                                                type: array
+                                                                items:
+                                                                  type: integer
+                                                              seccompProfile:
+                                                                type: object
+                                                                required: *id001
+                                                                properties:
+                                                                  type:
+                                                                    type: string
+                                                                    enum: *id002
+                                                                  localhostProfile:
+                                                                    type: string
+                                                              appArmorProfile:
+                                                                type: object
+                                                                required: *id001
+                                                                properties:
+                                                                  type:
+                                                                    type: string
+                                                                    enum: *id002
+                                                                  localhostProfile:
+                                                                    type: string
+                                                              seLinuxOptions:
+                                                                type: object
+                                                                required: *id006
+                                                                properties:
+                                                                  level:
+                                                                    type: string
                                                           labels:
                                                             type: object
                                                             additionalProperties:
@@ -1641,7 +1885,7 @@ spec:
                                                             type: array
                                                             items:
                                                               type: object
-                                                              required: *id003
+                                                              required: *id007
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1650,7 +1894,7 @@ spec:
                                                                   type: string
                                                                 imagePullPolicy:
                                                                   type: string
-                                                                  enum: *id004
+                                                                  enum: *id008
                                                                 command:
                                                                   type: array
                                                                   items:
@@ -1689,7 +1933,7 @@ spec:
                                                           type: string
                                                       join:
                                                         type: string
-                                                        enum: *id008
+                                                        enum: *id012
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       continueOnFailure:
@@ -1721,7 +1965,7 @@ spec:
                                                             type: string
                                                       http:
                                                         type: object
-                                                        required: *id009
+                                                        required: *id013
                                                         properties:
                                                           url:
                                                             type: string
@@ -1744,11 +1988,11 @@ spec:
                                                             properties:
                                                               bearer:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -1759,17 +2003,17 @@ spec:
                                                                         type: boolean
                                                               basic:
                                                                 type: object
-                                                                required: *id010
+                                                                required: *id014
                                                                 properties:
                                                                   username:
                                                                     type: string
                                                                   usernameFrom:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1780,11 +2024,11 @@ spec:
                                                                             type: boolean
                                                                   password:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1795,17 +2039,17 @@ spec:
                                                                             type: boolean
                                                               header:
                                                                 type: object
-                                                                required: *id011
+                                                                required: *id015
                                                                 properties:
                                                                   name:
                                                                     type: string
                                                                   value:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1824,14 +2068,14 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       switch:
                                                         type: object
-                                                        required: *id012
+                                                        required: *id016
                                                         properties:
                                                           cases:
                                                             type: array
                                                             minItems: 1
                                                             items:
                                                               type: object
-                                                              required: *id013
+                                                              required: *id017
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -1843,7 +2087,7 @@ spec:
                                                             maxLength: 63
                                                       loop:
                                                         type: object
-                                                        required: *id014
+                                                        required: *id018
                                                         properties:
                                                           over:
                                                             x-kubernetes-preserve-unknown-fields: true
@@ -1854,7 +2098,7 @@ spec:
                                                             minItems: 1
                                                             items:
                                                               type: object
-                                                              required: *id007
+                                                              required: *id011
                                                               properties:
                                                                 image:
                                                                   type: string
@@ -1925,7 +2169,7 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: object
-                                                                        required: *id001
+                                                                        required: *id003
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1971,13 +2215,55 @@ spec:
                                                                         x-kubernetes-preserve-unknown-fields: true
                                                                     imagePullPolicy:
                                                                       type: string
-                                                                      enum: *id002
+                                                                      enum: *id004
                                                                     serviceAccountName:
                                                                       type: string
                                                                       maxLength: 253
                                                                     securityContext:
                                                                       type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                      properties:
+                                                                        runAsUser:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        runAsGroup:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        runAsNonRoot:
+                                                                          type: boolean
+                                                                        fsGroup:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        fsGroupChangePolicy:
+                                                                          type: string
+                                                                          enum: *id005
+                                                                        supplementalGroups:
+                                                                          type: array
+                                                                          items:
+                                                                            type: integer
+                                                                        seccompProfile:
+                                                                          type: object
+                                                                          required: *id001
+                                                                          properties:
+                                                                            type:
+                                                                              type: string
+                                                                              enum: *id002
+                                                                            localhostProfile:
+                                                                              type: string
+                                                                        appArmorProfile:
+                                                                          type: object
+                                                                          required: *id001
+                                                                          properties:
+                                                                            type:
+                                                                              type: string
+                                                                              enum: *id002
+                                                                            localhostProfile:
+                                                                              type: string
+                                                                        seLinuxOptions:
+                                                                          type: object
+                                                                          required: *id006
+                                                                          properties:
+                                                                            level:
+                                                                              type: string
                                                                     labels:
                                                                       type: object
                                                                       additionalProperties:
@@ -1990,7 +2276,7 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: object
-                                                                        required: *id003
+                                                                        required: *id007
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -1999,7 +2285,7 @@ spec:
                                                                             type: string
                                                                           imagePullPolicy:
                                                                             type: string
-                                                                            enum: *id004
+                                                                            enum: *id008
                                                                           command:
                                                                             type: array
                                                                             items:
@@ -2038,7 +2324,7 @@ spec:
                                                                     type: string
                                                                 join:
                                                                   type: string
-                                                                  enum: *id008
+                                                                  enum: *id012
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 continueOnFailure:
@@ -2070,7 +2356,7 @@ spec:
                                                                       type: string
                                                                 http:
                                                                   type: object
-                                                                  required: *id009
+                                                                  required: *id013
                                                                   properties:
                                                                     url:
                                                                       type: string
@@ -2093,11 +2379,11 @@ spec:
                                                                       properties:
                                                                         bearer:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -2108,17 +2394,17 @@ spec:
                                                                                   type: boolean
                                                                         basic:
                                                                           type: object
-                                                                          required: *id010
+                                                                          required: *id014
                                                                           properties:
                                                                             username:
                                                                               type: string
                                                                             usernameFrom:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -2129,11 +2415,11 @@ spec:
                                                                                       type: boolean
                                                                             password:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -2144,17 +2430,17 @@ spec:
                                                                                       type: boolean
                                                                         header:
                                                                           type: object
-                                                                          required: *id011
+                                                                          required: *id015
                                                                           properties:
                                                                             name:
                                                                               type: string
                                                                             value:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -2173,14 +2459,14 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 switch:
                                                                   type: object
-                                                                  required: *id012
+                                                                  required: *id016
                                                                   properties:
                                                                     cases:
                                                                       type: array
                                                                       minItems: 1
                                                                       items:
                                                                         type: object
-                                                                        required: *id013
+                                                                        required: *id017
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -2318,7 +2604,7 @@ spec:
                     description: Steps that run after the others, also on failure, timeout or cancellation.
                     items:
                       type: object
-                      required: *id007
+                      required: *id011
                       properties:
                         image:
                           type: string
@@ -2411,7 +2697,7 @@ spec:
                               items:
                                 type: object
                                 description: The kinds of volume that the `restricted` Pod Security level allows.
-                                required: *id001
+                                required: *id003
                                 properties:
                                   name:
                                     type: string
@@ -2470,7 +2756,7 @@ spec:
                             imagePullPolicy:
                               type: string
                               description: When to pull the step's image.
-                              enum: *id002
+                              enum: *id004
                             serviceAccountName:
                               type: string
                               description: Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted.
@@ -2478,7 +2764,63 @@ spec:
                             securityContext:
                               type: object
                               description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
-                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                runAsUser:
+                                  type: integer
+                                  description: The user. Root keeps the runtime's usual capabilities.
+                                  minimum: 0
+                                runAsGroup:
+                                  type: integer
+                                  description: The group.
+                                  minimum: 0
+                                runAsNonRoot:
+                                  type: boolean
+                                  description: Whether root is refused. It is, unless `runAsUser` is 0.
+                                fsGroup:
+                                  type: integer
+                                  description: The group that owns the volumes.
+                                  minimum: 0
+                                fsGroupChangePolicy:
+                                  type: string
+                                  description: When a volume's files are given to that group.
+                                  enum: *id005
+                                supplementalGroups:
+                                  type: array
+                                  description: Further groups.
+                                  items:
+                                    type: integer
+                                seccompProfile:
+                                  type: object
+                                  description: Which system calls are allowed.
+                                  required: *id001
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: The runtime's profile, or one on the node.
+                                      enum: *id002
+                                    localhostProfile:
+                                      type: string
+                                      description: Which of the node's profiles.
+                                appArmorProfile:
+                                  type: object
+                                  description: The AppArmor profile.
+                                  required: *id001
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: The runtime's profile, or one on the node.
+                                      enum: *id002
+                                    localhostProfile:
+                                      type: string
+                                      description: Which of the node's profiles.
+                                seLinuxOptions:
+                                  type: object
+                                  description: The SELinux label.
+                                  required: *id006
+                                  properties:
+                                    level:
+                                      type: string
+                                      description: The SELinux level.
                             labels:
                               type: object
                               description: Extra labels.
@@ -2494,7 +2836,7 @@ spec:
                               description: Containers that start before the step and stop after it.
                               items:
                                 type: object
-                                required: *id003
+                                required: *id007
                                 properties:
                                   name:
                                     type: string
@@ -2506,7 +2848,7 @@ spec:
                                   imagePullPolicy:
                                     type: string
                                     description: When to pull the image.
-                                    enum: *id004
+                                    enum: *id008
                                   command:
                                     type: array
                                     description: Replaces the image's entrypoint.
@@ -2555,7 +2897,7 @@ spec:
                         join:
                           type: string
                           description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
-                          enum: *id008
+                          enum: *id012
                         if:
                           description: Skips the step, and all that need it, when false.
                           x-kubernetes-preserve-unknown-fields: true
@@ -2598,7 +2940,7 @@ spec:
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
-                          required: *id009
+                          required: *id013
                           properties:
                             url:
                               type: string
@@ -2629,12 +2971,12 @@ spec:
                                 bearer:
                                   type: object
                                   description: 'Sent as `Authorization: Bearer …`.'
-                                  required: *id005
+                                  required: *id009
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: *id006
+                                      required: *id010
                                       properties:
                                         name:
                                           type: string
@@ -2649,7 +2991,7 @@ spec:
                                 basic:
                                   type: object
                                   description: 'Sent as `Authorization: Basic …`.'
-                                  required: *id010
+                                  required: *id014
                                   properties:
                                     username:
                                       type: string
@@ -2657,12 +2999,12 @@ spec:
                                     usernameFrom:
                                       type: object
                                       description: The user's name, instead of `username`.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -2677,12 +3019,12 @@ spec:
                                     password:
                                       type: object
                                       description: The password.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -2697,7 +3039,7 @@ spec:
                                 header:
                                   type: object
                                   description: Sent in a header of your choice.
-                                  required: *id011
+                                  required: *id015
                                   properties:
                                     name:
                                       type: string
@@ -2705,12 +3047,12 @@ spec:
                                     value:
                                       type: object
                                       description: Its value.
-                                      required: *id005
+                                      required: *id009
                                       properties:
                                         secretKeyRef:
                                           type: object
                                           description: The Secret, and the key within it.
-                                          required: *id006
+                                          required: *id010
                                           properties:
                                             name:
                                               type: string
@@ -2735,7 +3077,7 @@ spec:
                         switch:
                           type: object
                           description: Takes one of several cases. The output is that case's name.
-                          required: *id012
+                          required: *id016
                           properties:
                             cases:
                               type: array
@@ -2743,7 +3085,7 @@ spec:
                               minItems: 1
                               items:
                                 type: object
-                                required: *id013
+                                required: *id017
                                 properties:
                                   name:
                                     type: string
@@ -2759,7 +3101,7 @@ spec:
                         loop:
                           type: object
                           description: Repeats its steps. The output is a list, in the order of the items.
-                          required: *id014
+                          required: *id018
                           properties:
                             over:
                               description: A list, or an expression that gives one. The body sees each as `item`.
@@ -2773,7 +3115,7 @@ spec:
                               minItems: 1
                               items:
                                 type: object
-                                required: *id007
+                                required: *id011
                                 properties:
                                   image:
                                     type: string
@@ -2844,7 +3186,7 @@ spec:
                                         type: array
                                         items:
                                           type: object
-                                          required: *id001
+                                          required: *id003
                                           properties:
                                             name:
                                               type: string
@@ -2890,13 +3232,55 @@ spec:
                                           x-kubernetes-preserve-unknown-fields: true
                                       imagePullPolicy:
                                         type: string
-                                        enum: *id002
+                                        enum: *id004
                                       serviceAccountName:
                                         type: string
                                         maxLength: 253
                                       securityContext:
                                         type: object
-                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          runAsUser:
+                                            type: integer
+                                            minimum: 0
+                                          runAsGroup:
+                                            type: integer
+                                            minimum: 0
+                                          runAsNonRoot:
+                                            type: boolean
+                                          fsGroup:
+                                            type: integer
+                                            minimum: 0
+                                          fsGroupChangePolicy:
+                                            type: string
+                                            enum: *id005
+                                          supplementalGroups:
+                                            type: array
+                                            items:
+                                              type: integer
+                                          seccompProfile:
+                                            type: object
+                                            required: *id001
+                                            properties:
+                                              type:
+                                                type: string
+                                                enum: *id002
+                                              localhostProfile:
+                                                type: string
+                                          appArmorProfile:
+                                            type: object
+                                            required: *id001
+                                            properties:
+                                              type:
+                                                type: string
+                                                enum: *id002
+                                              localhostProfile:
+                                                type: string
+                                          seLinuxOptions:
+                                            type: object
+                                            required: *id006
+                                            properties:
+                                              level:
+                                                type: string
                                       labels:
                                         type: object
                                         additionalProperties:
@@ -2909,7 +3293,7 @@ spec:
                                         type: array
                                         items:
                                           type: object
-                                          required: *id003
+                                          required: *id007
                                           properties:
                                             name:
                                               type: string
@@ -2918,7 +3302,7 @@ spec:
                                               type: string
                                             imagePullPolicy:
                                               type: string
-                                              enum: *id004
+                                              enum: *id008
                                             command:
                                               type: array
                                               items:
@@ -2957,7 +3341,7 @@ spec:
                                       type: string
                                   join:
                                     type: string
-                                    enum: *id008
+                                    enum: *id012
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
                                   continueOnFailure:
@@ -2989,7 +3373,7 @@ spec:
                                         type: string
                                   http:
                                     type: object
-                                    required: *id009
+                                    required: *id013
                                     properties:
                                       url:
                                         type: string
@@ -3012,11 +3396,11 @@ spec:
                                         properties:
                                           bearer:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -3027,17 +3411,17 @@ spec:
                                                     type: boolean
                                           basic:
                                             type: object
-                                            required: *id010
+                                            required: *id014
                                             properties:
                                               username:
                                                 type: string
                                               usernameFrom:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -3048,11 +3432,11 @@ spec:
                                                         type: boolean
                                               password:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -3063,17 +3447,17 @@ spec:
                                                         type: boolean
                                           header:
                                             type: object
-                                            required: *id011
+                                            required: *id015
                                             properties:
                                               name:
                                                 type: string
                                               value:
                                                 type: object
-                                                required: *id005
+                                                required: *id009
                                                 properties:
                                                   secretKeyRef:
                                                     type: object
-                                                    required: *id006
+                                                    required: *id010
                                                     properties:
                                                       name:
                                                         type: string
@@ -3092,14 +3476,14 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   switch:
                                     type: object
-                                    required: *id012
+                                    required: *id016
                                     properties:
                                       cases:
                                         type: array
                                         minItems: 1
                                         items:
                                           type: object
-                                          required: *id013
+                                          required: *id017
                                           properties:
                                             name:
                                               type: string
@@ -3111,7 +3495,7 @@ spec:
                                         maxLength: 63
                                   loop:
                                     type: object
-                                    required: *id014
+                                    required: *id018
                                     properties:
                                       over:
                                         x-kubernetes-preserve-unknown-fields: true
@@ -3122,7 +3506,7 @@ spec:
                                         minItems: 1
                                         items:
                                           type: object
-                                          required: *id007
+                                          required: *id011
                                           properties:
                                             image:
                                               type: string
@@ -3193,7 +3577,7 @@ spec:
                                                   type: array
                                                   items:
                                                     type: object
-                                                    required: *id001
+                                                    required: *id003
                                                     properties:
                                                       name:
                                                         type: string
@@ -3239,13 +3623,55 @@ spec:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                 imagePullPolicy:
                                                   type: string
-                                                  enum: *id002
+                                                  enum: *id004
                                                 serviceAccountName:
                                                   type: string
                                                   maxLength: 253
                                                 securityContext:
                                                   type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
+                                                  properties:
+                                                    runAsUser:
+                                                      type: integer
+                                                      minimum: 0
+                                                    runAsGroup:
+                                                      type: integer
+                                                      minimum: 0
+                                                    runAsNonRoot:
+                                                      type: boolean
+                                                    fsGroup:
+                                                      type: integer
+                                                      minimum: 0
+                                                    fsGroupChangePolicy:
+                                                      type: string
+                                                      enum: *id005
+                                                    supplementalGroups:
+                                                      type: array
+                                                      items:
+                                                        type: integer
+                                                    seccompProfile:
+                                                      type: object
+                                                      required: *id001
+                                                      properties:
+                                                        type:
+                                                          type: string
+                                                          enum: *id002
+                                                        localhostProfile:
+                                                          type: string
+                                                    appArmorProfile:
+                                                      type: object
+                                                      required: *id001
+                                                      properties:
+                                                        type:
+                                                          type: string
+                                                          enum: *id002
+                                                        localhostProfile:
+                                                          type: string
+                                                    seLinuxOptions:
+                                                      type: object
+                                                      required: *id006
+                                                      properties:
+                                                        level:
+                                                          type: string
                                                 labels:
                                                   type: object
                                                   additionalProperties:
@@ -3258,7 +3684,7 @@ spec:
                                                   type: array
                                                   items:
                                                     type: object
-                                                    required: *id003
+                                                    required: *id007
                                                     properties:
                                                       name:
                                                         type: string
@@ -3267,7 +3693,7 @@ spec:
                                                         type: string
                                                       imagePullPolicy:
                                                         type: string
-                                                        enum: *id004
+                                                        enum: *id008
                                                       command:
                                                         type: array
                                                         items:
@@ -3306,7 +3732,7 @@ spec:
                                                 type: string
                                             join:
                                               type: string
-                                              enum: *id008
+                                              enum: *id012
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
                                             continueOnFailure:
@@ -3338,7 +3764,7 @@ spec:
                                                   type: string
                                             http:
                                               type: object
-                                              required: *id009
+                                              required: *id013
                                               properties:
                                                 url:
                                                   type: string
@@ -3361,11 +3787,11 @@ spec:
                                                   properties:
                                                     bearer:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -3376,17 +3802,17 @@ spec:
                                                               type: boolean
                                                     basic:
                                                       type: object
-                                                      required: *id010
+                                                      required: *id014
                                                       properties:
                                                         username:
                                                           type: string
                                                         usernameFrom:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3397,11 +3823,11 @@ spec:
                                                                   type: boolean
                                                         password:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3412,17 +3838,17 @@ spec:
                                                                   type: boolean
                                                     header:
                                                       type: object
-                                                      required: *id011
+                                                      required: *id015
                                                       properties:
                                                         name:
                                                           type: string
                                                         value:
                                                           type: object
-                                                          required: *id005
+                                                          required: *id009
                                                           properties:
                                                             secretKeyRef:
                                                               type: object
-                                                              required: *id006
+                                                              required: *id010
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3441,14 +3867,14 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                             switch:
                                               type: object
-                                              required: *id012
+                                              required: *id016
                                               properties:
                                                 cases:
                                                   type: array
                                                   minItems: 1
                                                   items:
                                                     type: object
-                                                    required: *id013
+                                                    required: *id017
                                                     properties:
                                                       name:
                                                         type: string
@@ -3460,7 +3886,7 @@ spec:
                                                   maxLength: 63
                                             loop:
                                               type: object
-                                              required: *id014
+                                              required: *id018
                                               properties:
                                                 over:
                                                   x-kubernetes-preserve-unknown-fields: true
@@ -3471,7 +3897,7 @@ spec:
                                                   minItems: 1
                                                   items:
                                                     type: object
-                                                    required: *id007
+                                                    required: *id011
                                                     properties:
                                                       image:
                                                         type: string
@@ -3542,7 +3968,7 @@ spec:
                                                             type: array
                                                             items:
                                                               type: object
-                                                              required: *id001
+                                                              required: *id003
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3588,13 +4014,55 @@ spec:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                           imagePullPolicy:
                                                             type: string
-                                                            enum: *id002
+                                                            enum: *id004
                                                           serviceAccountName:
                                                             type: string
                                                             maxLength: 253
                                                           securityContext:
                                                             type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
+                                                            properties:
+                                                              runAsUser:
+                                                                type: integer
+                                                                minimum: 0
+                                                              runAsGroup:
+                                                                type: integer
+                                                                minimum: 0
+                                                              runAsNonRoot:
+                                                                type: boolean
+                                                              fsGroup:
+                                                                type: integer
+                                                                minimum: 0
+                                                              fsGroupChangePolicy:
+                                                                type: string
+                                                                enum: *id005
+                                                              supplementalGroups:
+                                                                type: array
+                                                                items:
+                                                                  type: integer
+                                                              seccompProfile:
+                                                                type: object
+                                                                required: *id001
+                                                                properties:
+                                                                  type:
+                                                                    type: string
+                                                                    enum: *id002
+                                                                  localhostProfile:
+                                                                    type: string
+                                                              appArmorProfile:
+                                                                type: object
+                                                                required: *id001
+                                                                properties:
+                                                                  type:
+                                                                    type: string
+                                                                    enum: *id002
+                                                                  localhostProfile:
+                                                                    type: string
+                                                              seLinuxOptions:
+                                                                type: object
+                                                                required: *id006
+                                                                properties:
+                                                                  level:
+                                                                    type: string
                                                           labels:
                                                             type: object
                                                             additionalProperties:
@@ -3607,7 +4075,7 @@ spec:
                                                             type: array
                                                             items:
                                                               type: object
-                                                              required: *id003
+                                                              required: *id007
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3616,7 +4084,7 @@ spec:
                                                                   type: string
                                                                 imagePullPolicy:
                                                                   type: string
-                                                                  enum: *id004
+                                                                  enum: *id008
                                                                 command:
                                                                   type: array
                                                                   items:
@@ -3655,7 +4123,7 @@ spec:
                                                           type: string
                                                       join:
                                                         type: string
-                                                        enum: *id008
+                                                        enum: *id012
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       continueOnFailure:
@@ -3687,7 +4155,7 @@ spec:
                                                             type: string
                                                       http:
                                                         type: object
-                                                        required: *id009
+                                                        required: *id013
                                                         properties:
                                                           url:
                                                             type: string
@@ -3710,11 +4178,11 @@ spec:
                                                             properties:
                                                               bearer:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -3725,17 +4193,17 @@ spec:
                                                                         type: boolean
                                                               basic:
                                                                 type: object
-                                                                required: *id010
+                                                                required: *id014
                                                                 properties:
                                                                   username:
                                                                     type: string
                                                                   usernameFrom:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3746,11 +4214,11 @@ spec:
                                                                             type: boolean
                                                                   password:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3761,17 +4229,17 @@ spec:
                                                                             type: boolean
                                                               header:
                                                                 type: object
-                                                                required: *id011
+                                                                required: *id015
                                                                 properties:
                                                                   name:
                                                                     type: string
                                                                   value:
                                                                     type: object
-                                                                    required: *id005
+                                                                    required: *id009
                                                                     properties:
                                                                       secretKeyRef:
                                                                         type: object
-                                                                        required: *id006
+                                                                        required: *id010
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3790,14 +4258,14 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       switch:
                                                         type: object
-                                                        required: *id012
+                                                        required: *id016
                                                         properties:
                                                           cases:
                                                             type: array
                                                             minItems: 1
                                                             items:
                                                               type: object
-                                                              required: *id013
+                                                              required: *id017
                                                               properties:
                                                                 name:
                                                                   type: string
@@ -3809,7 +4277,7 @@ spec:
                                                             maxLength: 63
                                                       loop:
                                                         type: object
-                                                        required: *id014
+                                                        required: *id018
                                                         properties:
                                                           over:
                                                             x-kubernetes-preserve-unknown-fields: true
@@ -3820,7 +4288,7 @@ spec:
                                                             minItems: 1
                                                             items:
                                                               type: object
-                                                              required: *id007
+                                                              required: *id011
                                                               properties:
                                                                 image:
                                                                   type: string
@@ -3891,7 +4359,7 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: object
-                                                                        required: *id001
+                                                                        required: *id003
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3937,13 +4405,55 @@ spec:
                                                                         x-kubernetes-preserve-unknown-fields: true
                                                                     imagePullPolicy:
                                                                       type: string
-                                                                      enum: *id002
+                                                                      enum: *id004
                                                                     serviceAccountName:
                                                                       type: string
                                                                       maxLength: 253
                                                                     securityContext:
                                                                       type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                      properties:
+                                                                        runAsUser:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        runAsGroup:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        runAsNonRoot:
+                                                                          type: boolean
+                                                                        fsGroup:
+                                                                          type: integer
+                                                                          minimum: 0
+                                                                        fsGroupChangePolicy:
+                                                                          type: string
+                                                                          enum: *id005
+                                                                        supplementalGroups:
+                                                                          type: array
+                                                                          items:
+                                                                            type: integer
+                                                                        seccompProfile:
+                                                                          type: object
+                                                                          required: *id001
+                                                                          properties:
+                                                                            type:
+                                                                              type: string
+                                                                              enum: *id002
+                                                                            localhostProfile:
+                                                                              type: string
+                                                                        appArmorProfile:
+                                                                          type: object
+                                                                          required: *id001
+                                                                          properties:
+                                                                            type:
+                                                                              type: string
+                                                                              enum: *id002
+                                                                            localhostProfile:
+                                                                              type: string
+                                                                        seLinuxOptions:
+                                                                          type: object
+                                                                          required: *id006
+                                                                          properties:
+                                                                            level:
+                                                                              type: string
                                                                     labels:
                                                                       type: object
                                                                       additionalProperties:
@@ -3956,7 +4466,7 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: object
-                                                                        required: *id003
+                                                                        required: *id007
                                                                         properties:
                                                                           name:
                                                                             type: string
@@ -3965,7 +4475,7 @@ spec:
                                                                             type: string
                                                                           imagePullPolicy:
                                                                             type: string
-                                                                            enum: *id004
+                                                                            enum: *id008
                                                                           command:
                                                                             type: array
                                                                             items:
@@ -4004,7 +4514,7 @@ spec:
                                                                     type: string
                                                                 join:
                                                                   type: string
-                                                                  enum: *id008
+                                                                  enum: *id012
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 continueOnFailure:
@@ -4036,7 +4546,7 @@ spec:
                                                                       type: string
                                                                 http:
                                                                   type: object
-                                                                  required: *id009
+                                                                  required: *id013
                                                                   properties:
                                                                     url:
                                                                       type: string
@@ -4059,11 +4569,11 @@ spec:
                                                                       properties:
                                                                         bearer:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -4074,17 +4584,17 @@ spec:
                                                                                   type: boolean
                                                                         basic:
                                                                           type: object
-                                                                          required: *id010
+                                                                          required: *id014
                                                                           properties:
                                                                             username:
                                                                               type: string
                                                                             usernameFrom:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -4095,11 +4605,11 @@ spec:
                                                                                       type: boolean
                                                                             password:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -4110,17 +4620,17 @@ spec:
                                                                                       type: boolean
                                                                         header:
                                                                           type: object
-                                                                          required: *id011
+                                                                          required: *id015
                                                                           properties:
                                                                             name:
                                                                               type: string
                                                                             value:
                                                                               type: object
-                                                                              required: *id005
+                                                                              required: *id009
                                                                               properties:
                                                                                 secretKeyRef:
                                                                                   type: object
-                                                                                  required: *id006
+                                                                                  required: *id010
                                                                                   properties:
                                                                                     name:
                                                                                       type: string
@@ -4139,14 +4649,14 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 switch:
                                                                   type: object
-                                                                  required: *id012
+                                                                  required: *id016
                                                                   properties:
                                                                     cases:
                                                                       type: array
                                                                       minItems: 1
                                                                       items:
                                                                         type: object
-                                                                        required: *id013
+                                                                        required: *id017
                                                                         properties:
                                                                           name:
                                                                             type: string

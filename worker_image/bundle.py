@@ -1,7 +1,8 @@
-"""Builds the portable runtime that lets the agent run in any image: `python bundle.py FOLDER`.
+"""Builds the portable runtime that lets the agent run in any image: `python bundle.py FOLDER TLS_FOLDER`.
 
 It holds this interpreter, the part of the standard library that the agent imports, their shared libraries, and the
-loader. Started through that loader, it needs nothing from the image around it, not even a libc.
+loader. Started through that loader, it needs nothing from the image around it, not even a libc. OpenSSL
+would double its size, so that goes into a second folder, which is laid over the first when the API has TLS.
 """
 
 import compileall
@@ -21,7 +22,7 @@ import perdure_worker
 # Imported only when first needed, by the agent or by the standard library itself.
 LATE_IMPORTS = (
     *("ctypes", "encodings.ascii", "encodings.idna", "encodings.latin_1", "encodings.utf_8", "encodings.utf_8_sig"),
-    *("gettext", "inspect", "locale", "runpy", "shutil", "textwrap", "traceback", "zipimport"),
+    *("gettext", "inspect", "locale", "runpy", "shutil", "ssl", "textwrap", "traceback", "zipimport"),
 )
 NOT_THE_AGENT = ("__main__", "_http")
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
@@ -30,34 +31,36 @@ PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 def files_that_the_agent_imports() -> list[Path]:
     ours = [found.name for found in pkgutil.walk_packages(perdure_worker.__path__, "perdure_worker.")]
     modules = ", ".join(name for name in (*ours, *LATE_IMPORTS) if not name.endswith(NOT_THE_AGENT))
-    # In a process of its own, where this script's imports do not count. The agent speaks plain HTTP, and OpenSSL
-    # would double the size.
+    # In a process of its own, where this script's imports do not count.
     probe = (
-        f"import sys; sys.modules['_ssl'] = sys.modules['_hashlib'] = None; import {modules};"
+        f"import sys; sys.modules['_hashlib'] = None; import {modules};"
         "print(*filter(None, (getattr(module, '__file__', None) for module in sys.modules.values())), sep='\\n')"
     )
     return [Path(line) for line in subprocess.check_output([sys.executable, "-I", "-c", probe], text=True).splitlines()]
 
 
-def copy_shared_libraries(binaries: list[Path], folder: Path) -> None:
+def shared_libraries(binaries: list[Path]) -> dict[str, str]:
     listing = subprocess.check_output(["ldd", *binaries], text=True)
-    for name, path in set(re.findall(r"^\s+(\S+) => (/\S+)", listing, re.MULTILINE)):
-        if not name.startswith("/"):
-            shutil.copy(path, folder / name)
-    shutil.copy(re.findall(r"(/\S+/ld-linux\S+)", listing)[0], folder / "ld.so")
+    named = re.findall(r"^\s+([^/\s]\S*) => (/\S+)", listing, re.MULTILINE)
+    return {**dict(named), "ld.so": re.findall(r"(/\S+/ld-linux\S+)", listing)[0]}
 
 
-def build(target: Path) -> None:
+def build(target: Path, for_tls: Path) -> None:
     standard, package = Path(sysconfig.get_path("stdlib")), Path(perdure_worker.__file__).parent
     library = target / "lib" / PYTHON
-    (library / "lib-dynload").mkdir(parents=True)
+    for root in (target, for_tls):
+        (root / "lib" / PYTHON / "lib-dynload").mkdir(parents=True)
     (target / "bin").mkdir()
     binaries = [Path(sys.executable).resolve()]
+    openssl: list[Path] = []
     shutil.copy(binaries[0], target / "bin" / "python")
     archive = target / "lib" / f"{PYTHON.replace('.', '')}.zip"
     with zipfile.ZipFile(archive, "w") as modules, tempfile.NamedTemporaryFile() as compiled:
         for file in sorted(set(files_that_the_agent_imports())):
-            if file.suffix == ".so":
+            if file.name.startswith("_ssl."):
+                openssl.append(file)
+                shutil.copy(file, for_tls / "lib" / PYTHON / "lib-dynload")
+            elif file.suffix == ".so":
                 binaries.append(file)
                 shutil.copy(file, library / "lib-dynload")
             elif file.is_relative_to(standard) and "site-packages" not in file.parts:
@@ -68,8 +71,10 @@ def build(target: Path) -> None:
     compileall.compile_dir(
         library, quiet=1, force=True, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH
     )
-    copy_shared_libraries(binaries, target / "lib")
+    plain = shared_libraries(binaries)
+    for name, path in shared_libraries([*binaries, *openssl]).items():
+        shutil.copy(path, (target if name in plain else for_tls) / "lib" / name)
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1]))
+    build(*map(Path, sys.argv[1:]))

@@ -4,6 +4,16 @@ image:
   # By default the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+  # Names of Secrets. Workers' Pods name them too, so each namespace with Runs needs copies.
+  pullSecrets: []
+
+# Each serves the API, and one leads. With two or more, the chart adds a PodDisruptionBudget.
+replicas: 1
+
+# Confines the installation to these namespaces, which must exist. By default it serves all.
+namespaces: []
+# Whoever may create a Run in the operator's own namespace can then read the database's password.
+runsInOwnNamespace: false
 
 # How often a worker reports in. After five missed beats its task runs elsewhere.
 heartbeat: 3s
@@ -19,18 +29,74 @@ chaos:
 # debug, info, warning or error.
 logLevel: info
 
+# The operator's Pods, in Kubernetes' own spelling.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   # Costly expressions run in child processes, which together may briefly take 1.5Gi.
   limits: {memory: 2Gi}
+nodeSelector: {}
+affinity: {}
+# These have a replica on a dead node replaced after 30 seconds, where Kubernetes would wait for five minutes.
+tolerations:
+  - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+# By default replicas prefer different nodes.
+topologySpreadConstraints: []
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+extraEnv: []
+
+api:
+  # A Secret with tls.crt, tls.key and ca.crt, for the name perdure.NAMESPACE.svc. With it, the API speaks TLS only.
+  tlsSecret: ""
+
+ingress:
+  # With a host, the user API is reachable from outside. The workers' routes are not.
+  host: ""
+  className: ""
+  # A Secret with the host's certificate.
+  tlsSecret: ""
+  annotations: {}
+
+networkPolicy:
+  # Only the operator may reach the chart's Postgres.
+  enabled: true
+  # Who else than the release's own Pods may reach each port, as NetworkPolicy peers. An empty list means anyone.
+  # The API must admit workers, and the API server, through which the CLI comes.
+  apiFrom: []
+  metricsFrom: []
+
+monitoring:
+  # A ServiceMonitor and a PrometheusRule. Both need the Prometheus Operator.
+  serviceMonitor: false
+  rules: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # For all three, such as the label by which your Prometheus selects them.
+  labels: {}
+
+tracing:
+  # An OpenTelemetry collector's OTLP/HTTP address, such as http://collector.monitoring:4318.
+  endpoint: ""
 
 postgres:
-  # A Secret whose key "url" is like postgresql://USER:PASSWORD@HOST/NAME. With it, the chart brings no Postgres.
+  # A Secret that holds an address like postgresql://USER:PASSWORD@HOST/NAME. With it, the chart brings no Postgres.
   existingSecret: ""
-  # A volume opens only with the major version that made it.
+  existingSecretKey: url
+  # A Secret with ca.crt. With it, that server must speak TLS and prove its name.
+  caSecret: ""
+  # Whether that address is a PgBouncer in transaction mode.
+  pgbouncer: false
+
+  # The rest is for the chart's own Postgres. A volume opens only with the major version that made it.
   image: postgres:17
   storage: 8Gi
   # By default the cluster's default class.
   storageClassName: ""
   resources:
     requests: {cpu: 100m, memory: 256Mi}
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  priorityClassName: ""

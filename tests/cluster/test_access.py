@@ -1,27 +1,86 @@
 """Who may do what, and the commands through a real kubeconfig."""
 
 import json
+import secrets
 
-from tests.support.builders import flow, resource, sh, value
-from tests.support.cluster import SYSTEM, background_kubectl, kubectl, wait_for
-
-
-def token_with(namespace, role):
-    namespace.kubectl("create", "serviceaccount", role)
-    account = f"--serviceaccount={namespace.name}:{role}"
-    namespace.kubectl("create", "rolebinding", role, f"--clusterrole=perdure-{role}", account)
-    return namespace.kubectl("create", "token", role).strip()
+from tests.support.builders import flow, job, resource, sh, wait
+from tests.support.cluster import SYSTEM, ClusterRun, background_kubectl, kubectl, wait_for
 
 
-def test_rbac_decides_namespace_by_namespace(cluster, namespace, other_namespace):
-    namespace.start(flow(value("a", 1))).ends()
-    path = f"/api/v1/namespaces/{namespace.name}/runs/run"
-    viewer, stranger = token_with(namespace, "view"), token_with(other_namespace, "edit")
-    wait_for(lambda: cluster.api(path, token=viewer).is_success)
-    assert [cluster.api(path, token=token).status_code for token in ("", "nonsense", stranger)] == [401, 401, 403]
-    assert cluster.api(f"{path}/cancel", method="POST", token=viewer).status_code == 403
-    uid = namespace.read("runs/run")["uid"]
-    assert cluster.api(f"/api/v1/namespaces/{other_namespace.name}/runs/{uid}", token=stranger).status_code == 404
+def routes(cluster):
+    paths = cluster.api("/api/v1/openapi.json").json()["paths"]
+    return [(method.upper(), path) for path, methods in paths.items() for method in methods]
+
+
+def test_no_route_shows_or_changes_anything_of_another_namespace(cluster, namespace, other_namespace):
+    dies = sh("dies", "echo confidential; exit 1", sideEffects=True, continueOnFailure=True)
+    namespace.apply(resource("Workflow", "confidential", flow(dies, wait("gate", signal="gate"))))
+    namespace.apply(resource("Run", "confidential", {"workflow": "confidential"}))
+    (run := ClusterRun(namespace, "confidential")).reaches("TASK_DEAD_LETTERED")
+    before, [letter] = run.journal(), namespace.read_all("dead-letters")
+    stranger = other_namespace.token_with("admin")
+    wait_for(lambda: cluster.api(f"/api/v1/namespaces/{other_namespace.name}/runs", token=stranger).is_success)
+
+    assert len(routes(cluster)) > 15
+    for method, path in routes(cluster):
+        theirs = {"run": letter["runUid"], "id": letter["id"], "workflow": "confidential", "name": "gate"}
+        url = path.format(namespace=namespace.name, **theirs)
+        body = {"json": {}} if method == "POST" else {}
+        refusals = [cluster.api(url, method=method, token=token, **body) for token in ("", "nonsense", stranger)]
+        assert [reply.status_code for reply in refusals] == [401, 401, 403], url
+        # Nor does it help to name their objects in a namespace of one's own.
+        at_home = cluster.api(
+            path.format(namespace=other_namespace.name, **theirs), method=method, token=stranger, **body
+        )
+        if path.count("{") > 1:
+            assert at_home.status_code == 404, path
+        elif method == "GET":
+            assert at_home.json() in ({"items": [], "next": None}, {"count": 0}), path
+    assert (run.journal(), list(namespace.read_all("dead-letters"))) == (before, [letter])
+    assert len(list(namespace.read_all("workers"))) == 1
+
+
+def test_view_may_read_and_edit_may_act(cluster, namespace):
+    run = namespace.start(flow(wait("gate", signal="gate")))
+    run.says("waits")
+    here, viewer, editor = f"/api/v1/namespaces/{namespace.name}", *map(namespace.token_with, ("view", "edit"))
+    wait_for(lambda: all(cluster.api(f"{here}/runs/run", token=token).is_success for token in (viewer, editor)))
+    for method, path in routes(cluster):
+        url = path.format(namespace=namespace.name, run="run", id="none", workflow="none", name="gate")
+        assert (cluster.api(url, method=method, token=viewer).status_code == 403) == (method != "GET"), url
+    assert cluster.api(f"{here}/runs/run/signals/gate", method="POST", token=editor).status_code == 202
+    run.ends()
+
+
+def test_a_workers_token_is_good_for_its_own_task_only(cluster, namespace):
+    nowhere = {"nodeSelector": {"no": "node"}}
+    run = namespace.start(flow(job("mine", pod=nowhere), job("other", pod=nowhere)))
+    pods = wait_for(lambda: len(found := run.pods()) == 2 and found)
+    [mine] = (pod["metadata"]["name"] for pod in pods if pod["metadata"]["annotations"]["perdure.dev/task"] == "mine")
+    bound = ("--audience=perdure", "--bound-object-kind=Pod", f"--bound-object-name={mine}")
+    token = namespace.kubectl("create", "token", "default", *bound).strip()
+    namespace.kubectl(
+        "create", "rolebinding", "all", "--clusterrole=admin", f"--serviceaccount={namespace.name}:default"
+    )
+    with background_kubectl("port-forward", "-n", SYSTEM, "service/perdure", ":8080") as port:
+
+        def claims(key):
+            url = f"http://127.0.0.1:{port}/worker/v1"
+            cluster.http.post(f"{url}/register", headers={"Authorization": f"Bearer {token}"}, json={"key": key})
+            reply = cluster.http.post(f"{url}/claim", headers={"Authorization": f"Bearer {key}"}, json={"request": key})
+            return [lease["task"] for lease in reply.json()["leases"]]
+
+        assert [claims(secrets.token_hex(16)) for _ in range(2)] == [["mine"], []]
+    assert cluster.api(f"/api/v1/namespaces/{namespace.name}/runs", token=token).status_code == 401
+
+
+def test_the_most_that_a_run_may_ask_for_meets_the_baseline_level(namespace):
+    namespace.kubectl(
+        "label", "--overwrite", "namespace", namespace.name, "pod-security.kubernetes.io/enforce=baseline"
+    )
+    run = namespace.start(flow(sh("a", "id -u", image="busybox:1.36", pod={"securityContext": {"runAsUser": 0}})))
+    run.ends()
+    assert run.log("a") == "0\n"
 
 
 def test_only_a_token_for_perdure_that_is_bound_to_a_pod_makes_a_worker(cluster, namespace):

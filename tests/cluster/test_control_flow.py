@@ -84,7 +84,7 @@ def test_a_run_of_more_than_100_000_events_is_exported_whole_and_its_object_stay
 
 @pytest.mark.disruptive
 def test_a_wait_in_a_nested_loop_holds_no_pod_and_outlasts_the_operator(cluster, namespace):
-    run = namespace.start(flow(loop("outer", loop("inner", wait("nap", "40s"), count=1), count=1)))
+    run = namespace.start(flow(loop("outer", loop("inner", wait("nap", "25s"), count=1), count=1)))
     run.says("waits until")
     kubectl("delete", "pods", "-n", SYSTEM, "-l", OPERATOR)
     cluster.wait_until_healthy()

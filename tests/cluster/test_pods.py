@@ -1,11 +1,13 @@
 """Steps in real Pods, in a namespace that enforces the `restricted` level."""
 
+import base64
 import json
 
 import pytest
 
 from tests.support.builders import flow, from_secret, job, py, secret, sh
 from tests.support.cluster import wait_for
+from tests.support.servers import certificate
 
 ONCE = {"maxAttempts": 1}
 
@@ -51,10 +53,58 @@ def test_a_sidecar_serves_the_step_and_ends_with_it(namespace):
     wait_for(lambda: not run.pods())
 
 
+INJECTOR = """
+import base64, http.server, json, ssl
+open("/tmp/pem", "w").write(%r)
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["request"]
+        mesh = {"name": "mesh", "image": "busybox:1.36", "command": ["sh", "-c", "trap exit TERM; sleep 900 & wait"]}
+        mesh["securityContext"] = request["object"]["spec"]["containers"][0]["securityContext"]
+        patch = json.dumps([{"op": "add", "path": "/spec/containers/0", "value": mesh}]).encode()
+        response = dict(uid=request["uid"], allowed=True, patchType="JSONPatch", patch=base64.b64encode(patch).decode())
+        body = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+        print("injected", flush=True)
+server, tls = http.server.ThreadingHTTPServer(("", 8443), Handler), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain("/tmp/pem")
+server.socket = tls.wrap_socket(server.socket, server_side=True)
+server.serve_forever()
+"""
+
+
+def test_a_container_that_is_injected_beside_the_step_does_not_keep_its_pod(namespace, tmp_path):
+    issued = certificate(tmp_path, f"DNS:injector.{namespace.name}.svc")
+    namespace.serve("injector", INJECTOR % (issued["tls.crt"] + issued["tls.key"]), 8443)
+    webhook = {
+        "name": "mesh.example.com",
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}],
+        "clientConfig": {
+            "service": {"namespace": namespace.name, "name": "injector", "port": 8443},
+            "caBundle": base64.b64encode(issued["ca.crt"].encode()).decode(),
+        },
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+    }
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+    namespace.apply(kind | {"metadata": {"name": namespace.name}, "webhooks": [webhook]})
+    try:
+        run = namespace.start(flow(job("a")))
+        run.ends()
+        wait_for(lambda: not run.pods())
+        assert "injected" in namespace.kubectl("logs", "injector")
+    finally:
+        namespace.kubectl("delete", kind["kind"], namespace.name)
+
+
 @pytest.mark.parametrize(
     ("fields", "pod", "said"),
     [
-        ({"image": "localhost/absent:1"}, {"imagePullPolicy": "Never"}, '"localhost/absent:1"'),
+        ({"image": "localhost/absent:1"}, {}, 'cannot pull image "localhost/absent:1"'),
         ({"env": {"KEY": from_secret("stripe", "key")}}, {}, 'secret "stripe" not found'),
         (
             {},

@@ -2,8 +2,16 @@
 
 import pytest
 
-from tests.support.builders import flow
-from tests.support.cluster import OPERATOR, POSTGRES, SYSTEM, kubectl, scheduling_only_on, wait_for
+from tests.support.builders import flow, wait
+from tests.support.cluster import (
+    POSTGRES,
+    SYSTEM,
+    control_node,
+    kill,
+    scheduling_only_on,
+    wait_for,
+    without_power,
+)
 from tests.support.witness import witnessed
 
 RECOVERY = ("WORKER_LOST", "TASK_LEASE_EXPIRED", "TASK_REQUEUED", "SIDE_EFFECT_SKIPPED")
@@ -12,6 +20,16 @@ CHARGES = """
     if ctx.attempt == 1:
         hold("never")
     return receipt
+"""
+CUT_OFF = """
+    tell("started")
+    try:
+        while ctx.attempt == 1:
+            ask(timeout=8)
+            time.sleep(0.5)
+    except OSError:
+        {then}
+    return ctx.attempt
 """
 THREE_STEPS = flow(
     witnessed("first", "tell('first')"),
@@ -41,10 +59,24 @@ def test_a_side_effecting_step_that_is_lost_after_its_start_becomes_a_dead_lette
     assert (witness.heard(), run.journal().death_of("wire")["outcomeUnknown"]) == ({"wired": 1}, True)
 
 
+def test_three_evictions_spend_losses_and_no_attempt(namespace, witness):
+    run = namespace.start(
+        flow(witnessed("a", "tell('up'); ctx.attempt > 3 or hold('never')", retry={"maxAttempts": 1}))
+    )
+    for attempt in (1, 2, 3):
+        witness.hears("up", times=attempt)
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": (pod := run.pod_of("a"))}}
+        path = f"/api/v1/namespaces/{namespace.name}/pods/{pod}/eviction"
+        namespace.cluster.http.post(path, json=eviction).raise_for_status()
+    run.ends()
+    assert (len(run.journal().all("WORKER_LOST")), run.journal().all("TASK_FAILED")) == (3, [])
+    wait_for(lambda: run.events() == {"RunStarted": 1, "WorkerLost": 3, "RunSucceeded": 1})
+
+
 @pytest.mark.disruptive
-def test_a_task_whose_node_loses_power_runs_elsewhere_and_skips_its_effect(spare_node, clusterctl, namespace, witness):
+def test_a_task_whose_node_loses_power_runs_elsewhere_and_skips_its_effect(cluster, spare_node, namespace, witness):
     # A Pod that vanishes puts its node under suspicion too, and the dead one must still be avoided.
-    with scheduling_only_on(namespace.cluster.pods(SYSTEM, POSTGRES)[0]["spec"]["nodeName"]):
+    with scheduling_only_on(cluster.safe_node()):
         earlier = namespace.start(flow(witnessed("a", "tell('up'); hold('never')", sideEffects=True)), "earlier")
         witness.hears("up")
     force_delete(earlier, "a")
@@ -52,11 +84,8 @@ def test_a_task_whose_node_loses_power_runs_elsewhere_and_skips_its_effect(spare
     with scheduling_only_on(spare_node):
         run = namespace.start(flow(witnessed("charge", CHARGES)))
         run.reaches("SIDE_EFFECT_RECORDED")
-    clusterctl("power-off", spare_node)
-    try:
+    with without_power(spare_node):
         run.ends()
-    finally:
-        clusterctl("power-on", spare_node)
     journal = run.journal()
     assert (witness.heard(), journal.has_in_order(*RECOVERY)) == ({"up": 1, "charged": 1}, True)
     assert [event["data"]["reason"] for event in journal.all("WORKER_LOST")] == ["it missed 5 heartbeats"]
@@ -64,31 +93,38 @@ def test_a_task_whose_node_loses_power_runs_elsewhere_and_skips_its_effect(spare
 
 
 @pytest.mark.disruptive
-@pytest.mark.parametrize("selector", [OPERATOR, POSTGRES])
-def test_a_kill_in_mid_run_loses_nothing_and_repeats_nothing(cluster, namespace, witness, selector):
+def test_a_node_that_is_cut_off_and_comes_back_adds_no_result_and_its_workers_stop(spare_node, namespace, witness):
+    steps = [
+        witnessed(name, CUT_OFF.format(then=then)) for name, then in (("ends", "pass"), ("stays", "time.sleep(900)"))
+    ]
+    with scheduling_only_on(spare_node):
+        run = namespace.start(flow(*steps, wait("healed", signal="healed")))
+        witness.hears("started", times=2)
+    control_node("partition", spare_node)
+    try:
+        run.reaches("TASK_SUCCEEDED", times=2)
+    finally:
+        control_node("heal", spare_node)
+    # The object goes only when its kubelet has seen the container end.
+    wait_for(lambda: not run.pods())
+    run.patch({"signals": {"healed": {}}})
+    run.ends()
+    results = [run.journal().one("TASK_SUCCEEDED", step["name"]) for step in steps]
+    assert [(event["attempt"], event["data"]["output"]) for event in results] == [(2, 2), (2, 2)]
+    assert witness.heard() == {"started": 4}
+
+
+@pytest.mark.disruptive
+def test_a_crash_of_postgres_in_mid_run_loses_nothing_and_repeats_nothing(cluster, namespace, witness):
     run = namespace.start(THREE_STEPS)
     witness.hears("second")
-    [victim] = cluster.pods(SYSTEM, selector)
-    # Every process of the container but the Pod's first, which is the pause container.
-    kubectl("exec", "-n", SYSTEM, victim["metadata"]["name"], "--", "sh", "-c", "(kill -KILL -1) >/dev/null 2>&1 &")
+    [victim] = cluster.pods(SYSTEM, POSTGRES)
+    kill(victim)
     witness.tell("go")
     run.ends()
     cluster.wait_until_healthy()
     restarts = [
-        pod["status"]["containerStatuses"][0]["restartCount"] for pod in (victim, *cluster.pods(SYSTEM, selector))
+        pod["status"]["containerStatuses"][0]["restartCount"] for pod in (victim, *cluster.pods(SYSTEM, POSTGRES))
     ]
     assert restarts[1] > restarts[0]
     assert (witness.heard(), run.journal().all("WORKER_LOST")) == (EACH_ONCE, [])
-
-
-@pytest.mark.disruptive
-def test_a_run_whose_journal_is_lost_never_executes_again(cluster, namespace, witness):
-    finished = namespace.start(flow(witnessed("a", "tell('finished')")), "finished")
-    unfinished = namespace.start(flow(witnessed("a", "tell('unfinished'); hold('never')")), "unfinished")
-    before = finished.ends()
-    witness.hears("unfinished")
-    cluster.psql("DROP SCHEMA perdure CASCADE")
-    wait_for(lambda: unfinished.conditions()["Stalled"] == ("True", "JournalLost"))
-    cluster.wait_until_healthy()
-    wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in unfinished.pods()))
-    assert (finished.status(), witness.heard()) == (before, {"finished": 1, "unfinished": 1})

@@ -77,6 +77,19 @@ def test_deleting_a_run_seals_its_journal_and_a_new_one_of_that_name_is_another_
     wait_for(lambda: not namespace.cluster.pods(namespace.name, "perdure.dev/run=run"))
 
 
+def test_a_copy_of_an_accepted_run_executes_only_when_someone_asks(namespace):
+    (run := namespace.start(flow(value("a", 1)))).ends()
+    saved = run.object()
+    namespace.kubectl("delete", "prun", "run")
+    saved["metadata"] = {key: saved["metadata"][key] for key in ("name", "annotations")}
+    namespace.kubectl("create", "-f", "-", stdin=json.dumps(saved))
+    run.says("remove its annotation perdure.dev/accepted")
+    wait_for(lambda: run.events() == {"AlreadyAccepted": 1})
+    assert len(list(namespace.read_all("runs"))) == 1
+    namespace.kubectl("annotate", "prun", "run", "perdure.dev/accepted-")
+    run.ends()
+
+
 def test_a_long_name_with_dots_and_a_large_output_leave_the_object_small(namespace):
     step = sh("Big_One", "head -c 1048576 /dev/zero | tr '\\0' x > \"$PERDURE_OUTPUT\"")
     run = namespace.start(flow(step, output="${{ steps.Big_One.output }}"), ".".join(["a" * 62] * 4) + ".b")

@@ -1,12 +1,8 @@
-import contextlib
 import json
-import os
-import subprocess
 
 import pytest
 
 from perdure.spec.scenario import FROM_OUTSIDE, OF_THE_ENGINE
-from tests.support import ROOT
 from tests.support.builders import flow, job, resource
 from tests.support.cluster import OPERATOR, SYSTEM, ClusterRun, wait_for
 from tests.support.scenarios import (
@@ -115,25 +111,10 @@ def test_a_scenario_touches_no_other_run_even_one_that_names_it_as_its_owner(nam
     assert (verdict_of(namespace)["phase"], bystander.journal().all("WORKER_LOST")) == ("PASSED", [])
 
 
-@contextlib.contextmanager
-def engine_faults_allowed(cluster):
-    def allow(answer):
-        release = ("perdure", ROOT / "charts" / "perdure", "-n", SYSTEM, "--reuse-values", "--wait")
-        config = ("--kubeconfig", os.environ["PERDURE_TEST_KUBECONFIG"])
-        subprocess.run(["helm", "upgrade", *release, *config, "--set", f"chaos.engineFaults={answer}"], check=True)
-        wait_for(lambda: len(cluster.pods(SYSTEM, OPERATOR)) == 1)
-        cluster.wait_until_healthy()
-
-    allow("true")
-    try:
-        yield
-    finally:
-        allow("false")
-
-
 @pytest.mark.disruptive
 def test_with_the_helm_switch_the_engine_is_hit_and_loses_nothing(cluster, namespace, witness):
-    with engine_faults_allowed(cluster):
+    with cluster.reconfigured() as values:
+        cluster.install(values | {"chaos": {"engineFaults": True}})
         assert_lands_at_every_point(namespace, witness, "db-disconnect")
         namespace.kubectl("apply", "-f", LIBRARY / "operator-kill.yaml")
         assert failed(verdict_of(namespace, "operator-kill")) == {}

@@ -4,6 +4,7 @@ import contextlib
 import httpx
 import pytest
 
+from perdure.api import probe
 from perdure.engine.loops import MOST_JOBS, Loop, Work, running
 from perdure.engine.metrics import Metrics
 from perdure.engine.watchman import Watchman
@@ -41,9 +42,9 @@ async def test_no_lease_expires_while_the_address_that_workers_use_is_broken(rig
     run = await rig.begin(flow(job("a")))
     await run.start("a")
     async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{unused_tcp_port}", trust_env=False) as client:
-        watchman = Watchman(rig.engine, client)
-        for _ in range(20):
-            rig.be_down_for(HEARTBEAT)
+        watchman = Watchman(rig.engine, lambda: probe.reach(client))
+        for _ in range(5):
+            rig.be_down_for(4 * HEARTBEAT)
             with pytest.raises(ConnectionError, match="no lease can expire"):
                 await watchman.look()
     await rig.let_pass(HEARTBEAT)
@@ -74,7 +75,7 @@ async def test_jobs_that_keep_failing_cannot_crowd_out_another():
 async def test_a_database_that_was_restored_or_emptied_is_noticed(rig, unused_tcp_port, loss):
     await rig.let_pass(HEARTBEAT)
     async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{unused_tcp_port}", trust_env=False) as client:
-        watchman = Watchman(rig.engine, client)
+        watchman = Watchman(rig.engine, lambda: probe.reach(client))
         for statement, is_rewound in (("SELECT 1", False), (loss, True)):
             sql(rig.url, statement)
             with pytest.raises(ConnectionError):

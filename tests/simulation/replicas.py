@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 
-import httpx
-
 from perdure.engine.attempts import LeaseGoneError
 from perdure.engine.dispatcher import Dispatcher
 from perdure.engine.engine import Engine
@@ -17,7 +15,6 @@ from perdure.store.launches import Caps
 from tests.support.rig import HEARTBEAT
 
 DRIVER = "operator"
-_PONG = httpx.Response(204)
 
 
 class _Replica:
@@ -31,7 +28,7 @@ class _Replica:
     def _start(self):
         self.engine = engine = Engine(self._db, self._db, None, DRIVER, HEARTBEAT)
         for loop in (
-            Watchman(engine, self),
+            Watchman(engine, self._probe),
             Reaper(engine),
             Timers(engine),
             Dispatcher(engine, self._launcher, Caps(3, 3)),
@@ -41,9 +38,8 @@ class _Replica:
             self.run(loop.run())
         engine.transitions.listeners.append(lambda _: self.tempt_fate())
 
-    async def get(self, *_, **__):
-        """The watchman's probe."""
-        return _PONG
+    async def _probe(self):
+        """The network is simulated for workers only."""
 
     def run(self, work):
         self._tasks.append(self._world.spawn(work))

@@ -1,13 +1,16 @@
 """The cluster in PERDURE_TEST_KUBECONFIG, with Perdure installed. All goes through kubectl, as a user's would."""
 
+import collections
 import contextlib
 import json
 import os
 import re
+import secrets
 import subprocess
 
 import httpx
 
+from tests.support import ROOT
 from tests.support.builders import resource
 from tests.support.journals import Journal
 from tests.support.waiting import until
@@ -15,6 +18,7 @@ from tests.support.waiting import until
 SYSTEM = "perdure-system"
 OPERATOR = "app.kubernetes.io/component=operator"
 POSTGRES = "app.kubernetes.io/component=postgres"
+CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 POD_SECURITY = {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}}
 CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
@@ -24,6 +28,31 @@ def kubectl(*arguments, stdin=None, check=True):
     done = subprocess.run(command, input=stdin, text=True, capture_output=True)
     assert (done.returncode == 0) == check, f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout if check else done.stderr
+
+
+def helm(*arguments, stdin=None):
+    command = ["helm", "--kubeconfig", os.environ["PERDURE_TEST_KUBECONFIG"], "-n", SYSTEM, *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, text=True, capture_output=True)
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def control_node(*arguments):
+    subprocess.run([os.environ["PERDURE_TEST_CLUSTERCTL"], *arguments], check=True, stdin=subprocess.DEVNULL)
+
+
+@contextlib.contextmanager
+def without_power(node):
+    control_node("power-off", node)
+    try:
+        yield
+    finally:
+        control_node("power-on", node)
+
+
+def kill(pod):
+    """Every process of its container but the Pod's first, which is the pause container."""
+    kubectl("exec", "-n", SYSTEM, pod["metadata"]["name"], "--", "sh", "-c", "(kill -KILL -1) >/dev/null 2>&1 &")
 
 
 def wait_for(look, seconds=120):
@@ -54,20 +83,22 @@ def scheduling_only_on(node):
 class Cluster:
     def __init__(self, port):
         self.http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
-        self.admin_token = kubectl("create", "token", "perdure-admin", "-n", SYSTEM, "--duration=2h").strip()
+        self._service = self._admin_token = None
 
     def pods(self, namespace, selector):
         listed = self.http.get(f"/api/v1/namespaces/{namespace}/pods", params={"labelSelector": selector})
         return listed.raise_for_status().json()["items"]
 
     def api(self, path, *, method="GET", token=None, **options):
-        url = f"/api/v1/namespaces/{SYSTEM}/services/perdure:api/proxy{path}"
-        headers = {"X-Perdure-Token": self.admin_token if token is None else token}
+        url = f"/api/v1/namespaces/{SYSTEM}/services/{self._service}/proxy{path}"
+        headers = {"X-Perdure-Token": self._admin_token if token is None else token}
         return self.http.request(method, url, headers=headers, **options)
 
     def wait_until_healthy(self):
-        for workload in ("statefulset/perdure-postgres", "deployment/perdure"):
-            kubectl("rollout", "status", workload, "-n", SYSTEM, "--timeout=180s")
+        kubectl("rollout", "status", "statefulset,deployment", "-n", SYSTEM, "--timeout=180s")
+        [port, _] = self.http.get(f"/api/v1/namespaces/{SYSTEM}/services/perdure").json()["spec"]["ports"]
+        self._service = "https:perdure:api" if port["appProtocol"] == "https" else "perdure:api"
+        self._admin_token = kubectl("create", "token", "perdure-admin", "-n", SYSTEM, "--duration=2h").strip()
         wait_for(lambda: self.api("/worker/v1/ping").is_success)
 
     def psql(self, statement):
@@ -75,9 +106,62 @@ class Cluster:
         with_password = ("sh", "-c", 'PGPASSWORD=$POSTGRES_PASSWORD exec "$@"', "sh")
         return kubectl("exec", "perdure-postgres-0", "-n", SYSTEM, "--", *with_password, *command).strip()
 
-    def operator_setting(self, name):
-        variables = self.pods(SYSTEM, OPERATOR)[0]["spec"]["containers"][0]["env"]
-        return next(each["value"] for each in variables if each["name"] == name)
+    def safe_node(self):
+        """No test takes down the control plane."""
+        return kubectl("get", "nodes", "-l", CONTROL_PLANE, "-o", "jsonpath={.items[0].metadata.name}")
+
+    def spare_node(self):
+        """A worker node that holds neither the operator nor Postgres."""
+        home = self.pods(SYSTEM, POSTGRES)[0]["spec"]["nodeName"]
+        workers = kubectl("get", "nodes", "-l", f"!{CONTROL_PLANE}", "-o", "jsonpath={.items[*].metadata.name}")
+        node = next(name for name in workers.split() if name != home)
+        with scheduling_only_on(self.safe_node()):
+            kubectl("delete", "pods", "-n", SYSTEM, "-l", OPERATOR, "--field-selector", f"spec.nodeName={node}")
+            self.wait_until_healthy()
+        return node
+
+    def metrics_of(self, pod):
+        return self.http.get(f"/api/v1/namespaces/{SYSTEM}/pods/{pod['metadata']['name']}:9090/proxy/metrics").text
+
+    def leader(self):
+        def look():
+            leading = [pod for pod in self.pods(SYSTEM, OPERATOR) if "\nperdure_leader 1.0" in self.metrics_of(pod)]
+            return len(leading) == 1 and leading[0]
+
+        return wait_for(look)
+
+    def install(self, values):
+        helm("upgrade", "--install", "perdure", ROOT / "charts" / "perdure", "--values=-", stdin=json.dumps(values))
+        self.wait_until_healthy()
+        wait_for(lambda: len(self.pods(SYSTEM, OPERATOR)) == values.get("replicas", 1))
+
+    @contextlib.contextmanager
+    def reconfigured(self):
+        """Yields the release's values, and installs it with those again whatever has become of it."""
+        values = json.loads(helm("get", "values", "perdure", "-o", "json")) or {}
+        try:
+            yield values
+        finally:
+            self.install(values)
+
+    @contextlib.contextmanager
+    def restricted_namespace(self):
+        namespace = Namespace(self, f"test-{secrets.token_hex(4)}")
+        metadata = {"name": namespace.name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+        self.http.post("/api/v1/namespaces", json={"metadata": metadata}).raise_for_status()
+        wait_for(lambda: self.http.get(f"/api/v1/namespaces/{namespace.name}/serviceaccounts/default").is_success)
+        try:
+            yield namespace
+        finally:
+            self.http.delete(f"/api/v1/namespaces/{namespace.name}")
+
+
+@contextlib.contextmanager
+def open_cluster():
+    with background_kubectl("proxy", "--port=0") as port:
+        cluster = Cluster(port)
+        cluster.wait_until_healthy()
+        yield cluster
 
 
 class Namespace:
@@ -108,6 +192,28 @@ class Namespace:
     def start(self, spec, name="run"):
         self.apply(resource("Run", name, {"workflowSpec": spec}))
         return ClusterRun(self, name)
+
+    def serve(self, name, source, port):
+        """A Python program behind a Service."""
+        container = {"name": name, "image": "python:3.12-slim", "command": ["python", "-c", source]}
+        pod = {
+            "nodeName": self.cluster.safe_node(),
+            "terminationGracePeriodSeconds": 0,
+            "securityContext": POD_SECURITY,
+            "containers": [container | {"securityContext": CONTAINER_SECURITY}],
+        }
+        metadata = {"name": name, "labels": {"app": name}}
+        service = {"selector": metadata["labels"], "ports": [{"port": port}]}
+        self.apply(
+            {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod},
+            {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service},
+        )
+
+    def token_with(self, role):
+        """Of a new ServiceAccount that has this ClusterRole here."""
+        self.kubectl("create", "serviceaccount", role)
+        self.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--serviceaccount={self.name}:{role}")
+        return self.kubectl("create", "token", role).strip()
 
     def assert_every_run_replays(self):
         for run in self.read_all("runs"):
@@ -150,6 +256,12 @@ class ClusterRun:
     def pods(self):
         uid = self.object()["metadata"]["uid"]
         return self.namespace.cluster.pods(self.namespace.name, f"perdure.dev/run-uid={uid}")
+
+    def events(self):
+        """How many Kubernetes Events it has with each reason."""
+        query = {"fieldSelector": f"involvedObject.uid={self.object()['metadata']['uid']}"}
+        listed = self.namespace.cluster.http.get(f"/api/v1/namespaces/{self.namespace.name}/events", params=query)
+        return collections.Counter(event["reason"] for event in listed.json()["items"])
 
     def pod_of(self, task):
         """Of the latest attempt."""

@@ -3,30 +3,34 @@
 import textwrap
 
 from tests.support.builders import py
-from tests.support.cluster import CONTAINER_SECURITY, POD_SECURITY, POSTGRES, SYSTEM, wait_for
+from tests.support.cluster import wait_for
 
 _SERVER = """
-import collections, http.server, json
-seen = collections.Counter()
+import collections, http.server, json, threading
+seen, heard = collections.Counter(), collections.defaultdict(threading.Event)
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        if word := self.path[1:]:
+            heard[word].wait()
         self.send_response(200)
         self.end_headers()
         self.wfile.write(json.dumps(seen).encode())
     def do_POST(self):
         seen[self.path[1:]] += 1
+        heard[self.path[1:]].set()
         self.do_GET()
+http.server.ThreadingHTTPServer.request_queue_size = 128
 http.server.ThreadingHTTPServer(("", 8000), Handler).serve_forever()
 """
 _CLIENT = """
 import json, time, urllib.request
-def ask(word="", method="GET"):
-    return json.load(urllib.request.urlopen(urllib.request.Request("http://witness:8000/" + word, method=method)))
+def ask(word="", method="GET", timeout=None):
+    request = urllib.request.Request("http://witness:8000/" + word, method=method)
+    return json.load(urllib.request.urlopen(request, timeout=timeout))
 def tell(word):
     return ask(word, "POST")[word]
 def hold(word):
-    while word not in ask():
-        time.sleep(0.2)
+    ask(word)
 def main(ctx, item=None):
 """
 
@@ -38,23 +42,9 @@ def witnessed(name, body, **fields):
 
 class Witness:
     def __init__(self, namespace):
-        cluster = namespace.cluster
-        self._http = cluster.http
+        self._http = namespace.cluster.http
         self._path = f"/api/v1/namespaces/{namespace.name}/services/witness:8000/proxy/"
-        container = {"name": "witness", "image": "python:3.12-slim", "command": ["python", "-c", _SERVER]}
-        pod = {
-            # No test takes down the database's node.
-            "nodeName": cluster.pods(SYSTEM, POSTGRES)[0]["spec"]["nodeName"],
-            "terminationGracePeriodSeconds": 0,
-            "securityContext": POD_SECURITY,
-            "containers": [container | {"securityContext": CONTAINER_SECURITY}],
-        }
-        metadata = {"name": "witness", "labels": {"app": "witness"}}
-        service = {"selector": metadata["labels"], "ports": [{"port": 8000}]}
-        namespace.apply(
-            {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod},
-            {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service},
-        )
+        namespace.serve("witness", _SERVER, 8000)
         wait_for(lambda: self._http.get(self._path).is_success)
 
     def heard(self):

@@ -43,3 +43,56 @@ fsGroup: {{ . }}
 fsGroupChangePolicy: OnRootMismatch
 seccompProfile: {type: RuntimeDefault}
 {{- end }}
+
+{{- define "perdure.scheme" -}}
+{{ empty .Values.api.tlsSecret | ternary "http" "https" }}
+{{- end }}
+
+{{- define "perdure.server" -}}
+{{ include "perdure.scheme" . }}://perdure.{{ .Release.Namespace }}.svc:8080
+{{- end }}
+
+{{/* Takes a list of the root and the values that hold the scheduling fields. */}}
+{{- define "perdure.placement" -}}
+{{- $values := index . 1 -}}
+{{- range list "nodeSelector" "affinity" "tolerations" "priorityClassName" }}
+{{- if get $values . }}
+{{ . }}: {{ get $values . | toJson }}
+{{- end }}
+{{- end }}
+{{- with (index . 0).Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/*
+Grants rules wherever the installation serves: in the whole cluster, or in each listed namespace. Takes a list of the
+root, the role's name, the ServiceAccount, and the template with the rules.
+*/}}
+{{- define "perdure.grant" -}}
+{{- $root := index . 0 }}
+{{- range $namespace := $root.Values.namespaces | default (list "") }}
+{{- $role := empty $namespace | ternary "ClusterRole" "Role" }}
+{{- range $kind := list $role (print $role "Binding") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ index $ 1 }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "perdure.labels" $root | nindent 4 }}
+{{- if eq $kind $role }}
+rules: {{- include (index $ 3) $root | nindent 2 }}
+{{- else }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ index $ 1 }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ index $ 2 }}, namespace: {{ $root.Release.Namespace | quote }}}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,32 +1,42 @@
+{{- define "perdure.operatorRules" -}}
+# No Secrets and no ConfigMaps: the kubelet resolves those for each Pod.
+- {apiGroups: [perdure.dev], resources: [workflows], verbs: [get, list, watch]}
+- {apiGroups: [perdure.dev], resources: [runs], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [perdure.dev], resources: [scenarios], verbs: [get, list, watch, create]}
+- {apiGroups: [perdure.dev], resources: [workflows/status, runs/status, scenarios/status], verbs: [update]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+# Only Events say why a volume cannot be mounted.
+- {apiGroups: [""], resources: [events], verbs: [list, create]}
+# History is kept by the namespace's UID.
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
+{{- end -}}
+
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "perdure.metadata" (list . "perdure") | nindent 2 }}
 ---
-# No Secrets and no ConfigMaps: the kubelet resolves those for each Pod.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: perdure-operator
-  labels: {{- include "perdure.labels" . | nindent 4 }}
-rules:
-  - {apiGroups: [perdure.dev], resources: [workflows], verbs: [get, list, watch]}
-  - {apiGroups: [perdure.dev], resources: [runs], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [perdure.dev], resources: [scenarios], verbs: [get, list, watch, create]}
-  - {apiGroups: [perdure.dev], resources: [workflows/status, runs/status, scenarios/status], verbs: [update]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
-  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  # Only Events say why a volume cannot be mounted.
-  - {apiGroups: [""], resources: [events], verbs: [list]}
-  # History is kept by the namespace's UID.
-  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
-  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
-  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
----
+# For TokenReview and SubjectAccessReview, which belong to no namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: perdure-operator
+  name: perdure-auth-delegator
   labels: {{- include "perdure.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: perdure-operator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
 subjects:
   - {kind: ServiceAccount, name: perdure, namespace: {{ .Release.Namespace | quote }}}
+---
+# The Pod of `helm test` registers as a worker, from a namespace that a confined installation does not serve.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "perdure.metadata" (list . "perdure-own-namespace") | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "perdure.metadata" (list . "perdure-own-namespace") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: perdure-own-namespace}
+subjects:
+  - {kind: ServiceAccount, name: perdure, namespace: {{ .Release.Namespace | quote }}}
+{{- include "perdure.grant" (list . "perdure-operator" "perdure" "perdure.operatorRules") }}

@@ -2,21 +2,34 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "perdure.metadata" (list . "perdure") | nindent 2 }}
 spec:
-  replicas: 1
+  replicas: {{ int .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {{- include "perdure.selector" "operator" | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "perdure.selector" "operator" | nindent 8 }}
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "9090"
+      labels: {{- merge (include "perdure.selector" "operator" | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- $scrape := .Values.monitoring.serviceMonitor | ternary dict (dict "prometheus.io/scrape" "true" "prometheus.io/port" "9090") }}
+      annotations: {{- merge dict .Values.podAnnotations $scrape | toYaml | nindent 8 }}
     spec:
       serviceAccountName: perdure
       enableServiceLinks: false
       # So that the operator is not process 1, which ignores signals from inside its container.
       shareProcessNamespace: true
       securityContext: {{- include "perdure.runAs" 65532 | nindent 8 }}
+      {{- include "perdure.placement" (list . .Values) | indent 6 }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {{- include "perdure.selector" "operator" | nindent 14 }}
+        {{- end }}
       containers:
         - name: operator
           image: {{ include "perdure.image" (list . "operator") | quote }}
@@ -24,21 +37,36 @@ spec:
           env:
             {{- if .Values.postgres.existingSecret }}
             - name: PERDURE_DATABASE_URL
-              valueFrom: {secretKeyRef: {name: {{ .Values.postgres.existingSecret | quote }}, key: url}}
+              valueFrom: {secretKeyRef: {name: {{ .Values.postgres.existingSecret | quote }}, key: {{ .Values.postgres.existingSecretKey | quote }}}}
             {{- else }}
             - {name: PERDURE_DATABASE_URL, value: "postgresql://perdure@perdure-postgres/perdure"}
             - name: PGPASSWORD
               valueFrom: {secretKeyRef: {name: perdure-postgres, key: password}}
             {{- end }}
+            {{- if .Values.postgres.caSecret }}
+            - {name: PGSSLMODE, value: verify-full}
+            - {name: PGSSLROOTCERT, value: /etc/perdure/postgres/ca.crt}
+            {{- end }}
+            - {name: PERDURE_PGBOUNCER, value: {{ .Values.postgres.pgbouncer | quote }}}
+            - name: PERDURE_REPLICA
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - {name: PERDURE_NAMESPACE, value: {{ .Release.Namespace | quote }}}
-            - {name: PERDURE_SERVER, value: "http://perdure.{{ .Release.Namespace }}.svc:8080"}
+            - {name: PERDURE_NAMESPACES, value: {{ toJson .Values.namespaces | quote }}}
+            - {name: PERDURE_RUNS_IN_OWN_NAMESPACE, value: {{ .Values.runsInOwnNamespace | quote }}}
+            - {name: PERDURE_SERVER, value: {{ include "perdure.server" . | quote }}}
+            - {name: PERDURE_TLS_FOLDER, value: {{ empty .Values.api.tlsSecret | ternary "" "/etc/perdure/api" | quote }}}
+            - {name: PERDURE_TRACING_ENDPOINT, value: {{ .Values.tracing.endpoint | quote }}}
             - {name: PERDURE_WORKER_IMAGE, value: {{ include "perdure.image" (list . "worker") | quote }}}
             - {name: PERDURE_WORKER_PULL_POLICY, value: {{ .Values.image.pullPolicy }}}
+            - {name: PERDURE_WORKER_PULL_SECRETS, value: {{ toJson .Values.image.pullSecrets | quote }}}
             - {name: PERDURE_HEARTBEAT, value: {{ .Values.heartbeat | quote }}}
             - {name: PERDURE_MAX_PODS, value: {{ int .Values.maxPods | quote }}}
             - {name: PERDURE_MAX_PODS_PER_NAMESPACE, value: {{ int .Values.maxPodsPerNamespace | quote }}}
             - {name: PERDURE_ENGINE_FAULTS, value: {{ .Values.chaos.engineFaults | quote }}}
             - {name: PERDURE_LOG_LEVEL, value: {{ .Values.logLevel }}}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - {name: api, containerPort: 8080}
             - {name: metrics, containerPort: 9090}
@@ -54,8 +82,33 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 5
+          lifecycle:
+            # It serves on until the Service has stopped sending it connections.
+            preStop: {sleep: {seconds: 2}}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- include "perdure.confined" . | nindent 12 }}
+      {{- if or .Values.api.tlsSecret .Values.postgres.caSecret }}
+          volumeMounts:
+            - {name: certificates, mountPath: /etc/perdure, readOnly: true}
+      volumes:
+        - name: certificates
+          projected:
+            sources:
+              {{- with .Values.api.tlsSecret }}
+              - secret:
+                  name: {{ quote . }}
+                  items:
+                    - {key: tls.crt, path: api/tls.crt}
+                    - {key: tls.key, path: api/tls.key}
+                    - {key: ca.crt, path: api/ca.crt}
+              {{- end }}
+              {{- with .Values.postgres.caSecret }}
+              - secret:
+                  name: {{ quote . }}
+                  items:
+                    - {key: ca.crt, path: postgres/ca.crt}
+              {{- end }}
+      {{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -63,5 +116,17 @@ metadata: {{- include "perdure.metadata" (list . "perdure") | nindent 2 }}
 spec:
   selector: {{- include "perdure.selector" "operator" | nindent 4 }}
   ports:
-    - {name: api, port: 8080, targetPort: api}
+    - {name: api, port: 8080, targetPort: api, appProtocol: {{ include "perdure.scheme" . }}}
     - {name: metrics, port: 9090, targetPort: metrics}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "perdure.metadata" (list . "perdure") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # No replica is ready while Postgres is down, and that must not block a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "perdure.selector" "operator" | nindent 6 }}
+{{- end }}

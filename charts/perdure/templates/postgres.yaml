@@ -1,4 +1,7 @@
 {{- if not .Values.postgres.existingSecret }}
+{{- if or .Values.postgres.caSecret .Values.postgres.pgbouncer }}
+{{- fail "postgres.caSecret and postgres.pgbouncer are for a database of your own: set postgres.existingSecret too" }}
+{{- end }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {{- include "perdure.metadata" (list . "perdure-postgres") | nindent 2 }}
@@ -20,6 +23,7 @@ spec:
       enableServiceLinks: false
       shareProcessNamespace: true
       securityContext: {{- include "perdure.runAs" 999 | nindent 8 }}
+      {{- include "perdure.placement" (list . .Values.postgres) | indent 6 }}
       initContainers:
         # The Secret is not Helm's, so it outlives upgrades and uninstalls just as the volume does.
         - name: password

@@ -1,9 +1,16 @@
+{{- define "perdure.editorRules" -}}
+- apiGroups: [perdure.dev]
+  resources: [workflows, runs, scenarios]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+{{- end -}}
+
 # Anyone who is signed in may knock. The operator then asks Kubernetes what they may do.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "perdure.metadata" (list . "perdure-client") | nindent 2 }}
 rules:
-  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["perdure:api"], verbs: [get, create]}
+  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["perdure:api", "https:perdure:api"], verbs: [get, create]}
+  - {apiGroups: [""], resources: [services], resourceNames: [perdure], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -35,16 +42,5 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     {{- include "perdure.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [perdure.dev]
-    resources: [workflows, runs, scenarios]
-    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: perdure-admin
-  labels: {{- include "perdure.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: perdure-edit}
-subjects:
-  - {kind: ServiceAccount, name: perdure-admin, namespace: {{ .Release.Namespace | quote }}}
+rules: {{- include "perdure.editorRules" . | nindent 2 }}
+{{- include "perdure.grant" (list . "perdure-admin" "perdure-admin" "perdure.editorRules") }}

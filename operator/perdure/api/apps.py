@@ -3,22 +3,16 @@
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Final
+import ssl
+from collections.abc import AsyncIterator, Iterator
 
 import uvicorn
-from fastapi import FastAPI, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from fastapi import FastAPI
 
 from perdure import __version__
 from perdure.api import dead_letter_routes, problems, scenario_routes, user_routes, worker_routes
 from perdure.api.access import Backend
 from perdure.api.body_limit import BodyLimit
-from perdure.engine.engine import Engine
-from perdure.store import gauges
-from perdure.store.database import UnavailableError
-
-_GAUGE_SECONDS: Final = 3
 
 
 def api(backend: Backend) -> FastAPI:
@@ -33,37 +27,6 @@ def api(backend: Backend) -> FastAPI:
     app.include_router(worker_routes.router(backend.engine, backend.authenticator))
     app.add_middleware(BodyLimit)
     problems.install(app)
-    return app
-
-
-def monitoring(started: Callable[[], Engine | None]) -> FastAPI:
-    """Served from the first moment, so that waiting for Postgres is not taken for being dead."""
-    app = FastAPI(openapi_url=None)
-    problems.install(app)
-
-    def engine() -> Engine:
-        if found := started():
-            return found
-        raise UnavailableError("the operator is starting, or waiting for Postgres")
-
-    @app.get("/healthz")
-    async def is_alive() -> str:
-        return "ok"
-
-    @app.get("/readyz")
-    async def is_ready() -> str:
-        await engine().workers.ping()
-        return "ok"
-
-    @app.get("/metrics")
-    async def metrics() -> Response:
-        running, readings = engine(), []
-        # The counters matter most during an outage, so they are served without the gauges.
-        with contextlib.suppress(UnavailableError, TimeoutError):
-            async with asyncio.timeout(_GAUGE_SECONDS):
-                readings = await gauges.read(running.db, running.driver)
-        return Response(running.metrics.render(readings), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
     return app
 
 
@@ -85,11 +48,13 @@ class _Server(uvicorn.Server):
 
 
 @contextlib.asynccontextmanager
-async def serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
+async def serving(app: FastAPI, listener: socket.socket, tls: ssl.SSLContext | None = None) -> AsyncIterator[None]:
     """Serve until the block ends, and then finish the requests that are under way."""
     config = uvicorn.Config(
         app, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=5
     )
+    config.load()
+    config.ssl = tls
     server = _Server(config)
     task = asyncio.create_task(server.serve([listener]))
     try:

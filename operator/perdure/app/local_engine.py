@@ -6,6 +6,7 @@ the cluster around it, which keeps the workers alive and starts it again.
 
 import asyncio
 import contextlib
+import functools
 import socket
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
@@ -15,7 +16,7 @@ from typing import Self
 import httpx
 from fastapi import FastAPI
 
-from perdure.api import apps
+from perdure.api import apps, probe
 from perdure.api.access import Backend
 from perdure.app import logging
 from perdure.core.records import Record
@@ -45,8 +46,8 @@ async def serving(engine: Engine, app: FastAPI, listener: socket.socket) -> Asyn
     # Plain HTTP, so there is nothing to verify, and loading the certificates would slow every start.
     async with (
         apps.serving(app, listener),
-        httpx.AsyncClient(base_url=address_of(listener), verify=False, trust_env=False) as probe,
-        running(Watchman(engine, probe), Reaper(engine), Timers(engine)),
+        httpx.AsyncClient(base_url=address_of(listener), verify=False, trust_env=False) as own_api,
+        running(Watchman(engine, functools.partial(probe.reach, own_api)), Reaper(engine), Timers(engine)),
     ):
         yield
 

@@ -19,7 +19,11 @@ def for_a_terminal() -> None:
 def _configure(level: str, *rendering: Processor) -> None:
     facts: list[Processor] = [structlog.stdlib.add_log_level, structlog.processors.TimeStamper(fmt="iso", key="time")]
     formatter = structlog.stdlib.ProcessorFormatter
-    structlog.configure([*facts, formatter.wrap_for_formatter], logger_factory=structlog.stdlib.LoggerFactory())
+    structlog.configure(
+        [*facts, formatter.wrap_for_formatter],
+        structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.stdlib.LoggerFactory(),
+    )
     handler = logging.StreamHandler()
     handler.setFormatter(formatter(foreign_pre_chain=facts, processors=[formatter.remove_processors_meta, *rendering]))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

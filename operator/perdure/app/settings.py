@@ -30,10 +30,17 @@ class OperatorSettings(_Settings):
     """The chart sets these."""
 
     database_url: str
+    pgbouncer: bool
+    replica: str
     namespace: str
+    namespaces: list[str]
+    runs_in_own_namespace: bool
     server: str
+    tls_folder: Path | None = None
+    tracing_endpoint: str | None = None
     worker_image: str
     worker_pull_policy: str
+    worker_pull_secrets: list[str]
     heartbeat: Annotated[float, BeforeValidator(parse_heartbeat)]
     max_pods: int
     max_pods_per_namespace: int

@@ -38,3 +38,13 @@ def launch_name(run: Run, task: Task) -> str:
     digest = hashlib.sha256(f"{run.uid}/{task.name}/{task.launch}".encode()).hexdigest()[:14]
     words = re.findall(r"[a-z0-9]+", f"{run.name[:26]}-{task.name[:20]}".lower())
     return "-".join([*words, digest])
+
+
+def trace_id(uid: str) -> str:
+    """The run's UID without its hyphens, so that either finds the other."""
+    return uid.replace("-", "")
+
+
+def span_id(uid: str, task: str = "", attempt: int = 0) -> str:
+    """Of an attempt, or else of the whole run."""
+    return hashlib.sha256(f"{uid}/{task}/span/{attempt}".encode()).hexdigest()[:16]

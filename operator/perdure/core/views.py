@@ -32,6 +32,7 @@ class RunView(Record):
     created_at: Time
     started_at: Time | None
     finished_at: Time | None
+    last_event_at: Time
 
 
 class RunDetail(RunView):

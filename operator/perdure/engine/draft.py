@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from perdure.core import attempts
 from perdure.core.course import Course
-from perdure.core.events import Event, HasOutput, TaskScheduled
+from perdure.core.events import Event, HasOutput, TaskEvent, TaskScheduled
 from perdure.core.names import launch_name
 from perdure.core.records import Payload
 from perdure.core.state import Run, State, Task
@@ -46,6 +46,8 @@ class Draft:
 
     def add(self, events: Iterable[Event]) -> None:
         for event in events:
+            if isinstance(event, TaskEvent) and event.attempt:
+                self.commit.tasks_before[self.run.seq + 1] = self.course.state.tasks[event.task]
             entry, change = self.course.record(event, self.commit.now)
             self.commit.entries.append(entry)
             self.commit.change.merge(change)

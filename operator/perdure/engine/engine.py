@@ -1,6 +1,7 @@
 """The engine's commands, gathered. One engine serves one driver, and lives as long as its process."""
 
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Callable
 from typing import Final
 
@@ -22,6 +23,8 @@ _HEARTBEAT_CONNECTIONS: Final = 2
 class Engine:
     def __init__(self, db: Database, beats: Database, sandbox: Sandbox, driver: str, heartbeat: float) -> None:
         self.db = db
+        self.beats = beats
+        """For what keeps a lease alive, which must never queue behind other work."""
         self.sandbox = sandbox
         self.driver = driver
         self.metrics = Metrics()
@@ -41,12 +44,11 @@ class Engine:
 
 
 @contextlib.asynccontextmanager
-async def open_engine(url: str, sandbox: Sandbox, *, driver: str, heartbeat: float) -> AsyncIterator[Engine]:
+async def open_engine(
+    url: str, sandbox: Sandbox, *, driver: str, heartbeat: float, is_pooled: bool = False
+) -> AsyncIterator[Engine]:
     await schema.migrate(url)
-    # Heartbeats have connections of their own, so that they never queue behind other work.
-    async with (
-        Database(url, connections=_CONNECTIONS, application=f"perdure {driver}") as db,
-        Database(url, connections=_HEARTBEAT_CONNECTIONS, application=f"perdure {driver}") as beats,
-    ):
+    pool = functools.partial(Database, url, application=f"perdure {driver}", is_pooled=is_pooled)
+    async with pool(connections=_CONNECTIONS) as db, pool(connections=_HEARTBEAT_CONNECTIONS) as beats:
         await workers.enrol_driver(db, driver, heartbeat)
         yield Engine(db, beats, sandbox, driver, heartbeat)

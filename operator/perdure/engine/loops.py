@@ -4,7 +4,8 @@ import abc
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
@@ -21,6 +22,7 @@ OUTAGES: Final = (UnavailableError, OSError)
 _BACKOFF_SECONDS: Final = 1.0
 _SUSPENSION_SECONDS: Final = 10.0
 _MOST_FAILING: Final = 10_000
+_running: Final[set["Loop"]] = set()
 _log = structlog.get_logger("perdure")
 
 
@@ -38,9 +40,19 @@ async def running(*loops: "Loop") -> AsyncIterator[None]:
     try:
         yield
     finally:
-        # A library may swallow a cancellation that comes just as its own wait ends, and the loop would then go on.
-        while tasks := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(tasks, timeout=_BACKOFF_SECONDS)
+        await stop(tasks, _BACKOFF_SECONDS)
+        _running.difference_update(loops)
+
+
+async def stop(tasks: Collection[asyncio.Task[None]], patience: float) -> None:
+    # A library may swallow a cancellation that comes just as its own wait ends, and the task would then go on.
+    while tasks := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(tasks, timeout=patience)
+
+
+def complaints() -> list[str]:
+    """What ails the loops of this process that only a restart can mend. An outage around it is no such thing."""
+    return sorted(filter(None, (loop.complaint() for loop in _running)))
 
 
 class Loop(abc.ABC):
@@ -48,10 +60,12 @@ class Loop(abc.ABC):
     """Waking is only a hint. A loop looks this often in any case, and so sees what other processes did."""
     rest: float = 0.0
     """The least time between two jobs with one key."""
+    longest_standstill: float = 300.0
 
     def __init__(self, name: str, metrics: Metrics) -> None:
         self._name = name
         self._errors = metrics.loop_errors.labels(name)
+        self._moved_at = 0.0
         self._woken = asyncio.Event()
         self._busy: set[Hashable] = set()
         self._failing: TTLCache[Hashable, None] = TTLCache(_MOST_FAILING, _SUSPENSION_SECONDS)
@@ -66,12 +80,24 @@ class Loop(abc.ABC):
     def wake(self) -> None:
         self._woken.set()
 
+    def complaint(self) -> str | None:
+        seconds = time.monotonic() - self._moved_at
+        return (
+            f"the {self._name} loop has stood still for {seconds:.0f}s" if seconds > self.longest_standstill else None
+        )
+
     async def run(self) -> None:
+        """It may be run again after it was cancelled."""
+        _running.add(self)
+        self._busy.clear()
+        self._moved_at = time.monotonic()
         async with asyncio.TaskGroup() as group:
             while True:
                 self._woken.clear()
                 if await self._failure_of(functools.partial(self._round, group)):
                     await self._back_off()
+                if len(self._busy) < MOST_JOBS:
+                    self._moved_at = time.monotonic()
 
     async def _round(self, group: asyncio.TaskGroup) -> None:
         work = await self.look()
@@ -84,7 +110,8 @@ class Loop(abc.ABC):
                 await self._woken.wait()
 
     async def _do(self, key: Hashable, job: Job) -> None:
-        failure = await self._failure_of(job)
+        failure = await self._failure_of(job, job=str(key))
+        self._moved_at = time.monotonic()
         if isinstance(failure, OUTAGES):
             await self._back_off()
         elif failure:
@@ -93,12 +120,12 @@ class Loop(abc.ABC):
         self._busy.remove(key)
         self.wake()
 
-    async def _failure_of(self, job: Job) -> Exception | None:
+    async def _failure_of(self, work: Job, **about: str) -> Exception | None:
         try:
-            await job()
+            await work()
         except Exception as error:  # noqa: BLE001
-            is_outage = isinstance(error, OUTAGES)
-            _log.warning("a background loop failed", loop=self._name, error=str(error), exc_info=not is_outage)
+            is_a_bug = not isinstance(error, OUTAGES)
+            _log.warning("a background loop failed", loop=self._name, **about, error=str(error), exc_info=is_a_bug)
             self._errors.inc()
             return error
         return None

@@ -17,7 +17,7 @@ from perdure.store.gauges import Reading
 _OF_A_RUN: Final = ("namespace", "workflow")
 _LONG: Final = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
 _SHORT: Final = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 20, 30, 60, 300)
-_OUTCOMES: Final[Mapping[type[Event], str]] = {
+OUTCOMES: Final[Mapping[type[Event], str]] = {
     e.TaskSucceeded: "succeeded",
     e.TaskFailed: "failed",
     e.TaskLeaseExpired: "lost",
@@ -25,6 +25,7 @@ _OUTCOMES: Final[Mapping[type[Event], str]] = {
 }
 _GAUGES: Final = {
     "runs": ("Unfinished runs.", (*_OF_A_RUN, "phase")),
+    "runs_without_journal": ("Runs that stalled because the database lost events of theirs.", ("namespace",)),
     "tasks": ("Tasks of unfinished runs.", (*_OF_A_RUN, "status")),
     "workers": ("Workers that are live, or were lost in the last hour.", ("namespace", "status")),
     "dead_letters_pending": ("Dead letters that nobody has dealt with.", _OF_A_RUN),
@@ -55,6 +56,7 @@ class Metrics:
         self._task_duration = histogram("task_duration", "From an attempt's start to its report.", _LONG)
         self._start_latency = histogram("task_start_latency", "From a task being ready to its start.", _SHORT)
         self._recovery = histogram("recovery", "From a lost attempt's last heartbeat to the next start.", _SHORT)
+        self.leader = Gauge("perdure_leader", "1 on the replica that leads.", registry=registry)
         Gauge("perdure_build_info", "Always 1.", ["version"], registry=registry).labels(__version__).set(1)
 
     def count(self, after: State, entries: Iterable[Entry]) -> None:
@@ -76,7 +78,7 @@ class Metrics:
         return generate_latest(self._registry) + generate_latest(fresh)
 
     def _count_for_task(self, labels: tuple[str, str], task: Task, event: e.TaskEvent, time: datetime) -> None:
-        if event.attempt and (outcome := _OUTCOMES.get(type(event))):
+        if event.attempt and (outcome := OUTCOMES.get(type(event))):
             self._attempts.labels(*labels, outcome).inc()
         match event:
             case e.TaskStarted() if task.worker:

@@ -114,7 +114,7 @@ class Catalog(Protocol):
         """Returns the UID of its run, once that has a journal."""
 
     async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
-        """Cancel a Run that has no journal. False if there is no such Run."""
+        """Cancel a Run that has no journal, or one that was set aside. False if there is no such Run."""
 
     async def signal_unaccepted(self, tenant: Tenant, name: str, signal: str, payload: Json) -> bool:
         """Keep a signal for a Run that has no journal yet. False if there is no such Run."""

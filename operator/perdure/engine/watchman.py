@@ -6,11 +6,11 @@ goes, so it stands still while the operator, its Service or Postgres is down.
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Final
 
-import httpx
-
+from perdure.core.statuses import BEATS_TO_SUSPECT
 from perdure.engine.engine import Engine
 from perdure.engine.loops import Loop, Work
 from perdure.store import workers
@@ -22,27 +22,30 @@ _FORGET_EVERY_SECONDS: Final = 60
 
 
 class Watchman(Loop):
-    def __init__(self, engine: Engine, client: httpx.AsyncClient) -> None:
-        """`client` is for the address that workers use."""
+    def __init__(self, engine: Engine, probe: Callable[[], Awaitable[None]]) -> None:
+        """`probe` raises when a heartbeat would not get through."""
         super().__init__("watchman", engine.metrics)
         self.interval = engine.workers.heartbeat / _TICKS_PER_BEAT
         self.is_rewound = asyncio.Event()
         """Set when the clock has gone backwards, which shows that the database was emptied or restored."""
         self._listened = timedelta()
         self._engine = engine
-        self._client = client
+        self._probe = probe
         self._forget_at = 0.0
-        self._listening_since: float | None = None
+        self._listening_since = self._reached_at = 0.0
 
     @property
     def listening_for(self) -> float:
         """How long workers have been able to reach us without a break."""
-        return time.monotonic() - self._listening_since if self._listening_since else 0
+        return self._reached_at - self._listening_since
 
     async def look(self) -> Work:
         engine = self._engine
         await self._read_the_clock()
         await self._probe()
+        if (now := time.monotonic()) - self._reached_at > BEATS_TO_SUSPECT * engine.workers.heartbeat:
+            self._listening_since = now
+        self._reached_at = now
         await workers.tick(engine.db, engine.driver)
         if await workers.judge(engine.db, engine.driver):
             engine.condemned()
@@ -60,15 +63,3 @@ class Watchman(Loop):
             self.is_rewound.set()
         else:
             self._listened = listened
-
-    async def _probe(self) -> None:
-        # On a new connection, as a heartbeat is. One that was kept would outlive a broken Service.
-        try:
-            reply = await self._client.get("/worker/v1/ping", headers={"Connection": "close"})
-            fault = None if reply.is_success else f"status {reply.status_code}"
-        except httpx.HTTPError as error:
-            fault = str(error) or type(error).__name__
-        if fault:
-            self._listening_since = None
-            raise ConnectionError(f"no lease can expire while {self._client.base_url} is failing: {fault}")
-        self._listening_since = self._listening_since or time.monotonic()

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable, Sequence
 
 from perdure.core.events import TaskLeased
+from perdure.core.names import span_id, trace_id
 from perdure.core.state import Task
 from perdure.core.statuses import TaskStatus, WorkerStatus
 from perdure.engine.draft import Draft
@@ -28,6 +29,7 @@ class Workers:
         on_condemned: Callable[[], None],
     ) -> None:
         self.heartbeat = heartbeat
+        self.passes_traceparent = False
         self._db = db
         self._beats = beats
         self._driver = driver
@@ -63,7 +65,7 @@ class Workers:
                 # The reply to this same request may have been lost, and then it gets the same answer.
                 granted = await leases.by_request(self._db, worker.id, request)
             held = ((draft.leased(lease.task, lease.attempt), lease.token) for lease in granted)
-            return [await _assignment(draft, task, token) for task, token in held if task]
+            return [await _assignment(draft, task, token, self.passes_traceparent) for task, token in held if task]
 
         return await self._transitions.apply(wanted.run, decide)
 
@@ -88,9 +90,10 @@ def _id_of(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
-async def _assignment(draft: Draft, task: Task, token: str) -> Assignment:
+async def _assignment(draft: Draft, task: Task, token: str, is_traced: bool) -> Assignment:
     step, payload = draft.course.step_of(task), await draft.payload(task)
     first_run = [draft.run.uid, *draft.course.plan.lineage_of(task.name)][-1]
+    traceparent = f"00-{trace_id(draft.run.uid)}-{span_id(draft.run.uid, task.name, task.attempt)}-01"
     return Assignment(
         token=token,
         run=draft.run.name,
@@ -101,7 +104,7 @@ async def _assignment(draft: Draft, task: Task, token: str) -> Assignment:
         action=step.action_with(payload.action),
         side_effects=bool(step.side_effects),
         input=payload.input,
-        env=payload.env,
+        env=({"TRACEPARENT": traceparent} if is_traced else {}) | payload.env,
         secret_env=[name for name, reference in step.references.items() if reference.secret_key_ref],
         timeout=step.timeout,
     )

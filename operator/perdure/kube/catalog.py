@@ -1,10 +1,8 @@
 """What the user API does with Workflow and Run objects, once it has checked the caller's rights."""
 
-from typing import Final
-
 from perdure.engine.ports import ConflictError, Tenant
 from perdure.kube import statuses
-from perdure.kube.client import RUNS, SCENARIOS, ApiError, Client, Object, Resource
+from perdure.kube.client import RUNS, SCENARIOS, ApiError, Client, Object, Resource, named_after
 from perdure.kube.runs import Runs, is_accepted
 from perdure.kube.scenarios import Scenarios, run_name
 from perdure.kube.workflows import Workflows
@@ -14,8 +12,6 @@ from perdure.spec.scenario import ScenarioSpec
 from perdure.spec.values import Json
 from perdure.store import journal
 from perdure.store.database import Database
-
-_PREFIX_CHARACTERS: Final = 57
 
 
 class ClusterCatalog:
@@ -30,20 +26,21 @@ class ClusterCatalog:
         return await self._workflows.definition(tenant.name, name)
 
     async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
-        metadata = {"name": name} if name else _named_after(spec.workflow or "run")
+        metadata = {"name": name} if name else named_after(spec.workflow or "run")
         return await self._begin(tenant, await self._create(tenant, RUNS, "Run", metadata, spec))
 
     async def create_scenario(self, tenant: Tenant, spec: ScenarioSpec, prefix: str) -> str:
         # Tried first, so that a request which cannot be met leaves no failed Scenario behind.
         await self._scenarios.check(tenant.name, spec.written())
-        body = await self._create(tenant, SCENARIOS, "Scenario", _named_after(prefix), spec)
+        body = await self._create(tenant, SCENARIOS, "Scenario", named_after(prefix), spec)
         await self._scenarios.refresh(body)
         if run := await self._cluster.get(RUNS.path(tenant.name, run_name(body))):
             return await self._begin(tenant, run)
         raise ConflictError(f'Scenario "{body["metadata"]["name"]}" was created, but has no Run. Its status says why')
 
     async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
-        if not (body := await self._unaccepted(tenant, name)):
+        body = await self._cluster.get(RUNS.path(tenant.name, name))
+        if body is None or ((head := await journal.head(self._db, body["metadata"]["uid"])) and head.driver):
             return False
         if statuses.is_finished(body) and not body["spec"].get("cancel"):
             raise ConflictError(f'run "{name}" has already ended as {body["status"]["phase"]}')
@@ -62,14 +59,11 @@ class ClusterCatalog:
         return True
 
     async def why_unaccepted(self, tenant: Tenant, name: str) -> str | None:
-        if not (body := await self._unaccepted(tenant, name)):
+        body = await self._cluster.get(RUNS.path(tenant.name, name))
+        if body is None or await journal.head(self._db, body["metadata"]["uid"]):
             return None
         unsaid = "the database no longer has it" if statuses.is_finished(body) else "the operator has not seen it yet"
         return str(body.get("status", {}).get("message", unsaid))
-
-    async def _unaccepted(self, tenant: Tenant, name: str) -> Object | None:
-        body = await self._cluster.get(RUNS.path(tenant.name, name))
-        return body if body and not await journal.head(self._db, body["metadata"]["uid"]) else None
 
     async def _patch(self, body: Object, spec: Object) -> None:
         patch = {"metadata": {"uid": body["metadata"]["uid"]}, "spec": spec}
@@ -88,7 +82,3 @@ class ClusterCatalog:
         if why := await self.why_unaccepted(tenant, name := run["metadata"]["name"]):
             raise ConflictError(f'Run "{name}" was created, but has not begun: {why}')
         return str(run["metadata"]["uid"])
-
-
-def _named_after(name: str) -> Object:
-    return {"generateName": f"{name[:_PREFIX_CHARACTERS].rstrip('-.')}-"}

@@ -17,6 +17,7 @@ Object: TypeAlias = dict[str, Json]
 
 _TIMEOUT_SECONDS: Final = 20
 _PAGE: Final = 200
+_PREFIX_CHARACTERS: Final = 57
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,16 @@ SCENARIOS: Final = Resource(API_VERSION, "scenarios")
 PODS: Final = Resource("v1", "pods")
 EVENTS: Final = Resource("v1", "events")
 NAMESPACES: Final = Resource("v1", "namespaces")
+
+
+def stub(namespace: str, name: str, uid: str) -> Object:
+    """Enough of an object to look it up."""
+    return {"metadata": {"namespace": namespace, "name": name, "uid": uid}}
+
+
+def named_after(name: str) -> Object:
+    """Metadata from which the API server makes up a name."""
+    return {"generateName": f"{name[:_PREFIX_CHARACTERS].rstrip('-.')}-"}
 
 
 def owned_by(kind: str, metadata: Object) -> Object:

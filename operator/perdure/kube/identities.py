@@ -3,7 +3,7 @@
 from typing import Final
 
 from perdure.engine.ports import Access, ForbiddenError, NotFoundError, Tenant, UnauthenticatedError
-from perdure.kube.client import NAMESPACES, Client, Object, Resource
+from perdure.kube.client import NAMESPACES, ApiError, Client, Object, Resource
 from perdure.spec.base import GROUP
 from perdure.store.workers import Identity
 
@@ -15,7 +15,12 @@ _EXTRA: Final = "authentication.kubernetes.io/"
 
 
 async def tenant(cluster: Client, namespace: str) -> Tenant:
-    found = await cluster.get(NAMESPACES.path(None, namespace))
+    try:
+        found = await cluster.get(NAMESPACES.path(None, namespace))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        raise NotFoundError(f'this installation of Perdure does not serve namespace "{namespace}"') from None
     if found is None:
         raise NotFoundError(f'there is no namespace "{namespace}"')
     return Tenant(namespace, found["metadata"]["uid"])

@@ -8,32 +8,37 @@ from perdure.engine.ports import CannotStartError, Launch, NotYetError
 from perdure.kube import pod_spec
 from perdure.kube.client import PODS, ApiError, Client
 from perdure.kube.pod_spec import Installation
+from perdure.kube.runs import Runs
 from perdure.store import workers
 
 # Until Kubernetes has noticed a dead node for itself.
 _AVOID_SECONDS: Final = 120
 _PASSING: Final = re.compile(
-    r"exceeded quota|status unknown for quota|serviceaccount \S+ not found|being terminated|cannot create resource"
+    r"exceeded quota|status unknown for quota|serviceaccount \S+ not found|being terminated|cannot \w+ resource"
 )
 
 
 class PodLauncher:
-    def __init__(self, cluster: Client, engine: Engine, installation: Installation) -> None:
+    def __init__(self, cluster: Client, engine: Engine, runs: Runs, installation: Installation) -> None:
         self._cluster = cluster
         self._engine = engine
+        self._runs = runs
         self._installation = installation
 
     async def launch(self, launch: Launch) -> None:
         silent_nodes = await workers.silent_nodes(self._engine.db, self._engine.driver, _AVOID_SECONDS)
         pod = pod_spec.build(launch, self._installation, silent_nodes)
         try:
+            if not await self._runs.may_execute(launch.run):
+                raise NotYetError("its Run is gone, or is at odds with its journal")
             await self._cluster.send("POST", PODS.path(launch.run.namespace), pod, fieldValidation="Strict")
         except ConnectionError as error:
             raise NotYetError(str(error)) from error
         except ApiError as error:
-            if error.reason == "AlreadyExists":
-                return
             cause = str(error).removeprefix(f'pods "{launch.name}" is forbidden: ')
+            # Quota is checked before the name, and this very Pod may be what has used it up.
+            if error.reason == "AlreadyExists" or ("quota" in cause and await self._cluster.get(PODS.path_of(pod))):
+                return
             if error.status in (401, 404, 409) or (error.status == 403 and _PASSING.search(cause)):
                 raise NotYetError(f"waiting for quota ({cause})" if "quota" in cause else cause) from None
             raise CannotStartError(f"Kubernetes refused the Pod: {cause}") from None

@@ -8,6 +8,7 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Final
 
 from perdure.engine.ports import Launch
@@ -31,9 +32,15 @@ _PORTABLE_PYTHON: Final = (
     *(f"{_RUNTIME}/lib/ld.so", "--library-path", f"{_RUNTIME}/lib"),
     *(f"{_RUNTIME}/bin/python", "-I", "-S"),
 )
+_TOKEN: Final[Object] = {"serviceAccountToken": {"audience": WORKER_AUDIENCE, "path": "token"}}
+# By way of an annotation, since the operator may create nothing else in a tenant's namespace.
+_AUTHORITY: Final = f"{GROUP}/api-authority"
+_AUTHORITY_FILE: Final[Object] = {
+    "downwardAPI": {"items": [{"path": "ca.crt", "fieldRef": {"fieldPath": f"metadata.annotations['{_AUTHORITY}']"}}]}
+}
 _AS_WRITTEN: Final[Sequence[str]] = (
     *("nodeSelector", "tolerations", "topologySpreadConstraints", "priorityClassName", "runtimeClassName"),
-    *("imagePullSecrets", "serviceAccountName"),
+    "serviceAccountName",
 )
 
 
@@ -42,6 +49,9 @@ class Installation:
     server: str
     worker_image: str
     worker_pull_policy: str
+    worker_pull_secrets: Sequence[str]
+    authority: Path | None
+    """The certificate by which a worker knows the API, if that has TLS."""
 
 
 def build(launch: Launch, installation: Installation, silent_nodes: Mapping[str, float]) -> Object:
@@ -49,10 +59,9 @@ def build(launch: Launch, installation: Installation, silent_nodes: Mapping[str,
     image = installation.worker_image if launch.image is None else launch.image
     is_foreign = image != installation.worker_image
     folders = ["home", "scratch", *(["runtime"] if is_foreign else [])]
-    confined = {"securityContext": _confinement(pod.security_context)}
+    confined = {"securityContext": _confinement(written.get("securityContext", {}))}
     setup = [_runtime_copier(installation, pod.resources)] if is_foreign else []
     sidecars = [sidecar.written() | {"restartPolicy": "Always"} for sidecar in pod.sidecars]
-    token = {"serviceAccountToken": {"audience": WORKER_AUDIENCE, "path": "token"}}
     step = {
         "name": STEP_CONTAINER,
         "image": image,
@@ -70,21 +79,28 @@ def build(launch: Launch, installation: Installation, silent_nodes: Mapping[str,
     }
     spec: Object = {
         **{field: written[field] for field in _AS_WRITTEN if field in written},
+        "imagePullSecrets": [
+            *(pod.image_pull_secrets or ()),
+            *({"name": name} for name in installation.worker_pull_secrets),
+        ],
         "restartPolicy": "Never",
         "terminationGracePeriodSeconds": _GRACE_SECONDS,
         "automountServiceAccountToken": pod.service_account_name is not None,
         "enableServiceLinks": False,
-        "securityContext": _identity(pod.security_context),
+        "securityContext": _identity(written.get("securityContext", {})),
         "affinity": _avoiding(silent_nodes, pod.affinity or {}),
         "initContainers": [container | confined for container in (*setup, *sidecars)],
         "containers": [step | confined],
         "volumes": [
             *({"name": f"perdure-{folder}", "emptyDir": {}} for folder in folders),
-            {"name": "perdure-identity", "projected": {"sources": [token]}},
+            {
+                "name": "perdure-identity",
+                "projected": {"sources": [_TOKEN, *([_AUTHORITY_FILE] if installation.authority else [])]},
+            },
             *written.get("volumes", ()),
         ],
     }
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": _metadata(launch), "spec": spec}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": _metadata(launch, installation), "spec": spec}
 
 
 def run_label(name: str) -> str:
@@ -93,10 +109,12 @@ def run_label(name: str) -> str:
     return f"{name[: _LABEL_CHARACTERS - 11]}-{hashlib.sha256(name.encode()).hexdigest()[:10]}"
 
 
-def _metadata(launch: Launch) -> Object:
+def _metadata(launch: Launch, installation: Installation) -> Object:
     run, pod = launch.run, launch.step.pod
     ours = {RUN_LABEL: run_label(run.name), RUN_UID_LABEL: run.uid}
     notes = {f"{GROUP}/task": launch.task.name, START_TIMEOUT: str(pod.start_timeout)}
+    if installation.authority:
+        notes[_AUTHORITY] = installation.authority.read_text(encoding="utf-8")
     return {
         "name": launch.name,
         "namespace": run.namespace,
@@ -110,8 +128,9 @@ def _command(python: Sequence[str], installation: Installation, launch: Launch) 
     limits = (launch.step.pod.resources or {}).get("limits")
     memory = [f"--memory-limit={limits['memory']}"] if isinstance(limits, dict) and "memory" in limits else []
     chaos = ["--chaos"] if launch.run.scenario else []
+    tls = ["--ca-file=/perdure/identity/ca.crt"] if installation.authority else []
     paths = ("--token-file=/perdure/identity/token", "--scratch=/perdure/scratch")
-    return [*python, "-m", "perdure_worker", f"--server={installation.server}", *paths, *memory, *chaos]
+    return [*python, "-m", "perdure_worker", f"--server={installation.server}", *paths, *tls, *memory, *chaos]
 
 
 def _references(launch: Launch) -> list[Object]:
@@ -127,7 +146,13 @@ def _runtime_copier(installation: Installation, resources: Object | None) -> Obj
         "name": "perdure-runtime",
         "image": installation.worker_image,
         "imagePullPolicy": installation.worker_pull_policy,
-        "command": ["cp", "-R", "/opt/perdure/runtime/.", _RUNTIME],
+        "command": [
+            "cp",
+            "-R",
+            "/opt/perdure/runtime/.",
+            *(["/opt/perdure/tls/."] if installation.authority else []),
+            _RUNTIME,
+        ],
         # A quota may demand them of every container. They cost nothing, since this one has ended when the step begins.
         "resources": resources,
         "volumeMounts": [_mount("runtime")],

@@ -60,14 +60,18 @@ class Pods:
             case Starting():
                 waiting_for = await self._held_up(pod, state, wanted)
             case Unacknowledged() if self._waited(state.since) > self._lease:
-                node = pod["spec"]["nodeName"]
-                await self._engine.workers.never_came(
-                    Identity(wanted.namespace, wanted.namespace_uid, wanted.name, node)
-                )
-                await self._give_up(pod, wanted, f"node {node} never took up its Pod")
+                await self._unacknowledged(pod, state, wanted)
             case Running() if self._waited(state.since) > self._lease * _LEASES_TO_CLAIM:
                 await self._give_up(pod, wanted, "its Pod started, and never reached the operator")
         await launches.mark_created(self._engine.db, wanted.name, waiting_for=waiting_for)
+
+    async def _unacknowledged(self, pod: Object, state: Unacknowledged, wanted: Wanted) -> None:
+        engine, node = self._engine, pod["spec"]["nodeName"]
+        # Then its kubelet is more likely busy than dead.
+        is_alive = await workers.is_heard_on(engine.db, engine.driver, node)
+        if not is_alive or self._waited(state.since) > self._lease * _LEASES_TO_CLAIM:
+            await engine.workers.never_came(Identity(wanted.namespace, wanted.namespace_uid, wanted.name, node))
+            await self._give_up(pod, wanted, f"node {node} never took up its Pod")
 
     async def _held_up(self, pod: Object, state: Starting, wanted: Wanted) -> str | None:
         fault = state.fault or (await self._mount_fault(pod) if state.is_mounting else None)

@@ -7,6 +7,8 @@ import contextlib
 import functools
 from typing import Final
 
+from perdure.core.records import spell_time
+from perdure.core.state import Run
 from perdure.core.statuses import ENDED, RunPhase
 from perdure.core.views import RunView
 from perdure.engine import resuming
@@ -14,7 +16,8 @@ from perdure.engine.engine import Engine
 from perdure.engine.ports import ConflictError, NotFoundError, Order
 from perdure.engine.transitions import NotOursError
 from perdure.kube import identities, statuses
-from perdure.kube.client import RUNS, Client, Object
+from perdure.kube.announcer import Announcer
+from perdure.kube.client import RUNS, ApiError, Client, Object, stub
 from perdure.kube.scenarios import Scenarios
 from perdure.kube.workflows import Workflows
 from perdure.spec import validation
@@ -27,12 +30,21 @@ from perdure.store import journal, runs
 from perdure.store.runs import RunRef
 
 ACCEPTED: Final = f"{GROUP}/accepted"
-"""Holds the Run's own UID, so that a copy of the manifest is a new Run."""
+"""Holds the Run's own UID, which tells a copy of the object from the original."""
 
 _JOURNAL_LOST: Final = (
     "the database has lost all or part of this Run's journal, so the Run will not go on. "
     "Check what it had done, then create a new Run"
 )
+_A_COPY: Final = (
+    "this is a copy of a Run that was already accepted, as a restore makes one, so it does not execute. "
+    f"To run it again, remove its annotation {ACCEPTED}"
+)
+
+
+def is_without_journal(body: Object) -> bool:
+    reasons = {each["reason"] for each in body.get("status", {}).get("conditions", ())}
+    return "JournalLost" in reasons and not statuses.is_finished(body)
 
 
 def is_settled(body: Object) -> bool:
@@ -43,24 +55,42 @@ def is_settled(body: Object) -> bool:
 
 class Runs:
     def __init__(
-        self, cluster: Client, engine: Engine, workflows: Workflows, scenarios: Scenarios, own_namespace: str
+        self,
+        cluster: Client,
+        engine: Engine,
+        workflows: Workflows,
+        scenarios: Scenarios,
+        announcer: Announcer,
+        barred_namespace: str | None,
     ) -> None:
         self._cluster = cluster
         self._engine = engine
         self._workflows = workflows
         self._scenarios = scenarios
-        self._own_namespace = own_namespace
+        self._announcer = announcer
+        self._barred_namespace = barred_namespace
 
     async def publish(self, run: RunRef) -> None:
-        await self.refresh({"metadata": {"namespace": run.namespace, "name": run.name, "uid": run.uid}})
+        try:
+            await self.refresh(stub(run.namespace, run.name, run.uid))
+        except ApiError as error:
+            # Its namespace is no longer served. Should it be again, the sweep catches up.
+            if error.status != 403:
+                raise
+
+    async def may_execute(self, run: Run) -> bool:
+        """Asked before each Pod, since the database may have been restored a moment ago."""
+        body = await self._cluster.get(RUNS.path(run.namespace, run.name))
+        if body and _is_still(body, run.uid) and is_accepted(body) and not await self._has_lost_events(body):
+            return True
+        await self.refresh(stub(run.namespace, run.name, run.uid))
+        return False
 
     async def refresh(self, stale: Object) -> None:
         """Reconcile the Run as it is now. Only this fresh look can prove that it was deleted."""
         uid = stale["metadata"]["uid"]
         with contextlib.suppress(NotOursError):
-            while body := await self._cluster.get(RUNS.path_of(stale)):
-                if body["metadata"]["uid"] != uid or "deletionTimestamp" in body["metadata"]:
-                    break
+            while (body := await self._cluster.get(RUNS.path_of(stale))) and _is_still(body, uid):
                 if await self._reconcile(body):
                     return
             with contextlib.suppress(NotFoundError):
@@ -68,12 +98,10 @@ class Runs:
 
     async def _reconcile(self, body: Object) -> bool:
         """False when the object changed meanwhile."""
-        # Read after the object, so a journal that is shorter than the status says has really lost events.
-        run = await runs.view(self._engine.db, body["metadata"]["uid"])
-        if is_accepted(body) and (run is None or run.seq < body.get("status", {}).get("seq", 0)):
+        if is_accepted(body) and await self._has_lost_events(body):
             await self._engine.runs.set_aside(body["metadata"]["uid"])
             status = _without_journal(body)
-        elif run:
+        elif run := await runs.view(self._engine.db, body["metadata"]["uid"]):
             return await self._follow(body, run)
         elif statuses.is_finished(body):
             status = RunStatus.model_validate(body["status"])
@@ -81,14 +109,26 @@ class Runs:
             status = refusal
         else:
             return await self._reconcile(body)
-        return await statuses.write(self._cluster, RUNS, body, status)
+        is_written = await statuses.write(self._cluster, RUNS, body, status)
+        if is_written and status.message and status.message != body.get("status", {}).get("message"):
+            is_warning = status.phase != RunPhase.CANCELLED
+            self._announcer.announce(body, status.conditions[0].reason, status.message, is_warning=is_warning)
+        return is_written
+
+    async def _has_lost_events(self, body: Object) -> bool:
+        """The number alone would not do, since a journal that was restored may have grown back to it."""
+        status = body.get("status", {})
+        time = await journal.time_at(self._engine.db, body["metadata"]["uid"], status.get("seq", 1))
+        return time is None or status.get("lastEventAt") not in (None, spell_time(time))
 
     async def _accept(self, body: Object) -> RunStatus | None:
         """Begin the Run's journal, or say why not."""
         uid, namespace, name = (body["metadata"][key] for key in ("uid", "namespace", "name"))
         if body["spec"].get("cancel"):
             return statuses.of_unaccepted_run(RunPhase.CANCELLED, "Cancelled", "cancelled before it began")
-        if namespace == self._own_namespace:
+        if body["metadata"].get("annotations", {}).get(ACCEPTED):
+            return statuses.of_stalled_run({"phase": RunPhase.CREATED.value}, "AlreadyAccepted", _A_COPY)
+        if namespace == self._barred_namespace:
             message = "a Run in the operator's own namespace could read its credentials. Use another namespace"
             return statuses.of_unaccepted_run(RunPhase.FAILED, "Forbidden", message)
         engine, definitions = self._engine, functools.partial(self._workflows.definition, namespace)
@@ -139,6 +179,10 @@ class Runs:
         return await statuses.write(self._cluster, RUNS, body, statuses.of_run(run, tasks, await runs.output(db, run)))
 
 
+def _is_still(body: Object, uid: str) -> bool:
+    return body["metadata"]["uid"] == uid and "deletionTimestamp" not in body["metadata"]
+
+
 def is_accepted(body: Object) -> bool:
     # The status counts too, because `kubectl replace` drops the annotation.
     marked = body["metadata"].get("annotations", {}).get(ACCEPTED) == body["metadata"]["uid"]
@@ -151,5 +195,5 @@ def _without_journal(body: Object) -> RunStatus:
         return RunStatus.model_validate(last)
     if body["spec"].get("cancel"):
         ended = statuses.of_unaccepted_run(RunPhase.CANCELLED, "JournalLost", "cancelled after its journal was lost")
-        return ended.model_copy(update={"seq": last.get("seq")})
+        return ended.model_copy(update={"seq": last.get("seq"), "last_event_at": last.get("lastEventAt")})
     return statuses.of_stalled_run(last, "JournalLost", _JOURNAL_LOST)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Final
 
+from perdure.core.records import spell_time
 from perdure.core.statuses import ENDED, FINISHED, RunPhase
 from perdure.core.views import RunView
 from perdure.kube.client import Client, Object, Resource
@@ -26,6 +27,7 @@ def of_run(run: RunView, tasks: Sequence[NotableTask], output: Json) -> RunStatu
     return _in_phase(run.phase, run.phase.title(), run.message).model_copy(
         update={
             "seq": run.seq,
+            "last_event_at": spell_time(run.last_event_at),
             "started_at": _stamp(run.started_at),
             "finished_at": _stamp(run.finished_at),
             "progress": f"{finished}/{sum(run.counts.values())}",

@@ -1,46 +1,121 @@
 """The watches, from kopf. It keeps no state in the objects and adds no finalizers, so uninstalling blocks nothing."""
 
 import asyncio
-from collections.abc import Callable, Mapping
-from typing import Any
+import contextlib
+import signal
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from typing import Any, Final
 
 import kopf
 
-from perdure.kube.client import PODS, Object, Resource
+from perdure.engine.loops import Loop, Work, stop
+from perdure.engine.metrics import Metrics
+from perdure.kube.client import PODS, Client, Object, Resource
 from perdure.kube.pod_spec import RUN_UID_LABEL
 
+# A connection that has gone silent is given up after this, so a watch that lags for longer is dead.
+_CONNECTION_SECONDS: Final = 75
+_STOPPING_SECONDS: Final = 5
 
-async def watch(hints: Mapping[Resource, Callable[[Object, bool], None]], until: asyncio.Event) -> None:
-    """Pass on each event's object, and whether it was deleted. Also returns on SIGTERM or SIGINT, which kopf hears."""
-    registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
-    kopf.on.login(registry=registry)(kopf.login_with_service_account)
-    for resource, hint in hints.items():
-        kopf.on.event(resource.api_version, resource.plural, id=resource.plural, registry=registry)(_handler(hint))
+
+class Watch(Loop):
+    """Of one namespace, or with None of all. It also lists, and so can tell when it has gone deaf."""
+
+    longest_lag = 2.0 * _CONNECTION_SECONDS
+
+    def __init__(
+        self,
+        cluster: Client,
+        metrics: Metrics,
+        namespace: str | None,
+        hints: Mapping[Resource, Callable[[Object, bool], None]],
+    ) -> None:
+        super().__init__("watch", metrics)
+        self.namespace = namespace
+        self._cluster = cluster
+        self._hints = hints
+        self._heard: dict[Resource, int] = {}
+        self._lags: dict[Resource, tuple[float, float]] = {}
+        """When a list first and last showed a version that the watch had not brought."""
+
+    async def look(self) -> Work:
+        return Work({self.namespace: self._watch})
+
+    async def items(self, resource: Resource) -> AsyncIterator[Object]:
+        selector, newest = {"labelSelector": RUN_UID_LABEL} if resource == PODS else {}, 0
+        async for body in self._cluster.items(resource.path(self.namespace), **selector):
+            newest = max(newest, _version(body))
+            yield body
+        now = time.monotonic()
+        since, _ = self._lags.pop(resource, (now, now))
+        if newest > self._heard.get(resource, 0):
+            self._lags[resource] = since, now
+
+    def complaint(self) -> str | None:
+        dead = [resource.plural for resource, (first, last) in self._lags.items() if last - first > self.longest_lag]
+        return f"the watch of {', '.join(dead)} misses changes" if dead else super().complaint()
+
+    async def _watch(self) -> None:
+        registry = kopf.OperatorRegistry()
+        kopf.on.login(registry=registry)(kopf.login_with_service_account)
+        for each in self._hints:
+            kopf.on.event(each.api_version, each.plural, id=each.plural, registry=registry)(self._handler(each))
+        # Left to itself kopf names the process after its user, and fails when that has no entry in /etc/passwd.
+        identity: Any = "perdure"
+        with _keeping_our_signals():
+            tasks = await kopf.spawn_tasks(
+                registry=registry,
+                settings=_settings(),
+                identity=identity,
+                standalone=True,
+                clusterwide=self.namespace is None,
+                namespaces=[self.namespace] if self.namespace else [],
+            )
+        try:
+            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in ended:
+                task.result()
+        finally:
+            await stop(tasks, _STOPPING_SECONDS)
+
+    async def run(self) -> None:
+        self._lags.clear()
+        await super().run()
+
+    def _handler(self, resource: Resource) -> Callable[..., Any]:
+        async def pass_on(event: Object, **_: object) -> None:
+            self._heard[resource] = max(self._heard.get(resource, 0), _version(event["object"]))
+            self._lags.pop(resource, None)
+            self._hints[resource](event["object"], event["type"] == "DELETED")
+
+        return pass_on
+
+
+def _version(body: Object) -> int:
+    return int(body["metadata"]["resourceVersion"])
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
     settings.scanning.disabled = True
     settings.posting.enabled = False
+    settings.process.ultimate_exiting_timeout = None
     settings.watching.label_selectors[PODS.api_version, PODS.plural] = RUN_UID_LABEL
     settings.watching.chunk_size = 200
     settings.watching.connect_timeout = 10
-    settings.watching.server_timeout = 300
-    settings.watching.client_timeout = 330
-    # Left to itself kopf names the process after its user, and fails when that has no entry in /etc/passwd.
-    identity: Any = "perdure"
-    tasks = await kopf.spawn_tasks(
-        registry=registry, settings=settings, identity=identity, standalone=True, clusterwide=True
-    )
-    tasks = [*tasks, asyncio.create_task(until.wait())]
+    settings.watching.server_timeout = _CONNECTION_SECONDS - 15
+    settings.watching.client_timeout = _CONNECTION_SECONDS
+    return settings
+
+
+@contextlib.contextmanager
+def _keeping_our_signals() -> Iterator[None]:
+    """kopf takes them for itself as it starts."""
+    ours = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in ended:
-            task.result()
+        yield
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-
-
-def _handler(hint: Callable[[Object, bool], None]) -> Callable[..., Any]:
-    async def pass_on(event: Object, **_: object) -> None:
-        hint(event["object"], event["type"] == "DELETED")
-
-    return pass_on
+        for number, handler in ours.items():
+            asyncio.get_running_loop().remove_signal_handler(number)
+            signal.signal(number, handler)

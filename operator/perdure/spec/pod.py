@@ -1,15 +1,46 @@
 """The part of a Pod that a step may shape: an allow-list, in Kubernetes' own spelling.
 
-What lies below these fields is Kubernetes' to define, and the API server checks it when the Pod is created.
+What lies below these fields is Kubernetes' to define, and the API server checks it when the Pod is created. Only
+what would reach the node is refused here, so that a Pod meets the `baseline` level in a namespace that enforces none.
 """
 
-from typing import Literal
+from typing import Final, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from perdure.spec.base import Duration, JsonObject, Model, ObjectName
 
 PullPolicy = Literal["Always", "IfNotPresent", "Never"]
+
+_NOT_THE_NODE: Final = "since a step may not reach its node"
+_PROFILE_ANNOTATIONS: Final = (
+    "container.apparmor.security.beta.kubernetes.io/",
+    "container.seccomp.security.alpha.kubernetes.io/",
+    "seccomp.security.alpha.kubernetes.io/",
+)
+
+
+class Profile(Model):
+    type: Literal["RuntimeDefault", "Localhost"] = Field(description="The runtime's profile, or one on the node.")
+    localhost_profile: str | None = Field(None, description="Which of the node's profiles.")
+
+
+class SeLinuxOptions(Model):
+    level: str = Field(description="The SELinux level.")
+
+
+class SecurityContext(Model):
+    run_as_user: int | None = Field(None, ge=0, description="The user. Root keeps the runtime's usual capabilities.")
+    run_as_group: int | None = Field(None, ge=0, description="The group.")
+    run_as_non_root: bool | None = Field(None, description="Whether root is refused. It is, unless `runAsUser` is 0.")
+    fs_group: int | None = Field(None, ge=0, description="The group that owns the volumes.")
+    fs_group_change_policy: Literal["Always", "OnRootMismatch"] | None = Field(
+        None, description="When a volume's files are given to that group."
+    )
+    supplemental_groups: list[int] | None = Field(None, description="Further groups.")
+    seccomp_profile: Profile | None = Field(None, description="Which system calls are allowed.")
+    app_armor_profile: Profile | None = Field(None, description="The AppArmor profile.")
+    se_linux_options: SeLinuxOptions | None = Field(None, description="The SELinux label.")
 
 
 class Volume(Model):
@@ -38,6 +69,14 @@ class Sidecar(Model):
     volume_mounts: list[JsonObject] | None = Field(None, description="Where the Pod's volumes appear.")
     startup_probe: JsonObject | None = Field(None, description="The step starts once this passes.")
 
+    @field_validator("startup_probe")
+    @classmethod
+    def _names_no_host(cls, probe: JsonObject) -> JsonObject:
+        """It is the kubelet that connects, from the node's own network."""
+        if any(isinstance(action, dict) and action.get("host") for action in probe.values()):
+            raise ValueError(f"cannot name a host, {_NOT_THE_NODE}")
+        return probe
+
 
 class Pod(Model):
     start_timeout: Duration = Field(
@@ -58,9 +97,16 @@ class Pod(Model):
     service_account_name: ObjectName | None = Field(
         None, description="Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted."
     )
-    security_context: JsonObject = Field(
-        {}, description="Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
+    security_context: SecurityContext | None = Field(
+        None, description="Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
     )
     labels: dict[str, str] = Field({}, description="Extra labels.")
     annotations: dict[str, str] = Field({}, description="Extra annotations.")
     sidecars: list[Sidecar] = Field([], description="Containers that start before the step and stop after it.")
+
+    @field_validator("annotations")
+    @classmethod
+    def _set_no_profile(cls, annotations: dict[str, str]) -> dict[str, str]:
+        if any(key.startswith(_PROFILE_ANNOTATIONS) for key in annotations):
+            raise ValueError(f"cannot set a security profile, {_NOT_THE_NODE}. Use securityContext")
+        return annotations

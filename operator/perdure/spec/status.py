@@ -40,6 +40,7 @@ class RunStatus(_Status):
     started_at: str | None = Field(None, description="When the first task started.")
     finished_at: str | None = Field(None, description="When the run ended.")
     seq: int | None = Field(None, description="The number of the latest event in the run's journal.")
+    last_event_at: str | None = Field(None, description="When that event was written, which tells it from any other.")
     progress: str | None = Field(None, description="Finished tasks out of all.")
     task_counts: dict[str, int] | None = Field(None, description="How many tasks have each status.")
     tasks: list[TaskBrief] | None = Field(None, description="Dead and active tasks, ten at most.")

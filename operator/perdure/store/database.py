@@ -7,7 +7,7 @@ import abc
 import contextlib
 import functools
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from importlib import resources
 from typing import Any, Final, Self, TypeVar
 
@@ -29,6 +29,7 @@ _DEFAULTS: Final = {
     "tcp_user_timeout": 10_000,
 }
 _PATIENCE_SECONDS: Final = 5
+_OUTAGES: Final = (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege)
 
 
 class UnavailableError(Exception):
@@ -48,6 +49,16 @@ def connection_options(url: str) -> dict[str, Any]:
         return _DEFAULTS | conninfo_to_dict(url) | {"autocommit": True, "row_factory": dict_row}
     except psycopg.ProgrammingError:
         raise BadAddressError("the database address is not like postgresql://USER:PASSWORD@HOST/NAME") from None
+
+
+@contextlib.contextmanager
+def outages_explained() -> Iterator[None]:
+    try:
+        yield
+    except (psycopg.errors.InvalidSchemaName, psycopg.errors.UndefinedTable) as error:
+        raise EmptiedError("Postgres no longer has Perdure's tables") from error
+    except _OUTAGES as error:
+        raise UnavailableError(f"Postgres is unavailable: {str(error).splitlines()[0]}") from error
 
 
 class Session(abc.ABC):
@@ -72,10 +83,13 @@ class Session(abc.ABC):
 
 
 class Database(Session):
-    def __init__(self, url: str, *, connections: int, application: str = "perdure") -> None:
+    def __init__(self, url: str, *, connections: int, application: str = "perdure", is_pooled: bool = False) -> None:
+        """`is_pooled` is for PgBouncer in transaction mode, through which no statement stays prepared."""
+        unprepared = {"prepare_threshold": None} if is_pooled else {}
+        self._options: dict[str, Any] = {"application_name": application} | connection_options(url) | unprepared
         # A pool's own retries back off without bound. Giving up early leaves it to the next query to try again.
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
-            kwargs={"application_name": application} | connection_options(url),
+            kwargs=self._options,
             min_size=1,
             max_size=connections,
             timeout=_PATIENCE_SECONDS,
@@ -92,15 +106,22 @@ class Database(Session):
 
     @contextlib.asynccontextmanager
     async def _connection(self) -> AsyncIterator[Connection]:
-        try:
-            async with self._pool.connection() as connection:
-                yield connection
-        except (psycopg.errors.InvalidSchemaName, psycopg.errors.UndefinedTable) as error:
-            raise EmptiedError("Postgres no longer has Perdure's tables") from error
-        except psycopg.OperationalError as error:
-            # After a restart every idle connection is broken too, and each would fail a query of its own.
-            await self._pool.check()
-            raise UnavailableError(f"Postgres is unavailable: {str(error).splitlines()[0]}") from error
+        with outages_explained():
+            try:
+                async with self._pool.connection() as connection:
+                    yield connection
+            except psycopg.OperationalError:
+                # After a restart every idle connection is broken too, and each would fail a query of its own.
+                await self._pool.check()
+                raise
+
+    async def listen(self, query: str, react: Callable[[], None]) -> None:
+        """React to each notification, on a connection of its own, until that breaks."""
+        with outages_explained():
+            async with await psycopg.AsyncConnection.connect(**self._options) as connection:
+                await connection.execute(sql_of(query))
+                async for _ in connection.notifies():
+                    react()
 
     @contextlib.asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Session]:

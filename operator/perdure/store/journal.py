@@ -38,6 +38,8 @@ class Commit:
     now: datetime
     change: State
     entries: list[Entry] = field(default_factory=list)
+    tasks_before: dict[int, Task] = field(default_factory=dict)
+    """By the number of each event of an attempt: its task as that event found it."""
     grants: list[Grant] = field(default_factory=list)
     wake_at: datetime | None = None
 
@@ -154,6 +156,10 @@ async def event_at(db: Session, uid: str, seq: int, expected: type[_E]) -> _E:
 async def sized_event_at(db: Session, uid: str, seq: int) -> tuple[Event, int]:
     [row] = await db.execute("journal.at", uid=uid, seq=seq)
     return entry_of(row).event, row["size"]
+
+
+async def time_at(db: Session, uid: str, seq: int) -> datetime | None:
+    return next(iter(await db.column("journal.time_at", uid=uid, seq=seq)), None)
 
 
 def entry_of(row: DictRow) -> Entry:

@@ -79,6 +79,11 @@ async def silent_nodes(db: Session, driver: str, seconds: float) -> dict[str, fl
     return {row["node"]: row["seconds"] for row in rows}
 
 
+async def is_heard_on(db: Session, driver: str, node: str) -> bool:
+    """Whether any worker on the node has reported in lately."""
+    return bool(await db.execute("workers.is_heard_on", driver=driver, node=node, suspect=BEATS_TO_SUSPECT))
+
+
 async def page(db: Session, namespace_uid: str, *, after: str | None, limit: int) -> Page[WorkerView]:
     """Newest first."""
     found = await db.all(

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import json
 import math
+import socket
 import sys
 import time
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 _LEASE_GONE = 410
-_CONNECT_SECONDS = 2.0
+# A Service sends connections to a replica on a dead node for most of a minute, and only a new one can fare better.
+_CONNECT_SECONDS = (0.25, 0.25, 0.25, 0.25, 1.0)
 _ANSWER_SECONDS = 30.0
 _LONGEST_PAUSE_SECONDS = 1.0
 
@@ -29,8 +33,14 @@ class RefusedError(Exception):
 
 
 class Client:
-    def __init__(self, server: str) -> None:
-        self.address = urlsplit(server).netloc
+    def __init__(self, server: str, ca_file: Path | None) -> None:
+        self._server = urlsplit(server)
+        self.address = (self._server.hostname or "", self._server.port or 80)
+        self._tls = None
+        if ca_file:
+            import ssl
+
+            self._tls = ssl.create_default_context(cafile=ca_file)
         self._give_up_at = math.inf
 
     def give_up_in(self, seconds: float) -> None:
@@ -45,16 +55,18 @@ class Client:
                 if time.monotonic() + pause > self._give_up_at:
                     raise
                 if pause < _LONGEST_PAUSE_SECONDS <= 2 * pause:
-                    print(f"perdure: still trying to reach {self.address}: {error}", file=sys.stderr)
+                    print(f"perdure: still trying to reach {self._server.netloc}: {error}", file=sys.stderr)
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def try_once(self, route: str, credential: str, message: dict[str, Any], *, timeout: float) -> Any:
-        connection = http.client.HTTPConnection(self.address, timeout=min(timeout, _CONNECT_SECONDS))
+        connection = http.client.HTTPConnection(self._server.netloc)
         headers = {"Authorization": f"Bearer {credential}", "Content-Type": "application/json"}
         try:
-            connection.connect()
+            connection.sock = self._connect()
             connection.sock.settimeout(timeout)
+            if self._tls:
+                connection.sock = self._tls.wrap_socket(connection.sock, server_hostname=self._server.hostname)
             connection.request("POST", f"/worker/v1/{route}", json.dumps(message).encode(), headers)
             response = connection.getresponse()
             body = response.read()
@@ -68,3 +80,11 @@ class Client:
         if response.status >= 500 or response.getheader("Content-Type") != "application/problem+json":
             raise UnreachableError(f"status {response.status}")
         raise (LeaseGoneError if response.status == _LEASE_GONE else RefusedError)(json.loads(body)["detail"])
+
+    def _connect(self) -> socket.socket:
+        for seconds in _CONNECT_SECONDS:
+            with contextlib.suppress(TimeoutError):
+                connected = socket.create_connection(self.address, seconds)
+                connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                return connected
+        raise TimeoutError("timed out")

@@ -7,7 +7,6 @@ import http.server
 import socket
 import threading
 import time
-from urllib.parse import urlsplit
 
 _CHUNK_BYTES = 65_536
 _CONNECT_SECONDS = 2.0
@@ -16,10 +15,10 @@ _CONNECT_SECONDS = 2.0
 class Relay:
     """Stands between the worker and the engine, where a network would."""
 
-    def __init__(self, engine: str) -> None:
-        self._engine = urlsplit(f"//{engine}")
+    def __init__(self, engine: tuple[str, int]) -> None:
+        self._engine = engine
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self.address = self._listener.getsockname()
         self._cut_until = self._slow_until = self._delay = 0.0
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -38,7 +37,7 @@ class Relay:
         with near, contextlib.suppress(OSError):
             if time.monotonic() < self._slow_until:
                 time.sleep(self._delay)
-            with socket.create_connection((self._engine.hostname, self._engine.port or 80), _CONNECT_SECONDS) as far:
+            with socket.create_connection(self._engine, _CONNECT_SECONDS) as far:
                 far.settimeout(None)
                 threading.Thread(target=self._pump, args=(far, near), daemon=True).start()
                 self._pump(near, far)

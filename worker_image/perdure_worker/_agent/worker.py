@@ -28,6 +28,7 @@ def work(arguments: list[str]) -> int:
     """Returns the exit code, which is 1 when there is something to look into."""
     parser = argparse.ArgumentParser(prog="perdure_worker")
     parser.add_argument("--server", required=True)
+    parser.add_argument("--ca-file", type=Path, help="speak TLS, to a server that this authority vouches for")
     parser.add_argument("--token-file", required=True, type=Path)
     parser.add_argument("--scratch", required=True, type=Path)
     parser.add_argument("--memory-limit", help="the container's limit, to be named when the step exceeds it")
@@ -60,7 +61,7 @@ def _on_termination(react: Callable[[], None]) -> None:
 class _Worker:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
-        self._client = Client(options.server)
+        self._client = Client(options.server, options.ca_file)
         # Made up here, so that each start of the process is a new worker, and a repeated registration is not.
         self._key = os.urandom(24).hex()
         self._attempt: Attempt | None = None

@@ -171,7 +171,7 @@ spec:
                         items:
                           type: object
                           description: The kinds of volume that the `restricted` Pod Security level allows.
-                          required: &id001
+                          required: &id003
                           - name
                           properties:
                             name:
@@ -231,7 +231,7 @@ spec:
                       imagePullPolicy:
                         type: string
                         description: When to pull the step's image.
-                        enum: &id002
+                        enum: &id004
                         - Always
                         - IfNotPresent
                         - Never
@@ -242,7 +242,69 @@ spec:
                       securityContext:
                         type: object
                         description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
-                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          runAsUser:
+                            type: integer
+                            description: The user. Root keeps the runtime's usual capabilities.
+                            minimum: 0
+                          runAsGroup:
+                            type: integer
+                            description: The group.
+                            minimum: 0
+                          runAsNonRoot:
+                            type: boolean
+                            description: Whether root is refused. It is, unless `runAsUser` is 0.
+                          fsGroup:
+                            type: integer
+                            description: The group that owns the volumes.
+                            minimum: 0
+                          fsGroupChangePolicy:
+                            type: string
+                            description: When a volume's files are given to that group.
+                            enum: &id005
+                            - Always
+                            - OnRootMismatch
+                          supplementalGroups:
+                            type: array
+                            description: Further groups.
+                            items:
+                              type: integer
+                          seccompProfile:
+                            type: object
+                            description: Which system calls are allowed.
+                            required: &id001
+                            - type
+                            properties:
+                              type:
+                                type: string
+                                description: The runtime's profile, or one on the node.
+                                enum: &id002
+                                - RuntimeDefault
+                                - Localhost
+                              localhostProfile:
+                                type: string
+                                description: Which of the node's profiles.
+                          appArmorProfile:
+                            type: object
+                            description: The AppArmor profile.
+                            required: *id001
+                            properties:
+                              type:
+                                type: string
+                                description: The runtime's profile, or one on the node.
+                                enum: *id002
+                              localhostProfile:
+                                type: string
+                                description: Which of the node's profiles.
+                          seLinuxOptions:
+                            type: object
+                            description: The SELinux label.
+                            required: &id006
+                            - level
+                            properties:
+                              level:
+                                type: string
+                                description: The SELinux level.
                       labels:
                         type: object
                         description: Extra labels.
@@ -258,7 +320,7 @@ spec:
                         description: Containers that start before the step and stop after it.
                         items:
                           type: object
-                          required: &id003
+                          required: &id007
                           - name
                           - image
                           properties:
@@ -272,7 +334,7 @@ spec:
                             imagePullPolicy:
                               type: string
                               description: When to pull the image.
-                              enum: &id004
+                              enum: &id008
                               - Always
                               - IfNotPresent
                               - Never
@@ -319,7 +381,7 @@ spec:
                 maxItems: 1000
                 items:
                   type: object
-                  required: &id007
+                  required: &id011
                   - name
                   properties:
                     image:
@@ -413,7 +475,7 @@ spec:
                           items:
                             type: object
                             description: The kinds of volume that the `restricted` Pod Security level allows.
-                            required: *id001
+                            required: *id003
                             properties:
                               name:
                                 type: string
@@ -472,7 +534,7 @@ spec:
                         imagePullPolicy:
                           type: string
                           description: When to pull the step's image.
-                          enum: *id002
+                          enum: *id004
                         serviceAccountName:
                           type: string
                           description: Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted.
@@ -480,7 +542,63 @@ spec:
                         securityContext:
                           type: object
                           description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            runAsUser:
+                              type: integer
+                              description: The user. Root keeps the runtime's usual capabilities.
+                              minimum: 0
+                            runAsGroup:
+                              type: integer
+                              description: The group.
+                              minimum: 0
+                            runAsNonRoot:
+                              type: boolean
+                              description: Whether root is refused. It is, unless `runAsUser` is 0.
+                            fsGroup:
+                              type: integer
+                              description: The group that owns the volumes.
+                              minimum: 0
+                            fsGroupChangePolicy:
+                              type: string
+                              description: When a volume's files are given to that group.
+                              enum: *id005
+                            supplementalGroups:
+                              type: array
+                              description: Further groups.
+                              items:
+                                type: integer
+                            seccompProfile:
+                              type: object
+                              description: Which system calls are allowed.
+                              required: *id001
+                              properties:
+                                type:
+                                  type: string
+                                  description: The runtime's profile, or one on the node.
+                                  enum: *id002
+                                localhostProfile:
+                                  type: string
+                                  description: Which of the node's profiles.
+                            appArmorProfile:
+                              type: object
+                              description: The AppArmor profile.
+                              required: *id001
+                              properties:
+                                type:
+                                  type: string
+                                  description: The runtime's profile, or one on the node.
+                                  enum: *id002
+                                localhostProfile:
+                                  type: string
+                                  description: Which of the node's profiles.
+                            seLinuxOptions:
+                              type: object
+                              description: The SELinux label.
+                              required: *id006
+                              properties:
+                                level:
+                                  type: string
+                                  description: The SELinux level.
                         labels:
                           type: object
                           description: Extra labels.
@@ -496,7 +614,7 @@ spec:
                           description: Containers that start before the step and stop after it.
                           items:
                             type: object
-                            required: *id003
+                            required: *id007
                             properties:
                               name:
                                 type: string
@@ -508,7 +626,7 @@ spec:
                               imagePullPolicy:
                                 type: string
                                 description: When to pull the image.
-                                enum: *id004
+                                enum: *id008
                               command:
                                 type: array
                                 description: Replaces the image's entrypoint.
@@ -557,7 +675,7 @@ spec:
                     join:
                       type: string
                       description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
-                      enum: &id008
+                      enum: &id012
                       - all
                       - any
                     if:
@@ -602,7 +720,7 @@ spec:
                     http:
                       type: object
                       description: Makes a request. The output is `{status, headers, body}`.
-                      required: &id009
+                      required: &id013
                       - url
                       properties:
                         url:
@@ -634,13 +752,13 @@ spec:
                             bearer:
                               type: object
                               description: 'Sent as `Authorization: Bearer …`.'
-                              required: &id005
+                              required: &id009
                               - secretKeyRef
                               properties:
                                 secretKeyRef:
                                   type: object
                                   description: The Secret, and the key within it.
-                                  required: &id006
+                                  required: &id010
                                   - name
                                   - key
                                   properties:
@@ -657,7 +775,7 @@ spec:
                             basic:
                               type: object
                               description: 'Sent as `Authorization: Basic …`.'
-                              required: &id010
+                              required: &id014
                               - password
                               properties:
                                 username:
@@ -666,12 +784,12 @@ spec:
                                 usernameFrom:
                                   type: object
                                   description: The user's name, instead of `username`.
-                                  required: *id005
+                                  required: *id009
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: *id006
+                                      required: *id010
                                       properties:
                                         name:
                                           type: string
@@ -686,12 +804,12 @@ spec:
                                 password:
                                   type: object
                                   description: The password.
-                                  required: *id005
+                                  required: *id009
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: *id006
+                                      required: *id010
                                       properties:
                                         name:
                                           type: string
@@ -706,7 +824,7 @@ spec:
                             header:
                               type: object
                               description: Sent in a header of your choice.
-                              required: &id011
+                              required: &id015
                               - name
                               - value
                               properties:
@@ -716,12 +834,12 @@ spec:
                                 value:
                                   type: object
                                   description: Its value.
-                                  required: *id005
+                                  required: *id009
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: *id006
+                                      required: *id010
                                       properties:
                                         name:
                                           type: string
@@ -746,7 +864,7 @@ spec:
                     switch:
                       type: object
                       description: Takes one of several cases. The output is that case's name.
-                      required: &id012
+                      required: &id016
                       - cases
                       properties:
                         cases:
@@ -755,7 +873,7 @@ spec:
                           minItems: 1
                           items:
                             type: object
-                            required: &id013
+                            required: &id017
                             - name
                             - if
                             properties:
@@ -773,7 +891,7 @@ spec:
                     loop:
                       type: object
                       description: Repeats its steps. The output is a list, in the order of the items.
-                      required: &id014
+                      required: &id018
                       - steps
                       properties:
                         over:
@@ -788,7 +906,7 @@ spec:
                           minItems: 1
                           items:
                             type: object
-                            required: *id007
+                            required: *id011
                             properties:
                               image:
                                 type: string
@@ -859,7 +977,7 @@ spec:
                                     type: array
                                     items:
                                       type: object
-                                      required: *id001
+                                      required: *id003
                                       properties:
                                         name:
                                           type: string
@@ -905,13 +1023,55 @@ spec:
                                       x-kubernetes-preserve-unknown-fields: true
                                   imagePullPolicy:
                                     type: string
-                                    enum: *id002
+                                    enum: *id004
                                   serviceAccountName:
                                     type: string
                                     maxLength: 253
                                   securityContext:
                                     type: object
-                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        minimum: 0
+                                      runAsNonRoot:
+                                        type: boolean
+                                      fsGroup:
+                                        type: integer
+                                        minimum: 0
+                                      fsGroupChangePolicy:
+                                        type: string
+                                        enum: *id005
+                                      supplementalGroups:
+                                        type: array
+                                        items:
+                                          type: integer
+                                      seccompProfile:
+                                        type: object
+                                        required: *id001
+                                        properties:
+                                          type:
+                                            type: string
+                                            enum: *id002
+                                          localhostProfile:
+                                            type: string
+                                      appArmorProfile:
+                                        type: object
+                                        required: *id001
+                                        properties:
+                                          type:
+                                            type: string
+                                            enum: *id002
+                                          localhostProfile:
+                                            type: string
+                                      seLinuxOptions:
+                                        type: object
+                                        required: *id006
+                                        properties:
+                                          level:
+                                            type: string
                                   labels:
                                     type: object
                                     additionalProperties:
@@ -924,7 +1084,7 @@ spec:
                                     type: array
                                     items:
                                       type: object
-                                      required: *id003
+                                      required: *id007
                                       properties:
                                         name:
                                           type: string
@@ -933,7 +1093,7 @@ spec:
                                           type: string
                                         imagePullPolicy:
                                           type: string
-                                          enum: *id004
+                                          enum: *id008
                                         command:
                                           type: array
                                           items:
@@ -972,7 +1132,7 @@ spec:
                                   type: string
                               join:
                                 type: string
-                                enum: *id008
+                                enum: *id012
                               if:
                                 x-kubernetes-preserve-unknown-fields: true
                               continueOnFailure:
@@ -1004,7 +1164,7 @@ spec:
                                     type: string
                               http:
                                 type: object
-                                required: *id009
+                                required: *id013
                                 properties:
                                   url:
                                     type: string
@@ -1027,11 +1187,11 @@ spec:
                                     properties:
                                       bearer:
                                         type: object
-                                        required: *id005
+                                        required: *id009
                                         properties:
                                           secretKeyRef:
                                             type: object
-                                            required: *id006
+                                            required: *id010
                                             properties:
                                               name:
                                                 type: string
@@ -1042,17 +1202,17 @@ spec:
                                                 type: boolean
                                       basic:
                                         type: object
-                                        required: *id010
+                                        required: *id014
                                         properties:
                                           username:
                                             type: string
                                           usernameFrom:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -1063,11 +1223,11 @@ spec:
                                                     type: boolean
                                           password:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -1078,17 +1238,17 @@ spec:
                                                     type: boolean
                                       header:
                                         type: object
-                                        required: *id011
+                                        required: *id015
                                         properties:
                                           name:
                                             type: string
                                           value:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -1107,14 +1267,14 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               switch:
                                 type: object
-                                required: *id012
+                                required: *id016
                                 properties:
                                   cases:
                                     type: array
                                     minItems: 1
                                     items:
                                       type: object
-                                      required: *id013
+                                      required: *id017
                                       properties:
                                         name:
                                           type: string
@@ -1126,7 +1286,7 @@ spec:
                                     maxLength: 63
                               loop:
                                 type: object
-                                required: *id014
+                                required: *id018
                                 properties:
                                   over:
                                     x-kubernetes-preserve-unknown-fields: true
@@ -1137,7 +1297,7 @@ spec:
                                     minItems: 1
                                     items:
                                       type: object
-                                      required: *id007
+                                      required: *id011
                                       properties:
                                         image:
                                           type: string
@@ -1208,7 +1368,7 @@ spec:
                                               type: array
                                               items:
                                                 type: object
-                                                required: *id001
+                                                required: *id003
                                                 properties:
                                                   name:
                                                     type: string
@@ -1254,13 +1414,55 @@ spec:
                                                 x-kubernetes-preserve-unknown-fields: true
                                             imagePullPolicy:
                                               type: string
-                                              enum: *id002
+                                              enum: *id004
                                             serviceAccountName:
                                               type: string
                                               maxLength: 253
                                             securityContext:
                                               type: object
-                                              x-kubernetes-preserve-unknown-fields: true
+                                              properties:
+                                                runAsUser:
+                                                  type: integer
+                                                  minimum: 0
+                                                runAsGroup:
+                                                  type: integer
+                                                  minimum: 0
+                                                runAsNonRoot:
+                                                  type: boolean
+                                                fsGroup:
+                                                  type: integer
+                                                  minimum: 0
+                                                fsGroupChangePolicy:
+                                                  type: string
+                                                  enum: *id005
+                                                supplementalGroups:
+                                                  type: array
+                                                  items:
+                                                    type: integer
+                                                seccompProfile:
+                                                  type: object
+                                                  required: *id001
+                                                  properties:
+                                                    type:
+                                                      type: string
+                                                      enum: *id002
+                                                    localhostProfile:
+                                                      type: string
+                                                appArmorProfile:
+                                                  type: object
+                                                  required: *id001
+                                                  properties:
+                                                    type:
+                                                      type: string
+                                                      enum: *id002
+                                                    localhostProfile:
+                                                      type: string
+                                                seLinuxOptions:
+                                                  type: object
+                                                  required: *id006
+                                                  properties:
+                                                    level:
+                                                      type: string
                                             labels:
                                               type: object
                                               additionalProperties:
@@ -1273,7 +1475,7 @@ spec:
                                               type: array
                                               items:
                                                 type: object
-                                                required: *id003
+                                                required: *id007
                                                 properties:
                                                   name:
                                                     type: string
@@ -1282,7 +1484,7 @@ spec:
                                                     type: string
                                                   imagePullPolicy:
                                                     type: string
-                                                    enum: *id004
+                                                    enum: *id008
                                                   command:
                                                     type: array
                                                     items:
@@ -1321,7 +1523,7 @@ spec:
                                             type: string
                                         join:
                                           type: string
-                                          enum: *id008
+                                          enum: *id012
                                         if:
                                           x-kubernetes-preserve-unknown-fields: true
                                         continueOnFailure:
@@ -1353,7 +1555,7 @@ spec:
                                               type: string
                                         http:
                                           type: object
-                                          required: *id009
+                                          required: *id013
                                           properties:
                                             url:
                                               type: string
@@ -1376,11 +1578,11 @@ spec:
                                               properties:
                                                 bearer:
                                                   type: object
-                                                  required: *id005
+                                                  required: *id009
                                                   properties:
                                                     secretKeyRef:
                                                       type: object
-                                                      required: *id006
+                                                      required: *id010
                                                       properties:
                                                         name:
                                                           type: string
@@ -1391,17 +1593,17 @@ spec:
                                                           type: boolean
                                                 basic:
                                                   type: object
-                                                  required: *id010
+                                                  required: *id014
                                                   properties:
                                                     username:
                                                       type: string
                                                     usernameFrom:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -1412,11 +1614,11 @@ spec:
                                                               type: boolean
                                                     password:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -1427,17 +1629,17 @@ spec:
                                                               type: boolean
                                                 header:
                                                   type: object
-                                                  required: *id011
+                                                  required: *id015
                                                   properties:
                                                     name:
                                                       type: string
                                                     value:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -1456,14 +1658,14 @@ spec:
                                           x-kubernetes-preserve-unknown-fields: true
                                         switch:
                                           type: object
-                                          required: *id012
+                                          required: *id016
                                           properties:
                                             cases:
                                               type: array
                                               minItems: 1
                                               items:
                                                 type: object
-                                                required: *id013
+                                                required: *id017
                                                 properties:
                                                   name:
                                                     type: string
@@ -1475,7 +1677,7 @@ spec:
                                               maxLength: 63
                                         loop:
                                           type: object
-                                          required: *id014
+                                          required: *id018
                                           properties:
                                             over:
                                               x-kubernetes-preserve-unknown-fields: true
@@ -1486,7 +1688,7 @@ spec:
                                               minItems: 1
                                               items:
                                                 type: object
-                                                required: *id007
+                                                required: *id011
                                                 properties:
                                                   image:
                                                     type: string
@@ -1557,7 +1759,7 @@ spec:
                                                         type: array
                                                         items:
                                                           type: object
-                                                          required: *id001
+                                                          required: *id003
                                                           properties:
                                                             name:
                                                               type: string
@@ -1603,13 +1805,55 @@ spec:
                                                           x-kubernetes-preserve-unknown-fields: true
                                                       imagePullPolicy:
                                                         type: string
-                                                        enum: *id002
+                                                        enum: *id004
                                                       serviceAccountName:
                                                         type: string
                                                         maxLength: 253
                                                       securityContext:
                                                         type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
+                                                        properties:
+                                                          runAsUser:
+                                                            type: integer
+                                                            minimum: 0
+                                                          runAsGroup:
+                                                            type: integer
+                                                            minimum: 0
+                                                          runAsNonRoot:
+                                                            type: boolean
+                                                          fsGroup:
+                                                            type: integer
+                                                            minimum: 0
+                                                          fsGroupChangePolicy:
+                                                            type: string
+                                                            enum: *id005
+                                                          supplementalGroups:
+                                                            type: array
+                                                            items:
+                                                              type: integer
+                                                          seccompProfile:
+                                                            type: object
+                                                            required: *id001
+                                                            properties:
+                                                              type:
+                                                                type: string
+                                                                enum: *id002
+                                                              localhostProfile:
+                                                                type: string
+                                                          appArmorProfile:
+                                                            type: object
+                                                            required: *id001
+                                                            properties:
+                                                              type:
+                                                                type: string
+                                                                enum: *id002
+                                                              localhostProfile:
+                                                                type: string
+                                                          seLinuxOptions:
+                                                            type: object
+                                                            required: *id006
+                                                            properties:
+                                                              level:
+                                                                type: string
                                                       labels:
                                                         type: object
                                                         additionalProperties:
@@ -1622,7 +1866,7 @@ spec:
                                                         type: array
                                                         items:
                                                           type: object
-                                                          required: *id003
+                                                          required: *id007
                                                           properties:
                                                             name:
                                                               type: string
@@ -1631,7 +1875,7 @@ spec:
                                                               type: string
                                                             imagePullPolicy:
                                                               type: string
-                                                              enum: *id004
+                                                              enum: *id008
                                                             command:
                                                               type: array
                                                               items:
@@ -1670,7 +1914,7 @@ spec:
                                                       type: string
                                                   join:
                                                     type: string
-                                                    enum: *id008
+                                                    enum: *id012
                                                   if:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   continueOnFailure:
@@ -1702,7 +1946,7 @@ spec:
                                                         type: string
                                                   http:
                                                     type: object
-                                                    required: *id009
+                                                    required: *id013
                                                     properties:
                                                       url:
                                                         type: string
@@ -1725,11 +1969,11 @@ spec:
                                                         properties:
                                                           bearer:
                                                             type: object
-                                                            required: *id005
+                                                            required: *id009
                                                             properties:
                                                               secretKeyRef:
                                                                 type: object
-                                                                required: *id006
+                                                                required: *id010
                                                                 properties:
                                                                   name:
                                                                     type: string
@@ -1740,17 +1984,17 @@ spec:
                                                                     type: boolean
                                                           basic:
                                                             type: object
-                                                            required: *id010
+                                                            required: *id014
                                                             properties:
                                                               username:
                                                                 type: string
                                                               usernameFrom:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -1761,11 +2005,11 @@ spec:
                                                                         type: boolean
                                                               password:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -1776,17 +2020,17 @@ spec:
                                                                         type: boolean
                                                           header:
                                                             type: object
-                                                            required: *id011
+                                                            required: *id015
                                                             properties:
                                                               name:
                                                                 type: string
                                                               value:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -1805,14 +2049,14 @@ spec:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   switch:
                                                     type: object
-                                                    required: *id012
+                                                    required: *id016
                                                     properties:
                                                       cases:
                                                         type: array
                                                         minItems: 1
                                                         items:
                                                           type: object
-                                                          required: *id013
+                                                          required: *id017
                                                           properties:
                                                             name:
                                                               type: string
@@ -1824,7 +2068,7 @@ spec:
                                                         maxLength: 63
                                                   loop:
                                                     type: object
-                                                    required: *id014
+                                                    required: *id018
                                                     properties:
                                                       over:
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -1835,7 +2079,7 @@ spec:
                                                         minItems: 1
                                                         items:
                                                           type: object
-                                                          required: *id007
+                                                          required: *id011
                                                           properties:
                                                             image:
                                                               type: string
@@ -1906,7 +2150,7 @@ spec:
                                                                   type: array
                                                                   items:
                                                                     type: object
-                                                                    required: *id001
+                                                                    required: *id003
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -1952,13 +2196,55 @@ spec:
                                                                     x-kubernetes-preserve-unknown-fields: true
                                                                 imagePullPolicy:
                                                                   type: string
-                                                                  enum: *id002
+                                                                  enum: *id004
                                                                 serviceAccountName:
                                                                   type: string
                                                                   maxLength: 253
                                                                 securityContext:
                                                                   type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                  properties:
+                                                                    runAsUser:
+                                                                      type: integer
+                                                                      minimum: 0
+                                                                    runAsGroup:
+                                                                      type: integer
+                                                                      minimum: 0
+                                                                    runAsNonRoot:
+                                                                      type: boolean
+                                                                    fsGroup:
+                                                                      type: integer
+                                                                      minimum: 0
+                                                                    fsGroupChangePolicy:
+                                                                      type: string
+                                                                      enum: *id005
+                                                                    supplementalGroups:
+                                                                      type: array
+                                                                      items:
+                                                                        type: integer
+                                                                    seccompProfile:
+                                                                      type: object
+                                                                      required: *id001
+                                                                      properties:
+                                                                        type:
+                                                                          type: string
+                                                                          enum: *id002
+                                                                        localhostProfile:
+                                                                          type: string
+                                                                    appArmorProfile:
+                                                                      type: object
+                                                                      required: *id001
+                                                                      properties:
+                                                                        type:
+                                                                          type: string
+                                                                          enum: *id002
+                                                                        localhostProfile:
+                                                                          type: string
+                                                                    seLinuxOptions:
+                                                                      type: object
+                                                                      required: *id006
+                                                                      properties:
+                                                                        level:
+                                                                          type: string
                                                                 labels:
                                                                   type: object
                                                                   additionalProperties:
@@ -1971,7 +2257,7 @@ spec:
                                                                   type: array
                                                                   items:
                                                                     type: object
-                                                                    required: *id003
+                                                                    required: *id007
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -1980,7 +2266,7 @@ spec:
                                                                         type: string
                                                                       imagePullPolicy:
                                                                         type: string
-                                                                        enum: *id004
+                                                                        enum: *id008
                                                                       command:
                                                                         type: array
                                                                         items:
@@ -2019,7 +2305,7 @@ spec:
                                                                 type: string
                                                             join:
                                                               type: string
-                                                              enum: *id008
+                                                              enum: *id012
                                                             if:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                             continueOnFailure:
@@ -2051,7 +2337,7 @@ spec:
                                                                   type: string
                                                             http:
                                                               type: object
-                                                              required: *id009
+                                                              required: *id013
                                                               properties:
                                                                 url:
                                                                   type: string
@@ -2074,11 +2360,11 @@ spec:
                                                                   properties:
                                                                     bearer:
                                                                       type: object
-                                                                      required: *id005
+                                                                      required: *id009
                                                                       properties:
                                                                         secretKeyRef:
                                                                           type: object
-                                                                          required: *id006
+                                                                          required: *id010
                                                                           properties:
                                                                             name:
                                                                               type: string
@@ -2089,17 +2375,17 @@ spec:
                                                                               type: boolean
                                                                     basic:
                                                                       type: object
-                                                                      required: *id010
+                                                                      required: *id014
                                                                       properties:
                                                                         username:
                                                                           type: string
                                                                         usernameFrom:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -2110,11 +2396,11 @@ spec:
                                                                                   type: boolean
                                                                         password:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -2125,17 +2411,17 @@ spec:
                                                                                   type: boolean
                                                                     header:
                                                                       type: object
-                                                                      required: *id011
+                                                                      required: *id015
                                                                       properties:
                                                                         name:
                                                                           type: string
                                                                         value:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -2154,14 +2440,14 @@ spec:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                             switch:
                                                               type: object
-                                                              required: *id012
+                                                              required: *id016
                                                               properties:
                                                                 cases:
                                                                   type: array
                                                                   minItems: 1
                                                                   items:
                                                                     type: object
-                                                                    required: *id013
+                                                                    required: *id017
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -2299,7 +2585,7 @@ spec:
                 description: Steps that run after the others, also on failure, timeout or cancellation.
                 items:
                   type: object
-                  required: *id007
+                  required: *id011
                   properties:
                     image:
                       type: string
@@ -2392,7 +2678,7 @@ spec:
                           items:
                             type: object
                             description: The kinds of volume that the `restricted` Pod Security level allows.
-                            required: *id001
+                            required: *id003
                             properties:
                               name:
                                 type: string
@@ -2451,7 +2737,7 @@ spec:
                         imagePullPolicy:
                           type: string
                           description: When to pull the step's image.
-                          enum: *id002
+                          enum: *id004
                         serviceAccountName:
                           type: string
                           description: Runs the Pod as this ServiceAccount, and mounts its API token. By default none is mounted.
@@ -2459,7 +2745,63 @@ spec:
                         securityContext:
                           type: object
                           description: "Overrides, field by field, the Pod's default: user, group and `fsGroup` 65532."
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            runAsUser:
+                              type: integer
+                              description: The user. Root keeps the runtime's usual capabilities.
+                              minimum: 0
+                            runAsGroup:
+                              type: integer
+                              description: The group.
+                              minimum: 0
+                            runAsNonRoot:
+                              type: boolean
+                              description: Whether root is refused. It is, unless `runAsUser` is 0.
+                            fsGroup:
+                              type: integer
+                              description: The group that owns the volumes.
+                              minimum: 0
+                            fsGroupChangePolicy:
+                              type: string
+                              description: When a volume's files are given to that group.
+                              enum: *id005
+                            supplementalGroups:
+                              type: array
+                              description: Further groups.
+                              items:
+                                type: integer
+                            seccompProfile:
+                              type: object
+                              description: Which system calls are allowed.
+                              required: *id001
+                              properties:
+                                type:
+                                  type: string
+                                  description: The runtime's profile, or one on the node.
+                                  enum: *id002
+                                localhostProfile:
+                                  type: string
+                                  description: Which of the node's profiles.
+                            appArmorProfile:
+                              type: object
+                              description: The AppArmor profile.
+                              required: *id001
+                              properties:
+                                type:
+                                  type: string
+                                  description: The runtime's profile, or one on the node.
+                                  enum: *id002
+                                localhostProfile:
+                                  type: string
+                                  description: Which of the node's profiles.
+                            seLinuxOptions:
+                              type: object
+                              description: The SELinux label.
+                              required: *id006
+                              properties:
+                                level:
+                                  type: string
+                                  description: The SELinux level.
                         labels:
                           type: object
                           description: Extra labels.
@@ -2475,7 +2817,7 @@ spec:
                           description: Containers that start before the step and stop after it.
                           items:
                             type: object
-                            required: *id003
+                            required: *id007
                             properties:
                               name:
                                 type: string
@@ -2487,7 +2829,7 @@ spec:
                               imagePullPolicy:
                                 type: string
                                 description: When to pull the image.
-                                enum: *id004
+                                enum: *id008
                               command:
                                 type: array
                                 description: Replaces the image's entrypoint.
@@ -2536,7 +2878,7 @@ spec:
                     join:
                       type: string
                       description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
-                      enum: *id008
+                      enum: *id012
                     if:
                       description: Skips the step, and all that need it, when false.
                       x-kubernetes-preserve-unknown-fields: true
@@ -2579,7 +2921,7 @@ spec:
                     http:
                       type: object
                       description: Makes a request. The output is `{status, headers, body}`.
-                      required: *id009
+                      required: *id013
                       properties:
                         url:
                           type: string
@@ -2610,12 +2952,12 @@ spec:
                             bearer:
                               type: object
                               description: 'Sent as `Authorization: Bearer …`.'
-                              required: *id005
+                              required: *id009
                               properties:
                                 secretKeyRef:
                                   type: object
                                   description: The Secret, and the key within it.
-                                  required: *id006
+                                  required: *id010
                                   properties:
                                     name:
                                       type: string
@@ -2630,7 +2972,7 @@ spec:
                             basic:
                               type: object
                               description: 'Sent as `Authorization: Basic …`.'
-                              required: *id010
+                              required: *id014
                               properties:
                                 username:
                                   type: string
@@ -2638,12 +2980,12 @@ spec:
                                 usernameFrom:
                                   type: object
                                   description: The user's name, instead of `username`.
-                                  required: *id005
+                                  required: *id009
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: *id006
+                                      required: *id010
                                       properties:
                                         name:
                                           type: string
@@ -2658,12 +3000,12 @@ spec:
                                 password:
                                   type: object
                                   description: The password.
-                                  required: *id005
+                                  required: *id009
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: *id006
+                                      required: *id010
                                       properties:
                                         name:
                                           type: string
@@ -2678,7 +3020,7 @@ spec:
                             header:
                               type: object
                               description: Sent in a header of your choice.
-                              required: *id011
+                              required: *id015
                               properties:
                                 name:
                                   type: string
@@ -2686,12 +3028,12 @@ spec:
                                 value:
                                   type: object
                                   description: Its value.
-                                  required: *id005
+                                  required: *id009
                                   properties:
                                     secretKeyRef:
                                       type: object
                                       description: The Secret, and the key within it.
-                                      required: *id006
+                                      required: *id010
                                       properties:
                                         name:
                                           type: string
@@ -2716,7 +3058,7 @@ spec:
                     switch:
                       type: object
                       description: Takes one of several cases. The output is that case's name.
-                      required: *id012
+                      required: *id016
                       properties:
                         cases:
                           type: array
@@ -2724,7 +3066,7 @@ spec:
                           minItems: 1
                           items:
                             type: object
-                            required: *id013
+                            required: *id017
                             properties:
                               name:
                                 type: string
@@ -2740,7 +3082,7 @@ spec:
                     loop:
                       type: object
                       description: Repeats its steps. The output is a list, in the order of the items.
-                      required: *id014
+                      required: *id018
                       properties:
                         over:
                           description: A list, or an expression that gives one. The body sees each as `item`.
@@ -2754,7 +3096,7 @@ spec:
                           minItems: 1
                           items:
                             type: object
-                            required: *id007
+                            required: *id011
                             properties:
                               image:
                                 type: string
@@ -2825,7 +3167,7 @@ spec:
                                     type: array
                                     items:
                                       type: object
-                                      required: *id001
+                                      required: *id003
                                       properties:
                                         name:
                                           type: string
@@ -2871,13 +3213,55 @@ spec:
                                       x-kubernetes-preserve-unknown-fields: true
                                   imagePullPolicy:
                                     type: string
-                                    enum: *id002
+                                    enum: *id004
                                   serviceAccountName:
                                     type: string
                                     maxLength: 253
                                   securityContext:
                                     type: object
-                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        minimum: 0
+                                      runAsNonRoot:
+                                        type: boolean
+                                      fsGroup:
+                                        type: integer
+                                        minimum: 0
+                                      fsGroupChangePolicy:
+                                        type: string
+                                        enum: *id005
+                                      supplementalGroups:
+                                        type: array
+                                        items:
+                                          type: integer
+                                      seccompProfile:
+                                        type: object
+                                        required: *id001
+                                        properties:
+                                          type:
+                                            type: string
+                                            enum: *id002
+                                          localhostProfile:
+                                            type: string
+                                      appArmorProfile:
+                                        type: object
+                                        required: *id001
+                                        properties:
+                                          type:
+                                            type: string
+                                            enum: *id002
+                                          localhostProfile:
+                                            type: string
+                                      seLinuxOptions:
+                                        type: object
+                                        required: *id006
+                                        properties:
+                                          level:
+                                            type: string
                                   labels:
                                     type: object
                                     additionalProperties:
@@ -2890,7 +3274,7 @@ spec:
                                     type: array
                                     items:
                                       type: object
-                                      required: *id003
+                                      required: *id007
                                       properties:
                                         name:
                                           type: string
@@ -2899,7 +3283,7 @@ spec:
                                           type: string
                                         imagePullPolicy:
                                           type: string
-                                          enum: *id004
+                                          enum: *id008
                                         command:
                                           type: array
                                           items:
@@ -2938,7 +3322,7 @@ spec:
                                   type: string
                               join:
                                 type: string
-                                enum: *id008
+                                enum: *id012
                               if:
                                 x-kubernetes-preserve-unknown-fields: true
                               continueOnFailure:
@@ -2970,7 +3354,7 @@ spec:
                                     type: string
                               http:
                                 type: object
-                                required: *id009
+                                required: *id013
                                 properties:
                                   url:
                                     type: string
@@ -2993,11 +3377,11 @@ spec:
                                     properties:
                                       bearer:
                                         type: object
-                                        required: *id005
+                                        required: *id009
                                         properties:
                                           secretKeyRef:
                                             type: object
-                                            required: *id006
+                                            required: *id010
                                             properties:
                                               name:
                                                 type: string
@@ -3008,17 +3392,17 @@ spec:
                                                 type: boolean
                                       basic:
                                         type: object
-                                        required: *id010
+                                        required: *id014
                                         properties:
                                           username:
                                             type: string
                                           usernameFrom:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -3029,11 +3413,11 @@ spec:
                                                     type: boolean
                                           password:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -3044,17 +3428,17 @@ spec:
                                                     type: boolean
                                       header:
                                         type: object
-                                        required: *id011
+                                        required: *id015
                                         properties:
                                           name:
                                             type: string
                                           value:
                                             type: object
-                                            required: *id005
+                                            required: *id009
                                             properties:
                                               secretKeyRef:
                                                 type: object
-                                                required: *id006
+                                                required: *id010
                                                 properties:
                                                   name:
                                                     type: string
@@ -3073,14 +3457,14 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               switch:
                                 type: object
-                                required: *id012
+                                required: *id016
                                 properties:
                                   cases:
                                     type: array
                                     minItems: 1
                                     items:
                                       type: object
-                                      required: *id013
+                                      required: *id017
                                       properties:
                                         name:
                                           type: string
@@ -3092,7 +3476,7 @@ spec:
                                     maxLength: 63
                               loop:
                                 type: object
-                                required: *id014
+                                required: *id018
                                 properties:
                                   over:
                                     x-kubernetes-preserve-unknown-fields: true
@@ -3103,7 +3487,7 @@ spec:
                                     minItems: 1
                                     items:
                                       type: object
-                                      required: *id007
+                                      required: *id011
                                       properties:
                                         image:
                                           type: string
@@ -3174,7 +3558,7 @@ spec:
                                               type: array
                                               items:
                                                 type: object
-                                                required: *id001
+                                                required: *id003
                                                 properties:
                                                   name:
                                                     type: string
@@ -3220,13 +3604,55 @@ spec:
                                                 x-kubernetes-preserve-unknown-fields: true
                                             imagePullPolicy:
                                               type: string
-                                              enum: *id002
+                                              enum: *id004
                                             serviceAccountName:
                                               type: string
                                               maxLength: 253
                                             securityContext:
                                               type: object
-                                              x-kubernetes-preserve-unknown-fields: true
+                                              properties:
+                                                runAsUser:
+                                                  type: integer
+                                                  minimum: 0
+                                                runAsGroup:
+                                                  type: integer
+                                                  minimum: 0
+                                                runAsNonRoot:
+                                                  type: boolean
+                                                fsGroup:
+                                                  type: integer
+                                                  minimum: 0
+                                                fsGroupChangePolicy:
+                                                  type: string
+                                                  enum: *id005
+                                                supplementalGroups:
+                                                  type: array
+                                                  items:
+                                                    type: integer
+                                                seccompProfile:
+                                                  type: object
+                                                  required: *id001
+                                                  properties:
+                                                    type:
+                                                      type: string
+                                                      enum: *id002
+                                                    localhostProfile:
+                                                      type: string
+                                                appArmorProfile:
+                                                  type: object
+                                                  required: *id001
+                                                  properties:
+                                                    type:
+                                                      type: string
+                                                      enum: *id002
+                                                    localhostProfile:
+                                                      type: string
+                                                seLinuxOptions:
+                                                  type: object
+                                                  required: *id006
+                                                  properties:
+                                                    level:
+                                                      type: string
                                             labels:
                                               type: object
                                               additionalProperties:
@@ -3239,7 +3665,7 @@ spec:
                                               type: array
                                               items:
                                                 type: object
-                                                required: *id003
+                                                required: *id007
                                                 properties:
                                                   name:
                                                     type: string
@@ -3248,7 +3674,7 @@ spec:
                                                     type: string
                                                   imagePullPolicy:
                                                     type: string
-                                                    enum: *id004
+                                                    enum: *id008
                                                   command:
                                                     type: array
                                                     items:
@@ -3287,7 +3713,7 @@ spec:
                                             type: string
                                         join:
                                           type: string
-                                          enum: *id008
+                                          enum: *id012
                                         if:
                                           x-kubernetes-preserve-unknown-fields: true
                                         continueOnFailure:
@@ -3319,7 +3745,7 @@ spec:
                                               type: string
                                         http:
                                           type: object
-                                          required: *id009
+                                          required: *id013
                                           properties:
                                             url:
                                               type: string
@@ -3342,11 +3768,11 @@ spec:
                                               properties:
                                                 bearer:
                                                   type: object
-                                                  required: *id005
+                                                  required: *id009
                                                   properties:
                                                     secretKeyRef:
                                                       type: object
-                                                      required: *id006
+                                                      required: *id010
                                                       properties:
                                                         name:
                                                           type: string
@@ -3357,17 +3783,17 @@ spec:
                                                           type: boolean
                                                 basic:
                                                   type: object
-                                                  required: *id010
+                                                  required: *id014
                                                   properties:
                                                     username:
                                                       type: string
                                                     usernameFrom:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -3378,11 +3804,11 @@ spec:
                                                               type: boolean
                                                     password:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -3393,17 +3819,17 @@ spec:
                                                               type: boolean
                                                 header:
                                                   type: object
-                                                  required: *id011
+                                                  required: *id015
                                                   properties:
                                                     name:
                                                       type: string
                                                     value:
                                                       type: object
-                                                      required: *id005
+                                                      required: *id009
                                                       properties:
                                                         secretKeyRef:
                                                           type: object
-                                                          required: *id006
+                                                          required: *id010
                                                           properties:
                                                             name:
                                                               type: string
@@ -3422,14 +3848,14 @@ spec:
                                           x-kubernetes-preserve-unknown-fields: true
                                         switch:
                                           type: object
-                                          required: *id012
+                                          required: *id016
                                           properties:
                                             cases:
                                               type: array
                                               minItems: 1
                                               items:
                                                 type: object
-                                                required: *id013
+                                                required: *id017
                                                 properties:
                                                   name:
                                                     type: string
@@ -3441,7 +3867,7 @@ spec:
                                               maxLength: 63
                                         loop:
                                           type: object
-                                          required: *id014
+                                          required: *id018
                                           properties:
                                             over:
                                               x-kubernetes-preserve-unknown-fields: true
@@ -3452,7 +3878,7 @@ spec:
                                               minItems: 1
                                               items:
                                                 type: object
-                                                required: *id007
+                                                required: *id011
                                                 properties:
                                                   image:
                                                     type: string
@@ -3523,7 +3949,7 @@ spec:
                                                         type: array
                                                         items:
                                                           type: object
-                                                          required: *id001
+                                                          required: *id003
                                                           properties:
                                                             name:
                                                               type: string
@@ -3569,13 +3995,55 @@ spec:
                                                           x-kubernetes-preserve-unknown-fields: true
                                                       imagePullPolicy:
                                                         type: string
-                                                        enum: *id002
+                                                        enum: *id004
                                                       serviceAccountName:
                                                         type: string
                                                         maxLength: 253
                                                       securityContext:
                                                         type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
+                                                        properties:
+                                                          runAsUser:
+                                                            type: integer
+                                                            minimum: 0
+                                                          runAsGroup:
+                                                            type: integer
+                                                            minimum: 0
+                                                          runAsNonRoot:
+                                                            type: boolean
+                                                          fsGroup:
+                                                            type: integer
+                                                            minimum: 0
+                                                          fsGroupChangePolicy:
+                                                            type: string
+                                                            enum: *id005
+                                                          supplementalGroups:
+                                                            type: array
+                                                            items:
+                                                              type: integer
+                                                          seccompProfile:
+                                                            type: object
+                                                            required: *id001
+                                                            properties:
+                                                              type:
+                                                                type: string
+                                                                enum: *id002
+                                                              localhostProfile:
+                                                                type: string
+                                                          appArmorProfile:
+                                                            type: object
+                                                            required: *id001
+                                                            properties:
+                                                              type:
+                                                                type: string
+                                                                enum: *id002
+                                                              localhostProfile:
+                                                                type: string
+                                                          seLinuxOptions:
+                                                            type: object
+                                                            required: *id006
+                                                            properties:
+                                                              level:
+                                                                type: string
                                                       labels:
                                                         type: object
                                                         additionalProperties:
@@ -3588,7 +4056,7 @@ spec:
                                                         type: array
                                                         items:
                                                           type: object
-                                                          required: *id003
+                                                          required: *id007
                                                           properties:
                                                             name:
                                                               type: string
@@ -3597,7 +4065,7 @@ spec:
                                                               type: string
                                                             imagePullPolicy:
                                                               type: string
-                                                              enum: *id004
+                                                              enum: *id008
                                                             command:
                                                               type: array
                                                               items:
@@ -3636,7 +4104,7 @@ spec:
                                                       type: string
                                                   join:
                                                     type: string
-                                                    enum: *id008
+                                                    enum: *id012
                                                   if:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   continueOnFailure:
@@ -3668,7 +4136,7 @@ spec:
                                                         type: string
                                                   http:
                                                     type: object
-                                                    required: *id009
+                                                    required: *id013
                                                     properties:
                                                       url:
                                                         type: string
@@ -3691,11 +4159,11 @@ spec:
                                                         properties:
                                                           bearer:
                                                             type: object
-                                                            required: *id005
+                                                            required: *id009
                                                             properties:
                                                               secretKeyRef:
                                                                 type: object
-                                                                required: *id006
+                                                                required: *id010
                                                                 properties:
                                                                   name:
                                                                     type: string
@@ -3706,17 +4174,17 @@ spec:
                                                                     type: boolean
                                                           basic:
                                                             type: object
-                                                            required: *id010
+                                                            required: *id014
                                                             properties:
                                                               username:
                                                                 type: string
                                                               usernameFrom:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -3727,11 +4195,11 @@ spec:
                                                                         type: boolean
                                                               password:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -3742,17 +4210,17 @@ spec:
                                                                         type: boolean
                                                           header:
                                                             type: object
-                                                            required: *id011
+                                                            required: *id015
                                                             properties:
                                                               name:
                                                                 type: string
                                                               value:
                                                                 type: object
-                                                                required: *id005
+                                                                required: *id009
                                                                 properties:
                                                                   secretKeyRef:
                                                                     type: object
-                                                                    required: *id006
+                                                                    required: *id010
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -3771,14 +4239,14 @@ spec:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   switch:
                                                     type: object
-                                                    required: *id012
+                                                    required: *id016
                                                     properties:
                                                       cases:
                                                         type: array
                                                         minItems: 1
                                                         items:
                                                           type: object
-                                                          required: *id013
+                                                          required: *id017
                                                           properties:
                                                             name:
                                                               type: string
@@ -3790,7 +4258,7 @@ spec:
                                                         maxLength: 63
                                                   loop:
                                                     type: object
-                                                    required: *id014
+                                                    required: *id018
                                                     properties:
                                                       over:
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -3801,7 +4269,7 @@ spec:
                                                         minItems: 1
                                                         items:
                                                           type: object
-                                                          required: *id007
+                                                          required: *id011
                                                           properties:
                                                             image:
                                                               type: string
@@ -3872,7 +4340,7 @@ spec:
                                                                   type: array
                                                                   items:
                                                                     type: object
-                                                                    required: *id001
+                                                                    required: *id003
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -3918,13 +4386,55 @@ spec:
                                                                     x-kubernetes-preserve-unknown-fields: true
                                                                 imagePullPolicy:
                                                                   type: string
-                                                                  enum: *id002
+                                                                  enum: *id004
                                                                 serviceAccountName:
                                                                   type: string
                                                                   maxLength: 253
                                                                 securityContext:
                                                                   type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                  properties:
+                                                                    runAsUser:
+                                                                      type: integer
+                                                                      minimum: 0
+                                                                    runAsGroup:
+                                                                      type: integer
+                                                                      minimum: 0
+                                                                    runAsNonRoot:
+                                                                      type: boolean
+                                                                    fsGroup:
+                                                                      type: integer
+                                                                      minimum: 0
+                                                                    fsGroupChangePolicy:
+                                                                      type: string
+                                                                      enum: *id005
+                                                                    supplementalGroups:
+                                                                      type: array
+                                                                      items:
+                                                                        type: integer
+                                                                    seccompProfile:
+                                                                      type: object
+                                                                      required: *id001
+                                                                      properties:
+                                                                        type:
+                                                                          type: string
+                                                                          enum: *id002
+                                                                        localhostProfile:
+                                                                          type: string
+                                                                    appArmorProfile:
+                                                                      type: object
+                                                                      required: *id001
+                                                                      properties:
+                                                                        type:
+                                                                          type: string
+                                                                          enum: *id002
+                                                                        localhostProfile:
+                                                                          type: string
+                                                                    seLinuxOptions:
+                                                                      type: object
+                                                                      required: *id006
+                                                                      properties:
+                                                                        level:
+                                                                          type: string
                                                                 labels:
                                                                   type: object
                                                                   additionalProperties:
@@ -3937,7 +4447,7 @@ spec:
                                                                   type: array
                                                                   items:
                                                                     type: object
-                                                                    required: *id003
+                                                                    required: *id007
                                                                     properties:
                                                                       name:
                                                                         type: string
@@ -3946,7 +4456,7 @@ spec:
                                                                         type: string
                                                                       imagePullPolicy:
                                                                         type: string
-                                                                        enum: *id004
+                                                                        enum: *id008
                                                                       command:
                                                                         type: array
                                                                         items:
@@ -3985,7 +4495,7 @@ spec:
                                                                 type: string
                                                             join:
                                                               type: string
-                                                              enum: *id008
+                                                              enum: *id012
                                                             if:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                             continueOnFailure:
@@ -4017,7 +4527,7 @@ spec:
                                                                   type: string
                                                             http:
                                                               type: object
-                                                              required: *id009
+                                                              required: *id013
                                                               properties:
                                                                 url:
                                                                   type: string
@@ -4040,11 +4550,11 @@ spec:
                                                                   properties:
                                                                     bearer:
                                                                       type: object
-                                                                      required: *id005
+                                                                      required: *id009
                                                                       properties:
                                                                         secretKeyRef:
                                                                           type: object
-                                                                          required: *id006
+                                                                          required: *id010
                                                                           properties:
                                                                             name:
                                                                               type: string
@@ -4055,17 +4565,17 @@ spec:
                                                                               type: boolean
                                                                     basic:
                                                                       type: object
-                                                                      required: *id010
+                                                                      required: *id014
                                                                       properties:
                                                                         username:
                                                                           type: string
                                                                         usernameFrom:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -4076,11 +4586,11 @@ spec:
                                                                                   type: boolean
                                                                         password:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -4091,17 +4601,17 @@ spec:
                                                                                   type: boolean
                                                                     header:
                                                                       type: object
-                                                                      required: *id011
+                                                                      required: *id015
                                                                       properties:
                                                                         name:
                                                                           type: string
                                                                         value:
                                                                           type: object
-                                                                          required: *id005
+                                                                          required: *id009
                                                                           properties:
                                                                             secretKeyRef:
                                                                               type: object
-                                                                              required: *id006
+                                                                              required: *id010
                                                                               properties:
                                                                                 name:
                                                                                   type: string
@@ -4120,14 +4630,14 @@ spec:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                             switch:
                                                               type: object
-                                                              required: *id012
+                                                              required: *id016
                                                               properties:
                                                                 cases:
                                                                   type: array
                                                                   minItems: 1
                                                                   items:
                                                                     type: object
-                                                                    required: *id013
+                                                                    required: *id017
                                                                     properties:
                                                                       name:
                                                                         type: string

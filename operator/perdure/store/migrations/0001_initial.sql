@@ -6,7 +6,9 @@ CREATE TABLE perdure.drivers (
     name      text PRIMARY KEY,
     heartbeat interval NOT NULL,
     listened  interval NOT NULL DEFAULT '0',
-    ticked_at timestamptz NOT NULL
+    ticked_at timestamptz NOT NULL,
+    leader    text,  -- The replica that looks for work.
+    led_until timestamptz
 );
 
 -- How long, in all, workers have been able to reach this driver. Silence is measured on this clock. It runs on for at
@@ -270,7 +272,9 @@ SELECT tasks.*, tasks.attempt AS attempts,
 FROM perdure.tasks;
 
 CREATE VIEW perdure.run_views AS
-SELECT runs.*, coalesce(error, (
+SELECT runs.*, (SELECT time FROM perdure.events WHERE run = uid AND seq = runs.seq) AS last_event_at, coalesce(CASE
+    WHEN driver IS NULL THEN 'set aside for good: the run had come further than this journal, which has lost events'
+END, error, (
     SELECT format('task "%s" %s', name, CASE
         WHEN status = 'WAITING' THEN ''
         WHEN status = 'READY' AND message IS DISTINCT FROM error THEN 'cannot start yet: '

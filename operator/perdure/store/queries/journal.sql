@@ -112,3 +112,6 @@ ORDER BY seq;
 -- name: at
 SELECT seq, time, type, task, attempt, data, octet_length(data::text) AS size
 FROM perdure.events WHERE run = %(uid)s AND seq = %(seq)s;
+
+-- name: time_at
+SELECT time FROM perdure.events WHERE run = %(uid)s AND seq = %(seq)s;

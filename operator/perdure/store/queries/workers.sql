@@ -4,7 +4,8 @@ VALUES (%(driver)s, make_interval(secs => %(heartbeat)s), perdure.now())
 ON CONFLICT (name) DO UPDATE SET heartbeat = excluded.heartbeat;
 
 -- name: tick
-UPDATE perdure.drivers SET listened = perdure.listened(name), ticked_at = perdure.now() WHERE name = %(driver)s;
+UPDATE perdure.drivers SET listened = perdure.listened(name), ticked_at = greatest(ticked_at, perdure.now())
+WHERE name = %(driver)s;
 
 -- name: listened
 SELECT listened FROM perdure.drivers WHERE name = %(driver)s;
@@ -104,3 +105,9 @@ DELETE FROM perdure.drivers
 WHERE name <> %(driver)s AND ticked_at < perdure.now() - make_interval(secs => %(seconds)s)
   AND NOT EXISTS (SELECT FROM perdure.workers WHERE driver = drivers.name)
   AND NOT EXISTS (SELECT FROM perdure.runs WHERE driver = drivers.name AND finished_at IS NULL);
+
+-- name: is_heard_on
+SELECT 1 FROM perdure.workers JOIN perdure.drivers ON drivers.name = workers.driver
+WHERE driver = %(driver)s AND node = %(node)s AND status IN ('HEALTHY', 'STOPPED')
+  AND last_heartbeat > perdure.now() - heartbeat * %(suspect)s
+LIMIT 1;

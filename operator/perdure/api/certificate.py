@@ -1,0 +1,26 @@
+"""The API's certificate, from a mounted Secret. It is read again and again, so that a renewal needs no restart."""
+
+import ssl
+from pathlib import Path
+
+from perdure.engine.loops import Loop, Work
+from perdure.engine.metrics import Metrics
+
+
+class Certificate(Loop):
+    interval = 60.0
+
+    def __init__(self, folder: Path, metrics: Metrics) -> None:
+        super().__init__("certificate", metrics)
+        self.for_servers = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.for_clients = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._folder = folder
+        self._read()
+
+    async def look(self) -> Work:
+        self._read()
+        return Work()
+
+    def _read(self) -> None:
+        self.for_servers.load_cert_chain(self._folder / "tls.crt", self._folder / "tls.key")
+        self.for_clients.load_verify_locations(self._folder / "ca.crt")

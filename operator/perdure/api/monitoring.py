@@ -1,0 +1,58 @@
+"""Probes and metrics. They are served from the first moment, so that waiting for Postgres is not taken for death."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import Final, Protocol
+
+import structlog
+from fastapi import FastAPI, HTTPException, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from perdure.api import problems
+from perdure.engine import loops
+from perdure.engine.engine import Engine
+from perdure.store.database import UnavailableError
+from perdure.store.gauges import Reading
+
+_GAUGE_SECONDS: Final = 3
+_log = structlog.get_logger("perdure")
+
+
+class Monitored(Protocol):
+    engine: Engine
+
+    async def read_gauges(self) -> list[Reading]: ...
+
+
+def application(started: Callable[[], Monitored | None]) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    problems.install(app)
+
+    def operator() -> Monitored:
+        if found := started():
+            return found
+        raise UnavailableError("the operator is starting, or waiting for Postgres")
+
+    @app.get("/healthz")
+    async def is_alive() -> str:
+        if complaints := "; ".join(loops.complaints()):
+            _log.error("the operator needs a restart", error=complaints)
+            raise HTTPException(503, complaints)
+        return "ok"
+
+    @app.get("/readyz")
+    async def is_ready() -> str:
+        await operator().engine.workers.ping()
+        return "ok"
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        running, readings = operator(), []
+        # The counters matter most during an outage, so they are served without the gauges.
+        with contextlib.suppress(UnavailableError, TimeoutError):
+            async with asyncio.timeout(_GAUGE_SECONDS):
+                readings = await running.read_gauges()
+        return Response(running.engine.metrics.render(readings), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return app

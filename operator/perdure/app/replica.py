@@ -1,0 +1,122 @@
+"""One replica of the operator: which parts it has, which of them run only while it leads, and in what order."""
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator
+
+import httpx
+
+from perdure.api import apps, probe
+from perdure.api.access import Backend
+from perdure.api.certificate import Certificate
+from perdure.app.settings import OperatorSettings
+from perdure.chaos.judge import Judge
+from perdure.chaos.saboteur import Saboteur
+from perdure.engine.dispatcher import Dispatcher
+from perdure.engine.engine import Engine
+from perdure.engine.leadership import Leadership
+from perdure.engine.loops import Loop, running
+from perdure.engine.narration import narrate
+from perdure.engine.nudges import Listener, Nudger
+from perdure.engine.publisher import Publisher
+from perdure.engine.reaper import Reaper
+from perdure.engine.timers import Timers
+from perdure.engine.watchman import Watchman
+from perdure.kube.announcer import Announcer
+from perdure.kube.catalog import ClusterCatalog
+from perdure.kube.client import Client
+from perdure.kube.identities import Identities
+from perdure.kube.inbox import Inbox
+from perdure.kube.injector import ClusterInjector
+from perdure.kube.launcher import PodLauncher
+from perdure.kube.pod_spec import Installation
+from perdure.kube.pods import Pods
+from perdure.kube.runs import Runs
+from perdure.kube.scenarios import Scenarios
+from perdure.kube.stragglers import Stragglers
+from perdure.kube.sweep import Sweep
+from perdure.kube.watches import Watch
+from perdure.kube.workflows import Workflows
+from perdure.store import gauges
+from perdure.store.gauges import Reading
+from perdure.store.launches import Caps
+
+
+class Replica:
+    def __init__(self, settings: OperatorSettings, engine: Engine, cluster: Client) -> None:
+        self.engine = engine
+        engine.transitions.listeners.append(narrate)
+        self._certificate = Certificate(settings.tls_folder, engine.metrics) if settings.tls_folder else None
+        self._own_api = httpx.AsyncClient(
+            base_url=settings.server,
+            verify=self._certificate.for_clients if self._certificate else False,
+            timeout=settings.heartbeat,
+            trust_env=False,
+        )
+        self.watchman = Watchman(engine, functools.partial(probe.reach, self._own_api))
+        self._announcer = Announcer(cluster, engine)
+
+        workflows = Workflows(cluster, engine.sandbox)
+        scenarios = Scenarios(cluster, engine, workflows, may_hit_the_engine=settings.engine_faults)
+        barred = None if settings.runs_in_own_namespace else settings.namespace
+        runs = Runs(cluster, engine, workflows, scenarios, self._announcer, barred)
+        pods = Pods(cluster, engine, self.watchman)
+        catalog = ClusterCatalog(cluster, engine.db, workflows, runs, scenarios)
+        self._backend = Backend(engine, Identities(cluster), catalog)
+
+        inbox = Inbox(engine, workflows, runs, scenarios, pods)
+        watches = [Watch(cluster, engine.metrics, each, inbox.saw) for each in settings.namespaces or (None,)]
+        self._sweep = Sweep(engine, runs, inbox, watches)
+        launcher = PodLauncher(cluster, engine, runs, _installation(settings))
+        after_a_commit = [
+            Reaper(engine),
+            Timers(engine),
+            Dispatcher(engine, launcher, Caps(settings.max_pods, settings.max_pods_per_namespace)),
+            Publisher(engine, runs, scenarios),
+            Saboteur(engine, ClusterInjector(cluster, launcher), may_hit_the_engine=settings.engine_faults),
+            Judge(engine),
+        ]
+        led = [*after_a_commit, *watches, self._sweep, *inbox.backlogs, Stragglers(engine, pods)]
+        # A pooler gives each statement another session, so nothing can listen through it.
+        self._leadership = Leadership(
+            engine, settings.replica, led if settings.pgbouncer else [*led, Listener(engine, after_a_commit)]
+        )
+        # The watchman is among these so that a lease expires on time although the leader was lost with it.
+        self._everywhere: list[Loop] = [self.watchman, self._leadership]
+        if not settings.pgbouncer:
+            self._everywhere.append(Nudger(engine, self._leadership))
+
+    @contextlib.asynccontextmanager
+    async def serving(self, port: int) -> AsyncIterator[None]:
+        """At the end the lead is handed over first, and then the requests that are under way are answered."""
+        async with contextlib.AsyncExitStack() as stack:
+            enter, certificate = stack.enter_async_context, self._certificate
+            await enter(self._own_api)
+            await enter(running(self._announcer, *filter(None, [certificate])))
+            # Nothing may move before we know which journals can be trusted.
+            async with running(self._sweep):
+                await self._sweep.has_swept.wait()
+            tls = certificate.for_servers if certificate else None
+            await enter(apps.serving(apps.api(self._backend), apps.listen("", port), tls))
+            stack.push_async_callback(self._leadership.resign)
+            await enter(running(*self._everywhere))
+            yield
+
+    async def read_gauges(self) -> list[Reading]:
+        """Only the leader has any, so that a sum over the replicas is right."""
+        if not self._leadership.is_held:
+            return []
+        stalled = [
+            Reading("runs_without_journal", [name], count) for name, count in self._sweep.without_journal.items()
+        ]
+        return [*await gauges.read(self.engine.db, self.engine.driver), *stalled]
+
+
+def _installation(settings: OperatorSettings) -> Installation:
+    return Installation(
+        settings.server,
+        settings.worker_image,
+        settings.worker_pull_policy,
+        settings.worker_pull_secrets,
+        settings.tls_folder / "ca.crt" if settings.tls_folder else None,
+    )

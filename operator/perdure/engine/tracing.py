@@ -1,0 +1,97 @@
+"""OpenTelemetry traces: one for each run, with a span for each attempt.
+
+A span is sent whole when it ends, by whichever replica commits that. Its IDs follow from the run, so nothing is kept.
+"""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from opentelemetry.context import Context
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider, sampling
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.sdk.trace.id_generator import IdGenerator
+from opentelemetry.trace import NonRecordingSpan, SpanContext, StatusCode, set_span_in_context
+
+from perdure import __version__
+from perdure.core.events import TaskEvent
+from perdure.core.names import span_id, step_path, trace_id
+from perdure.core.state import Run
+from perdure.core.statuses import RunPhase, TaskStatus
+from perdure.engine.engine import Engine
+from perdure.engine.metrics import OUTCOMES
+from perdure.store.journal import Commit
+
+
+class _GivenIds(IdGenerator):
+    trace = span = 0
+
+    def generate_trace_id(self) -> int:
+        return self.trace
+
+    def generate_span_id(self) -> int:
+        return self.span
+
+
+class Tracing:
+    def __init__(self, engine: Engine, endpoint: str) -> None:
+        self._ids = _GivenIds()
+        resource = Resource.create({"service.name": "perdure", "service.version": __version__})
+        self._provider = TracerProvider(sampling.ALWAYS_ON, resource, shutdown_on_exit=False, id_generator=self._ids)
+        exporter = OTLPSpanExporter(f"{endpoint.rstrip('/')}/v1/traces", timeout=5)
+        self._provider.add_span_processor(BatchSpanProcessor(exporter))
+        self._tracer = self._provider.get_tracer("perdure")
+        engine.transitions.listeners.append(self._on_commit)
+        engine.workers.passes_traceparent = True
+
+    def close(self) -> None:
+        """Sends what is left."""
+        self._provider.shutdown()
+
+    def _on_commit(self, commit: Commit) -> None:
+        run = commit.change.run
+        for entry in commit.entries:
+            if isinstance(event := entry.event, TaskEvent) and event.attempt and (outcome := OUTCOMES.get(type(event))):
+                task = commit.tasks_before[entry.seq]
+                began = task.ready_at if task.status is TaskStatus.LEASED else task.started_at
+                facts: dict[str, str | int] = {
+                    "perdure.task": task.name,
+                    "perdure.attempt": event.attempt,
+                    "perdure.outcome": outcome,
+                }
+                self._send(
+                    run,
+                    step_path(task.name),
+                    span_id(run.uid, task.name, event.attempt),
+                    (began or entry.time, entry.time),
+                    facts | ({"k8s.pod.name": task.worker} if task.worker else {}),
+                    event.tell() if outcome in ("failed", "lost") else None,
+                )
+        if run.finished_at:
+            error = run.error if run.phase is RunPhase.FAILED else None
+            period = run.created_at, run.finished_at
+            self._send(run, run.workflow or "run", span_id(run.uid), period, {"perdure.phase": run.phase.value}, error)
+
+    def _send(
+        self,
+        run: Run,
+        name: str,
+        own_id: str,
+        period: tuple[datetime, datetime],
+        facts: Mapping[str, str | int],
+        error: str | None,
+    ) -> None:
+        ids, root = self._ids, int(span_id(run.uid), 16)
+        ids.trace, ids.span = int(trace_id(run.uid), 16), int(own_id, 16)
+        parent = NonRecordingSpan(SpanContext(ids.trace, root, is_remote=False))
+        start, end = (round(time.timestamp() * 1e6) * 1000 for time in period)
+        span = self._tracer.start_span(
+            name,
+            Context() if ids.span == root else set_span_in_context(parent),
+            attributes={"k8s.namespace.name": run.namespace, "perdure.run": run.name, **facts},
+            start_time=start,
+        )
+        if error:
+            span.set_status(StatusCode.ERROR, error)
+        span.end(end)

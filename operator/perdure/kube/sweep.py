@@ -1,0 +1,69 @@
+"""Lists everything now and then and compares it with Postgres, so that nothing depends on the watches."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+
+import structlog
+
+from perdure.engine.engine import Engine
+from perdure.engine.loops import Loop, Work
+from perdure.kube import statuses
+from perdure.kube.client import PODS, RUNS, SCENARIOS, WORKFLOWS, ApiError, stub
+from perdure.kube.inbox import Inbox
+from perdure.kube.runs import Runs, is_without_journal
+from perdure.kube.watches import Watch
+from perdure.store import runs
+from perdure.store.runs import RunRef
+
+_log = structlog.get_logger("perdure")
+
+
+class Sweep(Loop):
+    interval = 15.0
+
+    def __init__(self, engine: Engine, runs: Runs, inbox: Inbox, watches: Sequence[Watch]) -> None:
+        super().__init__("sweep", engine.metrics)
+        self.has_swept = asyncio.Event()
+        """From here on, every run whose journal has lost events is set aside."""
+        self.without_journal: Counter[str] = Counter()
+        """How many Runs have stalled for that in each namespace."""
+        self._engine = engine
+        self._runs = runs
+        self._inbox = inbox
+        self._watches = watches
+
+    async def look(self) -> Work:
+        unfinished = await runs.unfinished(self._engine.db, self._engine.driver)
+        without_journal: Counter[str] = Counter()
+        self._inbox.awaiting.clear()
+        for watch in self._watches:
+            try:
+                here = {run.uid: run for run in unfinished if watch.namespace in (None, run.namespace)}
+                without_journal += await self._compare_runs(watch, here)
+                for resource in (WORKFLOWS, SCENARIOS, PODS):
+                    async for body in watch.items(resource):
+                        self._inbox.saw[resource](body, False)
+            except ApiError as error:
+                # A namespace that was deleted takes our Role with it, and must not stop the others.
+                if not (watch.namespace and error.status == 403):
+                    raise
+                _log.warning("a listed namespace is out of reach", namespace=watch.namespace, error=str(error))
+        self.without_journal = without_journal
+        self.has_swept.set()
+        return Work()
+
+    async def _compare_runs(self, watch: Watch, unfinished: dict[str, RunRef]) -> Counter[str]:
+        without_journal: Counter[str] = Counter()
+        async for body in watch.items(RUNS):
+            run, seq = unfinished.pop(body["metadata"]["uid"], None), body.get("status", {}).get("seq", 0)
+            if has_stalled := is_without_journal(body):
+                without_journal[body["metadata"]["namespace"]] += 1
+            if run and run.seq < seq:
+                await self._runs.refresh(body)
+            elif has_stalled or (run.seq > seq if run else not statuses.is_finished(body)):
+                self._inbox.runs.put(body)
+            self._inbox.saw[RUNS](body, False)
+        for run in unfinished.values():
+            self._inbox.runs.put(stub(run.namespace, run.name, run.uid))
+        return without_journal

@@ -1,0 +1,71 @@
+"""A database that has lost what it knew."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from tests.support import ROOT
+from tests.support.builders import flow, wait
+from tests.support.cluster import wait_for
+from tests.support.witness import witnessed
+
+pytestmark = pytest.mark.disruptive
+
+MANUAL = (ROOT / "docs" / "operations.md").read_text()
+
+
+def follow_the_manual(command, folder):
+    [script] = (block for block in re.findall(r"^```sh\n(.*?)^```", MANUAL, re.M | re.S) if command in block)
+    env = os.environ | {"KUBECONFIG": os.environ["PERDURE_TEST_KUBECONFIG"]}
+    subprocess.run(["sh", "-ec", script], cwd=folder, env=env, check=True)
+
+
+def paying_on_approval(name):
+    pay = witnessed("pay", f"tell('{name}')", needs=["approval"])
+    return flow(wait("approval", signal="approved"), pay, wait("receipt", signal="receipt", needs=["pay"]))
+
+
+def test_after_the_documented_restore_journals_are_whole_and_nothing_executes_again(
+    cluster, namespace, witness, perdure, tmp_path
+):
+    finished = namespace.start(flow(witnessed("a", "print('logged'); tell('finished')")), "finished")
+    idle, ahead, done = (namespace.start(paying_on_approval(name), name) for name in ("idle", "ahead", "done"))
+    finished.ends()
+    for run in (idle, ahead, done):
+        run.says("approved")
+    journals = finished.journal(), idle.journal()
+    follow_the_manual("pg_dump", tmp_path)
+
+    ahead.patch({"signals": {"approved": {}}})
+    done.patch({"signals": {"approved": {}, "receipt": {}}})
+    unknown = namespace.start(flow(witnessed("a", "tell('unknown')")), "unknown")
+    ahead.says("receipt")
+    endings = done.ends(), unknown.ends()
+    follow_the_manual("pg_restore", tmp_path)
+    cluster.wait_until_healthy()
+
+    assert ((finished.journal(), idle.journal()), finished.log("a")) == (journals, "logged\n")
+    wait_for(lambda: ahead.conditions()["Stalled"] == ("True", "JournalLost"))
+    assert "set aside" in namespace.read("runs/done")["message"]
+    idle.patch({"signals": {"approved": {}, "receipt": {}}})
+    idle.ends()
+    perdure("cancel", "ahead", "-n", namespace.name)
+    ahead.ends("CANCELLED")
+    assert (done.status(), unknown.status()) == endings
+    assert witness.heard() == dict.fromkeys(("finished", "idle", "ahead", "done", "unknown"), 1)
+
+
+def test_after_postgres_is_emptied_under_the_operator_nothing_executes_again(cluster, namespace, witness):
+    finished = namespace.start(flow(witnessed("a", "tell('finished')")), "finished")
+    unfinished = namespace.start(flow(witnessed("a", "tell('unfinished'); hold('never')")), "unfinished")
+    before = finished.ends()
+    witness.hears("unfinished")
+    cluster.psql("DROP SCHEMA perdure CASCADE")
+    wait_for(lambda: unfinished.conditions()["Stalled"] == ("True", "JournalLost"))
+    cluster.wait_until_healthy()
+    wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in unfinished.pods()))
+    assert (finished.status(), witness.heard()) == (before, {"finished": 1, "unfinished": 1})
+    gauge = f'perdure_runs_without_journal{{namespace="{namespace.name}"}} 1.0'
+    wait_for(lambda: gauge in cluster.metrics_of(cluster.leader()))

@@ -1,0 +1,131 @@
+"""The cluster without its operator. Tests can then step through the operator's parts against the real API server."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+from kubernetes.aio.client.configuration import Configuration
+
+from perdure.engine.dispatcher import Dispatcher
+from perdure.engine.watchman import Watchman
+from perdure.kube.announcer import Announcer
+from perdure.kube.client import Client
+from perdure.kube.inbox import Inbox
+from perdure.kube.launcher import PodLauncher
+from perdure.kube.pod_spec import Installation
+from perdure.kube.pods import Pods
+from perdure.kube.runs import Runs
+from perdure.kube.scenarios import Scenarios
+from perdure.kube.sweep import Sweep
+from perdure.kube.watches import Watch
+from perdure.kube.workflows import Workflows
+from perdure.store import runs as stored
+from perdure.store.launches import Caps
+from tests.support.builders import flow, job, sh, value
+from tests.support.cluster import helm, kubectl, wait_for
+from tests.support.postgres import sql
+from tests.support.rig import turn
+from tests.support.scenarios import scenario
+
+pytestmark = pytest.mark.disruptive
+
+UNSCHEDULABLE = flow(job("a", pod={"nodeSelector": {"no": "node"}}))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def interrupted(cluster):
+    """A Run that was under way at the uninstall. One that had ended must have its journal afterwards."""
+    with cluster.restricted_namespace() as kept, cluster.restricted_namespace() as doomed:
+        (ended := kept.start(flow(value("a", 1)))).ends()
+        (running := doomed.start(flow(sh("a", "sleep 900")))).reaches("TASK_STARTED")
+        journal = ended.journal()
+        with cluster.reconfigured():
+            helm("uninstall", "perdure", "--wait", "--cascade=foreground")
+            yield running
+        assert ended.journal() == journal
+
+
+@pytest.fixture
+def namespace(cluster):
+    with cluster.restricted_namespace() as created:
+        yield created
+        created.kubectl("delete", "pscn,prun", "--all")
+
+
+@pytest.fixture
+async def parts(cluster, namespace, rig):
+    async with Client(Configuration(host=str(cluster.http.base_url))) as client:
+        engine, workflows = rig.engine, Workflows(client, rig.engine.sandbox)
+        scenarios = Scenarios(client, engine, workflows, may_hit_the_engine=False)
+        runs = Runs(client, engine, workflows, scenarios, Announcer(client, engine), None)
+        inbox = Inbox(engine, workflows, runs, scenarios, Pods(client, engine, Watchman(engine, None)))
+        watch = Watch(client, engine.metrics, namespace.name, inbox.saw)
+        launcher = PodLauncher(client, engine, runs, Installation("http://nowhere", "worker", "Never", ["pull"], None))
+        dispatcher, sweep = Dispatcher(engine, launcher, Caps(9, 9)), Sweep(engine, runs, inbox, [watch])
+        yield SimpleNamespace(
+            runs=runs, scenarios=scenarios, inbox=inbox, watch=watch, dispatcher=dispatcher, sweep=sweep
+        )
+
+
+async def test_the_sweep_makes_progress_without_a_watch_which_is_then_found_dead(namespace, parts):
+    run = namespace.start(flow(value("a", 1)))
+    parts.watch.longest_lag = 0
+    await turn(parts.sweep)
+    await turn(parts.inbox.runs)
+    assert run.status()["phase"] == "SUCCEEDED"
+    await turn(parts.sweep)
+    assert parts.watch.complaint() == "the watch of runs misses changes"
+
+
+async def test_only_a_fresh_look_proves_that_a_run_was_deleted(namespace, parts, rig, monkeypatch):
+    run = namespace.start(UNSCHEDULABLE)
+    await parts.runs.refresh(first := run.object())
+
+    async def from_before_it_was_created(_):
+        for nothing in ():
+            yield nothing
+
+    async def phase_after_a_sweep():
+        await turn(parts.sweep)
+        assert await turn(parts.inbox.runs)
+        return (await stored.view(rig.engine.db, first["metadata"]["uid"])).phase
+
+    monkeypatch.setattr(parts.watch, "items", from_before_it_was_created)
+    assert await phase_after_a_sweep() == "QUEUED"
+    namespace.kubectl("delete", "prun", "run")
+    namespace.start(UNSCHEDULABLE)
+    assert (await phase_after_a_sweep(), "phase" in run.object().get("status", {})) == ("CANCELLED", False)
+
+
+@pytest.mark.parametrize("room", [1, 9])
+async def test_a_restart_between_creating_a_pod_and_recording_it_makes_one_pod(namespace, parts, rig, room):
+    namespace.kubectl("create", "quota", "room", f"--hard=pods={room}")
+    wait_for(lambda: namespace.kubectl("get", "quota", "room", "-o", "jsonpath={.status.used.pods}"))
+    await parts.runs.refresh((run := namespace.start(UNSCHEDULABLE)).object())
+    for _ in range(2):
+        sql(rig.url, "UPDATE perdure.launches SET is_created = false")
+        assert await turn(parts.dispatcher)
+    assert sql(rig.url, "SELECT is_created, waiting_for FROM perdure.launches") == [(True, None)]
+    assert [pod["spec"]["imagePullSecrets"] for pod in run.pods()] == [[{"name": "pull"}]]
+
+
+async def test_a_journal_that_was_restored_and_has_grown_back_gets_no_pod(namespace, parts, rig):
+    run = namespace.start(UNSCHEDULABLE)
+    await parts.runs.refresh(body := run.object())
+    sql(rig.url, "SET session_replication_role = replica; UPDATE perdure.events SET time = time + '1 hour'")
+    await turn(parts.dispatcher)
+    assert (run.pods(), run.conditions()["Stalled"]) == ([], ("True", "JournalLost"))
+    assert (await stored.view(rig.engine.db, body["metadata"]["uid"])).seq == run.status()["seq"]
+    sql(rig.url, "DELETE FROM perdure.runs")
+
+
+async def test_two_looks_at_a_scenario_of_which_neither_knows_the_other_make_one_run(namespace, parts):
+    namespace.apply(scenario(UNSCHEDULABLE, {"type": "worker-kill"}))
+    trial = {"metadata": {"namespace": namespace.name, "name": "trial"}}
+    await asyncio.gather(parts.scenarios.refresh(trial), parts.scenarios.refresh(trial))
+    assert len(namespace.kubectl("get", "prun", "-o", "name").split()) == 1
+
+
+def test_a_namespace_with_a_run_under_way_can_be_deleted(interrupted):
+    assert (interrupted.status()["phase"], len(interrupted.pods())) == ("RUNNING", 1)
+    kubectl("delete", "namespace", interrupted.namespace.name, "--timeout=180s")

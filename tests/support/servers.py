@@ -1,0 +1,49 @@
+"""What a platform team brings along: certificates, and a PgBouncer."""
+
+import contextlib
+import os
+import pathlib
+import subprocess
+import tempfile
+
+from psycopg.conninfo import conninfo_to_dict
+
+from tests.support.waiting import until
+
+
+def certificate(folder, names):
+    """The keys of a TLS Secret, which are also left in the folder. It is its own authority."""
+    key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "tls.key")
+    about = ("-subj", "/CN=test", "-addext", f"subjectAltName={names}", "-days", "1")
+    subprocess.run(["openssl", "req", "-x509", *key, *about, "-out", "tls.crt"], cwd=folder, check=True)
+    (folder / "ca.crt").write_bytes((folder / "tls.crt").read_bytes())
+    return {name: (folder / name).read_text() for name in ("tls.crt", "tls.key", "ca.crt")}
+
+
+@contextlib.contextmanager
+def pgbouncer(database, host, port, *, within=()):
+    """In transaction mode, and for TLS only. Yields its address and the file of its authority."""
+    target = conninfo_to_dict(database)
+    with tempfile.TemporaryDirectory() as name:
+        folder = pathlib.Path(name)
+        certificate(folder, f"IP:{host}")
+        (folder / "users").write_text('"perdure" "only-a-test"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\nperdure = host='{target['host']}' dbname={target['dbname']} user={target['user']}\n"
+            f"[pgbouncer]\nlisten_addr = {host}\nlisten_port = {port}\nunix_socket_dir =\nlogfile = {folder}/log\n"
+            f"pool_mode = transaction\ndefault_pool_size = 3\nauth_type = scram-sha-256\nauth_file = {folder}/users\n"
+            f"client_tls_sslmode = require\nclient_tls_cert_file = {folder}/tls.crt\n"
+            f"client_tls_key_file = {folder}/tls.key\n"
+        )
+        command = [*within, "pgbouncer", "--quiet", folder / "pgbouncer.ini"]
+        if os.geteuid() == 0:
+            # It refuses to be root, and only the server's owner may use the server's socket.
+            owner = pathlib.Path(target["host"]).owner()
+            subprocess.run(["chown", "-R", owner, folder], check=True)
+            command.append(f"--user={owner}")
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+            try:
+                until(lambda: (folder / "log").exists() and "process up" in (folder / "log").read_text())
+                yield f"postgresql://perdure:only-a-test@{host}:{port}/perdure", folder / "ca.crt"
+            finally:
+                process.terminate()

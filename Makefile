@@ -7,6 +7,7 @@ HELM_FLAGS ?=
 PYTEST_FLAGS ?=
 SEEDS ?= 1-1000
 SOAK_FLAGS ?=
+STAGES ?= parallel heavy disruptive
 
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/perdure/__init__.py)
 OPERATOR_IMAGE := $(REGISTRY)/perdure-operator:$(VERSION)
@@ -18,7 +19,7 @@ PYTEST := $(BIN)/python -m pytest $(PYTEST_FLAGS)
 # The tests start Python hundreds of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test simulate soak test-tools test-cluster lint images install kind generate bench-loops pins
+.PHONY: demo test simulate soak test-tools test-cluster lint images install kind generate bench-loops bench-nodes pins
 .NOTPARALLEL:
 
 demo: .venv/.local
@@ -38,8 +39,9 @@ test-tools: .venv/.dev
 
 test-cluster: .venv/.dev
 	$(if $(PERDURE_TEST_KUBECONFIG),,$(error Set PERDURE_TEST_KUBECONFIG to the kubeconfig of a cluster that may be broken))
-	$(PYTEST) tests/cluster --numprocesses 3 -m "not disruptive"
-	$(PYTEST) tests/cluster -m disruptive
+	$(if $(filter parallel,$(STAGES)),$(PYTEST) tests/cluster --numprocesses 3 -m "not disruptive")
+	$(if $(filter heavy,$(STAGES)),$(PYTEST) tests/cluster -m heavy)
+	$(if $(filter disruptive,$(STAGES)),$(PYTEST) tests/cluster -m "disruptive and not heavy")
 
 lint: .venv/.dev
 	$(BIN)/ruff format --check
@@ -66,6 +68,9 @@ generate: .venv/.dev
 
 bench-loops: .venv/.local
 	$(BIN)/python benchmarks/loops.py
+
+bench-nodes: .venv/.dev
+	$(BIN)/python -m benchmarks.nodes
 
 # Needs uv.
 pins:

@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from perdure.api import apps, monitoring
+from perdure.api import apps
 from perdure.api.access import Backend
 from perdure.local.site import LocalSite, tenant
 from tests.support.builders import flow, job, value, wait
@@ -70,11 +70,6 @@ async def test_bad_input_gets_a_problem_document(http, method, path, content, st
     reply = await http.request(method, f"{HERE}/{path}", content=content, headers={"Content-Type": "application/json"})
     assert (reply.status_code, reply.json()["status"]) == (status, status)
     assert reply.headers["Content-Type"] == "application/problem+json"
-
-
-async def test_the_operator_is_alive_and_not_ready_while_it_waits_for_postgres():
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(monitoring.application(lambda: None))) as client:
-        assert [(await client.get(f"http://test/{path}")).status_code for path in ("healthz", "readyz")] == [200, 503]
 
 
 async def test_dead_letters_are_listed_counted_and_discarded_within_their_namespace(rig, http):

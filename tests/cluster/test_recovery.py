@@ -76,7 +76,7 @@ def test_three_evictions_spend_losses_and_no_attempt(namespace, witness):
 @pytest.mark.disruptive
 def test_a_task_whose_node_loses_power_runs_elsewhere_and_skips_its_effect(cluster, spare_node, namespace, witness):
     # A Pod that vanishes puts its node under suspicion too, and the dead one must still be avoided.
-    with scheduling_only_on(cluster.safe_node()):
+    with scheduling_only_on(cluster.safe_node):
         earlier = namespace.start(flow(witnessed("a", "tell('up'); hold('never')", sideEffects=True)), "earlier")
         witness.hears("up")
     force_delete(earlier, "a")

@@ -77,4 +77,4 @@ def test_every_command_and_route_is_described():
 
 def test_the_described_metrics_are_the_exported_ones():
     exported = re.findall(r"^# TYPE (perdure_\w+)", Metrics().render([]).decode(), re.M)
-    assert set(re.findall(r"`(perdure_\w+)", page("cluster.md"))) == set(exported)
+    assert set(re.findall(r"`(perdure_\w+)", page("monitoring.md"))) == set(exported)

@@ -5,9 +5,9 @@ import psycopg
 import pytest
 
 from perdure.engine.attempts import LeaseGoneError
-from perdure.engine.ports import ConflictError
+from perdure.engine.ports import ConflictError, Tenant
 from perdure.engine.transitions import NotOursError
-from perdure.store import workers
+from perdure.store import runs, workers
 from perdure.store.workers import Identity
 from tests.support.builders import flow, job
 from tests.support.postgres import sql
@@ -218,6 +218,20 @@ async def test_a_node_is_suspected_for_a_worker_that_never_started_and_not_for_o
     await rig.engine.workers.never_came(Identity("shop", "shop-uid", "pod", "dead"))
     await rig.let_pass(LEASE)
     assert await workers.silent_nodes(rig.engine.db, rig.engine.driver, 120) == {"dead": LEASE}
+
+
+async def test_a_node_is_known_to_live_for_as_long_as_a_worker_on_it_beats(rig):
+    worker = await (await rig.begin(flow(job("a")))).start("a")
+    for beating in ([worker], []):
+        await rig.let_pass(3 * HEARTBEAT, beating=beating)
+        assert await workers.is_heard_on(rig.engine.db, rig.engine.driver, "n") == bool(beating)
+
+
+async def test_a_namespace_that_is_made_again_inherits_neither_history_nor_work(rig):
+    run, heir = await rig.begin(flow(job("a"))), Tenant(SHOP.name, "another-uid")
+    worker = PlayedWorker(rig, run.launch_of("a"))
+    await rig.engine.workers.register(worker.key, Identity(heir.name, heir.uid, worker.name, None))
+    assert (await worker.claim(), await runs.resolve(rig.engine.db, heir.uid, run.uid)) == ([], None)
 
 
 async def test_the_end_of_a_second_worker_costs_its_task_nothing(rig):

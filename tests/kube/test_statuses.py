@@ -14,6 +14,7 @@ def view(phase, message=None):
     facts = {"uid": "u", "namespace": "n", "name": "r", "workflow": None, "error": message, "seq": 10**9}
     times = {"created_at": time, "started_at": time, "finished_at": time}
     return RunView(
+        last_event_at=NOW,
         resumes=None,
         scenario=None,
         phase=phase,

@@ -17,6 +17,11 @@ def nested(depth):
     return loop(f"l{depth}", nested(depth - 1), count=1) if depth else job("x")
 
 
+def in_a_pod(**fields):
+    return flow(job("a", pod=fields))
+
+
+SIDECAR = {"name": "side", "image": "busybox"}
 EACH = loop("each", job("x"), count=1)
 ROUTE = switch("route", "b", a=True)
 TOKEN = from_secret("s", "k")
@@ -99,6 +104,17 @@ TOKEN = from_secret("s", "k")
         (flow(http("a", "http://x", auth={"basic": {"password": TOKEN}})), '"username" and "usernameFrom"'),
         (flow(http("a", "http://x", auth={"bearer": from_secret("s", "${{ params.x }}")})), "never evaluated"),
         (flow(http("a", "http://x", step={"image": "curl"})), "always runs in the worker image"),
+        (in_a_pod(hostPID=True), 'unknown field "hostPID"'),
+        (in_a_pod(volumes=[{"name": "v", "hostPath": {"path": "/"}}]), 'unknown field "hostPath"'),
+        (in_a_pod(securityContext={"privileged": True}), 'unknown field "privileged"'),
+        (in_a_pod(securityContext={"sysctls": [{"name": "kernel.msgmax"}]}), 'unknown field "sysctls"'),
+        (in_a_pod(securityContext={"windowsOptions": {"hostProcess": True}}), 'unknown field "windowsOptions"'),
+        (in_a_pod(securityContext={"seccompProfile": {"type": "Unconfined"}}), "'RuntimeDefault' or 'Localhost'"),
+        (in_a_pod(securityContext={"appArmorProfile": {"type": "Unconfined"}}), "'RuntimeDefault' or 'Localhost'"),
+        (in_a_pod(securityContext={"seLinuxOptions": {"level": "s0", "type": "spc_t"}}), 'unknown field "type"'),
+        (in_a_pod(annotations={"container.apparmor.security.beta.kubernetes.io/step": "x"}), "may not reach its node"),
+        (in_a_pod(sidecars=[SIDECAR | {"securityContext": {"privileged": True}}]), 'unknown field "securityContext"'),
+        (in_a_pod(sidecars=[SIDECAR | {"startupProbe": {"tcpSocket": {"host": "localhost"}}}]), "cannot name a host"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

@@ -18,7 +18,6 @@ from tests.support.waiting import until
 SYSTEM = "perdure-system"
 OPERATOR = "app.kubernetes.io/component=operator"
 POSTGRES = "app.kubernetes.io/component=postgres"
-CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 POD_SECURITY = {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}}
 CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
@@ -84,6 +83,8 @@ class Cluster:
     def __init__(self, port):
         self.http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
         self._service = self._admin_token = None
+        # No test takes down the database's node.
+        self.safe_node = self.pods(SYSTEM, POSTGRES)[0]["spec"]["nodeName"]
 
     def pods(self, namespace, selector):
         listed = self.http.get(f"/api/v1/namespaces/{namespace}/pods", params={"labelSelector": selector})
@@ -106,16 +107,13 @@ class Cluster:
         with_password = ("sh", "-c", 'PGPASSWORD=$POSTGRES_PASSWORD exec "$@"', "sh")
         return kubectl("exec", "perdure-postgres-0", "-n", SYSTEM, "--", *with_password, *command).strip()
 
-    def safe_node(self):
-        """No test takes down the control plane."""
-        return kubectl("get", "nodes", "-l", CONTROL_PLANE, "-o", "jsonpath={.items[0].metadata.name}")
-
     def spare_node(self):
         """A worker node that holds neither the operator nor Postgres."""
-        home = self.pods(SYSTEM, POSTGRES)[0]["spec"]["nodeName"]
-        workers = kubectl("get", "nodes", "-l", f"!{CONTROL_PLANE}", "-o", "jsonpath={.items[*].metadata.name}")
-        node = next(name for name in workers.split() if name != home)
-        with scheduling_only_on(self.safe_node()):
+        workers = kubectl(
+            "get", "nodes", "-l", "!node-role.kubernetes.io/control-plane", "-o", "jsonpath={.items[*].metadata.name}"
+        )
+        node = next(name for name in workers.split() if name != self.safe_node)
+        with scheduling_only_on(self.safe_node):
             kubectl("delete", "pods", "-n", SYSTEM, "-l", OPERATOR, "--field-selector", f"spec.nodeName={node}")
             self.wait_until_healthy()
         return node
@@ -197,7 +195,7 @@ class Namespace:
         """A Python program behind a Service."""
         container = {"name": name, "image": "python:3.12-slim", "command": ["python", "-c", source]}
         pod = {
-            "nodeName": self.cluster.safe_node(),
+            "nodeName": self.cluster.safe_node,
             "terminationGracePeriodSeconds": 0,
             "securityContext": POD_SECURITY,
             "containers": [container | {"securityContext": CONTAINER_SECURITY}],

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pathlib
+import signal
 import subprocess
 import tempfile
 
@@ -35,15 +36,12 @@ def pgbouncer(database, host, port, *, within=()):
             f"client_tls_sslmode = require\nclient_tls_cert_file = {folder}/tls.crt\n"
             f"client_tls_key_file = {folder}/tls.key\n"
         )
-        command = [*within, "pgbouncer", "--quiet", folder / "pgbouncer.ini"]
-        if os.geteuid() == 0:
-            # It refuses to be root, and only the server's owner may use the server's socket.
-            owner = pathlib.Path(target["host"]).owner()
-            subprocess.run(["chown", "-R", owner, folder], check=True)
-            command.append(f"--user={owner}")
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+        # It refuses to be root, as Postgres does.
+        as_nobody = ("unshare", "--user", "--map-user=65534", "--map-group=65534") if os.geteuid() == 0 else ()
+        command = [*within, *as_nobody, "pgbouncer", "--quiet", folder / "pgbouncer.ini"]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True) as process:
             try:
                 until(lambda: (folder / "log").exists() and "process up" in (folder / "log").read_text())
                 yield f"postgresql://perdure:only-a-test@{host}:{port}/perdure", folder / "ca.crt"
             finally:
-                process.terminate()
+                os.killpg(process.pid, signal.SIGKILL)

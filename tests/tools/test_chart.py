@@ -1,3 +1,5 @@
+import json
+import re
 import subprocess
 
 import pytest
@@ -6,26 +8,42 @@ from ruamel.yaml import YAML
 from perdure import __version__
 from perdure.app.settings import OperatorSettings
 from tests.support import ROOT
+from tests.support.builders import flow, resource, value
 
 CHART = ROOT / "charts" / "perdure"
+EVERYTHING = (
+    "replicas=2,namespaces={shop,123a},api.tlsSecret=api,image.pullSecrets={registry},podLabels.team=ops",
+    "ingress.host=perdure.example,ingress.tlsSecret=host,tracing.endpoint=http://collector:4318",
+    "monitoring.serviceMonitor=true,monitoring.rules=true,monitoring.dashboard=true,monitoring.labels.release=kps",
+    "nodeSelector.pool=system,postgres.nodeSelector.pool=data,networkPolicy.apiFrom[0].ipBlock.cidr=10.0.0.0/8",
+)
 
 
 def helm(*arguments):
     return subprocess.run(["helm", *arguments], text=True, capture_output=True)
 
 
-def render(*settings):
-    done = helm("template", "perdure", CHART, "--kube-version=1.34.0", *(f"--set={each}" for each in settings))
+def rendered(*settings, chart=CHART):
+    done = helm("template", "perdure", chart, "--kube-version=1.34.0", *(f"--set={each}" for each in settings))
     assert done.returncode == 0, done.stderr
-    return {(each["kind"], each["metadata"]["name"]): each for each in YAML(typ="safe").load_all(done.stdout) if each}
+    # The CRDs are most of the text, and YAML is slow to read.
+    documents = (
+        text.partition("\nspec:")[0] if "/crds.yaml" in text else text for text in done.stdout.split("\n---\n")
+    )
+    return [each for each in map(YAML(typ="safe").load, documents) if each]
+
+
+def render(*settings):
+    return {(each["kind"], each["metadata"]["name"]): each for each in rendered(*settings)}
 
 
 def operator_of(objects):
     return objects["Deployment", "perdure"]["spec"]["template"]["spec"]["containers"][0]
 
 
-def test_it_lints_strictly():
-    done = helm("lint", "--strict", CHART, "--kube-version=1.34.0")
+@pytest.mark.parametrize("settings", [(), EVERYTHING])
+def test_it_lints_strictly(settings):
+    done = helm("lint", "--strict", CHART, "--kube-version=1.34.0", *(f"--set={each}" for each in settings))
     assert done.returncode == 0, done.stdout
 
 
@@ -58,7 +76,46 @@ def test_no_role_has_a_wildcard_and_the_crds_survive_an_uninstall():
     assert {each["metadata"]["annotations"]["helm.sh/resource-policy"] for each in crds} == {"keep"}
 
 
-@pytest.mark.parametrize("setting", ["hearbeat=3s", "heartbeat=5m", "maxPods=0", "postgres.storage=lots"])
+def test_confined_it_has_one_binding_in_the_whole_cluster():
+    objects = rendered(*EVERYTHING)
+    assert [each["roleRef"]["name"] for each in objects if each["kind"] == "ClusterRoleBinding"] == [
+        "system:auth-delegator"
+    ]
+    granted = [each["metadata"] for each in objects if each["kind"] == "RoleBinding"]
+    assert {each["namespace"] for each in granted if each["name"] == "perdure-operator"} == {"shop", "123a"}
+
+
+def test_the_default_needs_no_other_operator_and_each_extra_comes_when_asked_for():
+    extras = render(*EVERYTHING)
+    added = {kind for kind, _ in extras} - {kind for kind, _ in render()}
+    assert added == {"ConfigMap", "Ingress", "PodDisruptionBudget", "PrometheusRule", "ServiceMonitor"}
+    assert extras["PrometheusRule", "perdure"]["spec"] == YAML(typ="safe").load(CHART / "files" / "alerts.yaml")
+    dashboard = extras["ConfigMap", "perdure"]
+    assert dashboard["data"] == {"perdure.json": (CHART / "files" / "dashboard.json").read_text()}
+    assert {"grafana_dashboard": "1", "release": "kps"}.items() <= dashboard["metadata"]["labels"].items()
+    pods = [
+        extras[key]["spec"]["template"]["spec"]
+        for key in (("Deployment", "perdure"), ("StatefulSet", "perdure-postgres"))
+    ]
+    assert [(pod["nodeSelector"]["pool"], pod["imagePullSecrets"]) for pod in pods] == [
+        (pool, [{"name": "registry"}]) for pool in ("system", "data")
+    ]
+
+
+def test_a_workflow_comes_through_a_chart_untouched_in_the_way_that_the_manual_shows(tmp_path):
+    [template] = re.findall(r"^\{\{ \.Files\.Get .*", (ROOT / "docs" / "manifests.md").read_text(), re.M)
+    workflow = resource("Workflow", "billing", flow(value("a", "${{ 1 + 1 }}")))
+    files = {"Chart.yaml": "{apiVersion: v2, name: own, version: 1.0.0}", "templates/billing.yaml": template}
+    for name, text in (files | {"files/billing.yaml": json.dumps(workflow)}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert rendered(chart=tmp_path) == [workflow]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["postgres.pgbouncer=true", "namespaces=shop", "hearbeat=3s", "heartbeat=5m", "maxPods=0", "postgres.storage=lots"],
+)
 def test_a_wrong_value_is_refused_by_name(setting):
     done = helm("template", CHART, "--kube-version=1.34.0", f"--set={setting}")
     assert done.returncode != 0

@@ -1,0 +1,57 @@
+import asyncio
+
+import httpx
+import pytest
+
+from perdure.api import monitoring
+from perdure.engine.loops import MOST_JOBS, Loop, Work, running
+from perdure.engine.metrics import Metrics
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+async def http():
+    transport = httpx.ASGITransport(monitoring.application(lambda: None))
+    async with httpx.AsyncClient(transport=transport, base_url="http://test") as client:
+        yield client
+
+
+class Ailing(Loop):
+    interval, longest_standstill = 0.01, 0.2
+
+    def __init__(self, look):
+        super().__init__("ailing", Metrics())
+        self._look = look
+
+    async def look(self):
+        return await self._look()
+
+
+async def every_job_hangs():
+    return Work(dict.fromkeys(range(MOST_JOBS), asyncio.Future))
+
+
+async def test_the_operator_is_alive_and_not_ready_while_it_waits_for_postgres(http):
+    assert [(await http.get(path)).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+
+
+@pytest.mark.parametrize("look", [asyncio.Future, every_job_hangs])
+async def test_a_loop_that_is_stuck_fails_the_liveness_probe(http, look):
+    async def complaint():
+        return (reply := await http.get("/healthz")).status_code == 503 and reply.json()["detail"]
+
+    async with running(Ailing(look)):
+        assert "the ailing loop has stood still" in await eventually(complaint)
+    assert not await complaint()
+
+
+async def test_a_loop_that_waits_out_an_outage_is_not_stuck():
+    complaints = []
+
+    async def is_refused():
+        complaints.append(loop.complaint())
+        raise ConnectionError("Postgres is down")
+
+    async with running(loop := Ailing(is_refused)):
+        await eventually(lambda: len(complaints) > 5 * loop.longest_standstill / loop.interval)
+    assert None in complaints[-10:]

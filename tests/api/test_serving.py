@@ -1,0 +1,56 @@
+"""The API on real sockets, as the agent's own client and the operator's probe find it."""
+
+import asyncio
+
+import httpx
+import pytest
+
+from perdure.api import apps, probe
+from perdure.api.access import Backend
+from perdure.local.site import LocalSite
+from perdure.store.workers import Identity
+from perdure_worker._agent.client import Client, UnreachableError
+from tests.support import web
+from tests.support.builders import flow, job
+
+KEY = "k" * 32
+
+
+class Reviewer(LocalSite):
+    reviews = 0
+
+    async def worker(self, token):
+        self.reviews += 1
+        return Identity("shop", "shop-uid", token, None)
+
+
+async def call(client, route, credential, **message):
+    return await asyncio.to_thread(client.try_once, route, credential, message, timeout=30)
+
+
+async def test_a_token_is_reviewed_once_and_a_field_from_another_release_is_passed_over(rig):
+    run, site, listener = await rig.begin(flow(job("a"))), Reviewer("secret"), apps.listen("127.0.0.1", 0)
+    client = Client(f"http://127.0.0.1:{listener.getsockname()[1]}", None)
+    async with apps.serving(apps.api(Backend(rig.engine, site, site)), listener):
+        await call(client, "register", run.launch_of("a"), key=KEY, slots=1)
+        [lease] = (await call(client, "claim", KEY, request=KEY))["leases"]
+        await call(client, "heartbeat", KEY, leases=[lease["token"]])
+        await call(client, "start", lease["token"])
+        await call(client, "report", lease["token"], outcome="succeeded", output=1, took=3)
+    assert (await run.phase(), site.reviews) == ("SUCCEEDED", 1)
+
+
+@pytest.mark.parametrize("status", [404, 410, 502])
+async def test_only_the_engine_itself_can_tell_a_worker_that_its_lease_is_gone(status):
+    with web.serving() as proxy:
+        proxy.answers(status)
+        with pytest.raises(UnreachableError):
+            await call(Client(proxy.url, None), "start", KEY)
+
+
+async def test_the_probe_gets_past_connections_that_lead_nowhere():
+    with web.serving() as service:
+        service.answers(None, 503, 200)
+        async with httpx.AsyncClient(base_url=service.url, trust_env=False) as client:
+            await probe.reach(client)
+    assert len(service.asked) >= 3

@@ -12,9 +12,8 @@ from perdure.store.runs import NotableTask
 def view(phase, message=None):
     time = datetime(2030, 1, 1, tzinfo=UTC)
     facts = {"uid": "u", "namespace": "n", "name": "r", "workflow": None, "error": message, "seq": 10**9}
-    times = {"created_at": time, "started_at": time, "finished_at": time}
+    times = {"created_at": time, "started_at": time, "finished_at": time, "last_event_at": time}
     return RunView(
-        last_event_at=NOW,
         resumes=None,
         scenario=None,
         phase=phase,

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from perdure.api import monitoring
-from perdure.engine.loops import MOST_JOBS, Loop, Work, running
+from perdure.engine.loops import Loop, Work, running
 from perdure.engine.metrics import Metrics
 from tests.support.waiting import eventually
 
@@ -27,15 +27,15 @@ class Ailing(Loop):
         return await self._look()
 
 
-async def every_job_hangs():
-    return Work(dict.fromkeys(range(MOST_JOBS), asyncio.Future))
+async def one_job_hangs():
+    return Work({"hangs": asyncio.Future})
 
 
 async def test_the_operator_is_alive_and_not_ready_while_it_waits_for_postgres(http):
     assert [(await http.get(path)).status_code for path in ("/healthz", "/readyz")] == [200, 503]
 
 
-@pytest.mark.parametrize("look", [asyncio.Future, every_job_hangs])
+@pytest.mark.parametrize("look", [asyncio.Future, one_job_hangs])
 async def test_a_loop_that_is_stuck_fails_the_liveness_probe(http, look):
     async def complaint():
         return (reply := await http.get("/healthz")).status_code == 503 and reply.json()["detail"]

@@ -105,8 +105,8 @@ def test_a_node_that_is_cut_off_and_comes_back_adds_no_result_and_its_workers_st
         run.reaches("TASK_SUCCEEDED", times=2)
     finally:
         control_node("heal", spare_node)
-    # The object goes only when its kubelet has seen the container end.
-    wait_for(lambda: not run.pods())
+    # A Pod fails, or goes, only when its kubelet has seen the container end.
+    wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in run.pods()))
     run.patch({"signals": {"healed": {}}})
     run.ends()
     results = [run.journal().one("TASK_SUCCEEDED", step["name"]) for step in steps]

@@ -21,7 +21,7 @@ from perdure.kube.watches import Watch
 from perdure.kube.workflows import Workflows
 from perdure.store import runs as stored
 from perdure.store.launches import Caps
-from tests.support.builders import flow, job, sh, value
+from tests.support.builders import flow, job, sh, value, wait
 from tests.support.cluster import helm, kubectl, wait_for
 from tests.support.postgres import sql
 from tests.support.rig import turn
@@ -117,6 +117,23 @@ async def test_a_journal_that_was_restored_and_has_grown_back_gets_no_pod(namesp
     assert (run.pods(), run.conditions()["Stalled"]) == ([], ("True", "JournalLost"))
     assert (await stored.view(rig.engine.db, body["metadata"]["uid"])).seq == run.status()["seq"]
     sql(rig.url, "DELETE FROM perdure.runs")
+
+
+@pytest.mark.parametrize(("spec", "phase"), [({"cancel": True}, "CANCELLED"), ({"signals": {"go": {}}}, "SUCCEEDED")])
+async def test_what_a_run_was_told_while_its_journal_was_lost_holds_when_that_is_back(
+    namespace, parts, rig, spec, phase
+):
+    run = namespace.start(flow(wait("gate", signal="go")))
+    await parts.runs.refresh(body := run.object())
+    shift = "SET session_replication_role = replica; UPDATE perdure.events SET time = time + '{} hour'"
+    sql(rig.url, shift.format(1))
+    run.patch(spec)
+    await parts.runs.refresh(body)
+    assert run.conditions()["Stalled"] == ("True", "JournalLost")
+    sql(rig.url, f"{shift.format(-1)}; UPDATE perdure.runs SET driver = 'operator'")
+    await turn(parts.sweep)
+    await turn(parts.inbox.runs)
+    assert (run.status()["phase"], await stored.unfinished(rig.engine.db, "operator")) == (phase, [])
 
 
 async def test_two_looks_at_a_scenario_of_which_neither_knows_the_other_make_one_run(namespace, parts):

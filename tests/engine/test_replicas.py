@@ -40,10 +40,21 @@ async def test_one_replica_leads_until_it_resigns_or_its_lease_runs_out(rig, rep
     rig.be_down_for(2)
     assert await leaders(second, first) == [True, False]
     assert [b"perdure_leader 1.0" in each.engine.metrics.render([]) for each in (rig, replica)] == [False, True]
-    await first.resign()
+    await Leadership(rig.engine, "third", []).resign()
     assert await leaders(first) == [False]
     await second.resign()
-    assert await leaders(first, Leadership(rig.engine, "first", [])) == [True, True]
+    assert await leaders(second, first, Leadership(rig.engine, "first", [])) == [False, True, True]
+
+
+async def test_a_leader_that_cannot_do_its_work_lets_another_lead(rig, replica):
+    loop, other = Counting(rig), Leadership(replica.engine, "second", [])
+    async with running(Leadership(rig.engine, "first", [loop], is_unfit=lambda: True)):
+        await eventually(lambda: loop.looks)
+
+        async def takes_over():
+            return await leaders(other) == [True]
+
+        await eventually(takes_over)
 
 
 async def test_the_leaders_loops_stop_when_it_is_deposed_and_start_again_when_it_is_back(rig):

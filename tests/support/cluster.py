@@ -51,7 +51,8 @@ def without_power(node):
 
 def kill(pod):
     """Every process of its container but the Pod's first, which is the pause container."""
-    kubectl("exec", "-n", SYSTEM, pod["metadata"]["name"], "--", "sh", "-c", "(kill -KILL -1) >/dev/null 2>&1 &")
+    command = ("sh", "-c", "kill -KILL -1; kill -KILL $$")
+    assert "137" in kubectl("exec", "-n", SYSTEM, pod["metadata"]["name"], "--", *command, check=False)
 
 
 def wait_for(look, seconds=120):

@@ -76,6 +76,11 @@ def test_no_role_has_a_wildcard_and_the_crds_survive_an_uninstall():
     assert {each["metadata"]["annotations"]["helm.sh/resource-policy"] for each in crds} == {"keep"}
 
 
+def test_a_new_release_does_not_restart_postgres():
+    old, new = (render(f"image.tag={tag}")["StatefulSet", "perdure-postgres"] for tag in "12")
+    assert old["spec"] == new["spec"]
+
+
 def test_confined_it_has_one_binding_in_the_whole_cluster():
     objects = rendered(*EVERYTHING)
     assert [each["roleRef"]["name"] for each in objects if each["kind"] == "ClusterRoleBinding"] == [

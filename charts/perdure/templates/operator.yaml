@@ -81,7 +81,13 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
+            {{- if gt (int .Values.replicas) 1 }}
+            # One that hangs must leave the Service well within a lease, as the others keep the clock running.
+            timeoutSeconds: 2
+            failureThreshold: 2
+            {{- else }}
             timeoutSeconds: 5
+            {{- end }}
           lifecycle:
             # It serves on until the Service has stopped sending it connections.
             preStop: {sleep: {seconds: 2}}

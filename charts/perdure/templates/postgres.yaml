@@ -18,22 +18,11 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: postgres
     spec:
-      serviceAccountName: perdure-postgres
       automountServiceAccountToken: false
       enableServiceLinks: false
       shareProcessNamespace: true
       securityContext: {{- include "perdure.runAs" 999 | nindent 8 }}
       {{- include "perdure.placement" (list . .Values.postgres) | indent 6 }}
-      initContainers:
-        # The Secret is not Helm's, so it outlives upgrades and uninstalls just as the volume does.
-        - name: password
-          image: {{ include "perdure.image" (list . "operator") | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
-          command: [python, -P, -m, perdure.app.password, {{ .Release.Namespace | quote }}, perdure-postgres]
-          resources: {{- toYaml .Values.postgres.resources | nindent 12 }}
-          securityContext: {{- include "perdure.confined" . | nindent 12 }}
-          volumeMounts:
-            - {name: api-access, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
       containers:
         - name: postgres
           image: {{ .Values.postgres.image | quote }}
@@ -58,11 +47,6 @@ spec:
       volumes:
         - {name: sockets, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
-        - name: api-access
-          projected:
-            sources:
-              - serviceAccountToken: {path: token}
-              - configMap: {name: kube-root-ca.crt}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:
@@ -79,21 +63,4 @@ spec:
   selector: {{- include "perdure.selector" "postgres" | nindent 4 }}
   ports:
     - {name: postgres, port: 5432, targetPort: postgres}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata: {{- include "perdure.metadata" (list . "perdure-postgres") | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: {{- include "perdure.metadata" (list . "perdure-postgres") | nindent 2 }}
-rules:
-  - {apiGroups: [""], resources: [secrets], verbs: [create]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {{- include "perdure.metadata" (list . "perdure-postgres") | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: perdure-postgres}
-subjects:
-  - {kind: ServiceAccount, name: perdure-postgres, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}

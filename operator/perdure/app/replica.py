@@ -78,9 +78,10 @@ class Replica:
         ]
         led = [*after_a_commit, *watches, self._sweep, *inbox.backlogs, Stragglers(engine, pods)]
         # A pooler gives each statement another session, so nothing can listen through it.
-        self._leadership = Leadership(
-            engine, settings.replica, led if settings.pgbouncer else [*led, Listener(engine, after_a_commit)]
-        )
+        if not settings.pgbouncer:
+            led.append(Listener(engine, after_a_commit))
+        # One that is cut off from the API server lets another try.
+        self._leadership = Leadership(engine, settings.replica, led, is_unfit=self._sweep.keeps_failing)
         # The watchman is among these so that a lease expires on time although the leader was lost with it.
         self._everywhere: list[Loop] = [self.watchman, self._leadership]
         if not settings.pgbouncer:

@@ -18,6 +18,8 @@ from perdure.store.faults import Injection
 
 class Judge(Loop):
     rest = 0.2
+    # It replays a journal of any length.
+    has_lasting_jobs = True
 
     def __init__(self, engine: Engine) -> None:
         super().__init__("judge", engine.metrics)

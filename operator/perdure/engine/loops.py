@@ -5,7 +5,7 @@ import asyncio
 import contextlib
 import functools
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
@@ -37,17 +37,14 @@ class Work:
 async def running(*loops: "Loop") -> AsyncIterator[None]:
     """Keep the loops going until the block ends."""
     tasks = [asyncio.create_task(loop.run()) for loop in loops]
+    _running.update(loops)
     try:
         yield
     finally:
-        await stop(tasks, _BACKOFF_SECONDS)
+        # A library may swallow a cancellation that comes just as its own wait ends, and the loop would then go on.
+        while tasks := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(tasks, timeout=_BACKOFF_SECONDS)
         _running.difference_update(loops)
-
-
-async def stop(tasks: Collection[asyncio.Task[None]], patience: float) -> None:
-    # A library may swallow a cancellation that comes just as its own wait ends, and the task would then go on.
-    while tasks := [task for task in tasks if task.cancel()]:
-        await asyncio.wait(tasks, timeout=patience)
 
 
 def complaints() -> list[str]:
@@ -61,13 +58,18 @@ class Loop(abc.ABC):
     rest: float = 0.0
     """The least time between two jobs with one key."""
     longest_standstill: float = 300.0
+    """For a look, and for a job."""
+    has_lasting_jobs: bool = False
 
     def __init__(self, name: str, metrics: Metrics) -> None:
         self._name = name
         self._errors = metrics.loop_errors.labels(name)
-        self._moved_at = 0.0
+        self.has_failed = False
+        """In its latest look."""
+        self._looked_at = time.monotonic()
         self._woken = asyncio.Event()
-        self._busy: set[Hashable] = set()
+        self._busy: dict[Hashable, float] = {}
+        """Since when."""
         self._failing: TTLCache[Hashable, None] = TTLCache(_MOST_FAILING, _SUSPENSION_SECONDS)
 
     @abc.abstractmethod
@@ -81,29 +83,27 @@ class Loop(abc.ABC):
         self._woken.set()
 
     def complaint(self) -> str | None:
-        seconds = time.monotonic() - self._moved_at
+        seconds = time.monotonic() - min([self._looked_at, *(() if self.has_lasting_jobs else self._busy.values())])
         return (
             f"the {self._name} loop has stood still for {seconds:.0f}s" if seconds > self.longest_standstill else None
         )
 
     async def run(self) -> None:
         """It may be run again after it was cancelled."""
-        _running.add(self)
         self._busy.clear()
-        self._moved_at = time.monotonic()
         async with asyncio.TaskGroup() as group:
             while True:
                 self._woken.clear()
-                if await self._failure_of(functools.partial(self._round, group)):
+                self._looked_at = time.monotonic()
+                self.has_failed = bool(await self._failure_of(functools.partial(self._round, group)))
+                if self.has_failed:
                     await self._back_off()
-                if len(self._busy) < MOST_JOBS:
-                    self._moved_at = time.monotonic()
 
     async def _round(self, group: asyncio.TaskGroup) -> None:
         work = await self.look()
         for key, job in work.jobs.items():
             if key not in self._busy and key not in self._failing and len(self._busy) < MOST_JOBS:
-                self._busy.add(key)
+                self._busy[key] = time.monotonic()
                 group.create_task(self._do(key, job))
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(min(self.interval, work.look_again_in or self.interval)):
@@ -111,13 +111,12 @@ class Loop(abc.ABC):
 
     async def _do(self, key: Hashable, job: Job) -> None:
         failure = await self._failure_of(job, job=str(key))
-        self._moved_at = time.monotonic()
         if isinstance(failure, OUTAGES):
             await self._back_off()
         elif failure:
             self._failing[key] = None
         await asyncio.sleep(self.rest)
-        self._busy.remove(key)
+        del self._busy[key]
         self.wake()
 
     async def _failure_of(self, work: Job, **about: str) -> Exception | None:

@@ -34,6 +34,8 @@ class Nudger(Loop):
 
 
 class Listener(Loop):
+    has_lasting_jobs = True
+
     def __init__(self, engine: Engine, loops: Sequence[Loop]) -> None:
         super().__init__("listener", engine.metrics)
         self._db = engine.db

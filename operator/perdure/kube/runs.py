@@ -43,13 +43,16 @@ _A_COPY: Final = (
 
 
 def is_without_journal(body: Object) -> bool:
-    reasons = {each["reason"] for each in body.get("status", {}).get("conditions", ())}
-    return "JournalLost" in reasons and not statuses.is_finished(body)
+    return _says_journal_lost(body) and not statuses.is_finished(body)
+
+
+def _says_journal_lost(body: Object) -> bool:
+    return any(each["reason"] == "JournalLost" for each in body.get("status", {}).get("conditions", ()))
 
 
 def is_settled(body: Object) -> bool:
     """Whether the object asks for nothing. Its status may still lag behind the journal."""
-    has_begun = statuses.is_finished(body) or "seq" in body.get("status", {})
+    has_begun = _is_marked(body) if "seq" in body.get("status", {}) else statuses.is_finished(body)
     return has_begun and statuses.is_current(body) and "deletionTimestamp" not in body["metadata"]
 
 
@@ -118,6 +121,9 @@ class Runs:
     async def _has_lost_events(self, body: Object) -> bool:
         """The number alone would not do, since a journal that was restored may have grown back to it."""
         status = body.get("status", {})
+        # Cancelled for want of its journal, it has probably been replaced. It stays ended should that come back.
+        if statuses.is_finished(body) and _says_journal_lost(body):
+            return True
         time = await journal.time_at(self._engine.db, body["metadata"]["uid"], status.get("seq", 1))
         return time is None or status.get("lastEventAt") not in (None, spell_time(time))
 
@@ -144,14 +150,12 @@ class Runs:
             else:
                 order = Order(spec.workflow, definition, spec.params)
             await engine.runs.accept(uid, tenant, name, order)
-        except InvalidError as error:
-            return statuses.of_unaccepted_run(RunPhase.FAILED, "Invalid", str(error))
-        except (ConflictError, NotFoundError) as error:
+        except (InvalidError, ConflictError, NotFoundError) as error:
             # The one who got there first may have been another look at this same Run.
             if not await journal.head(engine.db, uid):
-                return statuses.of_unaccepted_run(
-                    RunPhase.FAILED, "CannotResume" if "resume" in body["spec"] else "Refused", str(error)
-                )
+                refusal = "CannotResume" if "resume" in body["spec"] else "Refused"
+                reason = "Invalid" if isinstance(error, InvalidError) else refusal
+                return statuses.of_unaccepted_run(RunPhase.FAILED, reason, str(error))
         return None
 
     async def _await(self, namespace: str, workflow: str | None) -> WorkflowSpec | RunStatus:
@@ -165,12 +169,13 @@ class Runs:
 
     async def _follow(self, body: Object, run: RunView) -> bool:
         db, commands = self._engine.db, self._engine.runs
-        if not is_accepted(body):
+        if not _is_marked(body):
             # Before anything executes. It is how we know, should the journal be lost, that the Run is not new.
             mark = {"resourceVersion": body["metadata"]["resourceVersion"], "annotations": {ACCEPTED: run.uid}}
             marked = await self._cluster.change("PATCH", RUNS.path_of(body), {"metadata": mark})
             return marked is not None and await self._follow(marked, run)
-        if run.phase is RunPhase.CREATED or (run.phase not in ENDED and not statuses.is_current(body)):
+        has_news = not statuses.is_current(body) or is_without_journal(body)
+        if run.phase is RunPhase.CREATED or (run.phase not in ENDED and has_news):
             if body["spec"].get("cancel"):
                 await commands.cancel(run.uid)
             await commands.deliver(run.uid, storable_signals(body["spec"].get("signals", {})))
@@ -183,10 +188,13 @@ def _is_still(body: Object, uid: str) -> bool:
     return body["metadata"]["uid"] == uid and "deletionTimestamp" not in body["metadata"]
 
 
+def _is_marked(body: Object) -> bool:
+    return bool(body["metadata"].get("annotations", {}).get(ACCEPTED) == body["metadata"]["uid"])
+
+
 def is_accepted(body: Object) -> bool:
-    # The status counts too, because `kubectl replace` drops the annotation.
-    marked = body["metadata"].get("annotations", {}).get(ACCEPTED) == body["metadata"]["uid"]
-    return marked or "seq" in body.get("status", {})
+    # The status counts too, because `kubectl replace` drops the annotation until we have put it back.
+    return _is_marked(body) or "seq" in body.get("status", {})
 
 
 def _without_journal(body: Object) -> RunStatus:

@@ -1,6 +1,7 @@
 """Lists everything now and then and compares it with Postgres, so that nothing depends on the watches."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Sequence
 
@@ -32,6 +33,14 @@ class Sweep(Loop):
         self._runs = runs
         self._inbox = inbox
         self._watches = watches
+        self._swept_at = 0.0
+
+    async def run(self) -> None:
+        self._swept_at = time.monotonic()
+        await super().run()
+
+    def keeps_failing(self) -> bool:
+        return self.has_failed and time.monotonic() - self._swept_at > 4 * self.interval
 
     async def look(self) -> Work:
         unfinished = await runs.unfinished(self._engine.db, self._engine.driver)
@@ -49,7 +58,7 @@ class Sweep(Loop):
                 if not (watch.namespace and error.status == 403):
                     raise
                 _log.warning("a listed namespace is out of reach", namespace=watch.namespace, error=str(error))
-        self.without_journal = without_journal
+        self.without_journal, self._swept_at = without_journal, time.monotonic()
         self.has_swept.set()
         return Work()
 
@@ -59,7 +68,7 @@ class Sweep(Loop):
             run, seq = unfinished.pop(body["metadata"]["uid"], None), body.get("status", {}).get("seq", 0)
             if has_stalled := is_without_journal(body):
                 without_journal[body["metadata"]["namespace"]] += 1
-            if run and run.seq < seq:
+            if run and (run.seq < seq or statuses.is_finished(body)):
                 await self._runs.refresh(body)
             elif has_stalled or (run.seq > seq if run else not statuses.is_finished(body)):
                 self._inbox.runs.put(body)

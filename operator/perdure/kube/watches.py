@@ -2,26 +2,26 @@
 
 import asyncio
 import contextlib
-import signal
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Final
 
 import kopf
 
-from perdure.engine.loops import Loop, Work, stop
+from perdure.engine.loops import Loop, Work
 from perdure.engine.metrics import Metrics
 from perdure.kube.client import PODS, Client, Object, Resource
 from perdure.kube.pod_spec import RUN_UID_LABEL
 
 # A connection that has gone silent is given up after this, so a watch that lags for longer is dead.
 _CONNECTION_SECONDS: Final = 75
-_STOPPING_SECONDS: Final = 5
 
 
 class Watch(Loop):
     """Of one namespace, or with None of all. It also lists, and so can tell when it has gone deaf."""
 
+    has_lasting_jobs = True
     longest_lag = 2.0 * _CONNECTION_SECONDS
 
     def __init__(
@@ -56,40 +56,51 @@ class Watch(Loop):
         dead = [resource.plural for resource, (first, last) in self._lags.items() if last - first > self.longest_lag]
         return f"the watch of {', '.join(dead)} misses changes" if dead else super().complaint()
 
-    async def _watch(self) -> None:
-        registry = kopf.OperatorRegistry()
-        kopf.on.login(registry=registry)(kopf.login_with_service_account)
-        for each in self._hints:
-            kopf.on.event(each.api_version, each.plural, id=each.plural, registry=registry)(self._handler(each))
-        # Left to itself kopf names the process after its user, and fails when that has no entry in /etc/passwd.
-        identity: Any = "perdure"
-        with _keeping_our_signals():
-            tasks = await kopf.spawn_tasks(
-                registry=registry,
-                settings=_settings(),
-                identity=identity,
-                standalone=True,
-                clusterwide=self.namespace is None,
-                namespaces=[self.namespace] if self.namespace else [],
-            )
-        try:
-            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            for task in ended:
-                task.result()
-        finally:
-            await stop(tasks, _STOPPING_SECONDS)
-
     async def run(self) -> None:
         self._lags.clear()
         await super().run()
 
-    def _handler(self, resource: Resource) -> Callable[..., Any]:
+    async def _watch(self) -> None:
+        """kopf gets a thread and an event loop of its own, since it takes over the signals and tasks that it finds."""
+        ours, theirs, must_stop = asyncio.get_running_loop(), asyncio.new_event_loop(), asyncio.Event()
+        registry = kopf.OperatorRegistry()
+        kopf.on.login(registry=registry)(kopf.login_with_service_account)
+        for each in self._hints:
+            kopf.on.event(each.api_version, each.plural, id=each.plural, registry=registry)(self._handler(ours, each))
+        # Left to itself kopf names the process after its user, and fails when that has no entry in /etc/passwd.
+        identity: Any = "perdure"
+        watching = kopf.operator(
+            registry=registry,
+            settings=_settings(),
+            identity=identity,
+            standalone=True,
+            clusterwide=self.namespace is None,
+            namespaces=[self.namespace] if self.namespace else [],
+            stop_flag=must_stop,
+        )
+
+        def work() -> None:
+            with asyncio.Runner(loop_factory=lambda: theirs) as runner:
+                runner.run(watching)
+
+        thread = ThreadPoolExecutor(1)
+        try:
+            await ours.run_in_executor(thread, work)
+        finally:
+            with contextlib.suppress(RuntimeError):  # It has ended by itself.
+                theirs.call_soon_threadsafe(must_stop.set)
+            await asyncio.to_thread(thread.shutdown)
+
+    def _handler(self, ours: asyncio.AbstractEventLoop, resource: Resource) -> Callable[..., Any]:
         async def pass_on(event: Object, **_: object) -> None:
-            self._heard[resource] = max(self._heard.get(resource, 0), _version(event["object"]))
-            self._lags.pop(resource, None)
-            self._hints[resource](event["object"], event["type"] == "DELETED")
+            ours.call_soon_threadsafe(self._hear, resource, event["object"], event["type"] == "DELETED")
 
         return pass_on
+
+    def _hear(self, resource: Resource, body: Object, is_deleted: bool) -> None:
+        self._heard[resource] = max(self._heard.get(resource, 0), _version(body))
+        self._lags.pop(resource, None)
+        self._hints[resource](body, is_deleted)
 
 
 def _version(body: Object) -> int:
@@ -107,15 +118,3 @@ def _settings() -> kopf.OperatorSettings:
     settings.watching.server_timeout = _CONNECTION_SECONDS - 15
     settings.watching.client_timeout = _CONNECTION_SECONDS
     return settings
-
-
-@contextlib.contextmanager
-def _keeping_our_signals() -> Iterator[None]:
-    """kopf takes them for itself as it starts."""
-    ours = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in ours.items():
-            asyncio.get_running_loop().remove_signal_handler(number)
-            signal.signal(number, handler)

@@ -19,14 +19,15 @@ PYTEST := $(BIN)/python -m pytest $(PYTEST_FLAGS)
 # The tests start Python hundreds of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test simulate soak test-tools test-cluster lint images install kind generate bench-loops bench-nodes pins
+.PHONY: demo test simulate soak test-tools test-browser test-cluster lint images install kind generate screenshot pins
+.PHONY: bench-loops bench-nodes bench-pages
 .NOTPARALLEL:
 
 demo: .venv/.local
 	$(BIN)/perdure chaos examples/order.yaml examples/order-chaos.yaml --heartbeat 1s
 
 test: .venv/.dev
-	$(PYTEST) --numprocesses 3 --dist worksteal --ignore tests/tools --ignore tests/cluster
+	$(PYTEST) --numprocesses 3 --dist worksteal --ignore tests/tools --ignore tests/browser --ignore tests/cluster
 
 simulate: .venv/.dev
 	$(BIN)/python -m tests.simulation $(SEEDS)
@@ -36,6 +37,12 @@ soak: .venv/.dev
 
 test-tools: .venv/.dev
 	$(PYTEST) tests/tools
+
+test-browser: .venv/.dev
+	$(PYTEST) tests/browser
+
+screenshot: .venv/.dev
+	$(BIN)/python -m tests.browser.screenshot docs/recovery.png
 
 test-cluster: .venv/.dev
 	$(if $(PERDURE_TEST_KUBECONFIG),,$(error Set PERDURE_TEST_KUBECONFIG to the kubeconfig of a cluster that may be broken))
@@ -71,6 +78,9 @@ bench-loops: .venv/.local
 
 bench-nodes: .venv/.dev
 	$(BIN)/python -m benchmarks.nodes
+
+bench-pages: .venv/.dev
+	$(BIN)/python -m benchmarks.pages
 
 # Needs uv.
 pins:

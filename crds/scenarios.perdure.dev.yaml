@@ -153,7 +153,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           resources:
                             type: object
-                            description: Requests and limits of the step's container.
+                            description: Requests and limits of the step's container. By default the installation's.
                             x-kubernetes-preserve-unknown-fields: true
                           nodeSelector:
                             type: object
@@ -457,7 +457,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             resources:
                               type: object
-                              description: Requests and limits of the step's container.
+                              description: Requests and limits of the step's container. By default the installation's.
                               x-kubernetes-preserve-unknown-fields: true
                             nodeSelector:
                               type: object
@@ -2660,7 +2660,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             resources:
                               type: object
-                              description: Requests and limits of the step's container.
+                              description: Requests and limits of the step's container. By default the installation's.
                               x-kubernetes-preserve-unknown-fields: true
                             nodeSelector:
                               type: object

@@ -134,7 +134,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       resources:
                         type: object
-                        description: Requests and limits of the step's container.
+                        description: Requests and limits of the step's container. By default the installation's.
                         x-kubernetes-preserve-unknown-fields: true
                       nodeSelector:
                         type: object
@@ -438,7 +438,7 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         resources:
                           type: object
-                          description: Requests and limits of the step's container.
+                          description: Requests and limits of the step's container. By default the installation's.
                           x-kubernetes-preserve-unknown-fields: true
                         nodeSelector:
                           type: object
@@ -2641,7 +2641,7 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         resources:
                           type: object
-                          description: Requests and limits of the step's container.
+                          description: Requests and limits of the step's container. By default the installation's.
                           x-kubernetes-preserve-unknown-fields: true
                         nodeSelector:
                           type: object

@@ -22,6 +22,11 @@ heartbeat: 3s
 maxPods: 500
 maxPodsPerNamespace: 200
 
+# For a step that sets no pod.resources. With no request at all, a busy node may starve a worker until it is taken for
+# lost. Set this to null where LimitRanges are to give the defaults.
+workerResources:
+  requests: {cpu: 10m}
+
 chaos:
   # Lets any Scenario kill the operator and its database sessions, which every tenant feels. For test clusters.
   engineFaults: false
@@ -52,7 +57,7 @@ api:
   tlsSecret: ""
 
 ingress:
-  # With a host, the user API is reachable from outside. The workers' routes are not.
+  # With a host, the dashboard and the user API are reachable from outside. The workers' routes are not.
   host: ""
   className: ""
   # A Secret with the host's certificate.

@@ -1,6 +1,9 @@
 """The API on real sockets, as the agent's own client and the operator's probe find it."""
 
 import asyncio
+import socket
+import subprocess
+import sys
 
 import httpx
 import pytest
@@ -54,3 +57,17 @@ async def test_the_probe_gets_past_connections_that_lead_nowhere():
         async with httpx.AsyncClient(base_url=service.url, trust_env=False) as client:
             await probe.reach(client)
     assert len(service.asked) >= 3
+
+
+async def test_a_heartbeat_that_gets_no_answer_stays_open_while_the_next_goes_out():
+    with socket.create_server(("127.0.0.1", 0)) as hung:
+        hung.settimeout(60)
+        code = f"Heartbeat(Client('http://127.0.0.1:{hung.getsockname()[1]}', None), 'key', 2); input()"
+        imports = "from perdure_worker._agent.heartbeat import Client, Heartbeat"
+        with subprocess.Popen([sys.executable, "-c", f"{imports}; {code}"], stdin=subprocess.PIPE) as worker:
+            with hung.accept()[0] as first, hung.accept()[0]:
+                first.setblocking(False)
+                # Had it been closed, reading would come to its end.
+                with pytest.raises(BlockingIOError):
+                    list(iter(lambda: first.recv(4096), b""))
+            worker.communicate(b"\n")

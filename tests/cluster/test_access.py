@@ -6,10 +6,12 @@ import secrets
 from tests.support.builders import flow, job, resource, sh, wait
 from tests.support.cluster import SYSTEM, ClusterRun, background_kubectl, kubectl, wait_for
 
+LISTING = "/api/v1/namespaces"
+
 
 def routes(cluster):
     paths = cluster.api("/api/v1/openapi.json").json()["paths"]
-    return [(method.upper(), path) for path, methods in paths.items() for method in methods]
+    return [(method.upper(), path) for path, methods in paths.items() for method in methods if path != LISTING]
 
 
 def test_no_route_shows_or_changes_anything_of_another_namespace(cluster, namespace, other_namespace):
@@ -36,6 +38,11 @@ def test_no_route_shows_or_changes_anything_of_another_namespace(cluster, namesp
             assert at_home.status_code == 404, path
         elif method == "GET":
             assert at_home.json() in ({"items": [], "next": None}, {"count": 0}), path
+    assert [cluster.api(LISTING, token=token).status_code for token in ("", "nonsense")] == [401, 401]
+    assert (
+        cluster.api(LISTING, token=stranger).json()["items"],
+        namespace.name in cluster.api(LISTING).json()["items"],
+    ) == ([], True)
     assert (run.journal(), list(namespace.read_all("dead-letters"))) == (before, [letter])
     assert len(list(namespace.read_all("workers"))) == 1
 

@@ -29,6 +29,7 @@ from tests.support.scenarios import scenario
 
 pytestmark = pytest.mark.disruptive
 
+SMALL = {"requests": {"cpu": "10m"}}
 UNSCHEDULABLE = flow(job("a", pod={"nodeSelector": {"no": "node"}}))
 
 
@@ -60,7 +61,9 @@ async def parts(cluster, namespace, rig):
         runs = Runs(client, engine, workflows, scenarios, Announcer(client, engine), None)
         inbox = Inbox(engine, workflows, runs, scenarios, Pods(client, engine, Watchman(engine, None)))
         watch = Watch(client, engine.metrics, namespace.name, inbox.saw)
-        launcher = PodLauncher(client, engine, runs, Installation("http://nowhere", "worker", "Never", ["pull"], None))
+        launcher = PodLauncher(
+            client, engine, runs, Installation("http://nowhere", "worker", "Never", ["pull"], SMALL, None)
+        )
         dispatcher, sweep = Dispatcher(engine, launcher, Caps(9, 9)), Sweep(engine, runs, inbox, [watch])
         yield SimpleNamespace(
             runs=runs, scenarios=scenarios, inbox=inbox, watch=watch, dispatcher=dispatcher, sweep=sweep
@@ -106,7 +109,8 @@ async def test_a_restart_between_creating_a_pod_and_recording_it_makes_one_pod(n
         sql(rig.url, "UPDATE perdure.launches SET is_created = false")
         assert await turn(parts.dispatcher)
     assert sql(rig.url, "SELECT is_created, waiting_for FROM perdure.launches") == [(True, None)]
-    assert [pod["spec"]["imagePullSecrets"] for pod in run.pods()] == [[{"name": "pull"}]]
+    [pod] = (each["spec"] for each in run.pods())
+    assert (pod["imagePullSecrets"], pod["containers"][0]["resources"]) == ([{"name": "pull"}], SMALL)
 
 
 async def test_a_journal_that_was_restored_and_has_grown_back_gets_no_pod(namespace, parts, rig):

@@ -6,7 +6,8 @@ import re
 import pytest
 import typer.main
 
-from perdure.api import dead_letter_routes, scenario_routes, user_routes
+from perdure.api import apps
+from perdure.api.access import PREFIX, Backend
 from perdure.app import reference
 from perdure.cli.main import app
 from perdure.engine.metrics import Metrics
@@ -71,8 +72,8 @@ def test_the_readme_lists_every_page():
 def test_every_command_and_route_is_described():
     for command in typer.main.get_command(app).commands:
         assert f"| `{command}" in page("cli.md")
-    for route in (*user_routes.router.routes, *dead_letter_routes.router.routes, *scenario_routes.router.routes):
-        assert f"{route.path.removeprefix(user_routes.router.prefix + '/')}`" in page("cli.md")
+    for path in apps.api(Backend(None, None, None)).openapi()["paths"]:
+        assert f"{path.removeprefix(PREFIX + '/')}`" in page("cli.md")
 
 
 def test_the_described_metrics_are_the_exported_ones():

@@ -17,8 +17,10 @@ spec:
     - host: {{ quote .host }}
       http:
         paths:
-          - path: /api
-            pathType: Prefix
+          {{- range $path, $type := dict "/" "Exact" "/api" "Prefix" "/ui" "Prefix" }}
+          - path: {{ $path }}
+            pathType: {{ $type }}
             backend: {service: {name: perdure, port: {name: api}}}
+          {{- end }}
 {{- end }}
 {{- end }}

@@ -59,6 +59,7 @@ spec:
             - {name: PERDURE_WORKER_IMAGE, value: {{ include "perdure.image" (list . "worker") | quote }}}
             - {name: PERDURE_WORKER_PULL_POLICY, value: {{ .Values.image.pullPolicy }}}
             - {name: PERDURE_WORKER_PULL_SECRETS, value: {{ toJson .Values.image.pullSecrets | quote }}}
+            - {name: PERDURE_WORKER_RESOURCES, value: {{ .Values.workerResources | default dict | toJson | quote }}}
             - {name: PERDURE_HEARTBEAT, value: {{ .Values.heartbeat | quote }}}
             - {name: PERDURE_MAX_PODS, value: {{ int .Values.maxPods | quote }}}
             - {name: PERDURE_MAX_PODS_PER_NAMESPACE, value: {{ int .Values.maxPodsPerNamespace | quote }}}

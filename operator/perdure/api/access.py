@@ -40,14 +40,19 @@ async def _backend(request: Request) -> Backend:
 Behind = Annotated[Backend, Depends(_backend)]
 
 
+async def _token(
+    own: Annotated[str | None, Depends(_OWN_HEADER)],
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
+) -> str | None:
+    return own or (bearer.credentials if bearer else None)
+
+
+Token = Annotated[str | None, Depends(_token)]
+
+
 def allowed(access: Access) -> Callable[..., Awaitable[Tenant]]:
-    async def check(
-        backend: Behind,
-        namespace: Named,
-        own: Annotated[str | None, Depends(_OWN_HEADER)],
-        bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
-    ) -> Tenant:
-        return await backend.authenticator.user(own or (bearer.credentials if bearer else None), namespace, access)
+    async def check(backend: Behind, namespace: Named, token: Token) -> Tenant:
+        return await backend.authenticator.user(token, namespace, access)
 
     return check
 

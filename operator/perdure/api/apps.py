@@ -10,7 +10,15 @@ import uvicorn
 from fastapi import FastAPI
 
 from perdure import __version__
-from perdure.api import dead_letter_routes, problems, scenario_routes, user_routes, worker_routes
+from perdure.api import (
+    dead_letter_routes,
+    namespace_routes,
+    problems,
+    scenario_routes,
+    story_routes,
+    user_routes,
+    worker_routes,
+)
 from perdure.api.access import Backend
 from perdure.api.body_limit import BodyLimit
 
@@ -21,9 +29,8 @@ def api(backend: Backend) -> FastAPI:
         title="Perdure", version=__version__, openapi_url="/api/v1/openapi.json", docs_url=None, redoc_url=None
     )
     app.state.backend = backend
-    app.include_router(user_routes.router)
-    app.include_router(dead_letter_routes.router)
-    app.include_router(scenario_routes.router)
+    for routes in (namespace_routes, user_routes, story_routes, dead_letter_routes, scenario_routes):
+        app.include_router(routes.router)
     app.include_router(worker_routes.router(backend.engine, backend.authenticator))
     app.add_middleware(BodyLimit)
     problems.install(app)

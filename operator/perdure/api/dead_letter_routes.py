@@ -56,10 +56,13 @@ async def retry_dead_letter(
 ) -> RunDetail:
     """Creates a Run that resumes the letter's run. Of any number of requests, one succeeds and the others get 409."""
     db, options = backend.engine.db, options or RetryOptions()
-    name, resume = triage.retry_of(await triage.find(db, tenant, letter), options.skip, options.latest)
+    found = await triage.find(db, tenant, letter)
+    name, resume = triage.retry_of(found, options.skip, options.latest)
     # Tried first, so that a request which cannot be met leaves no failed Run behind.
     await resuming.order(db, tenant, resume, {}, functools.partial(backend.catalog.workflow, tenant))
-    return await runs.detail(db, await backend.catalog.create_run(tenant, RunSpec(resume=resume), name))
+    return await runs.detail(
+        db, await backend.catalog.create_run(tenant, RunSpec(resume=resume), name, like=found.run_uid)
+    )
 
 
 @router.post("/dead-letters/{id}/discard")

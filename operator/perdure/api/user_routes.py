@@ -19,21 +19,20 @@ from perdure.api.access import (
     allowed,
     find_run,
 )
+from perdure.core.events import RunCreated
 from perdure.core.records import Record
 from perdure.core.statuses import ENDED, RunPhase
 from perdure.core.views import (
-    EventView,
     LogChunk,
     Page,
-    ReplayReport,
     RunDetail,
     RunView,
     TaskView,
     WorkerView,
+    WorkflowBrief,
     WorkflowView,
 )
 from perdure.engine.ports import Access, ConflictError, NotFoundError, Tenant
-from perdure.engine.replay import replay
 from perdure.spec import params, values
 from perdure.spec.base import Name, ObjectName
 from perdure.spec.resources import RunSpec
@@ -80,17 +79,6 @@ async def list_tasks(backend: Behind, uid: RunUid, cursor: Cursor = None, limit:
     return await runs.tasks(backend.engine.db, uid, after=-1 if cursor is None else cursor, limit=limit)
 
 
-@router.get("/runs/{run}/journal")
-async def read_journal(
-    backend: Behind, uid: RunUid, after: Cursor = None, cursor: Cursor = None, limit: Limit = 1_000
-) -> Page[EventView]:
-    """The events that follow number `after`."""
-    entries = await journal.read(backend.engine.db, uid, after=cursor or after or 0, limit=limit)
-    head = await journal.head(backend.engine.db, uid)
-    has_more = entries and head and entries[-1].seq < head.seq
-    return Page(items=[EventView(**e.export()) for e in entries], next=str(entries[-1].seq) if has_more else None)
-
-
 @router.get("/runs/{run}/logs")
 async def read_logs(
     backend: Behind,
@@ -99,19 +87,27 @@ async def read_logs(
     attempt: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
     cursor: Cursor = None,
     limit: Limit = 100,
+    tail: Annotated[bool, Query(description="Begins with the last `limit` chunks.")] = False,
 ) -> Page[LogChunk]:
     """Chunks in the order they arrived. To follow, pass the last chunk's `id` as the cursor."""
     if task and not (found := await states.task(backend.engine.db, uid, task)):
         raise NotFoundError(f'the run has no task "{task}"')
     if task and found and found.finished_at and (attempt or 0) > found.attempt:
         raise NotFoundError(f'task "{task}" has no attempt {attempt}: it made {found.attempt}')
+    if tail:
+        cursor = await logs.before_the_tail(backend.engine.db, uid, task=task, attempt=attempt, chunks=limit)
     return await logs.page(backend.engine.db, uid, task=task, attempt=attempt, after=cursor or 0, limit=limit)
 
 
-@router.get("/runs/{run}/replay")
-async def replay_run(backend: Behind, uid: RunUid) -> ReplayReport:
-    """Rebuilds the run from its journal, and compares the result with the stored state."""
-    return await replay(backend.engine.db, uid)
+@router.post("/runs/{run}/again", status_code=201)
+async def run_again(backend: Behind, tenant: Creator, uid: RunUid) -> RunDetail:
+    """Creates a Run with the same parameters, of the Workflow as it is now. It inherits nothing."""
+    old = await journal.event_at(backend.engine.db, uid, 1, RunCreated)
+    if old.workflow:
+        params.bind((await backend.catalog.workflow(tenant, old.workflow)).params, old.params)
+    what = {"workflow": old.workflow} if old.workflow else {"workflowSpec": old.definition}
+    spec = RunSpec.model_validate(what | {"params": old.params})
+    return await runs.detail(backend.engine.db, await backend.catalog.create_run(tenant, spec, None, like=uid))
 
 
 @router.post("/runs/{run}/cancel", status_code=202, response_class=Response)
@@ -143,11 +139,23 @@ async def signal_run(
         await backend.engine.runs.signal(await find_run(backend, tenant, run), name, payload)
 
 
+@router.get("/workflows")
+async def list_workflows(
+    backend: Behind,
+    tenant: Annotated[Tenant, Depends(allowed(Access("list", "workflows")))],
+    cursor: Annotated[str | None, Query(pattern=r"^[!-~]+$")] = None,
+    limit: Limit = 50,
+) -> Page[WorkflowBrief]:
+    """By name."""
+    return await backend.catalog.workflows(tenant, cursor, limit)
+
+
 @router.get("/workflows/{workflow}")
 async def get_workflow(
     backend: Behind, tenant: Annotated[Tenant, Depends(allowed(Access("get", "workflows")))], workflow: Named
 ) -> WorkflowView:
-    return WorkflowView(name=workflow, params=(await backend.catalog.workflow(tenant, workflow)).params)
+    definition = await backend.catalog.workflow(tenant, workflow)
+    return WorkflowView(name=workflow, params=definition.params, definition=definition.written())
 
 
 @router.get("/workers")

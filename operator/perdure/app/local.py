@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Final, Self
 
 import httpx
+from fastapi import FastAPI
 
 from perdure.api import apps
 from perdure.api.access import Backend
@@ -26,7 +27,7 @@ from perdure.engine import resuming
 from perdure.engine.dispatcher import Dispatcher
 from perdure.engine.engine import Engine, open_engine
 from perdure.engine.loops import Loop, running
-from perdure.engine.ports import Order
+from perdure.engine.ports import Catalog, Order
 from perdure.engine.resuming import Definitions
 from perdure.engine.transitions import NotOursError
 from perdure.local import locks, postgres
@@ -66,25 +67,32 @@ class Origin(Record):
 
 class Local:
     def __init__(self, engine: Engine, home: Home, setup: Setup) -> None:
-        self._engine = engine
+        self.engine = engine
         self._setup = setup
         self._home = home
         self._site = LocalSite(setup.secret)
         self._app = apps.api(Backend(engine, self._site, self._site))
-        self.http = httpx.AsyncClient(
-            transport=httpx.ASGITransport(self._app), base_url="http://local", headers={"X-Perdure-Token": setup.secret}
-        )
+        self.secret = setup.secret
+        self.http = self._client_of(self._app)
+
+    def client_with(self, catalog: Catalog) -> httpx.AsyncClient:
+        """Like `http`, for an API that can also start runs."""
+        return self._client_of(apps.api(Backend(self.engine, self._site, catalog)))
+
+    def _client_of(self, app: FastAPI) -> httpx.AsyncClient:
+        headers = {"X-Perdure-Token": self.secret}
+        return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://local", headers=headers)
 
     async def find(self, namespace: str, run: str) -> str | None:
-        return await runs.resolve(self._engine.db, tenant(namespace).uid, run)
+        return await runs.resolve(self.engine.db, tenant(namespace).uid, run)
 
     async def origin_of(self, uid: str) -> Origin:
-        return Origin.model_validate(await runs.origin(self._engine.db, uid))
+        return Origin.model_validate(await runs.origin(self.engine.db, uid))
 
     async def order_to_resume(
         self, namespace: str, resume: Resume, given: dict[str, Json], latest: Definitions
     ) -> Order:
-        return await resuming.order(self._engine.db, tenant(namespace), resume, given, latest)
+        return await resuming.order(self.engine.db, tenant(namespace), resume, given, latest)
 
     async def begin(
         self, namespace: str, name: str, order: Order, origin: Origin, *, may_exist: bool
@@ -94,12 +102,14 @@ class Local:
         with await _patiently(self._home.naming_lock, "another command is creating a run"):
             if may_exist and (known := await self.find(namespace, name)):
                 return known, False
-            await self._engine.runs.accept(uid, tenant(namespace), name, order, origin.model_dump(mode="json"))
+            await self.engine.runs.accept(uid, tenant(namespace), name, order, origin.model_dump(mode="json"))
         return uid, True
 
     @contextlib.asynccontextmanager
-    async def driving(self, uid: str, references: References, signals: Mapping[str, Json] = {}) -> AsyncIterator[None]:
-        engine, folder = self._engine, self._home.runs / uid
+    async def driving(
+        self, uid: str, references: References, signals: Mapping[str, Json] = {}, directory: Path | None = None
+    ) -> AsyncIterator[None]:
+        engine, folder = self.engine, self._home.runs / uid
         async with contextlib.AsyncExitStack() as stack:
             enter = stack.enter_async_context
             lock = stack.enter_context(await self._lock(uid))
@@ -110,7 +120,9 @@ class Local:
                 apart = await enter(EngineProcess(self._setup, listener))
             else:
                 await enter(local_engine.serving(engine, self._app, listener))
-            launcher = ProcessLauncher(engine, self._site, local_engine.address_of(listener), folder, references, lock)
+            launcher = ProcessLauncher(
+                engine, self._site, local_engine.address_of(listener), folder, references, lock, directory
+            )
             # The dispatcher stops first and the reaper last, so the workers' ends are journaled and none is replaced.
             await enter(contextlib.aclosing(launcher))
             await engine.runs.take_over(uid)
@@ -127,7 +139,7 @@ class Local:
             self._home.lock_of(uid).unlink(missing_ok=True)
 
     async def _lock(self, uid: str) -> BinaryIO:
-        db, busy = self._engine.db, "another command is running it"
+        db, busy = self.engine.db, "another command is running it"
         head = await journal.head(db, uid)
         # A lock proves nothing about a command that shares our database from another machine.
         is_elsewhere = head and head.driver and not head.driver.startswith(_site_of(self._home))

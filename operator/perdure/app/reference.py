@@ -1,6 +1,5 @@
 """Generates the manual's reference pages from the models: `python -m perdure.app.reference FOLDER`."""
 
-import inspect
 import pathlib
 import sys
 from collections.abc import Iterable, Iterator
@@ -8,7 +7,7 @@ from typing import Final
 
 from pydantic import BaseModel
 
-from perdure.core import events
+from perdure.core import events, glossary
 from perdure.core.lifecycle import RUN_TRANSITIONS, TASK_TRANSITIONS
 from perdure.spec.base import spell_duration
 from perdure.spec.resources import RunSpec, WorkflowSpec
@@ -37,11 +36,19 @@ An `error` is text in the events of a run or an iteration. In `TASK_FAILED` and 
 `{reason, message, stack, exitCode, retryAfter}`. A `payload` is `{input, env, image, action}`, where `action` holds the
 evaluated fields of the step's kind. The events of an iteration have its loop as their `task`.
 """
+_GLOSSARY: Final = """# Glossary
+
+The dashboard explains its words with this same text. [Events](events.md) have a page of their own.
+"""
 
 
 def files() -> dict[str, str]:
     """The content of each page, by name."""
-    return {"fields.md": _page(_FIELDS, _models()), "events.md": _page(_EVENTS, _events())}
+    return {
+        "fields.md": _page(_FIELDS, _models()),
+        "events.md": _page(_EVENTS, _events()),
+        "glossary.md": _page(_GLOSSARY, _glossary()),
+    }
 
 
 def _page(introduction: str, lines: Iterable[str]) -> str:
@@ -107,8 +114,15 @@ def _events() -> Iterator[str]:
                 status = {**RUN_TRANSITIONS, **TASK_TRANSITIONS}.get(kind, ((), None))[1]
                 fields = (field for name, field in kind.model_fields.items() if name not in ("task", "attempt"))
                 keys = ", ".join(f"`{field.alias}`" for field in fields)
-                meaning = " ".join(inspect.cleandoc(kind.__doc__ or "").split())
-                yield f"| `{name}` | {f'`{status}`' if status else ''} | {keys} | {meaning} |"
+                yield f"| `{name}` | {f'`{status}`' if status else ''} | {keys} | {glossary.EVENTS[name]} |"
+
+
+def _glossary() -> Iterator[str]:
+    yield from ("", "| Term | Meaning |", "|---|---|")
+    yield from (f"| {term} | {meaning} |" for term, meaning in glossary.TERMS.items())
+    for subject, meanings in glossary.STATUSES.items():
+        yield from ("", f"## Statuses of a {subject}", "", "| Status | Meaning |", "|---|---|")
+        yield from (f"| `{status}` | {meaning} |" for status, meaning in meanings.items())
 
 
 if __name__ == "__main__":

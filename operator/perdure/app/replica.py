@@ -40,6 +40,7 @@ from perdure.kube.workflows import Workflows
 from perdure.store import gauges
 from perdure.store.gauges import Reading
 from perdure.store.launches import Caps
+from perdure.web import site
 
 
 class Replica:
@@ -98,7 +99,7 @@ class Replica:
             async with running(self._sweep):
                 await self._sweep.has_swept.wait()
             tls = certificate.for_servers if certificate else None
-            await enter(apps.serving(apps.api(self._backend), apps.listen("", port), tls))
+            await enter(apps.serving(site.beside(apps.api(self._backend)), apps.listen("", port), tls))
             stack.push_async_callback(self._leadership.resign)
             await enter(running(*self._everywhere))
             yield
@@ -119,5 +120,6 @@ def _installation(settings: OperatorSettings) -> Installation:
         settings.worker_image,
         settings.worker_pull_policy,
         settings.worker_pull_secrets,
+        settings.worker_resources,
         settings.tls_folder / "ca.crt" if settings.tls_folder else None,
     )

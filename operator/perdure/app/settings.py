@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from perdure.spec.base import parse_duration
+from perdure.spec.values import Json
 
 
 def parse_heartbeat(value: object) -> float:
@@ -41,6 +42,7 @@ class OperatorSettings(_Settings):
     worker_image: str
     worker_pull_policy: str
     worker_pull_secrets: list[str]
+    worker_resources: dict[str, Json]
     heartbeat: Annotated[float, BeforeValidator(parse_heartbeat)]
     max_pods: int
     max_pods_per_namespace: int

@@ -34,7 +34,7 @@ def named(kind: str, name: str) -> str:
 class Api:
     def __init__(self, http: httpx.AsyncClient, namespace: str) -> None:
         self.namespace = named("namespace", namespace)
-        self._http = http
+        self.http = http
 
     async def run(self, run: str) -> RunDetail:
         """Follow-up requests use the UID in here, since the name may come to mean a newer run."""
@@ -56,11 +56,11 @@ class Api:
     async def send(self, method: str, path: str, body: Json = None, *, query: Query | None = None) -> bytes:
         params = {name: value for name, value in (query or {}).items() if value is not None}
         try:
-            reply = await self._http.request(
+            reply = await self.http.request(
                 method, f"/api/v1/namespaces/{self.namespace}/{path}", params=params, json=body
             )
         except httpx.HTTPError as error:
-            raise UnavailableError(f"cannot reach {self._http.base_url}: {str(error) or 'timed out'}") from None
+            raise UnavailableError(f"cannot reach {self.http.base_url}: {str(error) or 'timed out'}") from None
         except ConnectionError as error:
             raise UnavailableError(str(error)) from None
         except UnicodeError:
@@ -68,7 +68,7 @@ class Api:
         if reply.is_success and (not reply.content or reply.headers.get("Content-Type") == "application/json"):
             return reply.content
         if reply.headers.get("Content-Type") != "application/problem+json":
-            raise UnavailableError(f"{self._http.base_url} answered {reply.status_code}, and not as Perdure does")
+            raise UnavailableError(f"{self.http.base_url} answered {reply.status_code}, and not as Perdure does")
         kind = BadInputError if reply.status_code in _BAD_INPUT else CommandError
         raise (UnavailableError if reply.status_code == 503 else kind)(reply.json()["detail"])
 

@@ -1,6 +1,7 @@
 """Tells a run's story while it happens, and prints its result."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable
 from typing import Final
 
@@ -12,7 +13,7 @@ from perdure.cli.options import Format
 from perdure.cli.proving import sentence
 from perdure.core import events as e
 from perdure.core.statuses import RunPhase
-from perdure.core.views import EventView, LogChunk, Page, RunDetail, TaskView
+from perdure.core.views import EventView, LogChunk, Page, RunDetail, RunState, TaskView
 
 _ROUTINE: Final = {
     *(each.type for each in (e.RunCreated, e.RunQueued, e.RunStarted, e.TaskScheduled, e.TaskLeased, e.TaskRetryDue)),
@@ -57,8 +58,19 @@ async def announce(api: Api, run: RunDetail, wait: bool, output: Format) -> None
 
 async def follow(api: Api, run: RunDetail, *, from_the_start: bool) -> None:
     story = _Story(api, run.uid, after=0 if from_the_start else run.seq)
-    if run.finished_at is None or from_the_start:
+    if run.finished_at and not from_the_start:
+        return
+    if not sys.stderr.isatty():
         await poll(story.look)
+        return
+    from perdure.cli import screen
+
+    async def look_and_draw() -> bool | None:
+        show(await api.run(run.uid), (await api.get(RunState, f"runs/{run.uid}/state")).notable)
+        return await story.look()
+
+    with screen.progress() as show:
+        await poll(look_and_draw)
 
 
 async def conclude(api: Api, uid: str, output: Format) -> None:

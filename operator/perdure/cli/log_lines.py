@@ -5,10 +5,6 @@ from collections.abc import Callable
 from perdure.core.views import LogChunk
 
 
-def gap_notice(chunk: LogChunk) -> str:
-    return f"perdure: {chunk.dropped:,} bytes were dropped here"
-
-
 class LogLines:
     def __init__(self, write: Callable[[LogChunk, str], None]) -> None:
         self._write = write
@@ -17,7 +13,7 @@ class LogLines:
     def add(self, chunk: LogChunk) -> None:
         if chunk.dropped:
             self.finish(chunk.task)
-            self._write(chunk, gap_notice(chunk))
+            self._write(chunk, chunk.gap_notice)
         _, pieces = self._begun.pop((chunk.task, chunk.attempt), (chunk, []))
         *lines, rest = chunk.text.split("\n")
         for line in lines:

@@ -4,10 +4,9 @@ import sys
 
 from perdure.cli import following, terminal
 from perdure.cli.client import Query, connect
-from perdure.cli.log_lines import LogLines, gap_notice
+from perdure.cli.log_lines import LogLines
 from perdure.cli.options import Format, Target
 from perdure.cli.terminal import span
-from perdure.core.statuses import FINISHED
 from perdure.core.views import LogChunk, Page, RunView, TaskView, WorkerView
 from perdure.spec import values
 
@@ -53,6 +52,11 @@ async def status(target: Target, name: str, output: Format) -> None:
         "Output": run.output is not None and terminal.one_line(values.dumps(run.output)),
     }
     terminal.facts(facts)
+    if terminal.is_on_a_screen():
+        from perdure.cli import screen
+
+        screen.tree(tasks)
+        return
     rows = (
         (task.name, task.status, _attempts(task), span(task.started_at, task.finished_at), task.message)
         for task in tasks
@@ -91,12 +95,12 @@ def _print_as_written(chunk: LogChunk, previous: LogChunk | None) -> None:
         print(flush=True)
     if is_new_attempt:
         terminal.note(f"--- attempt {chunk.attempt}")
-    sys.stdout.write(f"{gap_notice(chunk)}\n{chunk.text}" if chunk.dropped else chunk.text)
+    sys.stdout.write(f"{chunk.gap_notice}\n{chunk.text}" if chunk.dropped else chunk.text)
     sys.stdout.flush()
 
 
 def _progress(run: RunView) -> str:
-    return f"{sum(count for status, count in run.counts.items() if status in FINISHED)}/{sum(run.counts.values())}"
+    return f"{run.finished_tasks}/{run.all_tasks}"
 
 
 def _duration(run: RunView) -> str:

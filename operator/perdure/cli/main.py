@@ -29,7 +29,6 @@ from perdure.cli.process import finish, hand_down
 
 app = typer.Typer(
     no_args_is_help=True,
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -252,6 +251,21 @@ def signal(
     from perdure.cli import acting
 
     finish(acting.signal(Target(namespace, context, server, local), run, name, payload))
+
+
+@app.command()
+def ui(
+    port: Annotated[int, Option(min=0, max=65_535, help="By default any that is free.", show_default=False)] = 0,
+    browser: Annotated[bool, Option(help="Open it in your browser.")] = True,
+    namespace: Namespace = None,
+    context: Context = None,
+    server: Server = None,
+    local: Local = False,
+) -> None:
+    """Serve the dashboard on this machine."""
+    from perdure.cli import browsing
+
+    finish(browsing.ui(Target(namespace, context, server, local), port, browser))
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """Values on the command line: `-p NAME=VALUE`, read by each parameter's declared type, and JSON."""
 
-import json
 from collections.abc import Iterable, Mapping
 
 from perdure.app.settings import parse_heartbeat
@@ -36,12 +35,9 @@ def read(assignments: Iterable[str], declared: Mapping[str, Param], base: Mappin
 
 def read_json(what: str, text: str) -> Json:
     try:
-        values.check(value := json.loads(text))
+        return values.parse(text)
     except BadValueError as error:
         raise BadInputError(f"{what} {error}") from None
-    except (ValueError, RecursionError):
-        raise BadInputError(f"""{what} must be JSON, such as '{{"by": "ada"}}' or '"text"'""") from None
-    return value
 
 
 def read_heartbeat(text: str) -> float:

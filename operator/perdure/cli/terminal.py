@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import enum
 import json
 import os
 import re
@@ -40,6 +41,17 @@ def emit(value: Json, *, indent: int | None = 2) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    if is_on_a_screen():
+        from perdure.cli import screen
+
+        screen.table(
+            header,
+            [
+                [screen.marked(each) if isinstance(each, enum.StrEnum) else one_line(each) for each in row]
+                for row in rows
+            ],
+        )
+        return
     cells = [list(header), *([one_line(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:

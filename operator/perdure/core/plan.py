@@ -45,11 +45,8 @@ class Plan:
         return self.resumes.finally_lineage if self.node(task).is_final else self.resumes.lineage
 
     def _add(self, prefix: str, steps: Sequence[Step], *, is_final: bool) -> None:
-        defaults, beside = self.definition.defaults, {step.name for step in steps}
-        waits_for = {
-            step.name: [name for name in dict.fromkeys(graph.mentions(step, defaults)) if name in beside]
-            for step in steps
-        }
+        defaults = self.definition.defaults
+        waits_for = graph.waits_for(steps, defaults)
         dependants = graph.dependants(waits_for)
         ranks = {name: rank for rank, name in enumerate(graph.depth_first(waits_for))}
         # Whatever became of these, `finally` runs.

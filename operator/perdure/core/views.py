@@ -3,7 +3,7 @@
 from typing import Generic, TypeVar
 
 from perdure.core.records import Reason, Record, Time
-from perdure.core.statuses import LetterStatus, RunPhase, ScenarioPhase, TaskStatus, WorkerStatus
+from perdure.core.statuses import FINISHED, LetterStatus, RunPhase, ScenarioPhase, TaskStatus, WorkerStatus
 from perdure.spec.params import Param
 from perdure.spec.scenario import FaultType, Point
 from perdure.spec.values import Json
@@ -34,10 +34,20 @@ class RunView(Record):
     finished_at: Time | None
     last_event_at: Time
 
+    @property
+    def finished_tasks(self) -> int:
+        return sum(count for status, count in self.counts.items() if status in FINISHED)
+
+    @property
+    def all_tasks(self) -> int:
+        return sum(self.counts.values())
+
 
 class RunDetail(RunView):
     params: dict[str, Json]
     output: Json
+    resumed_by: str | None
+    """The UID of the latest run that goes on from this one."""
 
 
 class TaskView(Record):
@@ -63,6 +73,53 @@ class EventView(Record):
     data: dict[str, Json]
 
 
+class ToldEvent(Record):
+    seq: int
+    time: Time
+    type: str
+    task: str | None
+    attempt: int | None
+    sentence: str
+    data: dict[str, Json] | None
+    """Null when it is large. The journal has it."""
+
+
+class LoopState(Record):
+    size: int
+    begun: int
+    done: int
+
+
+class TaskState(Record):
+    name: str
+    status: TaskStatus
+    attempts: int
+    inherited: bool = False
+    message: str | None = None
+    signal: str | None = None
+    loop: LoopState | None = None
+
+
+class RunState(Record):
+    seq: int
+    phase: RunPhase
+    tasks: list[TaskState]
+    notable: list[TaskState]
+    """The first dead and active tasks of any scope. Like `message` and `signal`, only for the latest event."""
+
+
+class Recovery(Record):
+    run: str
+    run_uid: str
+    workflow: str | None
+    task: str
+    attempt: int
+    reason: str | None
+    last_heartbeat: Time
+    restarted_at: Time | None
+    status: TaskStatus
+
+
 class LogChunk(Record):
     id: int
     task: str
@@ -70,6 +127,14 @@ class LogChunk(Record):
     dropped: int
     """How many bytes are missing before this chunk."""
     text: str
+
+    @property
+    def gap_notice(self) -> str:
+        return f"perdure: {self.dropped:,} bytes were dropped here"
+
+    @property
+    def with_its_gap(self) -> str:
+        return f"\n{self.gap_notice}\n{self.text}" if self.dropped else self.text
 
 
 class DeadLetterView(Record):
@@ -139,6 +204,18 @@ class WorkerView(Record):
 class WorkflowView(Record):
     name: str
     params: dict[str, Param]
+    definition: dict[str, Json]
+
+
+class WorkflowBrief(Record):
+    name: str
+    problem: str | None
+    """Why it is invalid."""
+
+
+class Namespaces(Record):
+    user: str
+    items: list[str]
 
 
 class ReplayReport(Record):

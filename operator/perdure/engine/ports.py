@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from perdure.core.records import Chaos, Resumption
 from perdure.core.state import Run, Task
+from perdure.core.views import Page, WorkflowBrief
 from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.scenario import ScenarioSpec
 from perdure.spec.steps import Step
@@ -92,12 +93,14 @@ class ConflictError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    verb: Literal["get", "create", "patch"]
+    verb: Literal["get", "list", "create", "patch"]
     resource: Literal["runs", "workflows", "scenarios"] = "runs"
 
 
 class Authenticator(Protocol):
     async def worker(self, token: str) -> Identity: ...
+
+    async def name_of(self, token: str | None) -> str: ...
 
     async def user(self, token: str | None, namespace: str, access: Access) -> Tenant: ...
 
@@ -105,10 +108,12 @@ class Authenticator(Protocol):
 class Catalog(Protocol):
     """The Workflow and Run objects, which exist apart from any journal."""
 
+    async def workflows(self, tenant: Tenant, cursor: str | None, limit: int) -> Page[WorkflowBrief]: ...
+
     async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec: ...
 
-    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
-        """Returns the new run's UID, once it has a journal."""
+    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None, like: str | None = None) -> str:
+        """Returns the new run's UID, once it has a journal. `like` is the run that it repeats or resumes."""
 
     async def create_scenario(self, tenant: Tenant, spec: ScenarioSpec, prefix: str) -> str:
         """Returns the UID of its run, once that has a journal."""

@@ -1,15 +1,16 @@
 """What the user API does with Workflow and Run objects, once it has checked the caller's rights."""
 
+from perdure.core.views import Page, WorkflowBrief
 from perdure.engine.ports import ConflictError, Tenant
 from perdure.kube import statuses
-from perdure.kube.client import RUNS, SCENARIOS, ApiError, Client, Object, Resource, named_after
+from perdure.kube.client import RUNS, SCENARIOS, WORKFLOWS, ApiError, Client, Object, Resource, named_after
 from perdure.kube.runs import Runs, is_accepted
 from perdure.kube.scenarios import Scenarios, run_name
 from perdure.kube.workflows import Workflows
 from perdure.spec.base import API_VERSION, Model
 from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.scenario import ScenarioSpec
-from perdure.spec.values import Json
+from perdure.spec.values import BadValueError, Json
 from perdure.store import journal
 from perdure.store.database import Database
 
@@ -22,10 +23,20 @@ class ClusterCatalog:
         self._workflows = workflows
         self._runs = runs
 
+    async def workflows(self, tenant: Tenant, cursor: str | None, limit: int) -> Page[WorkflowBrief]:
+        try:
+            page = await self._cluster.send(
+                "GET", WORKFLOWS.path(tenant.name), None, limit=limit, **{"continue": cursor or ""}
+            )
+        except ApiError as error:
+            raise BadValueError(f"the cursor is of no use: {error}") from None
+        items = [WorkflowBrief(name=body["metadata"]["name"], problem=_problem_of(body)) for body in page["items"]]
+        return Page(items=items, next=page["metadata"].get("continue") or None)
+
     async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
         return await self._workflows.definition(tenant.name, name)
 
-    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
+    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None, like: str | None = None) -> str:
         metadata = {"name": name} if name else named_after(spec.workflow or "run")
         return await self._begin(tenant, await self._create(tenant, RUNS, "Run", metadata, spec))
 
@@ -82,3 +93,8 @@ class ClusterCatalog:
         if why := await self.why_unaccepted(tenant, name := run["metadata"]["name"]):
             raise ConflictError(f'Run "{name}" was created, but has not begun: {why}')
         return str(run["metadata"]["uid"])
+
+
+def _problem_of(workflow: Object) -> str | None:
+    conditions = workflow.get("status", {}).get("conditions", ())
+    return next((each["message"] for each in conditions if (each["type"], each["status"]) == ("Stalled", "True")), None)

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from cachetools import TTLCache
+
 from perdure.engine.ports import Access, ForbiddenError, NotFoundError, Tenant, UnauthenticatedError
 from perdure.kube.client import NAMESPACES, ApiError, Client, Object, Resource
 from perdure.spec.base import GROUP
@@ -11,6 +13,8 @@ WORKER_AUDIENCE: Final = "perdure"
 
 _TOKEN_REVIEWS: Final = Resource("authentication.k8s.io/v1", "tokenreviews")
 _ACCESS_REVIEWS: Final = Resource("authorization.k8s.io/v1", "subjectaccessreviews")
+# A page of the dashboard makes several requests each second, and each check is three to the API server.
+_TRUSTED_SECONDS: Final = 5
 _EXTRA: Final = "authentication.kubernetes.io/"
 
 
@@ -29,6 +33,7 @@ async def tenant(cluster: Client, namespace: str) -> Tenant:
 class Identities:
     def __init__(self, cluster: Client) -> None:
         self._cluster = cluster
+        self._allowed: TTLCache[tuple[str | None, str, Access], Tenant] = TTLCache(10_000, _TRUSTED_SECONDS)
 
     async def worker(self, token: str) -> Identity:
         """The token is bound to a Pod, and stops being valid when that Pod is deleted."""
@@ -39,9 +44,15 @@ class Identities:
         home = await tenant(self._cluster, user["username"].split(":")[2])
         return Identity(home.name, home.uid, extra["pod-name"], extra.get("node-name"))
 
+    async def name_of(self, token: str | None) -> str:
+        return str((await self._review(token, audiences=[]))["username"])
+
     async def user(self, token: str | None, namespace: str, access: Access) -> Tenant:
-        if not token:
-            raise UnauthenticatedError("the request needs a Kubernetes token, as a bearer or in X-Perdure-Token")
+        if not (found := self._allowed.get(request := (token, namespace, access))):
+            found = self._allowed[request] = await self._check(*request)
+        return found
+
+    async def _check(self, token: str | None, namespace: str, access: Access) -> Tenant:
         user = await self._review(token, audiences=[])
         wish = {"namespace": namespace, "group": GROUP, "resource": access.resource, "verb": access.verb}
         spec = {"user": user["username"], **{key: user.get(key) for key in ("uid", "groups", "extra")}}
@@ -52,7 +63,9 @@ class Identities:
             )
         return await tenant(self._cluster, namespace)
 
-    async def _review(self, token: str, audiences: list[str]) -> Object:
+    async def _review(self, token: str | None, audiences: list[str]) -> Object:
+        if not token:
+            raise UnauthenticatedError("the request needs a Kubernetes token, as a bearer or in X-Perdure-Token")
         spec = {"token": token, "audiences": audiences}
         status = (await self._cluster.send("POST", _TOKEN_REVIEWS.path(), {"spec": spec}))["status"]
         if not status.get("authenticated") or not set(audiences) <= set(status.get("audiences", ())):

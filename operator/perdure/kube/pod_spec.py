@@ -50,6 +50,8 @@ class Installation:
     worker_image: str
     worker_pull_policy: str
     worker_pull_secrets: Sequence[str]
+    worker_resources: Object
+    """For a step that sets none."""
     authority: Path | None
     """The certificate by which a worker knows the API, if that has TLS."""
 
@@ -60,7 +62,8 @@ def build(launch: Launch, installation: Installation, silent_nodes: Mapping[str,
     is_foreign = image != installation.worker_image
     folders = ["home", "scratch", *(["runtime"] if is_foreign else [])]
     confined = {"securityContext": _confinement(written.get("securityContext", {}))}
-    setup = [_runtime_copier(installation, pod.resources)] if is_foreign else []
+    resources = installation.worker_resources if pod.resources is None else pod.resources
+    setup = [_runtime_copier(installation, resources)] if is_foreign else []
     sidecars = [sidecar.written() | {"restartPolicy": "Always"} for sidecar in pod.sidecars]
     step = {
         "name": STEP_CONTAINER,
@@ -73,7 +76,7 @@ def build(launch: Launch, installation: Installation, silent_nodes: Mapping[str,
             *pod.env_from,
             *(each | {"prefix": f"PERDURE_SECRET_{n}_"} for n, each in enumerate(pod.env_from) if "secretRef" in each),
         ],
-        "resources": pod.resources,
+        "resources": resources,
         "volumeMounts": [*map(_mount, [*folders, "identity"]), *pod.volume_mounts],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
@@ -141,7 +144,7 @@ def _mount(folder: str) -> Object:
     return {"name": f"perdure-{folder}", "mountPath": f"/perdure/{folder}"}
 
 
-def _runtime_copier(installation: Installation, resources: Object | None) -> Object:
+def _runtime_copier(installation: Installation, resources: Object) -> Object:
     return {
         "name": "perdure-runtime",
         "image": installation.worker_image,

@@ -6,12 +6,11 @@ from datetime import UTC, datetime
 from typing import Final
 
 from perdure.core.records import spell_time
-from perdure.core.statuses import ENDED, FINISHED, RunPhase
-from perdure.core.views import RunView
+from perdure.core.statuses import ENDED, RunPhase
+from perdure.core.views import RunView, TaskState
 from perdure.kube.client import Client, Object, Resource
 from perdure.spec.status import Condition, RunStatus, ScenarioStatus, TaskBrief, WorkflowStatus
 from perdure.spec.values import Json
-from perdure.store.runs import NotableTask
 
 MOST_TASKS: Final = 10
 
@@ -22,15 +21,14 @@ _TASK_MESSAGE_BYTES: Final = 200
 _PROBLEMS_BYTES: Final = 6000
 
 
-def of_run(run: RunView, tasks: Sequence[NotableTask], output: Json) -> RunStatus:
-    finished = sum(count for status, count in run.counts.items() if status in FINISHED)
+def of_run(run: RunView, tasks: Sequence[TaskState], output: Json) -> RunStatus:
     return _in_phase(run.phase, run.phase.title(), run.message).model_copy(
         update={
             "seq": run.seq,
             "last_event_at": spell_time(run.last_event_at),
             "started_at": _stamp(run.started_at),
             "finished_at": _stamp(run.finished_at),
-            "progress": f"{finished}/{sum(run.counts.values())}",
+            "progress": f"{run.finished_tasks}/{run.all_tasks}",
             "task_counts": {status.value: count for status, count in run.counts.items()},
             "tasks": [_brief(task) for task in tasks] or None,
             "output": output if _fits(output) else None,
@@ -120,7 +118,7 @@ def _conditions(holds: Mapping[str, bool], reason: str, message: str) -> list[Co
     ]
 
 
-def _brief(task: NotableTask) -> TaskBrief:
+def _brief(task: TaskState) -> TaskBrief:
     message = clip(task.message or "", _TASK_MESSAGE_BYTES)
     return TaskBrief(name=task.name, status=task.status.value, attempt=task.attempts, message=message or None)
 

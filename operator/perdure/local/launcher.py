@@ -21,7 +21,14 @@ _GRACE_SECONDS: Final = 25
 
 class ProcessLauncher:
     def __init__(
-        self, engine: Engine, site: LocalSite, server: str, scratch: Path, references: References, run_lock: BinaryIO
+        self,
+        engine: Engine,
+        site: LocalSite,
+        server: str,
+        scratch: Path,
+        references: References,
+        run_lock: BinaryIO,
+        directory: Path | None = None,
     ) -> None:
         self._engine = engine
         self._site = site
@@ -29,6 +36,7 @@ class ProcessLauncher:
         self._scratch = scratch
         self._references = references
         self._run_lock = run_lock
+        self._directory = directory
         self._launched: set[str] = set()
         self._unreported: set[str] = set()
         self._processes: dict[str, Process] = {}
@@ -46,6 +54,7 @@ class ProcessLauncher:
                 *(sys.executable, "-P", "-m", "perdure_worker", "--lifeline", "--server", self._server),
                 *("--token-file", str(folder / "token"), "--scratch", str(folder)),
                 *["--chaos"] * bool(launch.run.scenario),
+                cwd=self._directory,
                 stdin=PIPE,
                 stdout=DEVNULL,
                 stderr=DEVNULL,

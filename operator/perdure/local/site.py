@@ -3,6 +3,7 @@
 import hmac
 from typing import Final
 
+from perdure.core.views import Page, WorkflowBrief
 from perdure.engine.ports import Access, NotFoundError, Tenant, UnauthenticatedError
 from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.scenario import ScenarioSpec
@@ -31,16 +32,23 @@ class LocalSite:
             raise UnauthenticatedError("no worker was launched with this token")
         return Identity(namespace, tenant(namespace).uid, name, node=None)
 
-    async def user(self, token: str | None, namespace: str, access: Access) -> Tenant:
+    async def name_of(self, token: str | None) -> str:
         # The port is open to every user of this machine.
         if not hmac.compare_digest((token or "").encode(), self._secret.encode()):
             raise UnauthenticatedError("this server answers only the command that started it")
+        return "you"
+
+    async def user(self, token: str | None, namespace: str, access: Access) -> Tenant:
+        await self.name_of(token)
         return tenant(namespace)
+
+    async def workflows(self, tenant: Tenant, cursor: str | None, limit: int) -> Page[WorkflowBrief]:
+        return Page(items=[])
 
     async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
         raise NotFoundError(_NO_OBJECTS)
 
-    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None) -> str:
+    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None, like: str | None = None) -> str:
         raise NotFoundError(_NO_OBJECTS)
 
     async def create_scenario(self, tenant: Tenant, spec: ScenarioSpec, prefix: str) -> str:

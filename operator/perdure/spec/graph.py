@@ -43,6 +43,12 @@ def mentions(step: Step, defaults: WorkerSettings) -> Iterator[str]:
         yield from (name for name in (*found, *_steps_read(step.loop.closing_templates())) if name not in inside)
 
 
+def waits_for(steps: Sequence[Step], defaults: WorkerSettings) -> dict[str, list[str]]:
+    """For each of these steps, those among them that must finish first."""
+    beside = {step.name for step in steps}
+    return {step.name: [name for name in dict.fromkeys(mentions(step, defaults)) if name in beside] for step in steps}
+
+
 def _steps_read(template: Json) -> Iterator[str]:
     return (str(path[1]) for path in reads(template) if path[0] == "steps" and len(path) > 1)
 

@@ -82,7 +82,9 @@ class Pod(Model):
     start_timeout: Duration = Field(
         300, gt=0, description="How long a Pod may be held up by a bad image or a missing volume, Secret or ConfigMap."
     )
-    resources: JsonObject | None = Field(None, description="Requests and limits of the step's container.")
+    resources: JsonObject | None = Field(
+        None, description="Requests and limits of the step's container. By default the installation's."
+    )
     node_selector: dict[str, str] | None = Field(None, description="Labels that the node must have.")
     affinity: JsonObject | None = Field(None, description="Node and Pod affinity.")
     tolerations: list[JsonObject] | None = Field(None, description="Taints that the Pod tolerates.")

@@ -49,6 +49,16 @@ def check(value: Json) -> None:
         raise too_large()
 
 
+def parse(typed: str) -> Json:
+    """JSON as a person typed it."""
+    try:
+        value = json.loads(typed)
+    except (ValueError, RecursionError):
+        raise BadValueError("""must be JSON, such as {"by": "ada"}, or "text" in double quotes""") from None
+    check(value)
+    return value
+
+
 def too_large() -> BadValueError:
     return BadValueError(f"is larger than the limit of {limits.VALUE_BYTES // limits.MIB} MiB")
 

@@ -30,3 +30,8 @@ async def page(
     rows = await db.execute("logs.page", run=uid, task=task, attempt=attempt, after=after, limit=limit + 1)
     items = [LogChunk.model_validate(row | {"text": row["content"].decode()}) for row in rows[:limit]]
     return Page(items=items, next=str(items[-1].id) if len(rows) > limit else None)
+
+
+async def before_the_tail(db: Session, uid: str, *, task: str | None, attempt: int | None, chunks: int) -> int:
+    """The cursor that leads to the last few chunks."""
+    return next(iter(await db.column("logs.before_the_tail", run=uid, task=task, attempt=attempt, chunks=chunks)), 0)

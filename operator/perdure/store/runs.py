@@ -6,10 +6,10 @@ from typing import Final
 
 from perdure.core.events import FORMAT, RunCreated, RunSucceeded
 from perdure.core.statuses import RunPhase, TaskStatus
-from perdure.core.views import Page, RunDetail, RunView, TaskView
+from perdure.core.views import Page, RunDetail, RunView, TaskState, TaskView
 from perdure.spec import limits
 from perdure.spec.values import Json
-from perdure.store import journal, loop_outputs
+from perdure.store import journal, loop_outputs, stories
 from perdure.store.database import Session
 
 _PAGE_BYTES: Final = 4 * limits.MIB
@@ -29,14 +29,6 @@ class RunRef:
 class Alarm:
     uid: str
     seconds: float
-
-
-@dataclass(frozen=True, slots=True)
-class NotableTask:
-    name: str
-    status: TaskStatus
-    attempts: int
-    message: str | None
 
 
 async def now(db: Session) -> datetime:
@@ -61,7 +53,10 @@ async def output(db: Session, run: RunView) -> Json:
 async def detail(db: Session, uid: str) -> RunDetail:
     [run] = await db.all(RunView, "runs.view", uid=uid)
     created = await journal.event_at(db, uid, 1, RunCreated)
-    return RunDetail(**dict(run), params=created.params, output=await output(db, run))
+    later = await latest_to_resume(db, uid)
+    return RunDetail(
+        **dict(run), params=created.params, output=await output(db, run), resumed_by=later.uid if later else None
+    )
 
 
 async def page(
@@ -69,10 +64,25 @@ async def page(
 ) -> Page[RunView]:
     """Newest first."""
     rows = await db.execute(
-        "runs.page", namespace_uid=namespace_uid, phase=phase, workflow=workflow, before=before, limit=limit + 1
+        "runs.page",
+        namespace_uid=namespace_uid,
+        phase=phase,
+        workflow=workflow,
+        before=2**62 if before is None else before,
+        limit=limit + 1,
     )
     cursor = str(rows[limit - 1]["id"]) if len(rows) > limit else None
     return Page(items=[RunView.model_validate(row) for row in rows[:limit]], next=cursor)
+
+
+async def namespaces(db: Session) -> dict[str, str]:
+    """The name of each that has runs, by its UID."""
+    return {row["namespace_uid"]: row["namespace"] for row in await db.execute("runs.namespaces")}
+
+
+async def workflows(db: Session, namespace_uid: str, *, after: str, limit: int) -> list[str]:
+    """The names of those that have runs."""
+    return await db.column("runs.workflows", namespace_uid=namespace_uid, after=after, limit=limit)
 
 
 async def origin(db: Session, uid: str) -> Json:
@@ -100,13 +110,13 @@ async def tasks(db: Session, uid: str, *, after: int, limit: int) -> Page[TaskVi
         items.append(TaskView.model_validate(row | {"output": result}))
         if assembled > _PAGE_BYTES:
             break
-    has_more = bool(items) and items[-1].position + 1 < sum(run.counts.values())
+    has_more = bool(items) and items[-1].position + 1 < run.all_tasks
     return Page(items=items, next=str(items[-1].position) if has_more else None)
 
 
-async def notable_tasks(db: Session, uid: str, limit: int) -> list[NotableTask]:
+async def notable_tasks(db: Session, uid: str, limit: int) -> list[TaskState]:
     """Dead tasks first, then active ones."""
-    return await db.all(NotableTask, "runs.notable_tasks", uid=uid, limit=limit)
+    return [stories.task_state(row) for row in await db.execute("runs.notable_tasks", uid=uid, limit=limit)]
 
 
 async def alarms(db: Session, driver: str, limit: int) -> list[Alarm]:

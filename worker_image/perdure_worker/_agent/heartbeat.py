@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import queue
 import threading
 import time
 from collections.abc import Callable
@@ -11,7 +13,7 @@ from perdure_worker._agent.stops import Stop
 
 # An engine that is only up for moments counts those moments as silence, so a failed beat is soon tried again.
 _RETRIES_PER_BEAT = 10
-_LEAST_PATIENCE_SECONDS = 1.0
+_BEATS_OF_PATIENCE = 5
 
 
 class Heartbeat:
@@ -24,20 +26,23 @@ class Heartbeat:
         threading.Thread(target=self._keep_beating, daemon=True).start()
 
     def _keep_beating(self) -> None:
-        pause = self._interval
+        """A beat that is slow to be answered may still count, so it is left open, and the next goes out beside it."""
+        time.sleep(self._interval)
         while True:
-            time.sleep(pause)
-            try:
-                self._beat()
-                pause = self._interval
-            except (UnreachableError, RefusedError):
-                pause = self._interval / _RETRIES_PER_BEAT
+            pauses: queue.SimpleQueue[float] = queue.SimpleQueue()
+            threading.Thread(target=self._beat, args=(pauses.put,), daemon=True).start()
+            with contextlib.suppress(queue.Empty):
+                time.sleep(pauses.get(timeout=self._interval / 2))
 
-    def _beat(self) -> None:
-        held = dict(self.leases)
-        patience = max(self._interval, _LEAST_PATIENCE_SECONDS)
-        reply = self._client.try_once("heartbeat", self._key, {"leases": list(held)}, timeout=patience)
+    def _beat(self, pause_for: Callable[[float], None]) -> None:
+        held, patience = dict(self.leases), _BEATS_OF_PATIENCE * self._interval
+        try:
+            reply = self._client.try_once("heartbeat", self._key, {"leases": list(held)}, timeout=patience)
+        except (UnreachableError, RefusedError):
+            pause_for(self._interval / _RETRIES_PER_BEAT)
+            return
         self._interval = reply["heartbeat"]
+        pause_for(self._interval)
         for token in reply["gone"]:
             held[token](Stop.LEASE_GONE)
         for token in reply["cancel"]:

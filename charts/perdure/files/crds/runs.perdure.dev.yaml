@@ -149,7 +149,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           resources:
                             type: object
-                            description: Requests and limits of the step's container.
+                            description: Requests and limits of the step's container. By default the installation's.
                             x-kubernetes-preserve-unknown-fields: true
                           nodeSelector:
                             type: object
@@ -453,7 +453,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             resources:
                               type: object
-                              description: Requests and limits of the step's container.
+                              description: Requests and limits of the step's container. By default the installation's.
                               x-kubernetes-preserve-unknown-fields: true
                             nodeSelector:
                               type: object
@@ -2656,7 +2656,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             resources:
                               type: object
-                              description: Requests and limits of the step's container.
+                              description: Requests and limits of the step's container. By default the installation's.
                               x-kubernetes-preserve-unknown-fields: true
                             nodeSelector:
                               type: object

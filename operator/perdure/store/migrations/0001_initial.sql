@@ -52,6 +52,8 @@ CREATE TABLE perdure.runs (
 );
 CREATE INDEX runs_by_age ON perdure.runs (namespace_uid, id);
 CREATE INDEX runs_by_name ON perdure.runs (namespace_uid, name, id);
+CREATE INDEX runs_by_phase ON perdure.runs (namespace_uid, phase, id);
+CREATE INDEX runs_by_workflow ON perdure.runs (namespace_uid, workflow, id);
 CREATE INDEX runs_unfinished ON perdure.runs (driver) WHERE finished_at IS NULL;
 CREATE INDEX runs_to_wake ON perdure.runs (driver, wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX runs_to_publish ON perdure.runs (driver, id) WHERE published < revision;
@@ -70,6 +72,7 @@ CREATE TABLE perdure.events (
     data    json NOT NULL,
     PRIMARY KEY (run, seq)
 );
+CREATE INDEX events_of_tasks ON perdure.events (run, task, seq) WHERE NOT starts_with(type, 'ITERATION');
 CREATE INDEX events_of_faults ON perdure.events (run, task) WHERE type = 'FAULT_INJECTED';
 
 CREATE FUNCTION perdure.check_append() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -219,6 +222,7 @@ CREATE TABLE perdure.leases (
     UNIQUE (run, task, attempt)
 );
 CREATE INDEX leases_held ON perdure.leases (worker) WHERE ended_by IS NULL;
+CREATE INDEX leases_expired ON perdure.leases (last_heartbeat) WHERE ended_by = 'TASK_LEASE_EXPIRED';
 CREATE UNIQUE INDEX one_lease_per_task ON perdure.leases (run, task) WHERE ended_by IS NULL;
 
 CREATE TABLE perdure.logs (

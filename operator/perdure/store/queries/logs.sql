@@ -22,3 +22,8 @@ FROM perdure.logs
 WHERE run = %(run)s AND id > %(after)s
   AND (%(task)s::text IS NULL OR task = %(task)s) AND (%(attempt)s::integer IS NULL OR attempt = %(attempt)s)
 ORDER BY id LIMIT %(limit)s;
+
+-- name: before_the_tail
+SELECT id FROM perdure.logs
+WHERE run = %(run)s AND (%(task)s::text IS NULL OR task = %(task)s) AND (%(attempt)s::integer IS NULL OR attempt = %(attempt)s)
+ORDER BY id DESC OFFSET %(chunks)s LIMIT 1;

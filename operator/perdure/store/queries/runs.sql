@@ -13,10 +13,37 @@ SELECT uid FROM (
 SELECT * FROM perdure.run_views WHERE uid = %(uid)s;
 
 -- name: page
-SELECT * FROM perdure.run_views
-WHERE namespace_uid = %(namespace_uid)s AND id < coalesce(%(before)s::bigint, 9223372036854775807)
-  AND (%(phase)s::text IS NULL OR phase = %(phase)s) AND (%(workflow)s::text IS NULL OR workflow = %(workflow)s)
-ORDER BY id DESC LIMIT %(limit)s;
+-- One branch for each index. A single one with optional filters would, once prepared, read the namespace's every run.
+SELECT run.* FROM (
+    (SELECT uid FROM perdure.runs
+     WHERE %(phase)s::text IS NULL AND %(workflow)s::text IS NULL AND namespace_uid = %(namespace_uid)s
+       AND id < %(before)s ORDER BY id DESC LIMIT %(limit)s)
+    UNION ALL
+    (SELECT uid FROM perdure.runs
+     WHERE %(phase)s IS NULL AND (namespace_uid, workflow) = (%(namespace_uid)s, %(workflow)s)
+       AND id < %(before)s ORDER BY id DESC LIMIT %(limit)s)
+    UNION ALL
+    (SELECT uid FROM perdure.runs
+     WHERE (namespace_uid, phase) = (%(namespace_uid)s, %(phase)s) AND (%(workflow)s IS NULL OR workflow = %(workflow)s)
+       AND id < %(before)s ORDER BY id DESC LIMIT %(limit)s)
+) chosen, LATERAL (SELECT * FROM perdure.run_views WHERE uid = chosen.uid OFFSET 0) run
+ORDER BY id DESC;
+
+-- name: namespaces
+-- It skips through the index, from each namespace to the next.
+WITH RECURSIVE found AS (
+    (SELECT namespace_uid, namespace FROM perdure.runs ORDER BY namespace_uid LIMIT 1)
+    UNION ALL
+    SELECT next.* FROM found, LATERAL (
+        SELECT namespace_uid, namespace FROM perdure.runs WHERE namespace_uid > found.namespace_uid
+        ORDER BY namespace_uid LIMIT 1
+    ) next
+)
+SELECT * FROM found;
+
+-- name: workflows
+SELECT DISTINCT workflow FROM perdure.runs WHERE namespace_uid = %(namespace_uid)s AND workflow > %(after)s
+ORDER BY workflow LIMIT %(limit)s;
 
 -- name: origin
 SELECT origin FROM perdure.runs WHERE uid = %(uid)s;
@@ -39,7 +66,7 @@ WHERE coalesce(before, 0) < %(size)s
 ORDER BY position;
 
 -- name: notable_tasks
-SELECT name, status, attempts, message FROM perdure.task_views
+SELECT name, status, attempts, inherited, message, signal, progress FROM perdure.task_views
 WHERE run = %(uid)s AND status NOT IN ('PENDING', 'SUCCEEDED', 'SKIPPED', 'CANCELLED')
 ORDER BY status <> 'DEAD', position LIMIT %(limit)s;
 

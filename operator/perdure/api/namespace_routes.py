@@ -1,0 +1,34 @@
+"""The one route that is above the namespaces."""
+
+import asyncio
+
+from fastapi import APIRouter
+
+from perdure.api.access import Backend, Behind, Token
+from perdure.core.views import Namespaces
+from perdure.engine.ports import Access, ForbiddenError, NotFoundError
+from perdure.store import runs
+
+router = APIRouter(prefix="/api/v1")
+
+
+@router.get("/namespaces")
+async def list_namespaces(backend: Behind, token: Token) -> Namespaces:
+    """Who the caller is, and which of the namespaces that have runs they may read."""
+    user, known = await backend.authenticator.name_of(token), await runs.namespaces(backend.engine.db)
+    turns = asyncio.Semaphore(8)
+
+    async def uid_of(name: str) -> str | None:
+        async with turns:
+            return await _uid_if_readable(backend, token, name)
+
+    names = sorted(set(known.values()))
+    uids = await asyncio.gather(*map(uid_of, names))
+    return Namespaces(user=user, items=[name for name, uid in zip(names, uids, strict=True) if uid in known])
+
+
+async def _uid_if_readable(backend: Backend, token: str | None, namespace: str) -> str | None:
+    try:
+        return (await backend.authenticator.user(token, namespace, Access("get"))).uid
+    except (ForbiddenError, NotFoundError):
+        return None

@@ -1,0 +1,84 @@
+"""Workflows and new runs for `perdure ui --local`, which drives the runs that it starts for as long as it lasts.
+
+A laptop has no Workflow objects. Each name stands for the files of its latest run, or else for that run's own copy.
+"""
+
+import asyncio
+import contextlib
+import secrets
+from typing import Final, Self
+
+import structlog
+
+from perdure.app.local import Local, Origin, open_local
+from perdure.core.events import RunCreated
+from perdure.core.views import Page, WorkflowBrief
+from perdure.engine.ports import NotFoundError, Order, Tenant
+from perdure.local.references import References
+from perdure.local.site import LocalSite
+from perdure.spec import manifests
+from perdure.spec.resources import RunSpec, WorkflowSpec
+from perdure.store import journal, runs
+
+_PREFIX_CHARACTERS: Final = 57
+_POLL_SECONDS: Final = 0.5
+_log = structlog.get_logger("perdure")
+
+
+class LocalCatalog(LocalSite):
+    def __init__(self, local: Local) -> None:
+        super().__init__(local.secret)
+        self._local = local
+        self._db, self._sandbox = local.engine.db, local.engine.sandbox
+        self._driving: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._driving:
+            task.cancel()
+        await asyncio.gather(*self._driving, return_exceptions=True)
+
+    async def workflows(self, tenant: Tenant, cursor: str | None, limit: int) -> Page[WorkflowBrief]:
+        names = await runs.workflows(self._db, tenant.uid, after=cursor or "", limit=limit + 1)
+        items = [WorkflowBrief(name=name, problem=None) for name in names[:limit]]
+        return Page(items=items, next=items[-1].name if len(names) > limit else None)
+
+    async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
+        uid = await self._latest_of(tenant, name)
+        found = await manifests.load((await self._local.origin_of(uid)).files, self._sandbox, check_params=False)
+        return found.workflows.get(name) or WorkflowSpec.model_validate(
+            (await journal.event_at(self._db, uid, 1, RunCreated)).definition
+        )
+
+    async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None, like: str | None = None) -> str:
+        local = self._local
+        if spec.resume:
+            order = await local.order_to_resume(tenant.name, spec.resume, {}, lambda name: self.workflow(tenant, name))
+        else:
+            definition = spec.workflow_spec or await self.workflow(tenant, spec.workflow or "")
+            order = Order(spec.workflow, definition, spec.params)
+        origin = await local.origin_of(like or await self._latest_of(tenant, spec.workflow or ""))
+        name = name or f"{(spec.workflow or 'run')[:_PREFIX_CHARACTERS].rstrip('-.')}-{secrets.token_hex(3)[:5]}"
+        uid, _ = await local.begin(tenant.name, name, order, origin, may_exist=False)
+        self._driving.add(task := asyncio.create_task(self._drive(uid, origin)))
+        task.add_done_callback(self._driving.discard)
+        return uid
+
+    async def _latest_of(self, tenant: Tenant, workflow: str) -> str:
+        for run in (await runs.page(self._db, tenant.uid, phase=None, workflow=workflow, before=None, limit=1)).items:
+            return run.uid
+        raise NotFoundError(f'no Workflow "{workflow}" has been run on this machine. Start it with `perdure run FILE`')
+
+    async def _drive(self, uid: str, origin: Origin) -> None:
+        references = References((await manifests.load(origin.files, self._sandbox)).others)
+        directory = origin.directory if origin.directory.is_dir() else None
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                driver = await stack.enter_async_context(open_local(self._sandbox))
+                await stack.enter_async_context(driver.driving(uid, references, directory=directory))
+                while (run := await runs.view(self._db, uid)) and not run.finished_at:  # noqa: ASYNC110
+                    await asyncio.sleep(_POLL_SECONDS)
+        except ConnectionError as error:
+            _log.warning("a run was interrupted", run_uid=uid, error=str(error))

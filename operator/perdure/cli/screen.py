@@ -1,0 +1,123 @@
+"""What is drawn only on a screen: colours, the tree of a run's tasks, and live progress. Rich heeds NO_COLOR."""
+
+import contextlib
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Final, TypeVar
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from perdure.cli import terminal
+from perdure.core import glossary
+from perdure.core.names import enclosing
+from perdure.core.statuses import FINISHED, TaskStatus
+from perdure.core.views import RunView, TaskState, TaskView
+
+_Entry = TypeVar("_Entry")
+
+_COLOURS: Final = {"good": "green", "bad": "red", "warn": "yellow", "busy": "blue", "wait": "magenta", "idle": "dim"}
+_GLYPHS: Final = {
+    "check": "✓",
+    "cross": "✗",
+    "spin": "●",
+    "clock": "◔",
+    "stop": "■",
+    "ring": "○",
+    "skip": "»",
+    "pause": "‖",
+    "again": "↻",
+    "alert": "!",
+}
+_UNEVENTFUL: Final = (TaskStatus.SUCCEEDED, TaskStatus.SKIPPED)
+_FEW_ITERATIONS: Final = 3
+_MOST_ITERATIONS: Final = 10
+_MOST_ACTIVE: Final = 5
+
+
+def marked(status: str) -> Text:
+    tone, shape = glossary.LOOKS[status]
+    return Text(f"{_GLYPHS[shape]} {status}", _COLOURS[tone])
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> None:
+    """Only the last column gives way on a narrow screen."""
+    drawn = Table(box=None, pad_edge=False, padding=(0, 1, 0, 2), header_style="bold")
+    for title in header:
+        drawn.add_column(title, no_wrap=title != header[-1], overflow="fold")
+    for row in rows:
+        drawn.add_row(*(cell if isinstance(cell, Text) else Text(cell) for cell in row))
+    Console().print(drawn)
+
+
+def tree(tasks: Sequence[TaskView]) -> None:
+    """Of a long loop, only the iterations in which something is amiss or under way."""
+    scopes: defaultdict[str, list[TaskView]] = defaultdict(list)
+    iterations: defaultdict[str, dict[int, bool]] = defaultdict(dict)
+    for task in tasks:
+        scopes[task.name.rpartition(".")[0]].append(task)
+        for loop, index in enclosing(task.name):
+            iterations[loop][index] = iterations[loop].get(index, False) or task.status not in _UNEVENTFUL
+
+    def of_scope(scope: str, indent: str) -> Iterator[list[str | Text]]:
+        for task, branch, below in _branches(scopes[scope], indent, is_root=not scope):
+            attempts = "inherited" if task.inherited else str(task.attempts)
+            took = terminal.span(task.started_at, task.finished_at)
+            yield [
+                branch + task.name.rpartition(".")[2],
+                marked(task.status),
+                attempts,
+                took,
+                terminal.one_line(task.message),
+            ]
+            yield from of_loop(task.name, below)
+
+    def of_loop(loop: str, indent: str) -> Iterator[list[str | Text]]:
+        every = iterations[loop]
+        chosen = (index for index, is_eventful in every.items() if is_eventful or len(every) <= _FEW_ITERATIONS)
+        shown = list(itertools.islice(chosen, _MOST_ITERATIONS))
+        folded = [f"… {rest:,} {'more ' * bool(shown)}iterations"] if (rest := len(every) - len(shown)) else []
+        for entry, branch, below in _branches([*shown, *folded], indent, is_root=False):
+            yield [f"{branch}[{entry}]" if isinstance(entry, int) else Text(f"{branch}{entry}", "dim")]
+            yield from of_scope(f"{loop}[{entry}]", below)
+
+    table(("TASK", "STATUS", "ATTEMPTS", "DURATION", "MESSAGE"), list(of_scope("", "")))
+
+
+def _branches(entries: Sequence[_Entry], indent: str, *, is_root: bool) -> Iterator[tuple[_Entry, str, str]]:
+    """Each entry, what is drawn before it, and what before those below it."""
+    for number, entry in enumerate(entries, start=1):
+        branch, below = ("", "") if is_root else ("└─ ", "   ") if number == len(entries) else ("├─ ", "│  ")
+        yield entry, indent + branch, indent + below
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Callable[[RunView, Sequence[TaskState]], None]]:
+    """A few lines that stay below whatever else is written to standard error, and vanish at the end."""
+    spinner = Spinner("dots", style="blue")
+
+    def show(run: RunView, notable: Sequence[TaskState]) -> None:
+        counts = f"{run.finished_tasks:,}/{run.all_tasks:,} tasks"
+        spinner.update(text=Text(f"{run.name} {run.phase}, {counts}, {terminal.span(run.created_at)}"))
+        active = [task for task in notable if task.status not in FINISHED][:_MOST_ACTIVE]
+        lines = (
+            Text.assemble(
+                "  ",
+                marked(task.status),
+                f" {task.name} ",
+                (terminal.one_line(task.message), "dim"),
+                no_wrap=True,
+                overflow="ellipsis",
+            )
+            for task in active
+        )
+        live.update(Group(spinner, *lines))
+
+    with Live(
+        console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=False, refresh_per_second=10
+    ) as live:
+        yield show

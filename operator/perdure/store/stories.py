@@ -1,0 +1,80 @@
+"""Excerpts of a run for someone who looks at it. Each reads what it returns, however long the run."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from psycopg.rows import DictRow
+
+from perdure.core.events import TYPES, TaskInherited
+from perdure.core.lifecycle import RUN_TRANSITIONS, TASK_TRANSITIONS
+from perdure.core.records import Progress
+from perdure.core.statuses import RunPhase, TaskStatus
+from perdure.core.views import LoopState, Page, Recovery, TaskState, ToldEvent
+from perdure.spec import limits
+from perdure.store import journal
+from perdure.store.database import Session
+
+_PAGE_BYTES: Final = 4 * limits.MIB
+_EVENT_BYTES: Final = 64 * 1024
+_PHASES: Final = {kind.type: phase for kind, (_, phase) in RUN_TRANSITIONS.items() if phase}
+_STATUSES: Final = {kind.type: status for kind, (_, status) in TASK_TRANSITIONS.items() if status}
+
+
+async def latest_events(db: Session, uid: str, tasks: Sequence[str], *, before: int, limit: int) -> Page[ToldEvent]:
+    """Newest first. With `tasks` only theirs, less those about a loop's iterations."""
+    size = min(_EVENT_BYTES, _PAGE_BYTES // limit)
+    rows = await db.execute(
+        "stories.latest_events", uid=uid, tasks=list(set(tasks)), before=before, limit=limit + 1, size=size
+    )
+    items = [ToldEvent.model_validate(row | {"sentence": _sentence(row)}) for row in rows[:limit]]
+    return Page(items=items, next=str(items[-1].seq) if len(rows) > limit else None)
+
+
+async def tasks_now(db: Session, uid: str, scope: str) -> list[TaskState]:
+    return [task_state(row) for row in await db.execute("stories.tasks_now", uid=uid, scope=scope)]
+
+
+def task_state(row: DictRow) -> TaskState:
+    if not row["progress"]:
+        return TaskState.model_validate(row)
+    cursor = Progress.model_validate(row["progress"])
+    loop = LoopState(size=cursor.size, begun=cursor.begun, done=cursor.begun - cursor.open)
+    return TaskState.model_validate(row | {"loop": loop})
+
+
+async def tasks_then(db: Session, uid: str, scope: str, seq: int) -> list[TaskState]:
+    """As the reducer would have them after that event. A task that was yet to be created is pending."""
+    rows = await db.execute("stories.tasks_then", uid=uid, scope=scope, seq=seq, types=[*_STATUSES, TaskInherited.type])
+    loops = [row["name"] for row in rows if row["progress"]]
+    counted = await db.execute("stories.iterations_then", uid=uid, seq=seq, loops=loops) if loops else []
+    counts = {row["task"]: row for row in counted}
+    return [_task_then(row, counts.get(row["name"])) for row in rows]
+
+
+async def phase_then(db: Session, uid: str, seq: int) -> RunPhase:
+    latest = await db.column("stories.phase_then", uid=uid, seq=seq, types=list(_PHASES))
+    return _PHASES[latest[0]] if latest else RunPhase.CREATED
+
+
+async def task_names(db: Session, uid: str, *, first: int, limit: int) -> list[str]:
+    """In the order of their creation."""
+    return await db.column("stories.task_names", uid=uid, first=first, limit=limit)
+
+
+async def recoveries(db: Session, namespace_uid: str, limit: int) -> list[Recovery]:
+    return await db.all(Recovery, "stories.recoveries", namespace_uid=namespace_uid, limit=limit)
+
+
+def _task_then(row: DictRow, counts: DictRow | None) -> TaskState:
+    status = row["data"]["status"] if row["data"] else _STATUSES.get(row["type"], TaskStatus.PENDING)
+    is_inherited = bool(row["data"]) and status != TaskStatus.PENDING
+    task = {"name": row["name"], "status": status, "attempts": row["attempts"], "inherited": is_inherited}
+    if is_inherited or not (counts and counts["is_started"]):
+        return task_state(task | {"progress": row["progress"] if is_inherited else None})
+    return TaskState.model_validate(task | {"loop": counts | {"size": row["progress"]["size"]}})
+
+
+def _sentence(row: DictRow) -> str:
+    if row["type"] in TYPES and row["data"] is not None:
+        return journal.entry_of(row).event.tell()
+    return str(row["type"]).lower().removeprefix("task_").replace("_", " ")

@@ -1,0 +1,56 @@
+"""What is too long for a page: a whole journal, one large event, and a whole log."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, HTTPException, Path, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel
+
+from perdure.core.views import EventView, LogChunk, Page, RunDetail
+from perdure.web.client import Api
+from perdure.web.visits import IN_A_NAMESPACE, Named, Visiting
+
+router = APIRouter(prefix=f"{IN_A_NAMESPACE}/runs/{{run}}")
+
+_Item = TypeVar("_Item", bound=BaseModel)
+
+
+@router.get("/journal")
+async def export_the_journal(visit: Visiting, run: Named) -> Response:
+    """As `perdure journal -o json` prints it."""
+    detail = await visit.api.get(RunDetail, f"runs/{run}")
+    lines = await _all(
+        visit.api, Page[EventView], f"runs/{detail.uid}/journal", lambda event: event.model_dump_json() + "\n"
+    )
+    headers = {"Content-Disposition": f'attachment; filename="{detail.name}.jsonl"'}
+    return StreamingResponse(lines, headers=headers, media_type="application/jsonl")
+
+
+@router.get("/journal/{seq}")
+async def show_an_event(visit: Visiting, run: Named, seq: Annotated[int, Path(ge=1)]) -> Response:
+    for event in (await visit.api.get(Page[EventView], f"runs/{run}/journal", after=seq - 1, limit=1)).items:
+        return JSONResponse(event.model_dump(mode="json"))
+    raise HTTPException(404, f"the journal has no event {seq}")
+
+
+@router.get("/log")
+async def show_a_log(visit: Visiting, run: Named, task: str, attempt: int) -> Response:
+    chunks = await _all(
+        visit.api, Page[LogChunk], f"runs/{run}/logs", lambda chunk: chunk.with_its_gap, task=task, attempt=attempt
+    )
+    return StreamingResponse(chunks, media_type="text/plain")
+
+
+async def _all(
+    api: Api, view: type[Page[_Item]], path: str, spell: Callable[[_Item], str], **query: str | int
+) -> AsyncIterator[str]:
+    """The first page is asked for at once, so that a refusal is still a page of its own."""
+
+    async def from_(page: Page[_Item]) -> AsyncIterator[str]:
+        yield "".join(map(spell, page.items))
+        while page.next:
+            page = await api.get(view, path, cursor=page.next, **query)
+            yield "".join(map(spell, page.items))
+
+    return from_(await api.get(view, path, **query))

@@ -1,0 +1,51 @@
+"""Dead letters, under the name that people look for."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from perdure.core.statuses import LetterStatus
+from perdure.core.views import DeadLetterDetail, DeadLetterView, Page, RunDetail
+from perdure.web.visits import IN_A_NAMESPACE, Form, Named, Visiting, redirect, typed_json
+
+router = APIRouter(prefix=f"{IN_A_NAMESPACE}/failed")
+
+
+@router.get("")
+async def list_letters(
+    visit: Visiting,
+    status: LetterStatus = LetterStatus.PENDING,
+    workflow: str = "",
+    cursor: str = "",
+    opened: Annotated[str, Query(alias="open", pattern=r"^[0-9a-z]*$")] = "",
+) -> Response:
+    page = await visit.api.get(
+        Page[DeadLetterView], "dead-letters", status=status, workflow=workflow.strip(), cursor=cursor, limit=25
+    )
+    detail = await visit.api.get(DeadLetterDetail, f"dead-letters/{opened}") if opened else None
+    # A link may name one that is on another page, or has been dealt with.
+    letters = page.items if not detail or opened in (each.id for each in page.items) else [detail, *page.items]
+    facts = {"status_shown": status, "workflow": workflow, "cursor": cursor}
+    return await visit.show("failed.html", 200, page=page, letters=letters, detail=detail, **facts)
+
+
+@router.get("/{letter}/retry")
+async def confirm_a_retry(visit: Visiting, letter: Named) -> Response:
+    detail = await visit.api.get(DeadLetterDetail, f"dead-letters/{letter}")
+    return await visit.show("retry.html", letter=detail, run=await visit.api.get(RunDetail, f"runs/{detail.run_uid}"))
+
+
+@router.post("/{letter}/retry")
+async def retry(visit: Visiting, letter: Named, form: Form) -> Response:
+    skips = []
+    if form.get("how") == "skip":
+        task = (await visit.api.get(DeadLetterDetail, f"dead-letters/{letter}")).task
+        skips.append({"task": task, "output": typed_json("the output", form.get("output", "").strip() or "null")})
+    run = await visit.api.post(f"dead-letters/{letter}/retry", {"skip": skips, "latest": "latest" in form})
+    return visit.go_to_run(run["uid"])
+
+
+@router.post("/{letter}/discard")
+async def discard(visit: Visiting, letter: Named) -> Response:
+    await visit.api.post(f"dead-letters/{letter}/discard")
+    return redirect(f"{visit.home}/failed")

@@ -1,0 +1,75 @@
+"""The overview, and the lists of runs, workers and Scenarios."""
+
+import asyncio
+from typing import Annotated, Final
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Response
+
+from perdure.core.statuses import LetterStatus, RunPhase
+from perdure.core.views import DeadLetterView, Page, Recovery, RunView, ScenarioView, Verdict, WorkerView
+from perdure.web.visits import IN_A_NAMESPACE, ROOT, Visiting, redirect
+
+router = APIRouter(prefix=IN_A_NAMESPACE)
+
+_UNDER_WAY: Final = 25
+_FEW: Final = 6
+
+
+@router.get("")
+async def overview(visit: Visiting) -> Response:
+    api = visit.api
+    running, queued, latest, letters, recoveries = await asyncio.gather(
+        api.get(Page[RunView], "runs", phase=RunPhase.RUNNING, limit=_UNDER_WAY),
+        api.get(Page[RunView], "runs", phase=RunPhase.QUEUED, limit=_UNDER_WAY),
+        api.get(Page[RunView], "runs", limit=_UNDER_WAY),
+        api.get(Page[DeadLetterView], "dead-letters", status=LetterStatus.PENDING, limit=_FEW),
+        api.get(Page[Recovery], "recoveries", limit=_FEW),
+    )
+    under_way = [*running.items, *queued.items]
+    return await visit.show(
+        "overview.html",
+        under_way=under_way,
+        has_more=bool(running.next or queued.next),
+        held_up=[run for run in under_way if _needs_a_person(run)],
+        ended=[run for run in latest.items if run.finished_at],
+        letters=letters.items,
+        recoveries=recoveries.items,
+    )
+
+
+def _needs_a_person(run: RunView) -> bool:
+    return any(words in (run.message or "") for words in ("waits for signal", "cannot start yet"))
+
+
+@router.get("/runs")
+async def list_runs(
+    visit: Visiting,
+    elsewhere: Annotated[str, Query(alias="in", pattern=r"^[-a-z0-9]{0,63}$")] = "",
+    workflow: str = "",
+    phase: str = "",
+    cursor: str = "",
+) -> Response:
+    filters = {"workflow": workflow.strip(), "phase": phase}
+    if elsewhere:
+        query = urlencode({name: value for name, value in filters.items() if value})
+        return redirect(f"{ROOT}/ns/{elsewhere}/runs?{query}".removesuffix("?"))
+    page = await visit.api.get(Page[RunView], "runs", cursor=cursor, **filters)
+    return await visit.show("runs.html", 200, page=page, cursor=cursor, **filters)
+
+
+@router.get("/workers")
+async def list_workers(visit: Visiting, cursor: str = "") -> Response:
+    return await visit.show(
+        "workers.html", page=await visit.api.get(Page[WorkerView], "workers", cursor=cursor), cursor=cursor
+    )
+
+
+@router.get("/scenarios")
+async def list_scenarios(
+    visit: Visiting, cursor: str = "", opened: Annotated[str, Query(alias="open")] = ""
+) -> Response:
+    page = await visit.api.get(Page[ScenarioView], "scenarios", cursor=cursor, limit=25)
+    chosen = next((each for each in page.items if opened in ("", each.run_uid)), None)
+    verdict = await visit.api.get(Verdict, f"runs/{chosen.run_uid}/verdict") if chosen else None
+    return await visit.show("scenarios.html", page=page, cursor=cursor, verdict=verdict)

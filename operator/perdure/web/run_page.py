@@ -1,0 +1,197 @@
+"""A run's page, and what can be done from it. However long the run, each part asks only for what it shows."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Final
+
+from cachetools import LRUCache
+from fastapi import APIRouter, Header, HTTPException, Query, Response
+from pydantic import BaseModel, Field
+
+from perdure.core import events as e
+from perdure.core.names import enclosing, iteration_name, step_path, task_name
+from perdure.core.views import (
+    EventView,
+    LogChunk,
+    Page,
+    ReplayReport,
+    RunDetail,
+    RunState,
+    TaskState,
+    ToldEvent,
+    Verdict,
+)
+from perdure.spec import control
+from perdure.spec.resources import WorkflowSpec
+from perdure.spec.values import BadValueError
+from perdure.web import timeline
+from perdure.web.client import Api
+from perdure.web.graph import Graph, Graphs
+from perdure.web.timeline import Attempt, Axis
+from perdure.web.visits import IN_A_NAMESPACE, Form, Named, Visiting, typed_json
+
+router = APIRouter(prefix=f"{IN_A_NAMESPACE}/runs/{{run}}")
+
+_JOURNAL_EVENTS: Final = 50
+_TIMELINE_TASKS: Final = 30
+_TIMELINE_EVENTS: Final = 1_000
+_TASK_EVENTS: Final = 64
+_LOG_CHUNKS: Final = 20
+# A run that stands still is drawn again only this often, for the sake of its clocks.
+_STALE_SECONDS: Final = 2
+_GRAPHS: Final[LRUCache[str, Graphs]] = LRUCache(32)
+
+
+class Choices(BaseModel):
+    task: str = Field("", pattern=r"^[-\w.\[\]]*$", max_length=512)
+    index: int | None = Field(None, ge=0, description="The iteration to show, when the task is a loop.")
+    attempt: int | None = Field(None, ge=1)
+    at: int | None = Field(None, ge=1, description="The event to which the run is replayed.")
+    before: int | None = Field(None, ge=2, description="Where the journal's page ends.")
+    rows: int = Field(0, ge=0, description="How many tasks the timeline passes over.")
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The steps of the workflow or of one iteration, with their tasks."""
+
+    name: str
+    graph: Graph
+    state: RunState
+    loop: TaskState | None = None
+    index: int = 0
+
+    def task_of(self, step: str) -> TaskState | None:
+        name = task_name(self.name, step)
+        return next((task for task in self.state.tasks if task.name == name), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Focus:
+    """The task that was picked, and one of its attempts."""
+
+    task: TaskState
+    attempts: list[Attempt]
+    has_earlier: bool
+    shown: Attempt | None
+    log: Page[LogChunk] | None
+
+
+@router.get("")
+async def show_run(
+    visit: Visiting, run: Named, choices: Annotated[Choices, Query()], if_none_match: Annotated[str, Header()] = ""
+) -> Response:
+    api, detail = visit.api, await visit.api.get(RunDetail, f"runs/{run}")
+    version = f'W/"{detail.uid}-{detail.seq}-{int(time.time() / _STALE_SECONDS)}"'
+    if if_none_match == version:
+        return Response(status_code=304)
+    here, at = f"runs/{detail.uid}", choices.at if choices.at and choices.at < detail.seq else None
+    last = at or detail.seq
+    graphs = await _graphs(api, detail.uid)
+    scopes, journal, names = await asyncio.gather(
+        _scopes(api, here, graphs, choices, at),
+        api.get(Page[ToldEvent], f"{here}/events", cursor=choices.before or last + 1, limit=_JOURNAL_EVENTS),
+        api.get(Page[str], f"{here}/task-names", cursor=choices.rows, limit=_TIMELINE_TASKS),
+    )
+    told, focus = await asyncio.gather(
+        api.get(Page[ToldEvent], f"{here}/events", task=names.items, cursor=last + 1, limit=_TIMELINE_EVENTS),
+        _focus(api, here, scopes, choices, last),
+    )
+    attempts = timeline.attempts_in(reversed(told.items))
+    rows = [
+        (name, each)
+        for name in names.items
+        for each in attempts.get(name, ())
+        if each.start or each.first(e.TaskScheduled.type)
+    ]
+    response = await visit.show(
+        "run.html",
+        run=detail,
+        choices=choices,
+        at=at,
+        moment=(await api.get(Page[ToldEvent], f"{here}/events", cursor=at + 1, limit=1)).items[0] if at else None,
+        scopes=scopes,
+        focus=focus,
+        journal=journal,
+        rows=rows,
+        names=names,
+        page_of_tasks=_TIMELINE_TASKS,
+        page_of_events=_JOURNAL_EVENTS,
+        is_cut=told.next is not None,
+        recoveries=list(timeline.recoveries(attempts.values())),
+        axis=Axis(detail.created_at, detail.finished_at or max(datetime.now(UTC), detail.last_event_at)),
+        takes_signals=any(step.wait and step.wait.signal for step in graphs.definition.every_step()),
+        verdict=await api.get(Verdict, f"{here}/verdict") if detail.scenario else None,
+        relatives={
+            role: await api.get(RunDetail, f"runs/{uid}")
+            for role, uid in (("Resumes", detail.resumes), ("Resumed as", detail.resumed_by))
+            if uid
+        },
+    )
+    response.headers["ETag"] = version
+    return response
+
+
+async def _graphs(api: Api, uid: str) -> Graphs:
+    """For a run that the visitor has just been allowed to read."""
+    if not (graphs := _GRAPHS.get(uid)):
+        [created] = (await api.get(Page[EventView], f"runs/{uid}/journal", limit=1)).items
+        graphs = _GRAPHS[uid] = Graphs(WorkflowSpec.model_validate(created.data["definition"]))
+    return graphs
+
+
+async def _scopes(api: Api, here: str, graphs: Graphs, choices: Choices, at: int | None) -> list[Scope]:
+    """The workflow's own, each iteration around the chosen task, and one of its own if it is a loop."""
+    scopes = [Scope("", graphs.of(""), await api.get(RunState, f"{here}/state", at=at))]
+    for name, wanted in (*enclosing(choices.task), (choices.task, choices.index)):
+        task = next((each for each in scopes[-1].state.tasks if each.name == name), None)
+        if not (task and task.loop and task.loop.begun):
+            break
+        index = min(task.loop.begun - 1, task.loop.begun if wanted is None else wanted)
+        scope = iteration_name(name, index)
+        state = await api.get(RunState, f"{here}/state", at=at, scope=scope)
+        scopes.append(Scope(scope, graphs.of(step_path(name)), state, task, index))
+    return scopes
+
+
+async def _focus(api: Api, here: str, scopes: list[Scope], choices: Choices, last: int) -> Focus | None:
+    if not (task := next((each for scope in scopes for each in scope.state.tasks if each.name == choices.task), None)):
+        return None
+    events = await api.get(Page[ToldEvent], f"{here}/events", task=task.name, cursor=last + 1, limit=_TASK_EVENTS)
+    attempts = timeline.attempts_in(reversed(events.items)).get(task.name, [])
+    shown = next((each for each in reversed(attempts) if choices.attempt in (None, each.number)), None)
+    log = None
+    if shown and shown.first(e.TaskLeased.type):
+        log = await api.get(
+            Page[LogChunk], f"{here}/logs", task=task.name, attempt=shown.number, limit=_LOG_CHUNKS, tail=True
+        )
+    return Focus(task, attempts, events.next is not None, shown, log)
+
+
+@router.get("/replay")
+async def check_the_replay(visit: Visiting, run: Named) -> Response:
+    return await visit.show("replay.html", uid=run, report=await visit.api.get(ReplayReport, f"runs/{run}/replay"))
+
+
+@router.post("/cancel")
+async def cancel(visit: Visiting, run: Named) -> Response:
+    await visit.api.post(f"runs/{run}/cancel")
+    return visit.go_to_run(run)
+
+
+@router.post("/again")
+async def run_again(visit: Visiting, run: Named) -> Response:
+    return visit.go_to_run((await visit.api.post(f"runs/{run}/again"))["uid"])
+
+
+@router.post("/signal")
+async def signal(visit: Visiting, run: Named, form: Form) -> Response:
+    payload = typed_json("the payload", form.get("payload", "").strip() or "{}")
+    try:
+        name = control.read_signal(form.get("name", "").strip())
+    except BadValueError as error:
+        raise HTTPException(422, f"the name of a signal {error}") from None
+    await visit.api.post(f"runs/{run}/signals/{name}", payload)
+    return visit.go_to_run(run)

@@ -1,0 +1,86 @@
+"""The dashboard as an application, and what guards each of its requests."""
+
+import http
+from collections.abc import Awaitable, Callable
+from typing import Final
+from urllib.parse import urlsplit
+
+import httpx
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from perdure.web import downloads, entrance, failed_jobs, lists, run_page, workflows
+from perdure.web.gates import Gate, TokenGate
+from perdure.web.visits import ROOT, redirect, render
+
+_HEADERS: Final = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def beside(api: FastAPI) -> FastAPI:
+    """Adds the dashboard to the application whose API it shows."""
+    own = httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://perdure")
+    return _mounted(api, own, TokenGate())
+
+
+def standalone(api: httpx.AsyncClient, gate: Gate) -> FastAPI:
+    return _mounted(FastAPI(openapi_url=None), api, gate)
+
+
+def _mounted(outer: FastAPI, api: httpx.AsyncClient, gate: Gate) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.state.api, app.state.gate = api, gate
+    for pages in (entrance, lists, failed_jobs, run_page, downloads, workflows):
+        app.include_router(pages.router)
+    app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+    app.middleware("http")(_guard)
+    for kind in (HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    for path in ("/", ROOT):
+        outer.add_route(path, lambda _: redirect(f"{ROOT}/"), include_in_schema=False)
+    outer.mount(ROOT, app)
+    return outer
+
+
+async def _guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+    gate: Gate = request.app.state.gate
+    try:
+        gate.check_host(request)
+        if request.method not in ("GET", "HEAD") and not _is_from_our_own_page(request):
+            raise HTTPException(403, "this request came from another site")
+        if cookie := gate.redeem(request.query_params.get("token", "")):
+            response = entrance.admit(request, cookie, request.url.path)
+        else:
+            response = await answer(request)
+    except HTTPException as error:
+        response = await _explain(request, error)
+    response.headers.update(_HEADERS)
+    response.headers["Cache-Control"] = "no-cache" if request.url.path.startswith(f"{ROOT}/static/") else "no-store"
+    return response
+
+
+def _is_from_our_own_page(request: Request) -> bool:
+    """A browser sets both headers itself. It leaves out the first over plain HTTP."""
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site == "same-origin"
+    return request.headers.get("Origin", "").partition("://")[2] == request.headers.get("Host")
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+        error = HTTPException(422, f"this address is not quite right. {'; '.join(faults)}")
+    assert isinstance(error, HTTPException)
+    if error.status_code == 401:
+        return entrance.turn_away(request)
+    back = urlsplit(request.headers.get("Referer", ""))._replace(scheme="", netloc="").geturl()
+    facts = {"status": http.HTTPStatus(error.status_code), "detail": error.detail, "back": entrance.within(back)}
+    is_passing = error.status_code >= 500 and request.method == "GET"
+    return render(request, "error.html", facts | {"is_passing": is_passing}, error.status_code)

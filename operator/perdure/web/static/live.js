@@ -1,0 +1,119 @@
+// Keeps a page live, and changes it in place. Each page is whole as the server sends it, and is asked for afresh, so
+// an outage loses nothing.
+import { morph } from "./morph.js";
+
+const root = document.documentElement;
+let version = "";
+let latest = 0;
+let timer;
+
+const parse = (text) => new DOMParser().parseFromString(text, "text/html");
+
+async function load({ isAsked = false } = {}) {
+  const turn = ++latest;
+  clearTimeout(timer);
+  root.classList.toggle("loading", isAsked);
+  let hasFailed = false;
+  try {
+    const headers = !isAsked && version ? { "If-None-Match": version } : {};
+    const reply = await fetch(location.href, { headers, signal: AbortSignal.timeout(20_000) });
+    const text = await reply.text();
+    if (turn !== latest) return;
+    if (reply.redirected) return location.assign(reply.url);
+    hasFailed = reply.status >= 500;
+    if (!hasFailed && reply.status !== 304) show(parse(text), reply.headers.get("ETag"));
+  } catch {
+    if (turn !== latest) return;
+    hasFailed = true;
+  }
+  root.classList.remove("loading");
+  root.classList.toggle("is-offline", hasFailed);
+  schedule(hasFailed ? 1 : undefined);
+}
+
+function show(page, tag) {
+  version = tag;
+  document.title = page.title;
+  morph(document.body, page.body);
+  document.querySelectorAll("[data-excerpt=now]").forEach(fill);
+}
+
+function schedule(seconds = Number(document.body.dataset.refresh)) {
+  if (seconds) timer = setTimeout(() => (document.hidden ? schedule(1) : load()), seconds * 1000);
+}
+
+// Puts in the gist of the page that an element links to.
+async function fill(element) {
+  if ("kept" in element.dataset) return;
+  element.dataset.kept = "";
+  element.ariaBusy = "true";
+  try {
+    const excerpt = parse(await (await fetch(element.querySelector("a").href)).text()).getElementById("excerpt");
+    element.className = excerpt.className;
+    element.replaceChildren(...excerpt.childNodes);
+    delete element.dataset.excerpt;
+  } catch {
+    delete element.dataset.kept;
+  }
+  element.ariaBusy = null;
+}
+
+async function go(url, how = "pushState") {
+  history[how](null, "", url);
+  await load({ isAsked: true });
+  document.getElementById(url.hash.slice(1))?.scrollIntoView({ block: "nearest" });
+}
+
+function addressOf(form) {
+  const fields = new FormData(form);
+  const slider = form.querySelector("[type=range]");
+  // At its end the slider means the present, which moves on.
+  if (slider && slider.value === slider.max) fields.delete(slider.name);
+  return new URL(`${location.pathname}?${new URLSearchParams(fields)}`.replace(/\?$/, ""), location);
+}
+
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]");
+  if (!link || event.button || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+  const href = link.getAttribute("href");
+  const excerpt = link.closest("[data-excerpt]");
+  const url = new URL(href, location);
+  if (excerpt) fill(excerpt);
+  else if (url.pathname === location.pathname && !href.startsWith("#") && url.search !== location.search) {
+    go(url).then(() => url.searchParams.has("cursor") && link.rel === "next" && scrollTo(0, 0));
+  } else return;
+  event.preventDefault();
+});
+
+addEventListener("submit", (event) => {
+  const form = event.target;
+  if ("inPlace" in form.dataset) go(addressOf(form));
+  else if (form.ariaBusy !== "true") {
+    // A second click must not start a second run.
+    form.ariaBusy = "true";
+    clearTimeout(timer);
+    latest++;
+    return root.classList.add("loading");
+  }
+  event.preventDefault();
+});
+
+let sliding;
+addEventListener("input", ({ target }) => {
+  if (target.type === "range") {
+    clearTimeout(sliding);
+    sliding = setTimeout(() => go(addressOf(target.form), "replaceState"), 80);
+  } else if ("json" in target.dataset) {
+    try {
+      JSON.parse(target.value.trim() || "null");
+      target.setCustomValidity("");
+    } catch {
+      target.setCustomValidity('This must be JSON, such as {"by": "ada"}, or "text" in double quotes');
+    }
+  }
+});
+
+addEventListener("popstate", () => load({ isAsked: true }));
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+document.querySelectorAll("[data-excerpt=now]").forEach(fill);
+schedule();

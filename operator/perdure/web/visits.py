@@ -1,0 +1,90 @@
+"""One request for a page: whose it is, what it posted, and how it is answered."""
+
+from collections.abc import Mapping
+from typing import Annotated, Final
+from urllib.parse import parse_qsl, urlencode
+
+import jinja2
+from fastapi import Depends, HTTPException, Path, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+
+from perdure.core.views import Count
+from perdure.spec import values
+from perdure.spec.values import BadValueError, Json
+from perdure.web import wording
+from perdure.web.client import Api
+
+ROOT: Final = "/ui"
+IN_A_NAMESPACE: Final = "/ns/{namespace}"
+
+Named = Annotated[str, Path(pattern=r"^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$")]
+
+_TEMPLATES: Final = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= wording.FILTERS
+_TEMPLATES.globals |= {"root": ROOT, **wording.GLOBALS}
+
+
+class Visit:
+    """Of a page in a namespace."""
+
+    def __init__(self, request: Request, namespace: Named) -> None:
+        self.request = request
+        self.namespace = namespace
+        self.home = f"{ROOT}/ns/{namespace}"
+        self.api = Api(request.app.state.api, request.app.state.gate.token(request), namespace)
+
+    async def show(self, template: str, status: int = 200, **facts: object) -> Response:
+        pending = (await self.api.get(Count, "dead-letters/count")).count
+        return render(self.request, template, {"home": self.home, "pending": pending, **facts}, status)
+
+    def go_to_run(self, uid: str) -> Response:
+        return redirect(f"{self.home}/runs/{uid}")
+
+
+async def _visit(request: Request, namespace: Named) -> Visit:
+    return Visit(request, namespace)
+
+
+async def _form(request: Request) -> dict[str, str]:
+    """A browser ends the lines of a text area with CRLF."""
+    fields = parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True)
+    return {name: text.replace("\r\n", "\n") for name, text in fields}
+
+
+Visiting = Annotated[Visit, Depends(_visit)]
+Form = Annotated[dict[str, str], Depends(_form)]
+
+
+def typed_json(what: str, text: str) -> Json:
+    try:
+        return values.parse(text)
+    except BadValueError as error:
+        raise HTTPException(422, f"{what} {error}") from None
+
+
+def render(request: Request, template: str, facts: Mapping[str, object], status: int = 200) -> Response:
+    def link(**changes: object) -> str:
+        """To this page, with some of its query changed."""
+        query = {name: value for name, value in {**request.query_params, **changes}.items() if value not in (None, "")}
+        return f"{request.url.path}?{urlencode(query)}".removesuffix("?")
+
+    gate, namespace = request.app.state.gate, request.path_params.get("namespace")
+    around = {
+        "link": link,
+        "namespace": namespace if "home" in facts else None,
+        "is_loopback": gate.is_loopback,
+        "is_signed_in": gate.cookie in request.cookies,
+    }
+    page = _TEMPLATES.get_template(template).render({**around, **facts})
+    return HTMLResponse(page.encode(errors="replace"), status)
+
+
+def redirect(to: str) -> Response:
+    return RedirectResponse(to, 303)

@@ -1,0 +1,75 @@
+"""How values are put into words for the templates."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, Final
+
+from markupsafe import Markup
+
+from perdure.core import glossary
+from perdure.core.names import letter_id
+from perdure.core.records import spell_time
+from perdure.core.views import LogChunk
+from perdure.spec.base import spell_duration
+from perdure.spec.values import Json
+
+_MOST_CHARACTERS: Final = 20_000
+_CONTROL: Final = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+
+def look(status: str, subject: str = "task") -> tuple[str, str]:
+    return ("bad", "alert") if (subject, status) == ("dead letter", "PENDING") else glossary.LOOKS[status]
+
+
+def since(start: datetime, end: datetime | None = None) -> str:
+    return spell_duration(max(0, ((end or datetime.now(UTC)) - start).total_seconds()))
+
+
+def ago(time: datetime) -> str:
+    seconds = (datetime.now(UTC) - time).total_seconds()
+    sizes = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+    return next((f"{seconds // size:.0f}{unit} ago" for unit, size in sizes if seconds >= size), "just now")
+
+
+def clipped(text: str) -> str:
+    """Control characters are shown as their pictures."""
+    more = len(text) - _MOST_CHARACTERS
+    shown = text if more <= 0 else f"{text[:_MOST_CHARACTERS]}\n… and {more:,} more characters"
+    return visible(shown)
+
+
+def visible(text: str) -> str:
+    return _CONTROL.sub(lambda found: "\u2421" if found[0] == "\x7f" else chr(0x2400 + ord(found[0])), text)
+
+
+def pretty(value: Json) -> str:
+    return clipped(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def ending(chunks: Iterable[LogChunk]) -> str:
+    """Of a log."""
+    text = "".join(chunk.with_its_gap for chunk in chunks)
+    return visible(text if len(text) <= _MOST_CHARACTERS else f"…{text[-_MOST_CHARACTERS:]}")
+
+
+def ticked(text: str) -> Markup:
+    """With what is between backticks as code."""
+    parts = enumerate(text.split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+FILTERS: Final[Mapping[str, Callable[..., Any]]] = {
+    **{each.__name__: each for each in (since, ago, clipped, visible, pretty, ending, ticked, counted)},
+    "duration": spell_duration,
+    "stamp": spell_time,
+    "number": "{:,}".format,
+    "anchor": lambda words: words.replace(" ", "-"),
+    "sentence": lambda text: text[:1].upper() + text[1:],
+}
+GLOBALS: Final[Mapping[str, Any]] = {"look": look, "glossary": glossary, "letter_id": letter_id}

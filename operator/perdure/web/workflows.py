@@ -1,0 +1,77 @@
+"""Workflows: their graphs, their history, and the form that starts a run."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+
+from fastapi import APIRouter, Response
+from starlette.exceptions import HTTPException
+
+from perdure.core.views import Page, RunView, WorkflowBrief, WorkflowView
+from perdure.spec import params
+from perdure.spec.params import Param
+from perdure.spec.problems import InvalidError
+from perdure.spec.resources import WorkflowSpec
+from perdure.web.graph import Graphs
+from perdure.web.visits import IN_A_NAMESPACE, Form, Named, Visit, Visiting
+
+router = APIRouter(prefix=f"{IN_A_NAMESPACE}/workflows")
+
+
+@router.get("")
+async def list_workflows(visit: Visiting, cursor: str = "") -> Response:
+    page = await visit.api.get(Page[WorkflowBrief], "workflows", cursor=cursor, limit=20)
+    histories = await asyncio.gather(
+        *(visit.api.get(Page[RunView], "runs", workflow=each.name, limit=10) for each in page.items)
+    )
+    rows = [(workflow, history.items) for workflow, history in zip(page.items, histories, strict=True)]
+    return await visit.show("workflows.html", page=page, cursor=cursor, rows=rows)
+
+
+@router.get("/{name}")
+async def show_workflow(visit: Visiting, name: Named) -> Response:
+    workflow = await visit.api.get(WorkflowView, f"workflows/{name}")
+    typed = {f"param.{name}": _as_typed(param) for name, param in workflow.params.items()}
+    return await _show(visit, workflow, typed, {})
+
+
+@router.post("/{name}")
+async def start_a_run(visit: Visiting, name: Named, form: Form) -> Response:
+    workflow = await visit.api.get(WorkflowView, f"workflows/{name}")
+    typed = {name: form.get(f"param.{name}", "") for name in workflow.params}
+    # An empty field is empty text, where text can be empty, and otherwise says nothing.
+    given = {
+        name: param.read(typed[name])
+        for name, param in workflow.params.items()
+        if typed[name] or (param.expected_type == "string" and param.default is not None)
+    }
+    try:
+        params.bind(workflow.params, given)
+        run = await visit.api.post(
+            "runs", {"workflow": name, "params": given, "name": form.get("name", "").strip() or None}
+        )
+    except InvalidError as error:
+        return await _show(visit, workflow, form, {f"param.{each.path[-1]}": each.message for each in error.problems})
+    except HTTPException as error:
+        if error.status_code == 401:
+            raise
+        return await _show(visit, workflow, form, {"": error.detail})
+    return visit.go_to_run(run["uid"])
+
+
+async def _show(visit: Visit, workflow: WorkflowView, typed: Mapping[str, str], errors: Mapping[str, str]) -> Response:
+    return await visit.show(
+        "workflow.html",
+        422 if errors else 200,
+        workflow=workflow,
+        graphs=dict(Graphs(WorkflowSpec.model_validate(workflow.definition)).all()),
+        history=await visit.api.get(Page[RunView], "runs", workflow=workflow.name, limit=10),
+        typed=typed,
+        errors=errors,
+    )
+
+
+def _as_typed(param: Param) -> str:
+    if param.default is None or isinstance(param.default, str):
+        return param.default or ""
+    return json.dumps(param.default, indent=2, ensure_ascii=False)

@@ -1,0 +1,131 @@
+"""`perdure ui --local`, with real workers."""
+
+import json
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.browser import serving_ui, without_a_reload
+from tests.support.builders import flow, py, resource, sh, value, wait
+
+CHARGES = """
+    import time
+    def main(ctx):
+        ctx.effect("charge", lambda: print("charging") or {"cents": 500})
+        time.sleep(600 if ctx.attempt == 1 else 0)
+"""
+MARKUP = '<img src=x onerror=alert(1)></pre></textarea>"><script>alert(1)</script>'
+
+
+@pytest.fixture
+def ui(perdure):
+    with serving_ui(perdure, "--local") as address:
+        yield address
+
+
+async def follow(page, *names):
+    for name in names:
+        await page.get_by_role("link", name=name).first.click()
+
+
+async def test_a_killed_workers_recovery_is_seen_as_it_happens_and_can_be_replayed(page, ui, laptop):
+    async with laptop.running(flow(py("charge", CHARGES))) as run:
+        await run.reaches("SIDE_EFFECT_RECORDED")
+        await page.goto(ui)
+        await page.get_by_role("link", name="run", exact=True).click()
+        await expect(page.locator("[data-step=charge]")).to_contain_text("Running")
+        async with without_a_reload(page):
+            await page.locator("#event-2 summary").click()
+            run.agent().kill()
+            await expect(page.locator("#phase")).to_have_text("Succeeded")
+            await expect(page.locator(".recovery")).to_contain_text("attempt 2 took over. It skipped 1 recorded effect")
+            for kind in ("silence", "expired", "effect", "skipped"):
+                await expect(page.locator(f".lane .{kind}")).to_have_count(1)
+            await expect(page.locator("#replay")).to_contain_text("agrees with the database")
+            await expect(page.locator("#event-2")).to_have_attribute("open", "")
+
+            await page.locator("a.lane").first.click()
+            await expect(page.locator("#task")).to_contain_text('"cents": 500')
+            await page.get_by_role("slider").press("Home")
+            await expect(page.locator("#phase")).to_have_text("Created")
+            for _ in range(3):
+                await page.keyboard.press("ArrowRight")
+            await expect(page.locator("[data-step=charge]")).to_contain_text("Leased")
+            await page.keyboard.press("End")
+            await expect(page.locator("#phase")).to_have_text("Succeeded")
+        journal = (await run.ended()).journal
+    async with page.expect_download() as download:
+        await follow(page, "Export journal")
+    assert list(map(json.loads, (await (await download.value).path()).read_text().splitlines())) == journal
+    await follow(page, "Overview")
+    await expect(page.locator("main")).to_contain_text("charge lost its worker in run")
+
+
+async def test_one_failed_job_is_retried_and_another_discarded(page, ui, perdure):
+    cut_short = sh("wire", "echo $PERDURE_RUN >> sent; test -e mended || sleep 600", sideEffects=True, timeout="1s")
+    for name, step in (("hopeless", value("sum", "${{ 1 / 0 }}")), ("doubtful", cut_short)):
+        perdure("run", perdure.write(resource("Run", name, {"workflowSpec": flow(step)})), status=1)
+    await page.goto(ui)
+    await follow(page, "Failed jobs")
+    await expect(page.locator("#pending")).to_have_text("2 pending")
+    await page.get_by_role("link", name="wire").click()
+    await expect(page.get_by_role("group", name="Payload")).to_contain_text("test -e mended")
+
+    await follow(page, "Retry")
+    await expect(page.get_by_role("alert")).to_contain_text("The outcome is unknown")
+    await expect(page.locator("form")).to_contain_text("wire runs again")
+    (perdure.folder / "mended").touch()
+    assert (perdure.folder / "sent").read_text() == "doubtful\n"
+    await page.get_by_role("checkbox").check()
+    await page.get_by_role("textbox").fill('"by hand"')
+    await page.get_by_role("checkbox").uncheck()
+    await page.get_by_role("button", name="Retry").click()
+    await expect(page.locator("#phase")).to_have_text("Succeeded")
+    assert len((perdure.folder / "sent").read_text().split()) == 2
+    await page.get_by_role("link", name="doubtful", exact=True).click()
+    await expect(page.locator("#head")).to_contain_text("Resumed as doubtful-retry-")
+
+    await follow(page, "Failed jobs")
+    await expect(page.locator("#pending")).to_have_text("1 pending")
+    await page.get_by_role("button", name="Discard").click()
+    await page.get_by_role("dialog").get_by_role("button", name="Discard").click()
+    await expect(page.locator("#pending")).to_have_count(0)
+    assert [each["status"] for each in perdure.json("dead-letters", "list", "--local")["items"]] == [
+        "REQUEUED",
+        "DISCARDED",
+    ]
+
+
+async def test_a_run_is_started_from_its_form_and_approved_by_keyboard_and_markup_stays_text(page, ui, perdure):
+    echo = sh("echo", 'echo "$SAID"; test "$SAID" = fine', env={"SAID": "${{ params.said }}"}, retry={"maxAttempts": 1})
+    params = {"said": {"default": "fine"}, "count": {"default": 0}}
+    gate = wait("gate", signal="approved", **{"if": "${{ params.count > 0 }}"})
+    spec = flow(gate, echo | {"continueOnFailure": True}, params=params, output="${{ steps.gate.output }}")
+    perdure("run", perdure.write(resource("Workflow", "release", spec)))
+    await page.goto(ui)
+    await follow(page, "Workflows", "release")
+    await page.get_by_label("said").fill(MARKUP)
+    await page.get_by_label("count").fill("many")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("main")).to_contain_text("must be of type integer")
+    await expect(page.get_by_label("said")).to_have_value(MARKUP)
+    await page.get_by_label("count").fill("1")
+    await page.keyboard.press("Enter")
+
+    await page.get_by_label("Payload of approved").press_sequentially(json.dumps(MARKUP), delay=30)
+    await expect(page.locator("[data-step=echo]")).to_contain_text("Dead")
+    await page.keyboard.press("Tab")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#phase")).to_have_text("Succeeded")
+    await page.locator("[data-step=echo]").press("Enter")
+    for name in ("Parameters", "Output"):
+        await expect(page.get_by_role("group", name=name)).to_contain_text(json.dumps(MARKUP))
+    for name in ("The end of the log", "Error"):
+        await expect(page.get_by_role("group", name=name)).to_contain_text(MARKUP)
+    await expect(page.locator("main img, main script")).to_have_count(0)
+
+    await page.get_by_role("button", name="Run again").click()
+    await page.get_by_role("dialog").get_by_role("button", name="Run again").click()
+    await page.get_by_role("button", name="Cancel").click()
+    await page.get_by_role("button", name="Cancel the run").click()
+    await expect(page.locator("#phase")).to_have_text("Cancelled")

@@ -1,0 +1,51 @@
+"""Real Chromium, from the PATH, and `perdure ui` for it to look at."""
+
+import contextlib
+import shutil
+import signal
+
+from playwright.async_api import async_playwright, expect
+
+expect.set_options(timeout=60_000)
+
+
+@contextlib.asynccontextmanager
+async def chromium():
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    assert program, "these tests need chromium on the PATH"
+    async with async_playwright() as playwright:
+        yield await playwright.chromium.launch(executable_path=program)
+
+
+@contextlib.asynccontextmanager
+async def tab(browser, **options):
+    """It fails on a script's error, a breach of the content security policy, or an injected `alert`."""
+    faults = []
+    async with await browser.new_context(**options) as context:
+        context.set_default_timeout(60_000)
+        page = await context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        yield page
+    assert faults == []
+
+
+@contextlib.asynccontextmanager
+async def without_a_reload(page):
+    await page.evaluate("window.isTheSame = true")
+    yield
+    assert await page.evaluate("window.isTheSame")
+
+
+@contextlib.contextmanager
+def serving_ui(perdure, *arguments):
+    """Yields the address with its key."""
+    process = perdure.start("ui", "--no-browser", *arguments)
+    try:
+        address = process.stdout.readline().strip()
+        assert address, process.stderr.read()
+        yield address
+    finally:
+        process.send_signal(signal.SIGINT)
+        perdure.finish(process, status=130)

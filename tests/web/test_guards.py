@@ -1,0 +1,87 @@
+import re
+
+import httpx
+import pytest
+
+from perdure.api import apps
+from perdure.api.access import Backend
+from perdure.local.site import LocalSite, tenant
+from perdure.web import downloads, failed_jobs, lists, run_page, site, workflows
+from perdure.web.gates import LoopbackGate
+from tests.support.builders import flow, job
+
+OURS = {"Sec-Fetch-Site": "same-origin"}
+ROUTES = [
+    (method, "/ui" + re.sub(r"\{\w+\}", "1", route.path))
+    for pages in (downloads, failed_jobs, lists, run_page, workflows)
+    for route in pages.router.routes
+    for method in route.methods
+]
+
+
+@pytest.fixture
+def api(rig):
+    keys = LocalSite("right")
+    return apps.api(Backend(rig.engine, keys, keys))
+
+
+def client(app, url="http://perdure.example", **options):
+    return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=url, **options)
+
+
+async def test_every_page_sends_a_stranger_to_sign_in_and_no_action_comes_from_elsewhere(api):
+    async with client(site.beside(api)) as http:
+        for method, path in ROUTES:
+            for cookie in ("", "perdure=wrong"):
+                options = {"params": {"task": "a", "attempt": 1}, "data": {"name": "go"}}
+                reply = await http.request(method, path, headers=OURS | {"Cookie": cookie}, **options)
+                assert reply.headers["Location"].startswith("/ui/sign-in"), path
+                assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
+            for whence in ({}, {"Origin": "http://evil.example"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
+                if method == "POST":
+                    assert (await http.post(path, headers=whence | {"Cookie": "perdure=right"})).status_code == 403
+
+
+@pytest.mark.parametrize(("to", "leads_to"), [("/ui/ns/shop/runs", "/ui/ns/shop/runs"), ("//evil.example", "/ui/")])
+async def test_signing_in_sets_a_cookie_that_only_the_pages_accept(api, to, leads_to):
+    async with client(site.beside(api), "https://perdure.example") as http:
+        form = {"token": " Bearer right\r\n", "to": to}
+        reply = await http.post("/ui/sign-in", data=form, headers={"Origin": "https://perdure.example"})
+        assert reply.headers["Location"] == leads_to
+        assert reply.headers["Set-Cookie"] == "perdure=right; HttpOnly; Path=/ui; SameSite=lax; Secure"
+        assert (await http.get(leads_to)).status_code == 200
+        assert (await http.get("/api/v1/namespaces", headers={"Cookie": "perdure=right"})).status_code == 401
+        await http.post("/ui/sign-out", headers=OURS)
+        assert (await http.get(leads_to)).status_code == 303
+
+
+async def test_the_loopback_server_needs_its_key_and_its_own_name(api):
+    gate = LoopbackGate(4321)
+    app = site.standalone(client(api, headers={"X-Perdure-Token": "right"}), gate)
+
+    async def status(url):
+        async with client(app, follow_redirects=True) as http:
+            return (await http.get(url)).status_code
+
+    address, once = gate.address("shop"), gate.address_for_one_use("shop")
+    urls = address, address[:-1], address.partition("?")[0], address.replace("127.0.0.1", "evil.example"), once, once
+    assert [await status(url) for url in urls] == [200, 401, 401, 421, 200, 401]
+    async with client(app, "http://127.0.0.1:4321", headers=OURS) as http:
+        for method, path in ROUTES:
+            assert (await http.request(method, path)).status_code == 401, path
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        *((f"runs/run?{query}", 200) for query in ("task=absent[9].x", "task=a&attempt=9", "task=a&index=3", "at=999")),
+        *((f"runs/run?{query}", 200) for query in ("rows=99", "before=999", "at=1&task=a", "before=2")),
+        *((path, 422) for path in ("runs/run?at=x", "runs?phase=DONE", "runs/%2E%2E%3F", f"runs/run?before={2**70}")),
+        *((path, 404) for path in ("runs/absent", "failed?open=absent", "runs/run/journal/99", "nothing")),
+    ],
+)
+async def test_an_address_that_someone_edited_gets_a_page(api, rig, path, status):
+    await rig.begin(flow(job("a")), tenant=tenant("shop"))
+    async with client(site.beside(api), headers={"Cookie": "perdure=right"}) as http:
+        reply = await http.get(f"/ui/ns/shop/{path}")
+    assert (reply.status_code, reply.headers["Content-Type"]) == (status, "text/html; charset=utf-8")

@@ -18,7 +18,7 @@ async def main(file):
         examples = (ROOT / "examples" / name for name in ("order.yaml", "order-chaos.yaml"))
         [verdict] = perdure.json("chaos", *examples, "--heartbeat", "1s")
         with serving_ui(perdure, "--local") as address:
-            options = {"viewport": {"width": 1200, "height": 834}, "device_scale_factor": 1.5}
+            options = {"viewport": {"width": 1200, "height": 811}, "device_scale_factor": 1.5}
             async with chromium() as browser, tab(browser, **options) as page:
                 await page.goto(address)
                 await page.get_by_role("link", name=verdict["run"]).click()

@@ -1,4 +1,4 @@
-"""The pages that are in no namespace: signing in and out, choosing one, and the glossary."""
+"""The pages that show no namespace's data: signing in and out, choosing one, and the glossary."""
 
 from typing import Annotated, Final
 from urllib.parse import urlencode
@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 
 from perdure.core.views import Namespaces
 from perdure.web.client import Api
-from perdure.web.visits import ROOT, Form, redirect, render
+from perdure.web.visits import IN_A_NAMESPACE, ROOT, Form, redirect, render
 
 router = APIRouter()
 
@@ -32,7 +32,7 @@ def admit(request: Request, cookie: str, to: str) -> Response:
 
 def turn_away(request: Request) -> Response:
     if request.app.state.gate.is_loopback:
-        return render(request, "sign_in.html", {"is_signed_in": False}, 401)
+        return render(request, "sign_in.html", {"is_signed_in": False, "namespace": None}, 401)
     wanted = f"{request.url.path}?{request.url.query}".removesuffix("?") if request.method == "GET" else ""
     return redirect(f"{ROOT}/sign-in?{urlencode({'to': wanted})}")
 
@@ -79,5 +79,6 @@ async def sign_out(request: Request) -> Response:
 
 
 @router.get("/glossary")
+@router.get(f"{IN_A_NAMESPACE}/glossary")
 async def show_the_glossary(request: Request) -> Response:
     return render(request, "glossary.html", {})

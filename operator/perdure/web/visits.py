@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Annotated, Final
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 import jinja2
 from fastapi import Depends, HTTPException, Path, Request
@@ -42,7 +42,7 @@ class Visit:
 
     async def show(self, template: str, status: int = 200, **facts: object) -> Response:
         pending = (await self.api.get(Count, "dead-letters/count")).count
-        return render(self.request, template, {"home": self.home, "pending": pending, **facts}, status)
+        return render(self.request, template, {"pending": pending, **facts}, status)
 
     def go_to_run(self, uid: str) -> Response:
         return redirect(f"{self.home}/runs/{uid}")
@@ -76,9 +76,13 @@ def render(request: Request, template: str, facts: Mapping[str, object], status:
         return f"{request.url.path}?{urlencode(query)}".removesuffix("?")
 
     gate, namespace = request.app.state.gate, request.path_params.get("namespace")
+    home = f"{ROOT}/ns/{quote(namespace)}" if namespace else ROOT
     around = {
         "link": link,
-        "namespace": namespace if "home" in facts else None,
+        "namespace": namespace,
+        "home": home,
+        "words": f"{home}/glossary",
+        "pending": 0,
         "is_loopback": gate.is_loopback,
         "is_signed_in": gate.cookie in request.cookies,
     }

@@ -77,7 +77,7 @@ async def test_one_failed_job_is_retried_and_another_discarded(page, ui, perdure
     (perdure.folder / "mended").touch()
     assert (perdure.folder / "sent").read_text() == "doubtful\n"
     await page.get_by_role("checkbox").check()
-    await page.get_by_role("textbox").fill('"by hand"')
+    await page.get_by_role("textbox").fill("not JSON, and then not wanted")
     await page.get_by_role("checkbox").uncheck()
     await page.get_by_role("button", name="Retry").click()
     await expect(page.locator("#phase")).to_have_text("Succeeded")
@@ -124,6 +124,8 @@ async def test_a_run_is_started_from_its_form_and_approved_by_keyboard_and_marku
         await expect(page.get_by_role("group", name=name)).to_contain_text(MARKUP)
     await expect(page.locator("main img, main script")).to_have_count(0)
 
+    # Another project's Workflow of that name is not the one to run again.
+    perdure("run", perdure.write(resource("Workflow", "release", flow(value("other", 1))), name="other.yaml"))
     await page.get_by_role("button", name="Run again").click()
     await page.get_by_role("dialog").get_by_role("button", name="Run again").click()
     await page.get_by_role("button", name="Cancel").click()

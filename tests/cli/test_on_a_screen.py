@@ -32,6 +32,8 @@ def test_progress_is_live_and_what_a_step_printed_is_only_ever_text(perdure):
     assert "run RUNNING, 0/1 tasks" in shown
     for text in (shown, on_a_screen(perdure, "runs", "--local"), perdure("dead-letters", "list", "--local").stdout):
         assert (r"\x1b]0;title\x07 [red]x[/]" in text, "\x1b]0" in text) == (True, False)
+    [letter] = perdure.json("dead-letters", "list", "--local")["items"]
+    assert letter["id"] in on_a_screen(perdure, "dead-letters", "list", "--local", COLUMNS="40")
 
 
 async def test_status_is_a_tree_that_folds_what_went_well_and_is_plain_when_piped(perdure, laptop):
@@ -39,8 +41,8 @@ async def test_status_is_a_tree_that_folds_what_went_well_and_is_plain_when_pipe
     assert COLOUR.search(on_a_screen(perdure, "status", "run", "--local"))
     shown = on_a_screen(perdure, "status", "run", "--local", NO_COLOR="1")
     assert not COLOUR.search(shown)
-    lines = [" ".join(re.sub(r"\x1b\[\d+m", "", line).split()[:5]) for line in shown.splitlines()[-4:]]
-    assert lines == [lines[0], "├─ [5]", "│ └─ x ✗ DEAD", "└─ … 8 more iterations"]
+    lines = [" ".join(re.sub(r"\x1b\[\d+m", "", line).split()[:5]) for line in shown.splitlines()[-3:]]
+    assert lines == ["├─ [5]", "│ └─ x ✗ DEAD", "└─ … 8 more iterations"]
     piped = perdure("status", "run", "--local").stdout
     assert (piped.isascii(), "\x1b" in piped, "each[8].x" in piped) == (True, False, True)
 

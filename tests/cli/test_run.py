@@ -97,6 +97,7 @@ def test_the_same_name_continues_an_interrupted_run_and_repeats_nothing(perdure,
 def test_a_name_that_was_used_with_other_parameters_is_refused(perdure):
     perdure("run", perdure.write(ECHO), "--name", "n", "-p", "count=1")
     assert "other parameters" in perdure("run", "flow.yaml", "--name", "n", "-p", "count=2", status=2).stderr
+    assert "has already ended" in perdure("run", "flow.yaml", "--name", "n").stderr
 
 
 @pytest.mark.parametrize("is_driven", [True, False])

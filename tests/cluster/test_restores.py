@@ -51,7 +51,7 @@ def test_after_the_documented_restore_journals_are_whole_and_nothing_executes_ag
     assert "set aside" in namespace.read("runs/done")["message"]
     idle.patch({"signals": {"approved": {}, "receipt": {}}})
     idle.ends()
-    perdure("cancel", "ahead", "-n", namespace.name)
+    perdure("cancel", ahead.object()["metadata"]["uid"], "-n", namespace.name)
     ahead.ends("CANCELLED")
     assert (done.status(), unknown.status()) == endings
     assert witness.heard() == dict.fromkeys(("finished", "idle", "ahead", "done", "unknown"), 1)

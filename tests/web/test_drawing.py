@@ -42,9 +42,17 @@ async def test_events_are_sorted_into_the_attempts_that_they_belong_to(rig):
     await rig.let_pass(LEASE)
     await run.fail("a")
     await rig.let_pass(1)
+    await run.claim("a")
+    await rig.let_pass(LEASE)
     events = (await stories.latest_events(rig.engine.db, run.uid, ["a"], before=99, limit=99)).items
     [attempts] = timeline.attempts_in(reversed(events)).values()
-    assert [(each.number, each.status) for each in attempts] == [(1, "LOST"), (1, "LOST"), (2, "FAILED"), (3, "READY")]
+    assert [(each.number, each.status) for each in attempts] == [
+        (1, "LOST"),
+        (1, "LOST"),
+        (2, "FAILED"),
+        (3, "LOST"),
+        (4, "READY"),
+    ]
     [(before, after)] = timeline.recoveries([attempts])
     assert (before is attempts[1], (after.start.time - before.silent_since).total_seconds()) == (True, LEASE)
 

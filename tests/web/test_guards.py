@@ -82,6 +82,6 @@ async def test_the_loopback_server_needs_its_key_and_its_own_name(api):
 )
 async def test_an_address_that_someone_edited_gets_a_page(api, rig, path, status):
     await rig.begin(flow(job("a")), tenant=tenant("shop"))
-    async with client(site.beside(api), headers={"Cookie": "perdure=right"}) as http:
+    async with client(site.beside(api), cookies={"perdure": "right"}, follow_redirects=True) as http:
         reply = await http.get(f"/ui/ns/shop/{path}")
     assert (reply.status_code, reply.headers["Content-Type"]) == (status, "text/html; charset=utf-8")

@@ -59,7 +59,9 @@ async def retry_dead_letter(
     found = await triage.find(db, tenant, letter)
     name, resume = triage.retry_of(found, options.skip, options.latest)
     # Tried first, so that a request which cannot be met leaves no failed Run behind.
-    await resuming.order(db, tenant, resume, {}, functools.partial(backend.catalog.workflow, tenant))
+    await resuming.order(
+        db, tenant, resume, {}, functools.partial(backend.catalog.workflow, tenant, like=found.run_uid)
+    )
     return await runs.detail(
         db, await backend.catalog.create_run(tenant, RunSpec(resume=resume), name, like=found.run_uid)
     )

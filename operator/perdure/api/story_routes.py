@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import StringConstraints
 
 from perdure.api.access import PREFIX, Behind, Cursor, Limit, Reader, RunUid
-from perdure.core.views import EventView, Page, Recovery, ReplayReport, RunState, ToldEvent
+from perdure.core.views import EventView, Holdup, Page, Recovery, ReplayReport, RunState, ToldEvent
 from perdure.engine.replay import replay
 from perdure.store import journal, runs, stories
 from perdure.store.database import Database, UnavailableError
@@ -55,12 +55,15 @@ async def list_events(
     backend: Behind,
     uid: RunUid,
     task: Annotated[list[_Name], Query(max_length=100, default_factory=list)],
+    effects: Annotated[
+        bool | None, Query(description="With `task`: only the events of effects, or none of them.")
+    ] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[ToldEvent]:
     """Newest first, each with its sentence. With `task`, only the events of those tasks, less their iterations'."""
     before = 2**62 if cursor is None else cursor
-    return await stories.latest_events(backend.engine.db, uid, task, before=before, limit=limit)
+    return await stories.latest_events(backend.engine.db, uid, task, before=before, limit=limit, effects=effects)
 
 
 @router.get("/runs/{run}/state")
@@ -98,6 +101,12 @@ async def replay_run(backend: Behind, uid: RunUid) -> ReplayReport:
 async def list_recoveries(backend: Behind, tenant: Reader, limit: Limit = 50) -> Page[Recovery]:
     """The latest attempts that lost their lease, and what became of their tasks."""
     return Page(items=await stories.recoveries(backend.engine.db, tenant.uid, limit))
+
+
+@router.get("/holdups")
+async def list_holdups(backend: Behind, tenant: Reader, limit: Limit = 50) -> Page[Holdup]:
+    """The tasks that wait for a signal or cannot start, the longest waiting first."""
+    return Page(items=await stories.holdups(backend.engine.db, tenant.uid, limit))
 
 
 async def _has_ended_at(db: Database, uid: str, seq: int) -> bool:

@@ -104,7 +104,7 @@ async def run_again(backend: Behind, tenant: Creator, uid: RunUid) -> RunDetail:
     """Creates a Run with the same parameters, of the Workflow as it is now. It inherits nothing."""
     old = await journal.event_at(backend.engine.db, uid, 1, RunCreated)
     if old.workflow:
-        params.bind((await backend.catalog.workflow(tenant, old.workflow)).params, old.params)
+        params.bind((await backend.catalog.workflow(tenant, old.workflow, like=uid)).params, old.params)
     what = {"workflow": old.workflow} if old.workflow else {"workflowSpec": old.definition}
     spec = RunSpec.model_validate(what | {"params": old.params})
     return await runs.detail(backend.engine.db, await backend.catalog.create_run(tenant, spec, None, like=uid))

@@ -5,7 +5,7 @@ A laptop has no Workflow objects. Each name stands for the files of its latest r
 
 import asyncio
 import contextlib
-import secrets
+import functools
 from typing import Final, Self
 
 import structlog
@@ -20,7 +20,6 @@ from perdure.spec import manifests
 from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.store import journal, runs
 
-_PREFIX_CHARACTERS: Final = 57
 _POLL_SECONDS: Final = 0.5
 _log = structlog.get_logger("perdure")
 
@@ -45,22 +44,22 @@ class LocalCatalog(LocalSite):
         items = [WorkflowBrief(name=name, problem=None) for name in names[:limit]]
         return Page(items=items, next=items[-1].name if len(names) > limit else None)
 
-    async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
-        uid = await self._latest_of(tenant, name)
+    async def workflow(self, tenant: Tenant, name: str, like: str | None = None) -> WorkflowSpec:
+        uid = like or await self._latest_of(tenant, name)
         found = await manifests.load((await self._local.origin_of(uid)).files, self._sandbox, check_params=False)
         return found.workflows.get(name) or WorkflowSpec.model_validate(
             (await journal.event_at(self._db, uid, 1, RunCreated)).definition
         )
 
     async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None, like: str | None = None) -> str:
-        local = self._local
+        local, latest = self._local, functools.partial(self.workflow, tenant, like=like)
         if spec.resume:
-            order = await local.order_to_resume(tenant.name, spec.resume, {}, lambda name: self.workflow(tenant, name))
+            order = await local.order_to_resume(tenant.name, spec.resume, {}, latest)
         else:
-            definition = spec.workflow_spec or await self.workflow(tenant, spec.workflow or "")
+            definition = spec.workflow_spec or await latest(spec.workflow or "")
             order = Order(spec.workflow, definition, spec.params)
         origin = await local.origin_of(like or await self._latest_of(tenant, spec.workflow or ""))
-        name = name or f"{(spec.workflow or 'run')[:_PREFIX_CHARACTERS].rstrip('-.')}-{secrets.token_hex(3)[:5]}"
+        name = name or manifests.fresh_name(spec.workflow or "run")
         uid, _ = await local.begin(tenant.name, name, order, origin, may_exist=False)
         self._driving.add(task := asyncio.create_task(self._drive(uid, origin)))
         task.add_done_callback(self._driving.discard)
@@ -80,5 +79,5 @@ class LocalCatalog(LocalSite):
                 await stack.enter_async_context(driver.driving(uid, references, directory=directory))
                 while (run := await runs.view(self._db, uid)) and not run.finished_at:  # noqa: ASYNC110
                     await asyncio.sleep(_POLL_SECONDS)
-        except ConnectionError as error:
-            _log.warning("a run was interrupted", run_uid=uid, error=str(error))
+        except (ConnectionError, asyncio.CancelledError) as error:
+            _log.warning("a run was interrupted. `perdure status` tells how to continue it", run=uid, error=str(error))

@@ -1,9 +1,7 @@
 """Which run the files and options of `perdure run` mean."""
 
-import secrets
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
 
 from perdure.cli import terminal
 from perdure.cli.errors import BadInputError
@@ -12,8 +10,6 @@ from perdure.spec.manifests import Manifests
 from perdure.spec.problems import suggest
 from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.sandbox import Sandbox
-
-_PREFIX_CHARACTERS: Final = 57
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +36,7 @@ def choose(found: Manifests, request: Request) -> tuple[str, RunSpec]:
     if request.workflow or not found.runs:
         workflow = request.workflow or _only_workflow(found)
         definition(found, workflow)
-        name = f"{workflow[:_PREFIX_CHARACTERS].rstrip('-.')}-{secrets.token_hex(3)[:5]}"
-        return request.name or name, RunSpec(workflow=workflow)
+        return request.name or manifests.fresh_name(workflow), RunSpec(workflow=workflow)
     if request.name in found.runs:
         return request.name, found.runs[request.name]
     if len(found.runs) > 1:

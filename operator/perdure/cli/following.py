@@ -57,19 +57,20 @@ async def announce(api: Api, run: RunDetail, wait: bool, output: Format) -> None
 
 
 async def follow(api: Api, run: RunDetail, *, from_the_start: bool) -> None:
-    story = _Story(api, run.uid, after=0 if from_the_start else run.seq)
     if run.finished_at and not from_the_start:
         return
+    after = 0 if from_the_start else run.seq
     if not sys.stderr.isatty():
-        await poll(story.look)
+        await poll(_Story(api, run.uid, after, terminal.note).look)
         return
     from perdure.cli import screen
 
     async def look_and_draw() -> bool | None:
-        show(await api.run(run.uid), (await api.get(RunState, f"runs/{run.uid}/state")).notable)
+        progress.show(await api.run(run.uid), (await api.get(RunState, f"runs/{run.uid}/state")).notable)
         return await story.look()
 
-    with screen.progress() as show:
+    with screen.Progress() as progress:
+        story = _Story(api, run.uid, after, progress.note)
         await poll(look_and_draw)
 
 
@@ -90,7 +91,9 @@ async def conclude(api: Api, uid: str, output: Format) -> None:
 
 
 class _Story:
-    def __init__(self, api: Api, uid: str, after: int) -> None:
+    def __init__(self, api: Api, uid: str, after: int, write: Callable[[str], None]) -> None:
+        self._write = write
+        self._told: list[str] = []
         self._api = api
         self._uid = uid
         self._seq = after
@@ -98,7 +101,7 @@ class _Story:
         self._chunk = 0
         self._started: set[tuple[str | None, int | None]] = set()
         self._unshown: list[LogChunk] = []
-        self._lines = LogLines(lambda chunk, line: terminal.note(f"{'':12}  {chunk.task} | {line}"))
+        self._lines = LogLines(lambda chunk, line: self._told.append(f"{'':12}  {chunk.task} | {line}"))
         self._waits_for: str | None = None
 
     async def look(self) -> bool | None:
@@ -112,6 +115,9 @@ class _Story:
             self._tell(event)
         has_news = bool(page.items or self._unshown)
         self._show_logs()
+        if self._told:
+            self._write("\n".join(self._told))
+            self._told.clear()
         if page.items and page.items[-1].type in _LAST:
             return None
         if not has_news:
@@ -127,7 +133,7 @@ class _Story:
         if event.type in _ENDS_AN_ATTEMPT:
             self._lines.finish(event.task)
         if event.type not in _ROUTINE | _LAST:
-            terminal.note(f"{terminal.clock(event.time)}  {event.task or 'the run'}: {sentence(event)}")
+            self._told.append(f"{terminal.clock(event.time)}  {event.task or 'the run'}: {sentence(event)}")
 
     def _show_logs(self) -> None:
         chunks, self._unshown = self._unshown, []
@@ -140,5 +146,5 @@ class _Story:
     async def _tell_what_it_waits_for(self) -> None:
         message = (await self._api.run(self._uid)).message
         if message and message != self._waits_for and "cannot start yet" in message:
-            terminal.note(f"{'':12}  {message}")
+            self._write(f"{'':12}  {message}")
             self._waits_for = message

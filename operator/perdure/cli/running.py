@@ -40,12 +40,15 @@ async def run(request: Request, output: Format) -> None:
                 await _resume(local, sandbox, namespace, name, spec, found, origin.files, output)
             return
         definition = spec.workflow_spec or choosing.definition(found, spec.workflow or "")
-        order = Order(spec.workflow, definition, parameters.read(request.params, definition.params, spec.params))
         if any(step.image or step.pod.model_fields_set for step in definition.every_step()):
             terminal.note('note: steps run as processes on this machine, so "image" and "pod" are ignored')
         async with _opened(sandbox, heartbeat) as local:
+            api, earlier = Api(local.http, namespace), request.name and await local.find(namespace, name)
+            # A run that is continued need not be told its parameters again.
+            stored = (await api.run(earlier)).params if earlier else {}
+            base = {name: value for name, value in stored.items() if name in definition.params} | spec.params
+            order = Order(spec.workflow, definition, parameters.read(request.params, definition.params, base))
             uid, is_new = await local.begin(namespace, name, order, origin, may_exist=request.name is not None)
-            api = Api(local.http, namespace)
             if not is_new:
                 await _check_it_is_the_same(api, await api.run(uid), order)
             await _see_through(local, api, uid, spec, found, is_new=is_new)

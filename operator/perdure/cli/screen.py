@@ -1,15 +1,14 @@
 """What is drawn only on a screen: colours, the tree of a run's tasks, and live progress. Rich heeds NO_COLOR."""
 
-import contextlib
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final, TypeVar
 
 from rich.console import Console, Group
 from rich.live import Live
+from rich.padding import Padding
 from rich.spinner import Spinner
-from rich.table import Table
 from rich.text import Text
 
 from perdure.cli import terminal
@@ -45,13 +44,20 @@ def marked(status: str) -> Text:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> None:
-    """Only the last column gives way on a narrow screen."""
-    drawn = Table(box=None, pad_edge=False, padding=(0, 1, 0, 2), header_style="bold")
-    for title in header:
-        drawn.add_column(title, no_wrap=title != header[-1], overflow="fold")
-    for row in rows:
-        drawn.add_row(*(cell if isinstance(cell, Text) else Text(cell) for cell in row))
-    Console().print(drawn)
+    """No cell is cut, since they are copied from. A last one that does not fit goes below its row."""
+    cells = [[Text(title, "bold") for title in header], *([Text() + cell for cell in row] for row in rows)]
+    widths = [max(row[index].cell_len for row in cells if index < len(row)) for index in range(len(header) - 1)]
+    console = Console()
+    for row in cells:
+        line, last = Text(), row[-1] if len(row) == len(header) else Text()
+        for cell, width in zip(row, widths, strict=False):
+            line += cell + " " * (width - cell.cell_len + 3)
+        if fits := line.cell_len + last.cell_len <= console.width:
+            line += last
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+        if last and not fits and row is not cells[0]:
+            console.print(Padding(last, (0, 0, 0, 4), expand=False))
 
 
 def tree(tasks: Sequence[TaskView]) -> None:
@@ -95,16 +101,18 @@ def _branches(entries: Sequence[_Entry], indent: str, *, is_root: bool) -> Itera
         yield entry, indent + branch, indent + below
 
 
-@contextlib.contextmanager
-def progress() -> Iterator[Callable[[RunView, Sequence[TaskState]], None]]:
+class Progress(Live):
     """A few lines that stay below whatever else is written to standard error, and vanish at the end."""
-    spinner = Spinner("dots", style="blue")
 
-    def show(run: RunView, notable: Sequence[TaskState]) -> None:
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        super().__init__(console=console, transient=True, redirect_stdout=False, refresh_per_second=10)
+        self._spinner = Spinner("dots", style="blue")
+
+    def show(self, run: RunView, notable: Sequence[TaskState]) -> None:
         counts = f"{run.finished_tasks:,}/{run.all_tasks:,} tasks"
-        spinner.update(text=Text(f"{run.name} {run.phase}, {counts}, {terminal.span(run.created_at)}"))
-        active = [task for task in notable if task.status not in FINISHED][:_MOST_ACTIVE]
-        lines = (
+        self._spinner.update(text=Text(f"{run.name} {run.phase}, {counts}, {terminal.span(run.created_at)}"))
+        lines = [
             Text.assemble(
                 "  ",
                 marked(task.status),
@@ -113,11 +121,13 @@ def progress() -> Iterator[Callable[[RunView, Sequence[TaskState]], None]]:
                 no_wrap=True,
                 overflow="ellipsis",
             )
-            for task in active
-        )
-        live.update(Group(spinner, *lines))
+            for task in notable
+            if task.status not in FINISHED
+        ]
+        self.update(Group(self._spinner, *lines[:_MOST_ACTIVE]))
 
-    with Live(
-        console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=False, refresh_per_second=10
-    ) as live:
-        yield show
+    def note(self, text: str) -> None:
+        """Past Rich, which is too slow for a step that prints a lot. On a laptop the engine would wait for it."""
+        self.stop()
+        terminal.note(text)
+        self.start(refresh=True)

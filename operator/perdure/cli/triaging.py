@@ -106,6 +106,8 @@ async def _confirm(api: Api, letter: DeadLetterDetail, skips: list[Skip]) -> Non
             terminal.note(f"  {each.task} will run again ({each.id}: {terminal.one_line(each.error)}){warning}")
     if more := letter.covers_count - len(letter.covers):
         terminal.note(f"  and so will {more:,} more")
+    for task in letter.cancelled_midway:
+        terminal.note(f"  {task} will run again (it was cancelled midway) WARNING, {OUTCOME_UNKNOWN}")
     if run.phase is not RunPhase.SUCCEEDED:
         cancelled = run.counts.get(TaskStatus.CANCELLED)
         terminal.note(

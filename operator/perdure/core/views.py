@@ -88,6 +88,7 @@ class LoopState(Record):
     size: int
     begun: int
     done: int
+    failed: int
 
 
 class TaskState(Record):
@@ -106,6 +107,14 @@ class RunState(Record):
     tasks: list[TaskState]
     notable: list[TaskState]
     """The first dead and active tasks of any scope. Like `message` and `signal`, only for the latest event."""
+
+
+class Holdup(Record):
+    run: str
+    run_uid: str
+    task: str
+    message: str
+    since: Time
 
 
 class Recovery(Record):
@@ -177,6 +186,8 @@ class DeadLetterDetail(DeadLetterView):
     covers: list[DeadLetterView]
     """The first of the pending dead letters that a retry of this one takes along, itself included."""
     covers_count: int
+    cancelled_midway: list[str]
+    """The first of the tasks that a retry also runs again, and whose outcome is unknown."""
     runs_afresh: list[str]
     """The steps of `finally` that a retry runs once more."""
 

@@ -110,7 +110,8 @@ class Catalog(Protocol):
 
     async def workflows(self, tenant: Tenant, cursor: str | None, limit: int) -> Page[WorkflowBrief]: ...
 
-    async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec: ...
+    async def workflow(self, tenant: Tenant, name: str, like: str | None = None) -> WorkflowSpec:
+        """`like` is a run of it. On a laptop, that tells which of several projects is meant."""
 
     async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None, like: str | None = None) -> str:
         """Returns the new run's UID, once it has a journal. `like` is the run that it repeats or resumes."""

@@ -38,7 +38,8 @@ async def describe(db: Database, letter: DeadLetterView) -> DeadLetterDetail:
     if task.payload_seq:
         scheduled = await journal.event_at(db, task.source or uid, task.payload_seq, TaskScheduled)
         payload = _resolved(plan.node(task.name).step, scheduled.payload or Payload())
-    covers, count = await dead_letters.pending_in(db, uid, await resuming.covered_by(db, run, letter), _MOST_COVERED)
+    span = await resuming.covered_by(db, run, letter)
+    covers, count = await dead_letters.pending_in(db, uid, span, _MOST_COVERED)
     return DeadLetterDetail(
         **dict(letter),
         stack=(await dead_letters.death(db, letter.id)).error.stack,
@@ -47,6 +48,7 @@ async def describe(db: Database, letter: DeadLetterView) -> DeadLetterDetail:
         late_report=await dead_letters.late_report(db, uid, letter.task),
         covers=covers,
         covers_count=count,
+        cancelled_midway=await dead_letters.cancelled_midway(db, uid, span, _MOST_COVERED),
         runs_afresh=[step.name for step in plan.definition.finally_ if run.phase is not RunPhase.SUCCEEDED],
     )
 

@@ -11,7 +11,7 @@ from perdure.spec.base import API_VERSION, Model
 from perdure.spec.resources import RunSpec, WorkflowSpec
 from perdure.spec.scenario import ScenarioSpec
 from perdure.spec.values import BadValueError, Json
-from perdure.store import journal
+from perdure.store import journal, runs
 from perdure.store.database import Database
 
 
@@ -29,11 +29,11 @@ class ClusterCatalog:
                 "GET", WORKFLOWS.path(tenant.name), None, limit=limit, **{"continue": cursor or ""}
             )
         except ApiError as error:
-            raise BadValueError(f"the cursor is of no use: {error}") from None
+            raise BadValueError(f"Kubernetes refused to list them: {error}") from None
         items = [WorkflowBrief(name=body["metadata"]["name"], problem=_problem_of(body)) for body in page["items"]]
         return Page(items=items, next=page["metadata"].get("continue") or None)
 
-    async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
+    async def workflow(self, tenant: Tenant, name: str, like: str | None = None) -> WorkflowSpec:
         return await self._workflows.definition(tenant.name, name)
 
     async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None, like: str | None = None) -> str:
@@ -50,7 +50,10 @@ class ClusterCatalog:
         raise ConflictError(f'Scenario "{body["metadata"]["name"]}" was created, but has no Run. Its status says why')
 
     async def cancel_unaccepted(self, tenant: Tenant, name: str) -> bool:
-        body = await self._cluster.get(RUNS.path(tenant.name, name))
+        by_uid = await runs.view(self._db, name)
+        body = await self._cluster.get(RUNS.path(tenant.name, by_uid.name if by_uid else name))
+        if by_uid and body and body["metadata"]["uid"] != by_uid.uid:
+            return False
         if body is None or ((head := await journal.head(self._db, body["metadata"]["uid"])) and head.driver):
             return False
         if statuses.is_finished(body) and not body["spec"].get("cancel"):

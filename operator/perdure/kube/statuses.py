@@ -30,7 +30,7 @@ def of_run(run: RunView, tasks: Sequence[TaskState], output: Json) -> RunStatus:
             "finished_at": _stamp(run.finished_at),
             "progress": f"{run.finished_tasks}/{run.all_tasks}",
             "task_counts": {status.value: count for status, count in run.counts.items()},
-            "tasks": [_brief(task) for task in tasks] or None,
+            "tasks": [_brief(task) for task in tasks[:MOST_TASKS]] or None,
             "output": output if _fits(output) else None,
         }
     )

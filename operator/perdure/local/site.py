@@ -45,7 +45,7 @@ class LocalSite:
     async def workflows(self, tenant: Tenant, cursor: str | None, limit: int) -> Page[WorkflowBrief]:
         return Page(items=[])
 
-    async def workflow(self, tenant: Tenant, name: str) -> WorkflowSpec:
+    async def workflow(self, tenant: Tenant, name: str, like: str | None = None) -> WorkflowSpec:
         raise NotFoundError(_NO_OBJECTS)
 
     async def create_run(self, tenant: Tenant, spec: RunSpec, name: str | None, like: str | None = None) -> str:

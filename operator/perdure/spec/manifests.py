@@ -3,6 +3,7 @@
 import contextlib
 import pathlib
 import re
+import secrets
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -163,6 +164,11 @@ def _check_envelope(resource: _Resource) -> Iterator[Problem]:
         yield Problem(("metadata", "name"), '"name" must be text. Quote it.')
     elif complaint := check_name(resource.name):
         yield Problem(("metadata", "name"), complaint)
+
+
+def fresh_name(stem: str) -> str:
+    """As `generateName` would make one."""
+    return f"{stem[:57].rstrip('-.')}-{secrets.token_hex(3)[:5]}"
 
 
 def check_name(name: str) -> str | None:

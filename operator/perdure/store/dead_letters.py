@@ -1,5 +1,6 @@
 """Dead letters. `journal.append` makes them, and `journal.create` requeues them together with the run that retries."""
 
+from dataclasses import asdict
 from typing import Final
 
 from psycopg.rows import DictRow
@@ -41,6 +42,12 @@ async def pending_in(db: Session, uid: str, tasks: Span, limit: int | None) -> t
     span = {"uid": uid, "first": tasks.first, "beyond": tasks.beyond}
     rows = await db.execute("dead_letters.pending_in", **span, limit=limit)
     return list(map(_view, rows)), rows[0]["total"] if rows else 0
+
+
+async def cancelled_midway(db: Session, uid: str, tasks: Span, limit: int) -> list[str]:
+    """They have no dead letter, though their side effects may have happened."""
+    error = e.TaskCancelled(task="", outcome_unknown=True).tell()
+    return await db.column("dead_letters.cancelled_midway", uid=uid, **asdict(tasks), error=error, limit=limit)
 
 
 async def count_pending(db: Session, namespace_uid: str, workflow: str | None) -> int:

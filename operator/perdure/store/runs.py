@@ -115,7 +115,7 @@ async def tasks(db: Session, uid: str, *, after: int, limit: int) -> Page[TaskVi
 
 
 async def notable_tasks(db: Session, uid: str, limit: int) -> list[TaskState]:
-    """Dead tasks first, then active ones."""
+    """Dead tasks first. So many of them, of those that wait for a signal, and of the other active ones."""
     return [stories.task_state(row) for row in await db.execute("runs.notable_tasks", uid=uid, limit=limit)]
 
 

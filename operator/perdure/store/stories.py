@@ -1,4 +1,4 @@
-"""Excerpts of a run for someone who looks at it. Each reads what it returns, however long the run."""
+"""Excerpts of a run for someone who looks at it. Only the count of a loop's past iterations grows with the run."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -9,7 +9,7 @@ from perdure.core.events import TYPES, TaskInherited
 from perdure.core.lifecycle import RUN_TRANSITIONS, TASK_TRANSITIONS
 from perdure.core.records import Progress
 from perdure.core.statuses import RunPhase, TaskStatus
-from perdure.core.views import LoopState, Page, Recovery, TaskState, ToldEvent
+from perdure.core.views import Holdup, LoopState, Page, Recovery, TaskState, ToldEvent
 from perdure.spec import limits
 from perdure.store import journal
 from perdure.store.database import Session
@@ -20,11 +20,19 @@ _PHASES: Final = {kind.type: phase for kind, (_, phase) in RUN_TRANSITIONS.items
 _STATUSES: Final = {kind.type: status for kind, (_, status) in TASK_TRANSITIONS.items() if status}
 
 
-async def latest_events(db: Session, uid: str, tasks: Sequence[str], *, before: int, limit: int) -> Page[ToldEvent]:
+async def latest_events(
+    db: Session, uid: str, tasks: Sequence[str], *, before: int, limit: int, effects: bool | None = None
+) -> Page[ToldEvent]:
     """Newest first. With `tasks` only theirs, less those about a loop's iterations."""
     size = min(_EVENT_BYTES, _PAGE_BYTES // limit)
     rows = await db.execute(
-        "stories.latest_events", uid=uid, tasks=list(set(tasks)), before=before, limit=limit + 1, size=size
+        "stories.latest_events",
+        uid=uid,
+        tasks=list(set(tasks)),
+        effects=effects,
+        before=before,
+        limit=limit + 1,
+        size=size,
     )
     items = [ToldEvent.model_validate(row | {"sentence": _sentence(row)}) for row in rows[:limit]]
     return Page(items=items, next=str(items[-1].seq) if len(rows) > limit else None)
@@ -38,7 +46,7 @@ def task_state(row: DictRow) -> TaskState:
     if not row["progress"]:
         return TaskState.model_validate(row)
     cursor = Progress.model_validate(row["progress"])
-    loop = LoopState(size=cursor.size, begun=cursor.begun, done=cursor.begun - cursor.open)
+    loop = LoopState(size=cursor.size, begun=cursor.begun, done=cursor.begun - cursor.open, failed=cursor.failed)
     return TaskState.model_validate(row | {"loop": loop})
 
 
@@ -63,6 +71,10 @@ async def task_names(db: Session, uid: str, *, first: int, limit: int) -> list[s
 
 async def recoveries(db: Session, namespace_uid: str, limit: int) -> list[Recovery]:
     return await db.all(Recovery, "stories.recoveries", namespace_uid=namespace_uid, limit=limit)
+
+
+async def holdups(db: Session, namespace_uid: str, limit: int) -> list[Holdup]:
+    return await db.all(Holdup, "stories.holdups", namespace_uid=namespace_uid, limit=limit)
 
 
 def _task_then(row: DictRow, counts: DictRow | None) -> TaskState:

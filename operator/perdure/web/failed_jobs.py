@@ -29,6 +29,11 @@ async def list_letters(
     return await visit.show("failed.html", 200, page=page, letters=letters, detail=detail, **facts)
 
 
+@router.get("/{letter}")
+async def show_in_full(visit: Visiting, letter: Named) -> DeadLetterDetail:
+    return await visit.api.get(DeadLetterDetail, f"dead-letters/{letter}")
+
+
 @router.get("/{letter}/retry")
 async def confirm_a_retry(visit: Visiting, letter: Named) -> Response:
     detail = await visit.api.get(DeadLetterDetail, f"dead-letters/{letter}")
@@ -48,4 +53,4 @@ async def retry(visit: Visiting, letter: Named, form: Form) -> Response:
 @router.post("/{letter}/discard")
 async def discard(visit: Visiting, letter: Named) -> Response:
     await visit.api.post(f"dead-letters/{letter}/discard")
-    return redirect(f"{visit.home}/failed")
+    return redirect(f"{visit.home}/failed?open={letter}")

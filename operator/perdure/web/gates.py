@@ -17,6 +17,9 @@ class Gate(Protocol):
     def token(self, request: Request) -> str | None:
         """The one for the API, or None if our client has its own. Raises 401 for a stranger."""
 
+    def has_let_in(self, request: Request) -> bool:
+        """Whether signing in anew would be of no help against a 401."""
+
     def redeem(self, key: str) -> str | None:
         """The cookie that a key in an address is good for."""
 
@@ -33,6 +36,9 @@ class TokenGate:
         if (token := request.cookies.get(self.cookie, "")).isascii() and token.isprintable() and token:
             return token
         raise HTTPException(401)
+
+    def has_let_in(self, request: Request) -> bool:
+        return False
 
     def redeem(self, key: str) -> None:
         return None
@@ -64,8 +70,11 @@ class LoopbackGate:
             raise HTTPException(421, f"this server answers only as 127.0.0.1:{self._port}")
 
     def token(self, request: Request) -> None:
-        if not self._is_the_key(request.cookies.get(self.cookie, "")):
+        if not self.has_let_in(request):
             raise HTTPException(401)
+
+    def has_let_in(self, request: Request) -> bool:
+        return self._is_the_key(request.cookies.get(self.cookie, ""))
 
     def redeem(self, key: str) -> str | None:
         is_a_ticket = key in self._tickets

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Response
 
 from perdure.core.statuses import LetterStatus, RunPhase
-from perdure.core.views import DeadLetterView, Page, Recovery, RunView, ScenarioView, Verdict, WorkerView
+from perdure.core.views import DeadLetterView, Holdup, Page, Recovery, RunView, ScenarioView, Verdict, WorkerView
 from perdure.web.visits import IN_A_NAMESPACE, ROOT, Visiting, redirect
 
 router = APIRouter(prefix=IN_A_NAMESPACE)
@@ -19,10 +19,11 @@ _FEW: Final = 6
 @router.get("")
 async def overview(visit: Visiting) -> Response:
     api = visit.api
-    running, queued, latest, letters, recoveries = await asyncio.gather(
+    running, queued, latest, holdups, letters, recoveries = await asyncio.gather(
         api.get(Page[RunView], "runs", phase=RunPhase.RUNNING, limit=_UNDER_WAY),
         api.get(Page[RunView], "runs", phase=RunPhase.QUEUED, limit=_UNDER_WAY),
         api.get(Page[RunView], "runs", limit=_UNDER_WAY),
+        api.get(Page[Holdup], "holdups", limit=_UNDER_WAY + 1),
         api.get(Page[DeadLetterView], "dead-letters", status=LetterStatus.PENDING, limit=_FEW),
         api.get(Page[Recovery], "recoveries", limit=_FEW),
     )
@@ -31,15 +32,12 @@ async def overview(visit: Visiting) -> Response:
         "overview.html",
         under_way=under_way,
         has_more=bool(running.next or queued.next),
-        held_up=[run for run in under_way if _needs_a_person(run)],
+        holdups=holdups.items[:_UNDER_WAY],
+        has_more_holdups=len(holdups.items) > _UNDER_WAY,
         ended=[run for run in latest.items if run.finished_at],
         letters=letters.items,
         recoveries=recoveries.items,
     )
-
-
-def _needs_a_person(run: RunView) -> bool:
-    return any(words in (run.message or "") for words in ("waits for signal", "cannot start yet"))
 
 
 @router.get("/runs")

@@ -30,13 +30,13 @@ from perdure.web import timeline
 from perdure.web.client import Api
 from perdure.web.graph import Graph, Graphs
 from perdure.web.timeline import Attempt, Axis
-from perdure.web.visits import IN_A_NAMESPACE, Form, Named, Visiting, typed_json
+from perdure.web.visits import IN_A_NAMESPACE, Form, Named, Visiting, redirect, typed_json
 
 router = APIRouter(prefix=f"{IN_A_NAMESPACE}/runs/{{run}}")
 
 _JOURNAL_EVENTS: Final = 50
 _TIMELINE_TASKS: Final = 30
-_TIMELINE_EVENTS: Final = 1_000
+_TIMELINE_EVENTS: Final = 500
 _TASK_EVENTS: Final = 64
 _LOG_CHUNKS: Final = 20
 # A run that stands still is drawn again only this often, for the sake of its clocks.
@@ -84,6 +84,9 @@ async def show_run(
     visit: Visiting, run: Named, choices: Annotated[Choices, Query()], if_none_match: Annotated[str, Header()] = ""
 ) -> Response:
     api, detail = visit.api, await visit.api.get(RunDetail, f"runs/{run}")
+    if run != detail.uid:
+        # A name may come to mean another run, and must not while someone is about to cancel this one.
+        return redirect(f"{visit.home}/runs/{detail.uid}?{visit.request.url.query}".removesuffix("?"))
     version = f'W/"{detail.uid}-{detail.seq}-{int(time.time() / _STALE_SECONDS)}"'
     if if_none_match == version:
         return Response(status_code=304)
@@ -96,16 +99,11 @@ async def show_run(
         api.get(Page[str], f"{here}/task-names", cursor=choices.rows, limit=_TIMELINE_TASKS),
     )
     told, focus = await asyncio.gather(
-        api.get(Page[ToldEvent], f"{here}/events", task=names.items, cursor=last + 1, limit=_TIMELINE_EVENTS),
+        _events_of(api, here, names.items, last, _TIMELINE_EVENTS),
         _focus(api, here, scopes, choices, last),
     )
     attempts = timeline.attempts_in(reversed(told.items))
-    rows = [
-        (name, each)
-        for name in names.items
-        for each in attempts.get(name, ())
-        if each.start or each.first(e.TaskScheduled.type)
-    ]
+    rows = [(name, each) for name in names.items for each in attempts.get(name, ()) if each.was_ready]
     response = await visit.show(
         "run.html",
         run=detail,
@@ -156,10 +154,23 @@ async def _scopes(api: Api, here: str, graphs: Graphs, choices: Choices, at: int
     return scopes
 
 
+async def _events_of(api: Api, here: str, tasks: list[str], last: int, limit: int) -> Page[ToldEvent]:
+    """Effects are asked for apart, since one attempt may have so many that they would crowd out all else."""
+    course, effects = await asyncio.gather(
+        *(
+            api.get(Page[ToldEvent], f"{here}/events", task=tasks, effects=each, cursor=last + 1, limit=limit)
+            for each in (False, True)
+        )
+    )
+    oldest = course.items[-1].seq if course.items else 0
+    items = [*course.items, *(event for event in effects.items if event.seq > oldest)]
+    return Page(items=sorted(items, key=lambda event: -event.seq), next=course.next)
+
+
 async def _focus(api: Api, here: str, scopes: list[Scope], choices: Choices, last: int) -> Focus | None:
     if not (task := next((each for scope in scopes for each in scope.state.tasks if each.name == choices.task), None)):
         return None
-    events = await api.get(Page[ToldEvent], f"{here}/events", task=task.name, cursor=last + 1, limit=_TASK_EVENTS)
+    events = await _events_of(api, here, [task.name], last, _TASK_EVENTS)
     attempts = timeline.attempts_in(reversed(events.items)).get(task.name, [])
     shown = next((each for each in reversed(attempts) if choices.attempt in (None, each.number)), None)
     log = None

@@ -78,7 +78,8 @@ async def _explain(request: Request, error: Exception) -> Response:
         faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
         error = HTTPException(422, f"this address is not quite right. {'; '.join(faults)}")
     assert isinstance(error, HTTPException)
-    if error.status_code == 401:
+    gate: Gate = request.app.state.gate
+    if error.status_code == 401 and not gate.has_let_in(request):
         return entrance.turn_away(request)
     back = urlsplit(request.headers.get("Referer", ""))._replace(scheme="", netloc="").geturl()
     facts = {"status": http.HTTPStatus(error.status_code), "detail": error.detail, "back": entrance.within(back)}

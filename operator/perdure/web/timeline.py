@@ -68,6 +68,11 @@ class Attempt:
         return [event for event in self.events if event.type == kind]
 
     @property
+    def was_ready(self) -> bool:
+        """A task that was skipped or inherited never was."""
+        return bool(self.start) or self.events[0].type in _BEGINS
+
+    @property
     def start(self) -> ToldEvent | None:
         return self.first(e.TaskStarted.type)
 
@@ -109,7 +114,8 @@ def attempts_in(events: Iterable[ToldEvent]) -> dict[str, list[Attempt]]:
             before = (each.attempt for attempt in own[-1:] for each in attempt.events if each.attempt)
             own.append(Attempt(event.task or "", max(before, default=own[-1].number - 1 if own else 0) + 1))
         own[-1].events.append(event)
-        own[-1].number = event.attempt or own[-1].number
+        # The event that makes a task ready again names the attempt before.
+        own[-1].number = event.attempt + (event.type in _BEGINS) if event.attempt else own[-1].number
     return found
 
 

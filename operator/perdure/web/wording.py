@@ -16,6 +16,7 @@ from perdure.spec.base import spell_duration
 from perdure.spec.values import Json
 
 _MOST_CHARACTERS: Final = 20_000
+_COLOURING: Final = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL: Final = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
@@ -45,12 +46,13 @@ def visible(text: str) -> str:
 
 
 def pretty(value: Json) -> str:
-    return clipped(json.dumps(value, indent=2, ensure_ascii=False))
+    return visible(json.dumps(value, indent=2, ensure_ascii=False))
 
 
 def ending(chunks: Iterable[LogChunk]) -> str:
-    """Of a log."""
+    """Of a log, without its colours."""
     text = "".join(chunk.with_its_gap for chunk in chunks)
+    text = _COLOURING.sub("", text)
     return visible(text if len(text) <= _MOST_CHARACTERS else f"…{text[-_MOST_CHARACTERS:]}")
 
 

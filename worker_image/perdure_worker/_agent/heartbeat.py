@@ -30,7 +30,10 @@ class Heartbeat:
         time.sleep(self._interval)
         while True:
             pauses: queue.SimpleQueue[float] = queue.SimpleQueue()
-            threading.Thread(target=self._beat, args=(pauses.put,), daemon=True).start()
+            try:
+                threading.Thread(target=self._beat, args=(pauses.put,), daemon=True).start()
+            except RuntimeError:  # The step has used up the Pod's processes.
+                self._beat(pauses.put)
             with contextlib.suppress(queue.Empty):
                 time.sleep(pauses.get(timeout=self._interval / 2))
 

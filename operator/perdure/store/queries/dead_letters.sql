@@ -43,3 +43,9 @@ ORDER BY events.seq DESC LIMIT %(limit)s;
 -- name: late_report
 SELECT attempt, late_report AS report FROM perdure.leases
 WHERE run = %(uid)s AND task = %(task)s AND late_report IS NOT NULL ORDER BY attempt DESC LIMIT 1;
+
+-- name: cancelled_midway
+SELECT name FROM perdure.tasks
+WHERE run = %(uid)s AND name COLLATE "C" >= %(first)s AND name COLLATE "C" < %(beyond)s
+  AND status = 'CANCELLED' AND error = %(error)s
+ORDER BY position LIMIT %(limit)s;

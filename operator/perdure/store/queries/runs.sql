@@ -66,9 +66,11 @@ WHERE coalesce(before, 0) < %(size)s
 ORDER BY position;
 
 -- name: notable_tasks
-SELECT name, status, attempts, inherited, message, signal, progress FROM perdure.task_views
-WHERE run = %(uid)s AND status NOT IN ('PENDING', 'SUCCEEDED', 'SKIPPED', 'CANCELLED')
-ORDER BY status <> 'DEAD', position LIMIT %(limit)s;
+SELECT name, status, attempts, inherited, message, signal, progress FROM (
+    SELECT position, row_number() OVER (PARTITION BY status = 'DEAD', signal IS NULL ORDER BY position) AS place
+    FROM perdure.tasks WHERE run = %(uid)s AND status NOT IN ('PENDING', 'SUCCEEDED', 'SKIPPED', 'CANCELLED')
+) chosen, LATERAL (SELECT * FROM perdure.task_views WHERE run = %(uid)s AND position = chosen.position OFFSET 0) task
+WHERE place <= %(limit)s ORDER BY status <> 'DEAD', task.position;
 
 -- name: due
 SELECT uid, extract(epoch FROM wake_at - perdure.now())::float AS seconds FROM perdure.runs

@@ -6,6 +6,7 @@ WITH chosen AS (
     (SELECT seq FROM unnest(%(tasks)s::text[]) wanted, LATERAL (
         SELECT seq FROM perdure.events
         WHERE run = %(uid)s AND task = wanted AND NOT starts_with(type, 'ITERATION') AND seq < %(before)s
+          AND coalesce(starts_with(type, 'SIDE_EFFECT') = %(effects)s, true)
         ORDER BY seq DESC LIMIT %(limit)s
      ) own ORDER BY seq DESC LIMIT %(limit)s)
 )
@@ -37,6 +38,7 @@ WHERE run = %(uid)s AND scope = %(scope)s ORDER BY position;
 -- name: iterations_then
 SELECT task, count(*) FILTER (WHERE type IN ('ITERATION_STARTED', 'ITERATION_INHERITED')) AS begun,
        count(*) FILTER (WHERE type IN ('ITERATION_FINISHED', 'ITERATION_INHERITED')) AS done,
+       count(*) FILTER (WHERE type = 'ITERATION_FAILING') AS failed,
        bool_or(type = 'LOOP_STARTED') AS is_started
 FROM perdure.events WHERE run = %(uid)s AND seq <= %(seq)s AND task = ANY(%(loops)s::text[]) GROUP BY task;
 
@@ -60,3 +62,13 @@ SELECT runs.name AS run, uid AS run_uid, workflow, leases.task, leases.attempt, 
 FROM perdure.leases JOIN perdure.runs ON uid = leases.run
 WHERE ended_by = 'TASK_LEASE_EXPIRED' AND namespace_uid = %(namespace_uid)s
 ORDER BY last_heartbeat DESC LIMIT %(limit)s;
+
+-- name: holdups
+SELECT runs.name AS run, uid AS run_uid, task.name AS task, task.message, task.ready_at AS since
+FROM perdure.runs JOIN perdure.task_views task ON task.run = uid
+WHERE namespace_uid = %(namespace_uid)s AND phase IN ('QUEUED', 'RUNNING') AND driver IS NOT NULL
+  AND task.status IN ('READY', 'WAITING') AND CASE task.status
+      WHEN 'WAITING' THEN signal IS NOT NULL
+      ELSE EXISTS (SELECT FROM perdure.launches WHERE (run, launches.task) = (uid, task.name) AND waiting_for IS NOT NULL)
+  END
+ORDER BY since LIMIT %(limit)s;

@@ -15,13 +15,16 @@ async function load({ isAsked = false } = {}) {
   root.classList.toggle("loading", isAsked);
   let hasFailed = false;
   try {
-    const headers = !isAsked && version ? { "If-None-Match": version } : {};
+    if (isAsked) version = "";
+    const headers = version ? { "If-None-Match": version } : {};
     const reply = await fetch(location.href, { headers, signal: AbortSignal.timeout(20_000) });
     const text = await reply.text();
     if (turn !== latest) return;
     if (reply.redirected) return location.assign(reply.url);
-    hasFailed = reply.status >= 500;
-    if (!hasFailed && reply.status !== 304) show(parse(text), reply.headers.get("ETag"));
+    const page = reply.status === 304 ? null : parse(text);
+    // A proxy on the way may answer anything.
+    hasFailed = reply.status >= 500 || Boolean(page && !page.getElementById("main"));
+    if (page && !hasFailed) show(page, reply.headers.get("ETag"));
   } catch {
     if (turn !== latest) return;
     hasFailed = true;
@@ -34,7 +37,13 @@ async function load({ isAsked = false } = {}) {
 function show(page, tag) {
   version = tag;
   document.title = page.title;
+  const focused = document.activeElement;
+  const part = focused.closest(".card");
   morph(document.body, page.body);
+  if (!focused.isConnected) {
+    const nearby = part?.isConnected && part.querySelector("[tabindex='0']");
+    (nearby || document.getElementById("main")).focus({ preventScroll: true });
+  }
   document.querySelectorAll("[data-excerpt=now]").forEach(fill);
 }
 
@@ -93,6 +102,8 @@ addEventListener("submit", (event) => {
     form.ariaBusy = "true";
     clearTimeout(timer);
     latest++;
+    // Should the user stop the request, the page comes back to life.
+    timer = setTimeout(() => ((form.ariaBusy = null), load()), 15_000);
     return root.classList.add("loading");
   }
   event.preventDefault();

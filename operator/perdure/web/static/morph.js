@@ -2,7 +2,7 @@
 // and half-typed text all survive.
 
 const isAlike = (old, fresh) => old.nodeName === fresh.nodeName && old.id === fresh.id;
-const isTheUsers = (element, name) => name === "open" && element.nodeName === "DETAILS";
+const isTheUsers = (element, name) => name === "open" && ["DETAILS", "DIALOG"].includes(element.nodeName);
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -28,7 +28,8 @@ function morphChildren(old, fresh) {
     let match = cursor;
     // What has an id is looked for further on. Nothing else may pass over an element that is still wanted.
     while (match && !isAlike(match, child)) {
-      match = child.id || !(match.id && wanted.has(match.id)) && child.nodeType === Node.ELEMENT_NODE ? match.nextSibling : null;
+      const mayPass = child.id || (child.nodeType === Node.ELEMENT_NODE && !(match.id && wanted.has(match.id)));
+      match = mayPass ? match.nextSibling : null;
     }
     if (!match) {
       old.insertBefore(child, cursor);

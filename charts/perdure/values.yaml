@@ -4,7 +4,7 @@ image:
   # By default the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets. Workers' Pods name them too, so each namespace with Runs needs copies.
+  # Names of Secrets, for all of the chart's Pods. Workers' Pods name them too, so each namespace with Runs needs copies.
   pullSecrets: []
 
 # Each serves the API, and one leads. With two or more, the chart adds a PodDisruptionBudget.

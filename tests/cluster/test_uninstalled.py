@@ -7,6 +7,7 @@ import pytest
 from kubernetes.aio.client.configuration import Configuration
 
 from perdure.engine.dispatcher import Dispatcher
+from perdure.engine.ports import Tenant
 from perdure.engine.watchman import Watchman
 from perdure.kube.announcer import Announcer
 from perdure.kube.client import Client
@@ -19,6 +20,7 @@ from perdure.kube.scenarios import Scenarios
 from perdure.kube.sweep import Sweep
 from perdure.kube.watches import Watch
 from perdure.kube.workflows import Workflows
+from perdure.store import gauges
 from perdure.store import runs as stored
 from perdure.store.launches import Caps
 from tests.support.builders import flow, job, sh, value, wait
@@ -64,7 +66,7 @@ async def parts(cluster, namespace, rig):
         launcher = PodLauncher(
             client, engine, runs, Installation("http://nowhere", "worker", "Never", ["pull"], SMALL, None)
         )
-        dispatcher, sweep = Dispatcher(engine, launcher, Caps(9, 9)), Sweep(engine, runs, inbox, [watch])
+        dispatcher, sweep = Dispatcher(engine, launcher, Caps(9, 9)), Sweep(client, engine, runs, inbox, [watch])
         yield SimpleNamespace(
             runs=runs, scenarios=scenarios, inbox=inbox, watch=watch, dispatcher=dispatcher, sweep=sweep
         )
@@ -78,6 +80,16 @@ async def test_the_sweep_makes_progress_without_a_watch_which_is_then_found_dead
     assert run.status()["phase"] == "SUCCEEDED"
     await turn(parts.sweep)
     assert parts.watch.complaint() == "the watch of runs misses changes"
+
+
+async def test_the_dead_letters_of_a_namespace_that_is_gone_are_not_counted(namespace, parts, rig):
+    dies = flow(value("a", "${{ 1 / 0 }}"))
+    await parts.runs.refresh(namespace.start(dies).object())
+    for gone in (Tenant("deleted", "one"), Tenant(namespace.name, "before it was made again")):
+        await rig.begin(dies, tenant=gone)
+    await turn(parts.sweep)
+    readings = await gauges.read(rig.engine.db, "operator", parts.sweep.gone)
+    assert [each.labels for each in readings if each.gauge == "dead_letters_pending"] == [[namespace.name, ""]]
 
 
 async def test_only_a_fresh_look_proves_that_a_run_was_deleted(namespace, parts, rig, monkeypatch):

@@ -67,7 +67,7 @@ class Replica:
 
         inbox = Inbox(engine, workflows, runs, scenarios, pods)
         watches = [Watch(cluster, engine.metrics, each, inbox.saw) for each in settings.namespaces or (None,)]
-        self._sweep = Sweep(engine, runs, inbox, watches)
+        self._sweep = Sweep(cluster, engine, runs, inbox, watches)
         launcher = PodLauncher(cluster, engine, runs, _installation(settings))
         after_a_commit = [
             Reaper(engine),
@@ -111,7 +111,7 @@ class Replica:
         stalled = [
             Reading("runs_without_journal", [name], count) for name, count in self._sweep.without_journal.items()
         ]
-        return [*await gauges.read(self.engine.db, self.engine.driver), *stalled]
+        return [*await gauges.read(self.engine.db, self.engine.driver, self._sweep.gone), *stalled]
 
 
 def _installation(settings: OperatorSettings) -> Installation:

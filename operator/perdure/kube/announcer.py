@@ -71,6 +71,9 @@ class Announcer(Loop):
             if isinstance(event, TaskEvent):
                 if (count := self._of_tasks.get(run.uid, 0)) == _MOST_OF_TASKS:
                     continue
-                self._of_tasks[run.uid], message = count + 1, f'task "{event.task}": {message}'
+                self._of_tasks[run.uid], message = (
+                    count + 1,
+                    f"{event.task}{f' #{event.attempt}' * bool(event.attempt)}: {message}",
+                )
             about, is_warning = stub(run.namespace, run.name, run.uid), MOMENTS[type(event)] >= logging.WARNING
             self.announce(about, to_pascal(event.type.lower()), message, is_warning=is_warning)

@@ -80,7 +80,7 @@ def _pending(pod: Object) -> PodState:
     scheduling = conditions.get("PodScheduled", {})
     since = _time(scheduling.get("lastTransitionTime") or pod["metadata"]["creationTimestamp"])
     if not pod["spec"].get("nodeName"):
-        why = scheduling.get("message", "").partition(" preemption:")[0]
+        why = scheduling.get("message", "").partition(" preemption:")[0].partition(" no new claims")[0]
         if "persistentvolumeclaim" in why and "not found" in why:
             return Starting(since, why)
         return Unscheduled(f"waiting for a node ({why})" if why else None)

@@ -7,6 +7,8 @@ import contextlib
 import functools
 from typing import Final
 
+import structlog
+
 from perdure.core.records import spell_time
 from perdure.core.state import Run
 from perdure.core.statuses import ENDED, RunPhase
@@ -32,9 +34,10 @@ from perdure.store.runs import RunRef
 ACCEPTED: Final = f"{GROUP}/accepted"
 """Holds the Run's own UID, which tells a copy of the object from the original."""
 
+_log = structlog.get_logger("perdure")
 _JOURNAL_LOST: Final = (
-    "the database has lost all or part of this Run's journal, so the Run will not go on. "
-    "Check what it had done, then create a new Run"
+    "the database has lost all or part of this Run's journal, so the Run cannot go on. "
+    "Restore a newer backup, or else check what it had done, cancel it and create a new Run"
 )
 _A_COPY: Final = (
     "this is a copy of a Run that was already accepted, as a restore makes one, so it does not execute. "
@@ -115,7 +118,11 @@ class Runs:
         is_written = await statuses.write(self._cluster, RUNS, body, status)
         if is_written and status.message and status.message != body.get("status", {}).get("message"):
             is_warning = status.phase != RunPhase.CANCELLED
-            self._announcer.announce(body, status.conditions[0].reason, status.message, is_warning=is_warning)
+            reason, about = status.conditions[0].reason, body["metadata"]
+            self._announcer.announce(body, reason, status.message, is_warning=is_warning)
+            _log.warning(
+                status.message, reason=reason, namespace=about["namespace"], run=about["name"], run_uid=about["uid"]
+            )
         return is_written
 
     async def _has_lost_events(self, body: Object) -> bool:

@@ -9,12 +9,13 @@ import structlog
 
 from perdure.engine.engine import Engine
 from perdure.engine.loops import Loop, Work
-from perdure.kube import statuses
-from perdure.kube.client import PODS, RUNS, SCENARIOS, WORKFLOWS, ApiError, stub
+from perdure.engine.ports import NotFoundError
+from perdure.kube import identities, statuses
+from perdure.kube.client import PODS, RUNS, SCENARIOS, WORKFLOWS, ApiError, Client, stub
 from perdure.kube.inbox import Inbox
 from perdure.kube.runs import Runs, is_without_journal
 from perdure.kube.watches import Watch
-from perdure.store import runs
+from perdure.store import dead_letters, runs
 from perdure.store.runs import RunRef
 
 _log = structlog.get_logger("perdure")
@@ -23,12 +24,15 @@ _log = structlog.get_logger("perdure")
 class Sweep(Loop):
     interval = 15.0
 
-    def __init__(self, engine: Engine, runs: Runs, inbox: Inbox, watches: Sequence[Watch]) -> None:
+    def __init__(self, cluster: Client, engine: Engine, runs: Runs, inbox: Inbox, watches: Sequence[Watch]) -> None:
         super().__init__("sweep", engine.metrics)
         self.has_swept = asyncio.Event()
         """From here on, every run whose journal has lost events is set aside."""
         self.without_journal: Counter[str] = Counter()
         """How many Runs have stalled for that in each namespace."""
+        self.gone: set[str] = set()
+        """The UIDs of namespaces that have pending dead letters, and are deleted or no longer served."""
+        self._cluster = cluster
         self._engine = engine
         self._runs = runs
         self._inbox = inbox
@@ -60,7 +64,15 @@ class Sweep(Loop):
                 _log.warning("a listed namespace is out of reach", namespace=watch.namespace, error=str(error))
         self.without_journal, self._swept_at = without_journal, time.monotonic()
         self.has_swept.set()
+        known = await dead_letters.namespaces(self._engine.db)
+        self.gone = {uid for uid, name in known.items() if await self._uid_of(name) != uid}
         return Work()
+
+    async def _uid_of(self, namespace: str) -> str | None:
+        try:
+            return (await identities.tenant(self._cluster, namespace)).uid
+        except NotFoundError:
+            return None
 
     async def _compare_runs(self, watch: Watch, unfinished: dict[str, RunRef]) -> Counter[str]:
         without_journal: Counter[str] = Counter()

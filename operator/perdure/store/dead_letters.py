@@ -54,6 +54,11 @@ async def count_pending(db: Session, namespace_uid: str, workflow: str | None) -
     return int((await db.column("dead_letters.count_pending", namespace_uid=namespace_uid, workflow=workflow))[0])
 
 
+async def namespaces(db: Session) -> dict[str, str]:
+    """The name of each that has pending ones, by its UID."""
+    return {row["namespace_uid"]: row["namespace"] for row in await db.execute("dead_letters.namespaces")}
+
+
 async def discard(db: Session, namespace_uid: str, letter: str) -> None:
     """If it is pending."""
     await db.execute("dead_letters.discard", namespace_uid=namespace_uid, id=letter)

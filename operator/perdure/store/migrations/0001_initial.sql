@@ -277,7 +277,7 @@ FROM perdure.tasks;
 
 CREATE VIEW perdure.run_views AS
 SELECT runs.*, (SELECT time FROM perdure.events WHERE run = uid AND seq = runs.seq) AS last_event_at, coalesce(CASE
-    WHEN driver IS NULL THEN 'set aside for good: the run had come further than this journal, which has lost events'
+    WHEN driver IS NULL THEN 'set aside: this journal has lost events, so its phase is out of date. kubectl shows the Run''s'
     WHEN finished_at IS NULL AND starts_with(driver, 'local/') AND NOT EXISTS (
         SELECT FROM perdure.drivers WHERE drivers.name = driver AND ticked_at > perdure.now() - 5 * heartbeat
     ) THEN format('interrupted: no command drives it. To continue, use perdure run with its files and --name %s', runs.name)

@@ -49,3 +49,7 @@ SELECT name FROM perdure.tasks
 WHERE run = %(uid)s AND name COLLATE "C" >= %(first)s AND name COLLATE "C" < %(beyond)s
   AND status = 'CANCELLED' AND error = %(error)s
 ORDER BY position LIMIT %(limit)s;
+
+-- name: namespaces
+SELECT namespace_uid, (SELECT namespace FROM perdure.runs WHERE namespace_uid = own.namespace_uid LIMIT 1)
+FROM perdure.dead_letters own WHERE status = 'PENDING' GROUP BY namespace_uid;

@@ -12,7 +12,8 @@ SELECT 'workers', ARRAY[namespace, status], count(*) FROM perdure.workers
 WHERE driver = %(driver)s AND status <> 'STOPPED' GROUP BY 2
 UNION ALL
 SELECT 'dead_letters_pending', ARRAY[namespace, coalesce(workflow, '')], count(*)
-FROM perdure.dead_letters JOIN perdure.runs ON runs.uid = run WHERE status = 'PENDING' GROUP BY 2
+FROM perdure.dead_letters JOIN perdure.runs ON runs.uid = run
+WHERE status = 'PENDING' AND runs.namespace_uid <> ALL(%(gone)s::text[]) GROUP BY 2
 UNION ALL
 SELECT 'oldest_ready_task_age_seconds', ARRAY[namespace, workflow], extract(epoch FROM perdure.now() - min(ready_at))
 FROM live JOIN perdure.tasks ON tasks.run = live.uid WHERE status = 'READY' GROUP BY 2

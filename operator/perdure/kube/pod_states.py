@@ -1,5 +1,6 @@
 """Reads a Pod's status into the few states that matter to its task."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Final, TypeAlias
@@ -8,6 +9,8 @@ from perdure.kube.client import Object
 from perdure.kube.pod_spec import STEP_CONTAINER
 
 _UNDER_WAY: Final = ("ContainerCreating", "PodInitializing")
+_MOUNT_FAULTS: Final = ("FailedMount", "FailedAttachVolume")
+_PULL_FAILED: Final = "Failed to pull"
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,19 @@ def read(pod: Object) -> PodState:
     if running := step.get("running"):
         return Running(_time(running["startedAt"]))
     return _pending(pod)
+
+
+def mount_fault(warnings: Sequence[Object]) -> str | None:
+    """The kubelet tells of these in Events only."""
+    return next((each["message"] for each in reversed(warnings) if each["reason"] in _MOUNT_FAULTS), None)
+
+
+def pull_fault(warnings: Sequence[Object]) -> str | None:
+    """An Event tells of it at once, and the status up to 15 s later. It is no verdict: the next pull may work."""
+    messages = (each["message"] for each in reversed(warnings))
+    return next(
+        (text.replace(_PULL_FAILED, "cannot pull", 1) for text in messages if text.startswith(_PULL_FAILED)), None
+    )
 
 
 def _pending(pod: Object) -> PodState:

@@ -22,7 +22,6 @@ from perdure.store.workers import Identity
 _KEEP_FAILED_SECONDS: Final = 600
 # A worker with little processor time is slow to begin, and has no heartbeat until then.
 _LEASES_TO_CLAIM: Final = 4
-_MOUNT_FAULTS: Final = ("FailedMount", "FailedAttachVolume")
 
 
 class Pods:
@@ -74,7 +73,8 @@ class Pods:
             await self._give_up(pod, wanted, f"node {node} never took up its Pod")
 
     async def _held_up(self, pod: Object, state: Starting, wanted: Wanted) -> str | None:
-        fault = state.fault or (await self._mount_fault(pod) if state.is_mounting else None)
+        warnings = [] if state.fault else await self._warnings(pod)
+        fault = state.fault or (pod_states.mount_fault(warnings) if state.is_mounting else None)
         timeout = parse_duration(pod["metadata"]["annotations"][START_TIMEOUT])
         if _age(state.since) > timeout:
             late = f"its Pod did not start within {spell_duration(timeout)}"
@@ -82,13 +82,12 @@ class Pods:
                 await self._engine.launches.fail(wanted, Failure(reason="CannotStart", message=f"{late}: {fault}"))
             else:
                 await self._give_up(pod, wanted, late)
-        return fault
+        return fault or pod_states.pull_fault(warnings)
 
-    async def _mount_fault(self, pod: Object) -> str | None:
-        """The kubelet tells of these in Events only."""
+    async def _warnings(self, pod: Object) -> list[Object]:
         selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
         events = self._cluster.items(EVENTS.path(pod["metadata"]["namespace"]), fieldSelector=selector)
-        return next(reversed([event["message"] async for event in events if event["reason"] in _MOUNT_FAULTS]), None)
+        return [event async for event in events]
 
     async def _exited(self, pod: Object, state: Exited, wanted: Wanted | None) -> None:
         if wanted and state.reason == "OOMKilled":

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -54,20 +55,23 @@ class Document:
 def read(content: bytes) -> Iterator[Document]:
     if len(content) > limits.MANIFEST_BYTES:
         raise UnreadableError(1, f"the file is larger than the limit of {_MIB} MiB.")
+    yaml = YAML(typ="base", pure=True)
+    # Far enough past our own limit that the converter names the line, and near enough to be quick.
+    yaml.max_depth = 2 * limits.JSON_DEPTH
     try:
-        for node in YAML(typ="base", pure=True).compose_all(content):
+        for node in yaml.compose_all(content):
             document = Document(lines={(): node.start_mark.line + 1})
             document.data = _Converter(document).convert(node, ())
             if document.data is not None:
                 yield document
+    except MaxDepthExceededError:
+        raise UnreadableError(1, _TOO_DEEP) from None
     except MarkedYAMLError as error:
         raise _explain(error, content) from None
     except YAMLError:
         raise UnreadableError(
             1, "the file is not UTF-8 text, or holds a control character. Save it as UTF-8."
         ) from None
-    except RecursionError:
-        raise UnreadableError(1, _TOO_DEEP) from None
 
 
 def _explain(error: MarkedYAMLError, content: bytes) -> UnreadableError:

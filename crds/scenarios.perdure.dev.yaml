@@ -823,9 +823,13 @@ spec:
                                 type: string
                             args:
                               type: array
-                              description: Further arguments, which may hold expressions. A script sees them as $1…
+                              description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                               items:
                                 type: string
+                            workingDir:
+                              type: string
+                              description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                              minLength: 1
                             output:
                               type: string
                               description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -1112,6 +1116,40 @@ spec:
                               description: 'With `tools`: how often the model may be asked. Default: 10.'
                               minimum: 1
                               maximum: 200
+                        kubernetes:
+                          type: object
+                          description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                          required:
+                          - action
+                          - manifest
+                          properties:
+                            action:
+                              type: string
+                              description: What to do. Any but `get` makes the step side-effecting.
+                              enum:
+                              - apply
+                              - create
+                              - patch
+                              - delete
+                              - get
+                            manifest:
+                              description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                              x-kubernetes-preserve-unknown-fields: true
+                            patchType:
+                              type: string
+                              description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                              enum:
+                              - strategic
+                              - merge
+                            operations:
+                              description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            until:
+                              type: string
+                              description: An expression over `object`. The step waits until it is true.
+                            failIf:
+                              type: string
+                              description: An expression over `object`. The step fails once it is true.
                         workflow:
                           type: object
                           description: Runs another Workflow as a child Run, and has its output.
@@ -1484,6 +1522,9 @@ spec:
                                         type: array
                                         items:
                                           type: string
+                                      workingDir:
+                                        type: string
+                                        minLength: 1
                                       output:
                                         type: string
                                         enum:
@@ -1708,6 +1749,33 @@ spec:
                                         type: integer
                                         minimum: 1
                                         maximum: 200
+                                  kubernetes:
+                                    type: object
+                                    required:
+                                    - action
+                                    - manifest
+                                    properties:
+                                      action:
+                                        type: string
+                                        enum:
+                                        - apply
+                                        - create
+                                        - patch
+                                        - delete
+                                        - get
+                                      manifest:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      patchType:
+                                        type: string
+                                        enum:
+                                        - strategic
+                                        - merge
+                                      operations:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      until:
+                                        type: string
+                                      failIf:
+                                        type: string
                                   workflow:
                                     type: object
                                     required:
@@ -2067,6 +2135,9 @@ spec:
                                                   type: array
                                                   items:
                                                     type: string
+                                                workingDir:
+                                                  type: string
+                                                  minLength: 1
                                                 output:
                                                   type: string
                                                   enum:
@@ -2291,6 +2362,33 @@ spec:
                                                   type: integer
                                                   minimum: 1
                                                   maximum: 200
+                                            kubernetes:
+                                              type: object
+                                              required:
+                                              - action
+                                              - manifest
+                                              properties:
+                                                action:
+                                                  type: string
+                                                  enum:
+                                                  - apply
+                                                  - create
+                                                  - patch
+                                                  - delete
+                                                  - get
+                                                manifest:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                patchType:
+                                                  type: string
+                                                  enum:
+                                                  - strategic
+                                                  - merge
+                                                operations:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                until:
+                                                  type: string
+                                                failIf:
+                                                  type: string
                                             workflow:
                                               type: object
                                               required:
@@ -2650,6 +2748,9 @@ spec:
                                                             type: array
                                                             items:
                                                               type: string
+                                                          workingDir:
+                                                            type: string
+                                                            minLength: 1
                                                           output:
                                                             type: string
                                                             enum:
@@ -2874,6 +2975,33 @@ spec:
                                                             type: integer
                                                             minimum: 1
                                                             maximum: 200
+                                                      kubernetes:
+                                                        type: object
+                                                        required:
+                                                        - action
+                                                        - manifest
+                                                        properties:
+                                                          action:
+                                                            type: string
+                                                            enum:
+                                                            - apply
+                                                            - create
+                                                            - patch
+                                                            - delete
+                                                            - get
+                                                          manifest:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          patchType:
+                                                            type: string
+                                                            enum:
+                                                            - strategic
+                                                            - merge
+                                                          operations:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          until:
+                                                            type: string
+                                                          failIf:
+                                                            type: string
                                                       workflow:
                                                         type: object
                                                         required:
@@ -3233,6 +3361,9 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: string
+                                                                    workingDir:
+                                                                      type: string
+                                                                      minLength: 1
                                                                     output:
                                                                       type: string
                                                                       enum:
@@ -3457,6 +3588,33 @@ spec:
                                                                       type: integer
                                                                       minimum: 1
                                                                       maximum: 200
+                                                                kubernetes:
+                                                                  type: object
+                                                                  required:
+                                                                  - action
+                                                                  - manifest
+                                                                  properties:
+                                                                    action:
+                                                                      type: string
+                                                                      enum:
+                                                                      - apply
+                                                                      - create
+                                                                      - patch
+                                                                      - delete
+                                                                      - get
+                                                                    manifest:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    patchType:
+                                                                      type: string
+                                                                      enum:
+                                                                      - strategic
+                                                                      - merge
+                                                                    operations:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    until:
+                                                                      type: string
+                                                                    failIf:
+                                                                      type: string
                                                                 workflow:
                                                                   type: object
                                                                   required:
@@ -4097,9 +4255,13 @@ spec:
                                     type: string
                                 args:
                                   type: array
-                                  description: Further arguments, which may hold expressions. A script sees them as $1…
+                                  description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                                   items:
                                     type: string
+                                workingDir:
+                                  type: string
+                                  description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                                  minLength: 1
                                 output:
                                   type: string
                                   description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -4386,6 +4548,40 @@ spec:
                                   description: 'With `tools`: how often the model may be asked. Default: 10.'
                                   minimum: 1
                                   maximum: 200
+                            kubernetes:
+                              type: object
+                              description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                              required:
+                              - action
+                              - manifest
+                              properties:
+                                action:
+                                  type: string
+                                  description: What to do. Any but `get` makes the step side-effecting.
+                                  enum:
+                                  - apply
+                                  - create
+                                  - patch
+                                  - delete
+                                  - get
+                                manifest:
+                                  description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                patchType:
+                                  type: string
+                                  description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                                  enum:
+                                  - strategic
+                                  - merge
+                                operations:
+                                  description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                                  x-kubernetes-preserve-unknown-fields: true
+                                until:
+                                  type: string
+                                  description: An expression over `object`. The step waits until it is true.
+                                failIf:
+                                  type: string
+                                  description: An expression over `object`. The step fails once it is true.
                             workflow:
                               type: object
                               description: Runs another Workflow as a child Run, and has its output.
@@ -4806,9 +5002,13 @@ spec:
                                 type: string
                             args:
                               type: array
-                              description: Further arguments, which may hold expressions. A script sees them as $1…
+                              description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                               items:
                                 type: string
+                            workingDir:
+                              type: string
+                              description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                              minLength: 1
                             output:
                               type: string
                               description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -5095,6 +5295,40 @@ spec:
                               description: 'With `tools`: how often the model may be asked. Default: 10.'
                               minimum: 1
                               maximum: 200
+                        kubernetes:
+                          type: object
+                          description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                          required:
+                          - action
+                          - manifest
+                          properties:
+                            action:
+                              type: string
+                              description: What to do. Any but `get` makes the step side-effecting.
+                              enum:
+                              - apply
+                              - create
+                              - patch
+                              - delete
+                              - get
+                            manifest:
+                              description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                              x-kubernetes-preserve-unknown-fields: true
+                            patchType:
+                              type: string
+                              description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                              enum:
+                              - strategic
+                              - merge
+                            operations:
+                              description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            until:
+                              type: string
+                              description: An expression over `object`. The step waits until it is true.
+                            failIf:
+                              type: string
+                              description: An expression over `object`. The step fails once it is true.
                         workflow:
                           type: object
                           description: Runs another Workflow as a child Run, and has its output.
@@ -5467,6 +5701,9 @@ spec:
                                         type: array
                                         items:
                                           type: string
+                                      workingDir:
+                                        type: string
+                                        minLength: 1
                                       output:
                                         type: string
                                         enum:
@@ -5691,6 +5928,33 @@ spec:
                                         type: integer
                                         minimum: 1
                                         maximum: 200
+                                  kubernetes:
+                                    type: object
+                                    required:
+                                    - action
+                                    - manifest
+                                    properties:
+                                      action:
+                                        type: string
+                                        enum:
+                                        - apply
+                                        - create
+                                        - patch
+                                        - delete
+                                        - get
+                                      manifest:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      patchType:
+                                        type: string
+                                        enum:
+                                        - strategic
+                                        - merge
+                                      operations:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      until:
+                                        type: string
+                                      failIf:
+                                        type: string
                                   workflow:
                                     type: object
                                     required:
@@ -6050,6 +6314,9 @@ spec:
                                                   type: array
                                                   items:
                                                     type: string
+                                                workingDir:
+                                                  type: string
+                                                  minLength: 1
                                                 output:
                                                   type: string
                                                   enum:
@@ -6274,6 +6541,33 @@ spec:
                                                   type: integer
                                                   minimum: 1
                                                   maximum: 200
+                                            kubernetes:
+                                              type: object
+                                              required:
+                                              - action
+                                              - manifest
+                                              properties:
+                                                action:
+                                                  type: string
+                                                  enum:
+                                                  - apply
+                                                  - create
+                                                  - patch
+                                                  - delete
+                                                  - get
+                                                manifest:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                patchType:
+                                                  type: string
+                                                  enum:
+                                                  - strategic
+                                                  - merge
+                                                operations:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                until:
+                                                  type: string
+                                                failIf:
+                                                  type: string
                                             workflow:
                                               type: object
                                               required:
@@ -6633,6 +6927,9 @@ spec:
                                                             type: array
                                                             items:
                                                               type: string
+                                                          workingDir:
+                                                            type: string
+                                                            minLength: 1
                                                           output:
                                                             type: string
                                                             enum:
@@ -6857,6 +7154,33 @@ spec:
                                                             type: integer
                                                             minimum: 1
                                                             maximum: 200
+                                                      kubernetes:
+                                                        type: object
+                                                        required:
+                                                        - action
+                                                        - manifest
+                                                        properties:
+                                                          action:
+                                                            type: string
+                                                            enum:
+                                                            - apply
+                                                            - create
+                                                            - patch
+                                                            - delete
+                                                            - get
+                                                          manifest:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          patchType:
+                                                            type: string
+                                                            enum:
+                                                            - strategic
+                                                            - merge
+                                                          operations:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          until:
+                                                            type: string
+                                                          failIf:
+                                                            type: string
                                                       workflow:
                                                         type: object
                                                         required:
@@ -7216,6 +7540,9 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: string
+                                                                    workingDir:
+                                                                      type: string
+                                                                      minLength: 1
                                                                     output:
                                                                       type: string
                                                                       enum:
@@ -7440,6 +7767,33 @@ spec:
                                                                       type: integer
                                                                       minimum: 1
                                                                       maximum: 200
+                                                                kubernetes:
+                                                                  type: object
+                                                                  required:
+                                                                  - action
+                                                                  - manifest
+                                                                  properties:
+                                                                    action:
+                                                                      type: string
+                                                                      enum:
+                                                                      - apply
+                                                                      - create
+                                                                      - patch
+                                                                      - delete
+                                                                      - get
+                                                                    manifest:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    patchType:
+                                                                      type: string
+                                                                      enum:
+                                                                      - strategic
+                                                                      - merge
+                                                                    operations:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    until:
+                                                                      type: string
+                                                                    failIf:
+                                                                      type: string
                                                                 workflow:
                                                                   type: object
                                                                   required:
@@ -8080,9 +8434,13 @@ spec:
                                     type: string
                                 args:
                                   type: array
-                                  description: Further arguments, which may hold expressions. A script sees them as $1…
+                                  description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                                   items:
                                     type: string
+                                workingDir:
+                                  type: string
+                                  description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                                  minLength: 1
                                 output:
                                   type: string
                                   description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -8369,6 +8727,40 @@ spec:
                                   description: 'With `tools`: how often the model may be asked. Default: 10.'
                                   minimum: 1
                                   maximum: 200
+                            kubernetes:
+                              type: object
+                              description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                              required:
+                              - action
+                              - manifest
+                              properties:
+                                action:
+                                  type: string
+                                  description: What to do. Any but `get` makes the step side-effecting.
+                                  enum:
+                                  - apply
+                                  - create
+                                  - patch
+                                  - delete
+                                  - get
+                                manifest:
+                                  description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                patchType:
+                                  type: string
+                                  description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                                  enum:
+                                  - strategic
+                                  - merge
+                                operations:
+                                  description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                                  x-kubernetes-preserve-unknown-fields: true
+                                until:
+                                  type: string
+                                  description: An expression over `object`. The step waits until it is true.
+                                failIf:
+                                  type: string
+                                  description: An expression over `object`. The step fails once it is true.
                             workflow:
                               type: object
                               description: Runs another Workflow as a child Run, and has its output.

@@ -24,7 +24,7 @@ LATE_IMPORTS = (
     *("ctypes", "encodings.ascii", "encodings.idna", "encodings.latin_1", "encodings.utf_8", "encodings.utf_8_sig"),
     *("gettext", "hashlib", "inspect", "locale", "runpy", "shutil", "ssl", "textwrap", "traceback", "zipimport"),
 )
-NOT_THE_AGENT = re.compile(r"\.(__main__$|_kinds\.(?!python$|serving$))")
+NOT_THE_AGENT = re.compile(r"\.(__main__$|_registry|_kinds\.(?!python$|serving$))")
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 
 

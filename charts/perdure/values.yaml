@@ -35,6 +35,17 @@ workerResources:
 # include startTimeout. For example:
 # {nodeSelector: {kubernetes.io/arch: amd64}, tolerations: [{key: batch, operator: Exists}]}
 podDefaults: {}
+# The keys of the labels that a step's Pod takes from its Run. List none by which a Service selects its Pods.
+propagateLabels: []
+
+# A "run" step with no script or command runs its image's entrypoint, which its Pod looks up in the registry.
+# These images are not looked up. A name with no tag stands for every tag. For example:
+# {argoproj/argosay: {command: [/argosay]}, "busybox:1.36": {args: [sh]}}
+images: {}
+# How Pods reach a registry for that, by the host in an image's name. "url" is for a mirror, or a registry without TLS.
+# "ca" has the certificates of a private authority, as PEM. For example:
+# {docker.io: {url: "https://mirror.example/dockerhub"}}
+registries: {}
 
 # Who chooses the user and group IDs of the chart's Pods and of workers. With "platform", no Pod sets any. With "fixed",
 # Perdure does. "auto" means "platform" on OpenShift, and "fixed" elsewhere.

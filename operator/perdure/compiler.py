@@ -125,6 +125,7 @@ class _Compiler:
             conversions=dict(action.conversions),
             runs_user_code=action.runs_user_code,
             side_effects=side_effects,
+            reattaches=action.reattaches,
             may_compensate=action.may_compensate(side_effects),
             # Were the claim's reply lost with its worker, a side effect would be in doubt although it never began.
             starts_with_claim=not (side_effects or self._is_under_chaos),

@@ -2,11 +2,13 @@
 
 import pytest
 
-from tests.support.builders import call, flow, http, job, pool, resource, sh
+from tests.support.builders import call, flow, http, job, kubernetes, pool, resource, sh
 from tests.support.web import serving
 
 ACCOUNT = {"serviceAccountName": "reader"}
 TOUCH = sh("act", "touch witness")
+APPLY = kubernetes("apply", "apply", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}})
+ENTRYPOINT = {"name": "say", "image": "registry.example/say", "run": {"args": ["touch", "witness"]}}
 
 
 def workflow(*steps, name="main", **fields):
@@ -20,8 +22,10 @@ def workflow(*steps, name="main", **fields):
         ([workflow(TOUCH, defaults={"pod": ACCOUNT})], 'step "act" asks for ServiceAccount "reader"'),
         ([workflow(TOUCH | {"pool": "warm"}), pool(pod=ACCOUNT)], 'WorkerPool "warm" asks for ServiceAccount'),
         ([workflow(TOUCH, call("c", "child")), workflow(job("b", pod=ACCOUNT), name="child")], 'step "b" asks for'),
+        ([workflow(TOUCH, APPLY)], 'step "apply" is a kubernetes step'),
+        ([workflow(TOUCH, ENTRYPOINT)], 'step "say" runs the entrypoint of its image'),
     ],
-    ids=["step", "defaults", "pool", "child"],
+    ids=["step", "defaults", "pool", "child", "kubernetes", "entrypoint"],
 )
 def test_a_run_is_refused_before_anything_starts(perdure, resources, said):
     refused = perdure("run", perdure.write(*resources), "--workflow", "main", status=2)
@@ -37,6 +41,14 @@ def test_a_scenario_is_refused_too(perdure):
 async def test_a_run_that_was_already_accepted_fails_at_that_step(laptop, tmp_path):
     run = await laptop.run(flow(TOUCH | {"pod": ACCOUNT}))
     assert (run.phase, "ServiceAccount" in run.error, (tmp_path / "witness").exists()) == ("FAILED", True, False)
+
+
+@pytest.mark.parametrize(
+    ("step", "said"), [(APPLY, "in a cluster"), (APPLY | {"pool": "warm"}, "in a cluster"), (ENTRYPOINT, '"command"')]
+)
+async def test_a_worker_outside_a_pod_refuses_what_needs_one(laptop, tmp_path, step, said):
+    run = await laptop.run(flow(step), pool())
+    assert (run.phase, said in run.error, (tmp_path / "witness").exists()) == ("FAILED", True, False)
 
 
 async def test_a_step_does_not_start_without_the_secret_of_its_env_from(laptop, tmp_path):

@@ -18,5 +18,5 @@ def test_the_worker_has_a_runner_for_exactly_the_kinds_that_run_in_a_worker():
 
 
 def test_each_kind_that_is_perdures_own_code_has_a_module_with_its_name():
-    kinds = [kind for kind, runner in RUNNERS.items() if runner is BuiltinRunner]
+    kinds = [kind for kind, runner in RUNNERS.items() if issubclass(runner, BuiltinRunner)]
     assert [kind for kind in kinds if not importlib.util.find_spec(f"perdure_worker._kinds.{kind}")] == []

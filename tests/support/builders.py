@@ -43,6 +43,10 @@ def http(name, url, *, step=None, **request):
     return {"name": name, "http": {"url": url, **request}, **(step or {})}
 
 
+def kubernetes(name, action, manifest, *, step=None, **fields):
+    return {"name": name, "kubernetes": {"action": action, "manifest": manifest, **fields}, **(step or {})}
+
+
 def call(name, workflow, params=None, **fields):
     return {"name": name, "workflow": {"name": workflow, "params": params}, **fields}
 

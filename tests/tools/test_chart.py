@@ -54,7 +54,7 @@ def test_it_renders_alike_every_time_so_that_an_upgrade_keeps_the_password():
 
 
 def test_it_renders_without_its_new_values_as_in_an_upgrade_with_reuse_values():
-    new = ("gateway", "podDefaults", "userIds", "api.serviceAnnotations")
+    new = ("gateway", "podDefaults", "userIds", "api.serviceAnnotations", "images", "registries", "propagateLabels")
     assert render(*(f"{name}=null" for name in new)).keys() == render().keys()
 
 

@@ -77,6 +77,8 @@ class Effect:
         self._request = {"key": _checked(key), "isCommand": is_command}
         self._is_under_way = False
         self.result: Any = None
+        self.was_begun = False
+        """Whether it may have been performed in this run already, with no record."""
         self._stream, self._password = _connect(agent)
 
     def __enter__(self) -> Effect:
@@ -115,7 +117,7 @@ class Effect:
     def _ask(self, message: dict[str, Any]) -> None:
         self._is_under_way = False
         answer = _exchange(self._stream, message)
-        self.result = answer.get("result")
+        self.result, self.was_begun = answer.get("result"), answer.get("wasBegun", False)
         self._is_under_way = answer.get("perform", False)
 
 
@@ -126,7 +128,7 @@ def _checked(key: str) -> str:
 
 
 def ask_the_engine(route: str, message: dict[str, Any]) -> Any:
-    """For Perdure's own steps. The agent passes on only what is about tools."""
+    """For Perdure's own steps. The agent passes on only what is about tools and conditions."""
     stream, password = _connect(os.environ["PERDURE_AGENT"])
     with stream:
         _exchange(stream, {"password": password, "route": route})

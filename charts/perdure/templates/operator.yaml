@@ -62,6 +62,9 @@ spec:
             - {name: PERDURE_WORKER_RESOURCES, value: {{ .Values.workerResources | default dict | toJson | quote }}}
             {{- /* Kubernetes would expand $(NAME). */}}
             - {name: PERDURE_POD_DEFAULTS, value: {{ .Values.podDefaults | default dict | toJson | replace "$" "$$" | quote }}}
+            - {name: PERDURE_IMAGES, value: {{ .Values.images | default dict | toJson | replace "$" "$$" | quote }}}
+            - {name: PERDURE_REGISTRIES, value: {{ .Values.registries | default dict | toJson | quote }}}
+            - {name: PERDURE_PROPAGATE_LABELS, value: {{ .Values.propagateLabels | default list | toJson | quote }}}
             - {name: PERDURE_FIXED_USER_IDS, value: {{ include "perdure.fixedIds" . | quote }}}
             - {name: PERDURE_HEARTBEAT, value: {{ .Values.heartbeat | quote }}}
             - {name: PERDURE_MAX_PODS, value: {{ int .Values.maxPods | quote }}}

@@ -164,4 +164,7 @@ def _installation(settings: OperatorSettings) -> Installation:
         settings.tls_folder / "ca.crt",
         Pod.model_validate(settings.pod_defaults),
         settings.fixed_user_ids,
+        settings.images,
+        settings.registries,
+        settings.propagate_labels,
     )

@@ -55,6 +55,9 @@ class OperatorSettings(_Settings):
     worker_pull_secrets: list[str]
     worker_resources: dict[str, Json]
     pod_defaults: dict[str, Json]
+    images: dict[str, dict[str, list[str]]]
+    registries: dict[str, dict[str, str]]
+    propagate_labels: list[str]
     fixed_user_ids: bool
     heartbeat: Annotated[float, BeforeValidator(parse_heartbeat)]
     max_pods: int

@@ -70,6 +70,9 @@ class Launch:
     """Of the chain of runs that share the workspace."""
     shares_a_group: bool = False
     """Whether steps of other users may have to change its files in the workspace."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The run's."""
+    needs_its_entrypoint: bool = False
 
 
 class Launcher(Protocol):

@@ -44,6 +44,8 @@ class Assignment(Record):
     idempotency_seed: str
     is_resumed: bool
     """Whether a run that this one resumes may have used the task's idempotency keys."""
+    retry_key: str
+    """The same in attempts that only lost workers separate. A failure or a resume changes it."""
     kind: str
     action: dict[str, Json]
     side_effects: bool
@@ -93,6 +95,8 @@ class EffectBegin(EffectCall):
 class EffectVerdict(Record):
     verdict: Verdict
     result: Json = None
+    was_begun: bool = False
+    """Whether the effect may have been performed in this run already, with no record."""
 
 
 class EffectRecord(EffectCall):
@@ -121,6 +125,17 @@ class ToolResult(Record):
     has_ended: bool
     output: Json = None
     error: str | None = None
+
+
+class Observation(Record):
+    object: dict[str, Json]
+
+
+class Verdicts(Record):
+    holds: str | None = None
+    """The step's `failIf`, or else its `until`, if that is true."""
+    missing: str | None = None
+    """What the last of them reads, and the object does not have yet."""
 
 
 class Log(Record):

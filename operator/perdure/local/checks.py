@@ -1,12 +1,12 @@
 """What cannot run on this machine.
 
 A local step is a process of the user's, with the user's kubeconfig. One that asks for the rights of a ServiceAccount
-would silently act with the user's own.
+would silently act with the user's own. And there is no image here, and so no entrypoint.
 """
 
 from collections.abc import Mapping
 
-from perdure.core.model.plan import Plan, Worker
+from perdure.core.model.plan import Plan, Step, Worker
 from perdure.engine.errors import CannotStartError, NotFoundError
 from perdure.engine.ports import Launch, Launcher
 from perdure.local.references import References
@@ -26,7 +26,9 @@ def check_run(found: Manifests, plan: Plan) -> None:
         found.check()
         raise
     steps = (step for each in references.with_its_callees(plan) for step in each.steps.values())
-    if refusal := next(filter(None, (_refusal_of_a_step(step.name, step.worker) for step in steps)), None):
+    if refusal := next(
+        filter(None, (_refusal_of_its_kind(step) or _refusal_of_a_step(step.name, step.worker) for step in steps)), None
+    ):
         raise InvalidError([Problem((), refusal)])
     check_pools(references.pools_for(plan))
 
@@ -47,6 +49,17 @@ class CheckedLauncher:
         if refusal := _refusal_of_a_step(launch.task.step, launch.worker):
             raise CannotStartError(refusal)
         await self._launcher.launch(launch)
+
+
+def _refusal_of_its_kind(step: Step) -> str | None:
+    """A worker that is not in a Pod refuses these too."""
+    if step.kind == "kubernetes":
+        why = "acts as a ServiceAccount, and never with your own kubeconfig"
+        return f'step "{step.name}" is a kubernetes step, which {why}. Run it in a cluster.'
+    if step.runs_the_entrypoint:
+        fix = 'Write its "command", or run it in a cluster.'
+        return f'step "{step.name}" runs the entrypoint of its image, and this machine uses no images. {fix}'
+    return None
 
 
 def _refusal_of_a_step(name: str, worker: Worker | None) -> str | None:

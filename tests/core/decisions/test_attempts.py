@@ -4,7 +4,7 @@ from perdure.core.decisions import attempts
 from perdure.core.decisions.attempts import backoff
 from perdure.core.model import events as e
 from perdure.core.model.records import Failure
-from tests.support.builders import flow, job
+from tests.support.builders import flow, job, kubernetes
 from tests.support.decisions import PureRun, compiled
 
 
@@ -144,3 +144,25 @@ def test_a_loss_parks_a_task_only_in_the_middle_of_an_effect_that_asks_for_that(
     run.add(e.SideEffectStarted(**effect, on_doubt=on_doubt), *[e.SideEffectRecorded(**effect)] * is_recorded)
     run.lose("a")
     assert doubts(run) == letters
+
+
+def reattaching(**fields):
+    run = PureRun(flow(kubernetes("a", "create", {"kind": "Job"}, step=fields)))
+    run.start("a")
+    run.lose("a")
+    return run
+
+
+def test_a_side_effect_that_the_next_worker_takes_over_survives_a_loss_and_is_then_in_no_doubt():
+    run = reattaching()
+    assert run.ready() == ["a"]
+    run.fail("a", "Error")
+    assert doubts(run) == [False]
+
+
+def test_such_a_side_effect_is_in_doubt_if_no_worker_takes_it_over():
+    cancelled, abandoned = reattaching(), reattaching(retry={"maxLosses": 1})
+    cancelled.cancel()
+    abandoned.claim("a")
+    abandoned.lose("a")
+    assert (doubts(cancelled), doubts(abandoned)) == ([True], [True])

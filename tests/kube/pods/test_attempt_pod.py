@@ -2,10 +2,12 @@ import dataclasses
 import json
 
 import pytest
+from pydantic import TypeAdapter
 
 from perdure.engine.ports import Launch
 from perdure.kube.pods.attempt_pod import RUN_LABEL, build_pod
 from perdure.kube.pods.workspaces import claim_name
+from perdure.primitives.identifiers import LabelValue
 from perdure.spec.fields.pod import Pod
 from tests.support.builders import flow, from_secret, job, sh
 from tests.support.decisions import PureRun
@@ -14,11 +16,11 @@ from tests.support.objects import INSTALLATION
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
-def pod_for(workflow, silent_nodes=None, installation=INSTALLATION, **facts):
+def pod_for(workflow, /, silent_nodes=None, installation=INSTALLATION, **facts):
     state = PureRun(workflow, **facts).state
-    task = state.tasks["a"]
+    [task] = state.tasks.values()
     launch = Launch("pod", state.run, task, state.worker_of(task), None, state.plan.workspace, "first-run")
-    return build_pod(launch, installation, silent_nodes or {})
+    return build_pod(dataclasses.replace(launch, labels=state.context.labels), installation, silent_nodes or {})
 
 
 def test_a_pod_belongs_to_its_run_and_is_never_restarted():
@@ -37,6 +39,24 @@ def test_a_pod_shows_no_code_and_no_data_but_refers_to_its_secrets():
 def test_long_names_of_runs_fit_a_label_and_stay_apart():
     labels = {pod_for(flow(job("a")), name="r" * 99 + last)["metadata"]["labels"][RUN_LABEL] for last in "12"}
     assert [len(label) for label in labels] == [63, 63]
+
+
+def test_a_pod_names_its_workflow_and_step_and_takes_only_the_listed_labels_of_its_run():
+    installation = dataclasses.replace(INSTALLATION, propagated_labels=["team", "tier", "absent"])
+    step, of_the_run = job("a", pod={"labels": {"tier": "own"}}), {"team": "ml", "tier": "run", "app": "shop"}
+    labels = pod_for(flow(step), installation=installation, workflow="train", labels=of_the_run)["metadata"]["labels"]
+    assert {
+        "perdure.dev/workflow": "train",
+        "perdure.dev/step": "a",
+        "team": "ml",
+        "tier": "own",
+    }.items() <= labels.items()
+    assert not labels.keys() & {"app", "absent"}
+
+
+@pytest.mark.parametrize("name", ["_", "_a", "a-"])
+def test_any_name_of_a_step_makes_a_valid_label(name):
+    assert TypeAdapter(LabelValue).validate_python(pod_for(flow(job(name)))["metadata"]["labels"]["perdure.dev/step"])
 
 
 def test_silent_nodes_are_avoided_the_latest_most_and_the_steps_own_preference_stays():

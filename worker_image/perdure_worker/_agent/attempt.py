@@ -113,7 +113,7 @@ class Attempt:
             self._effects.wind_down(EFFECT_SECONDS)
         elif isinstance(ending, Stop) and ending.is_graceful:
             self._effects.wind_down(EFFECT_SECONDS - (time.monotonic() - began))
-            child.terminate(self.grace_period)
+            child.terminate(self.grace_period, runner.signal_for(ending))
         return ending
 
     def _first_ending(self, runner: Runner) -> Ending:

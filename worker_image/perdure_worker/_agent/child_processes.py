@@ -9,6 +9,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 from perdure_worker._agent import processes
 from perdure_worker._agent.stops import StepFailedError
@@ -34,6 +35,7 @@ class Children:
         *,
         stdout: int | None = None,
         pass_fds: Sequence[int] = (),
+        directory: Path | None = None,
     ) -> Child:
         refuse_nul([*command, *env.values()])
         with self._changed:
@@ -41,6 +43,7 @@ class Children:
                 process = subprocess.Popen(
                     command,
                     env=env,
+                    cwd=directory,
                     stdin=subprocess.DEVNULL,
                     stdout=self._log if stdout is None else stdout,
                     stderr=self._log,
@@ -48,8 +51,9 @@ class Children:
                     start_new_session=True,
                 )
             except OSError as error:
+                act = f"enter {directory}" if directory and error.filename == directory else f"run {command[0]}"
                 hint = ". Pass large data in `input`, not in `env` or `args`" if error.errno == errno.E2BIG else ""
-                raise StepFailedError("NonRetryable", f"cannot run {command[0]}: {error.strerror}{hint}") from None
+                raise StepFailedError("NonRetryable", f"cannot {act}: {error.strerror}{hint}") from None
             child = self._live[process.pid] = Child(process, on_exit)
             self._changed.notify()
         return child
@@ -86,9 +90,9 @@ class Child:
         self._on_exit(code)
         self.exited.set()
 
-    def terminate(self, grace_seconds: float) -> None:
+    def terminate(self, grace_seconds: float, number: signal.Signals) -> None:
         deadline = time.monotonic() + grace_seconds
-        processes.signal_group(self.id, signal.SIGTERM)
+        processes.signal_group(self.id, number)
         # A shell ends at once, and the program that it started may still be clearing up.
         if self.exited.wait(grace_seconds):
             while processes.has_members(self.id) and time.monotonic() < deadline:

@@ -1,4 +1,4 @@
-"""Answers a step about its effects and its tools, so that the lease's token never leaves the agent."""
+"""Answers a step about its effects, its tools and its conditions, so that the lease's token never leaves the agent."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from perdure_worker._secrets.sources import Secrets
 from perdure_worker._values import BadValueError
 
 _LONGEST_PROBLEM = 500
+# The calls that a step may make, and what each sends.
+_RELAYED = {"tools/list": "the call of a tool", "tools/call": "the call of a tool", "conditions": "the object"}
 _FUNCTION_FIX = "Return a small JSON value, such as the place where the data was put"
 _COMMAND_FIX = "Have the command write its data to a file or a store, and print only the place"
 
@@ -47,7 +49,7 @@ class EffectPort:
             request = json.loads(stream.readline(4096))
             if not (effects := self._open.get(request["password"])):
                 _reply(stream, {"error": "this ctx is that of an attempt which has ended. Do not keep it"})
-            elif request.get("route") in ("tools/list", "tools/call"):
+            elif request.get("route") in _RELAYED:
                 effects.relay(stream, request["route"])
             else:
                 effects.serve(stream, request)
@@ -100,7 +102,7 @@ class Effects:
             self._secrets.check(message := json.loads(stream.readline()))
             _reply(stream, {"result": self._call(route, message)})
         except BadValueError as error:
-            _reply(stream, {"error": f"the call of a tool {error}"})
+            _reply(stream, {"error": f"{_RELAYED[route]} {error}"})
         except RefusedError as error:
             _reply(stream, {"error": str(error)})
         except (LeaseGoneError, UnreachableError):
@@ -135,7 +137,7 @@ class Effects:
             return None
         if begun["verdict"] == "skip":
             return {"perform": False, "result": begun["result"]}
-        _reply(stream, {"perform": True})
+        _reply(stream, {"perform": True, "wasBegun": begun.get("wasBegun", False)})
         if not (performed := json.loads(stream.readline())):
             return {"perform": False}
         self._reach("before-effect-record")

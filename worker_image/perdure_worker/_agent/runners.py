@@ -7,6 +7,7 @@ import contextlib
 import importlib.util
 import os
 import shutil
+import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any, Union
 
 import perdure_worker
 from perdure_worker import _values
+from perdure_worker._agent import entrypoints
 from perdure_worker._agent.child_processes import Child
 from perdure_worker._agent.environment import own_python, step_pythons
 from perdure_worker._agent.logs import Stream
@@ -49,6 +51,10 @@ class Runner(abc.ABC):
         """Asked now and then while the step runs."""
         return False
 
+    def signal_for(self, stop: Stop) -> signal.Signals:
+        """What asks the step to stop."""
+        return signal.SIGTERM
+
     @abc.abstractmethod
     def end(self, ending: Ending) -> None:
         """Kill whatever of the step is still running."""
@@ -71,12 +77,14 @@ class ScriptRunner(Runner):
 
     def start(self, env: dict[str, str], on_end: Callable[[Ending], None]) -> Child:
         env = self.slot.env | env | {"PERDURE_OUTPUT": str(self.folder / "output")}
+        command, directory = self._command(), self._directory()
+        env |= {"PWD": str(directory)} if directory else {}
         with contextlib.ExitStack() as afterwards:
             sink = None
             if self.action.get("output") == "stdout":
                 self._output = captured = StandardOutput(self.stdout, lambda: on_end(Stop.OUTPUT_TOO_LARGE))
                 afterwards.callback(os.close, sink := captured.sink)
-            self._child = self.slot.children.start(self._command(), env, on_end, stdout=sink)
+            self._child = self.slot.children.start(command, env, on_end, stdout=sink, directory=directory)
         return self._child
 
     def has_written_too_much(self) -> bool:
@@ -104,10 +112,33 @@ class ScriptRunner(Runner):
     def clean_up(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _directory(self) -> Path | None:
+        """One that is missing is made, as Kubernetes does."""
+        if "workingDir" not in self.action:
+            return None
+        if not (isinstance(written := self.action["workingDir"], str) and written.isprintable() and written):
+            raise StepFailedError(
+                "NonRetryable", f'"workingDir" must be a path, and not {_values.as_text([written])[1:-1][:80]}'
+            )
+        root, _, rest = written.partition("/")
+        if root == "$PERDURE_WORKSPACE":
+            if not (workspace := self.slot.env.get("PERDURE_WORKSPACE")):
+                raise StepFailedError(
+                    "NonRetryable", '"workingDir" is in the workspace, and there is none. Add workspace: {}'
+                )
+            written = f"{workspace}/{rest}"
+        try:
+            (directory := Path(written).absolute()).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise StepFailedError("NonRetryable", f'cannot make "workingDir", {written}: {error.strerror}') from None
+        return directory
+
     def _command(self) -> list[str]:
         arguments: list[str] = self.action.get("args", [])
         if "command" in self.action:
             return [*self.action["command"], *arguments]
+        if "script" not in self.action:
+            return entrypoints.command_of(self.slot.entrypoint, self.action)
         source, script = self.action["script"].replace("\r\n", "\n"), self.folder / "script"
         script.write_text(source, encoding="utf-8")
         # The shebang is read here and not by the kernel, so the folder need not allow executing.
@@ -165,7 +196,7 @@ class BuiltinRunner(_InterpretedRunner):
     """For the kinds that are Perdure's own code. Each is the module of `_kinds` that has its name."""
 
     def start(self, env: dict[str, str], on_end: Callable[[Ending], None]) -> Child:
-        facts = {"sideEffects": self.lease["sideEffects"], "isResumed": self.lease.get("isResumed")}
+        facts = {name: self.lease.get(name) for name in ("sideEffects", "isResumed", "retryKey")}
         return self._submit(self._command, env, self.action | facts, on_end)
 
     def _command(self) -> list[str]:
@@ -175,8 +206,21 @@ class BuiltinRunner(_InterpretedRunner):
         return [*own_python(), "-u", "-m", f"perdure_worker._kinds.{self.lease['kind']}"]
 
 
+class KubernetesRunner(BuiltinRunner):
+    def start(self, env: dict[str, str], on_end: Callable[[Ending], None]) -> Child:
+        # The command may itself be in a Pod, whose ServiceAccount is not the step's.
+        if self.slot.memory_limit is None:
+            raise StepFailedError("NonRetryable", "a kubernetes step acts as a ServiceAccount. Run it in a cluster")
+        return super().start(env, on_end)
+
+    def signal_for(self, stop: Stop) -> signal.Signals:
+        """SIGINT has the step delete what it created. A worker that is only leaving keeps that for the next."""
+        return signal.SIGINT if stop in (Stop.CANCEL, Stop.TIMEOUT) else signal.SIGTERM
+
+
 RUNNERS: dict[str, type[Runner]] = {
     "run": ScriptRunner,
     "python": PythonRunner,
+    "kubernetes": KubernetesRunner,
     **dict.fromkeys(("http", "notify", "ai"), BuiltinRunner),
 }

@@ -7,6 +7,7 @@ import json
 import os
 import shlex
 from pathlib import Path
+from typing import Any
 
 from perdure_worker._agent import environment, memory
 from perdure_worker._agent.child_processes import Children
@@ -20,6 +21,7 @@ class SlotContext:
     def __init__(self, folder: Path, options: argparse.Namespace) -> None:
         self.folder = folder
         self.memory_limit: int | None = options.memory_bytes
+        self.entrypoint: dict[str, Any] | None = options.entrypoint
         self.memory_share = memory.share(options)
         self.env = environment.for_steps(options.home, options.user_name)
         self.secrets = Secrets(options.secret, self.env)

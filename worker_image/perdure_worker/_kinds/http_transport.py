@@ -19,7 +19,9 @@ from perdure_worker._secrets.masking import Masker
 class Transport(httpx.BaseTransport):
     """Chooses the route for each request, since a redirect may need another one."""
 
-    def __init__(self) -> None:
+    def __init__(self, trust: ssl.SSLContext | None = None) -> None:
+        """By default it trusts the authorities that the step's variables name."""
+        self._trust = trust
         self._proxies = Proxies(os.environ)
         self._routes: dict[Proxy | None, httpx.HTTPTransport] = {}
         self._credentials: list[str] = []
@@ -45,7 +47,7 @@ class Transport(httpx.BaseTransport):
         self._closing.close()
 
     def _open(self, proxy: Proxy | None) -> httpx.HTTPTransport:
-        trust = _trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        trust = self._trust or _trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
         if proxy is None:
             return httpx.HTTPTransport(verify=trust)
         through = httpx.Proxy(proxy.url, ssl_context=trust if proxy.url.startswith("https:") else None)

@@ -819,9 +819,13 @@ spec:
                                 type: string
                             args:
                               type: array
-                              description: Further arguments, which may hold expressions. A script sees them as $1…
+                              description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                               items:
                                 type: string
+                            workingDir:
+                              type: string
+                              description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                              minLength: 1
                             output:
                               type: string
                               description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -1108,6 +1112,40 @@ spec:
                               description: 'With `tools`: how often the model may be asked. Default: 10.'
                               minimum: 1
                               maximum: 200
+                        kubernetes:
+                          type: object
+                          description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                          required:
+                          - action
+                          - manifest
+                          properties:
+                            action:
+                              type: string
+                              description: What to do. Any but `get` makes the step side-effecting.
+                              enum:
+                              - apply
+                              - create
+                              - patch
+                              - delete
+                              - get
+                            manifest:
+                              description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                              x-kubernetes-preserve-unknown-fields: true
+                            patchType:
+                              type: string
+                              description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                              enum:
+                              - strategic
+                              - merge
+                            operations:
+                              description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            until:
+                              type: string
+                              description: An expression over `object`. The step waits until it is true.
+                            failIf:
+                              type: string
+                              description: An expression over `object`. The step fails once it is true.
                         workflow:
                           type: object
                           description: Runs another Workflow as a child Run, and has its output.
@@ -1480,6 +1518,9 @@ spec:
                                         type: array
                                         items:
                                           type: string
+                                      workingDir:
+                                        type: string
+                                        minLength: 1
                                       output:
                                         type: string
                                         enum:
@@ -1704,6 +1745,33 @@ spec:
                                         type: integer
                                         minimum: 1
                                         maximum: 200
+                                  kubernetes:
+                                    type: object
+                                    required:
+                                    - action
+                                    - manifest
+                                    properties:
+                                      action:
+                                        type: string
+                                        enum:
+                                        - apply
+                                        - create
+                                        - patch
+                                        - delete
+                                        - get
+                                      manifest:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      patchType:
+                                        type: string
+                                        enum:
+                                        - strategic
+                                        - merge
+                                      operations:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      until:
+                                        type: string
+                                      failIf:
+                                        type: string
                                   workflow:
                                     type: object
                                     required:
@@ -2063,6 +2131,9 @@ spec:
                                                   type: array
                                                   items:
                                                     type: string
+                                                workingDir:
+                                                  type: string
+                                                  minLength: 1
                                                 output:
                                                   type: string
                                                   enum:
@@ -2287,6 +2358,33 @@ spec:
                                                   type: integer
                                                   minimum: 1
                                                   maximum: 200
+                                            kubernetes:
+                                              type: object
+                                              required:
+                                              - action
+                                              - manifest
+                                              properties:
+                                                action:
+                                                  type: string
+                                                  enum:
+                                                  - apply
+                                                  - create
+                                                  - patch
+                                                  - delete
+                                                  - get
+                                                manifest:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                patchType:
+                                                  type: string
+                                                  enum:
+                                                  - strategic
+                                                  - merge
+                                                operations:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                until:
+                                                  type: string
+                                                failIf:
+                                                  type: string
                                             workflow:
                                               type: object
                                               required:
@@ -2646,6 +2744,9 @@ spec:
                                                             type: array
                                                             items:
                                                               type: string
+                                                          workingDir:
+                                                            type: string
+                                                            minLength: 1
                                                           output:
                                                             type: string
                                                             enum:
@@ -2870,6 +2971,33 @@ spec:
                                                             type: integer
                                                             minimum: 1
                                                             maximum: 200
+                                                      kubernetes:
+                                                        type: object
+                                                        required:
+                                                        - action
+                                                        - manifest
+                                                        properties:
+                                                          action:
+                                                            type: string
+                                                            enum:
+                                                            - apply
+                                                            - create
+                                                            - patch
+                                                            - delete
+                                                            - get
+                                                          manifest:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          patchType:
+                                                            type: string
+                                                            enum:
+                                                            - strategic
+                                                            - merge
+                                                          operations:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          until:
+                                                            type: string
+                                                          failIf:
+                                                            type: string
                                                       workflow:
                                                         type: object
                                                         required:
@@ -3229,6 +3357,9 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: string
+                                                                    workingDir:
+                                                                      type: string
+                                                                      minLength: 1
                                                                     output:
                                                                       type: string
                                                                       enum:
@@ -3453,6 +3584,33 @@ spec:
                                                                       type: integer
                                                                       minimum: 1
                                                                       maximum: 200
+                                                                kubernetes:
+                                                                  type: object
+                                                                  required:
+                                                                  - action
+                                                                  - manifest
+                                                                  properties:
+                                                                    action:
+                                                                      type: string
+                                                                      enum:
+                                                                      - apply
+                                                                      - create
+                                                                      - patch
+                                                                      - delete
+                                                                      - get
+                                                                    manifest:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    patchType:
+                                                                      type: string
+                                                                      enum:
+                                                                      - strategic
+                                                                      - merge
+                                                                    operations:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    until:
+                                                                      type: string
+                                                                    failIf:
+                                                                      type: string
                                                                 workflow:
                                                                   type: object
                                                                   required:
@@ -4093,9 +4251,13 @@ spec:
                                     type: string
                                 args:
                                   type: array
-                                  description: Further arguments, which may hold expressions. A script sees them as $1…
+                                  description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                                   items:
                                     type: string
+                                workingDir:
+                                  type: string
+                                  description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                                  minLength: 1
                                 output:
                                   type: string
                                   description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -4382,6 +4544,40 @@ spec:
                                   description: 'With `tools`: how often the model may be asked. Default: 10.'
                                   minimum: 1
                                   maximum: 200
+                            kubernetes:
+                              type: object
+                              description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                              required:
+                              - action
+                              - manifest
+                              properties:
+                                action:
+                                  type: string
+                                  description: What to do. Any but `get` makes the step side-effecting.
+                                  enum:
+                                  - apply
+                                  - create
+                                  - patch
+                                  - delete
+                                  - get
+                                manifest:
+                                  description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                patchType:
+                                  type: string
+                                  description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                                  enum:
+                                  - strategic
+                                  - merge
+                                operations:
+                                  description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                                  x-kubernetes-preserve-unknown-fields: true
+                                until:
+                                  type: string
+                                  description: An expression over `object`. The step waits until it is true.
+                                failIf:
+                                  type: string
+                                  description: An expression over `object`. The step fails once it is true.
                             workflow:
                               type: object
                               description: Runs another Workflow as a child Run, and has its output.
@@ -4802,9 +4998,13 @@ spec:
                                 type: string
                             args:
                               type: array
-                              description: Further arguments, which may hold expressions. A script sees them as $1…
+                              description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                               items:
                                 type: string
+                            workingDir:
+                              type: string
+                              description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                              minLength: 1
                             output:
                               type: string
                               description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -5091,6 +5291,40 @@ spec:
                               description: 'With `tools`: how often the model may be asked. Default: 10.'
                               minimum: 1
                               maximum: 200
+                        kubernetes:
+                          type: object
+                          description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                          required:
+                          - action
+                          - manifest
+                          properties:
+                            action:
+                              type: string
+                              description: What to do. Any but `get` makes the step side-effecting.
+                              enum:
+                              - apply
+                              - create
+                              - patch
+                              - delete
+                              - get
+                            manifest:
+                              description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                              x-kubernetes-preserve-unknown-fields: true
+                            patchType:
+                              type: string
+                              description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                              enum:
+                              - strategic
+                              - merge
+                            operations:
+                              description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            until:
+                              type: string
+                              description: An expression over `object`. The step waits until it is true.
+                            failIf:
+                              type: string
+                              description: An expression over `object`. The step fails once it is true.
                         workflow:
                           type: object
                           description: Runs another Workflow as a child Run, and has its output.
@@ -5463,6 +5697,9 @@ spec:
                                         type: array
                                         items:
                                           type: string
+                                      workingDir:
+                                        type: string
+                                        minLength: 1
                                       output:
                                         type: string
                                         enum:
@@ -5687,6 +5924,33 @@ spec:
                                         type: integer
                                         minimum: 1
                                         maximum: 200
+                                  kubernetes:
+                                    type: object
+                                    required:
+                                    - action
+                                    - manifest
+                                    properties:
+                                      action:
+                                        type: string
+                                        enum:
+                                        - apply
+                                        - create
+                                        - patch
+                                        - delete
+                                        - get
+                                      manifest:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      patchType:
+                                        type: string
+                                        enum:
+                                        - strategic
+                                        - merge
+                                      operations:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      until:
+                                        type: string
+                                      failIf:
+                                        type: string
                                   workflow:
                                     type: object
                                     required:
@@ -6046,6 +6310,9 @@ spec:
                                                   type: array
                                                   items:
                                                     type: string
+                                                workingDir:
+                                                  type: string
+                                                  minLength: 1
                                                 output:
                                                   type: string
                                                   enum:
@@ -6270,6 +6537,33 @@ spec:
                                                   type: integer
                                                   minimum: 1
                                                   maximum: 200
+                                            kubernetes:
+                                              type: object
+                                              required:
+                                              - action
+                                              - manifest
+                                              properties:
+                                                action:
+                                                  type: string
+                                                  enum:
+                                                  - apply
+                                                  - create
+                                                  - patch
+                                                  - delete
+                                                  - get
+                                                manifest:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                patchType:
+                                                  type: string
+                                                  enum:
+                                                  - strategic
+                                                  - merge
+                                                operations:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                until:
+                                                  type: string
+                                                failIf:
+                                                  type: string
                                             workflow:
                                               type: object
                                               required:
@@ -6629,6 +6923,9 @@ spec:
                                                             type: array
                                                             items:
                                                               type: string
+                                                          workingDir:
+                                                            type: string
+                                                            minLength: 1
                                                           output:
                                                             type: string
                                                             enum:
@@ -6853,6 +7150,33 @@ spec:
                                                             type: integer
                                                             minimum: 1
                                                             maximum: 200
+                                                      kubernetes:
+                                                        type: object
+                                                        required:
+                                                        - action
+                                                        - manifest
+                                                        properties:
+                                                          action:
+                                                            type: string
+                                                            enum:
+                                                            - apply
+                                                            - create
+                                                            - patch
+                                                            - delete
+                                                            - get
+                                                          manifest:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          patchType:
+                                                            type: string
+                                                            enum:
+                                                            - strategic
+                                                            - merge
+                                                          operations:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          until:
+                                                            type: string
+                                                          failIf:
+                                                            type: string
                                                       workflow:
                                                         type: object
                                                         required:
@@ -7212,6 +7536,9 @@ spec:
                                                                       type: array
                                                                       items:
                                                                         type: string
+                                                                    workingDir:
+                                                                      type: string
+                                                                      minLength: 1
                                                                     output:
                                                                       type: string
                                                                       enum:
@@ -7436,6 +7763,33 @@ spec:
                                                                       type: integer
                                                                       minimum: 1
                                                                       maximum: 200
+                                                                kubernetes:
+                                                                  type: object
+                                                                  required:
+                                                                  - action
+                                                                  - manifest
+                                                                  properties:
+                                                                    action:
+                                                                      type: string
+                                                                      enum:
+                                                                      - apply
+                                                                      - create
+                                                                      - patch
+                                                                      - delete
+                                                                      - get
+                                                                    manifest:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    patchType:
+                                                                      type: string
+                                                                      enum:
+                                                                      - strategic
+                                                                      - merge
+                                                                    operations:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    until:
+                                                                      type: string
+                                                                    failIf:
+                                                                      type: string
                                                                 workflow:
                                                                   type: object
                                                                   required:
@@ -8076,9 +8430,13 @@ spec:
                                     type: string
                                 args:
                                   type: array
-                                  description: Further arguments, which may hold expressions. A script sees them as $1…
+                                  description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                                   items:
                                     type: string
+                                workingDir:
+                                  type: string
+                                  description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                                  minLength: 1
                                 output:
                                   type: string
                                   description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -8365,6 +8723,40 @@ spec:
                                   description: 'With `tools`: how often the model may be asked. Default: 10.'
                                   minimum: 1
                                   maximum: 200
+                            kubernetes:
+                              type: object
+                              description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                              required:
+                              - action
+                              - manifest
+                              properties:
+                                action:
+                                  type: string
+                                  description: What to do. Any but `get` makes the step side-effecting.
+                                  enum:
+                                  - apply
+                                  - create
+                                  - patch
+                                  - delete
+                                  - get
+                                manifest:
+                                  description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                patchType:
+                                  type: string
+                                  description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                                  enum:
+                                  - strategic
+                                  - merge
+                                operations:
+                                  description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                                  x-kubernetes-preserve-unknown-fields: true
+                                until:
+                                  type: string
+                                  description: An expression over `object`. The step waits until it is true.
+                                failIf:
+                                  type: string
+                                  description: An expression over `object`. The step fails once it is true.
                             workflow:
                               type: object
                               description: Runs another Workflow as a child Run, and has its output.

@@ -807,9 +807,13 @@ spec:
                             type: string
                         args:
                           type: array
-                          description: Further arguments, which may hold expressions. A script sees them as $1…
+                          description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                           items:
                             type: string
+                        workingDir:
+                          type: string
+                          description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                          minLength: 1
                         output:
                           type: string
                           description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -1096,6 +1100,40 @@ spec:
                           description: 'With `tools`: how often the model may be asked. Default: 10.'
                           minimum: 1
                           maximum: 200
+                    kubernetes:
+                      type: object
+                      description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                      required:
+                      - action
+                      - manifest
+                      properties:
+                        action:
+                          type: string
+                          description: What to do. Any but `get` makes the step side-effecting.
+                          enum:
+                          - apply
+                          - create
+                          - patch
+                          - delete
+                          - get
+                        manifest:
+                          description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                          x-kubernetes-preserve-unknown-fields: true
+                        patchType:
+                          type: string
+                          description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                          enum:
+                          - strategic
+                          - merge
+                        operations:
+                          description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        until:
+                          type: string
+                          description: An expression over `object`. The step waits until it is true.
+                        failIf:
+                          type: string
+                          description: An expression over `object`. The step fails once it is true.
                     workflow:
                       type: object
                       description: Runs another Workflow as a child Run, and has its output.
@@ -1468,6 +1506,9 @@ spec:
                                     type: array
                                     items:
                                       type: string
+                                  workingDir:
+                                    type: string
+                                    minLength: 1
                                   output:
                                     type: string
                                     enum:
@@ -1692,6 +1733,33 @@ spec:
                                     type: integer
                                     minimum: 1
                                     maximum: 200
+                              kubernetes:
+                                type: object
+                                required:
+                                - action
+                                - manifest
+                                properties:
+                                  action:
+                                    type: string
+                                    enum:
+                                    - apply
+                                    - create
+                                    - patch
+                                    - delete
+                                    - get
+                                  manifest:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  patchType:
+                                    type: string
+                                    enum:
+                                    - strategic
+                                    - merge
+                                  operations:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  until:
+                                    type: string
+                                  failIf:
+                                    type: string
                               workflow:
                                 type: object
                                 required:
@@ -2051,6 +2119,9 @@ spec:
                                               type: array
                                               items:
                                                 type: string
+                                            workingDir:
+                                              type: string
+                                              minLength: 1
                                             output:
                                               type: string
                                               enum:
@@ -2275,6 +2346,33 @@ spec:
                                               type: integer
                                               minimum: 1
                                               maximum: 200
+                                        kubernetes:
+                                          type: object
+                                          required:
+                                          - action
+                                          - manifest
+                                          properties:
+                                            action:
+                                              type: string
+                                              enum:
+                                              - apply
+                                              - create
+                                              - patch
+                                              - delete
+                                              - get
+                                            manifest:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            patchType:
+                                              type: string
+                                              enum:
+                                              - strategic
+                                              - merge
+                                            operations:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            until:
+                                              type: string
+                                            failIf:
+                                              type: string
                                         workflow:
                                           type: object
                                           required:
@@ -2634,6 +2732,9 @@ spec:
                                                         type: array
                                                         items:
                                                           type: string
+                                                      workingDir:
+                                                        type: string
+                                                        minLength: 1
                                                       output:
                                                         type: string
                                                         enum:
@@ -2858,6 +2959,33 @@ spec:
                                                         type: integer
                                                         minimum: 1
                                                         maximum: 200
+                                                  kubernetes:
+                                                    type: object
+                                                    required:
+                                                    - action
+                                                    - manifest
+                                                    properties:
+                                                      action:
+                                                        type: string
+                                                        enum:
+                                                        - apply
+                                                        - create
+                                                        - patch
+                                                        - delete
+                                                        - get
+                                                      manifest:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      patchType:
+                                                        type: string
+                                                        enum:
+                                                        - strategic
+                                                        - merge
+                                                      operations:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      until:
+                                                        type: string
+                                                      failIf:
+                                                        type: string
                                                   workflow:
                                                     type: object
                                                     required:
@@ -3217,6 +3345,9 @@ spec:
                                                                   type: array
                                                                   items:
                                                                     type: string
+                                                                workingDir:
+                                                                  type: string
+                                                                  minLength: 1
                                                                 output:
                                                                   type: string
                                                                   enum:
@@ -3441,6 +3572,33 @@ spec:
                                                                   type: integer
                                                                   minimum: 1
                                                                   maximum: 200
+                                                            kubernetes:
+                                                              type: object
+                                                              required:
+                                                              - action
+                                                              - manifest
+                                                              properties:
+                                                                action:
+                                                                  type: string
+                                                                  enum:
+                                                                  - apply
+                                                                  - create
+                                                                  - patch
+                                                                  - delete
+                                                                  - get
+                                                                manifest:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                patchType:
+                                                                  type: string
+                                                                  enum:
+                                                                  - strategic
+                                                                  - merge
+                                                                operations:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                until:
+                                                                  type: string
+                                                                failIf:
+                                                                  type: string
                                                             workflow:
                                                               type: object
                                                               required:
@@ -4081,9 +4239,13 @@ spec:
                                 type: string
                             args:
                               type: array
-                              description: Further arguments, which may hold expressions. A script sees them as $1…
+                              description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                               items:
                                 type: string
+                            workingDir:
+                              type: string
+                              description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                              minLength: 1
                             output:
                               type: string
                               description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -4370,6 +4532,40 @@ spec:
                               description: 'With `tools`: how often the model may be asked. Default: 10.'
                               minimum: 1
                               maximum: 200
+                        kubernetes:
+                          type: object
+                          description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                          required:
+                          - action
+                          - manifest
+                          properties:
+                            action:
+                              type: string
+                              description: What to do. Any but `get` makes the step side-effecting.
+                              enum:
+                              - apply
+                              - create
+                              - patch
+                              - delete
+                              - get
+                            manifest:
+                              description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                              x-kubernetes-preserve-unknown-fields: true
+                            patchType:
+                              type: string
+                              description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                              enum:
+                              - strategic
+                              - merge
+                            operations:
+                              description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            until:
+                              type: string
+                              description: An expression over `object`. The step waits until it is true.
+                            failIf:
+                              type: string
+                              description: An expression over `object`. The step fails once it is true.
                         workflow:
                           type: object
                           description: Runs another Workflow as a child Run, and has its output.
@@ -4790,9 +4986,13 @@ spec:
                             type: string
                         args:
                           type: array
-                          description: Further arguments, which may hold expressions. A script sees them as $1…
+                          description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                           items:
                             type: string
+                        workingDir:
+                          type: string
+                          description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                          minLength: 1
                         output:
                           type: string
                           description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -5079,6 +5279,40 @@ spec:
                           description: 'With `tools`: how often the model may be asked. Default: 10.'
                           minimum: 1
                           maximum: 200
+                    kubernetes:
+                      type: object
+                      description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                      required:
+                      - action
+                      - manifest
+                      properties:
+                        action:
+                          type: string
+                          description: What to do. Any but `get` makes the step side-effecting.
+                          enum:
+                          - apply
+                          - create
+                          - patch
+                          - delete
+                          - get
+                        manifest:
+                          description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                          x-kubernetes-preserve-unknown-fields: true
+                        patchType:
+                          type: string
+                          description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                          enum:
+                          - strategic
+                          - merge
+                        operations:
+                          description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        until:
+                          type: string
+                          description: An expression over `object`. The step waits until it is true.
+                        failIf:
+                          type: string
+                          description: An expression over `object`. The step fails once it is true.
                     workflow:
                       type: object
                       description: Runs another Workflow as a child Run, and has its output.
@@ -5451,6 +5685,9 @@ spec:
                                     type: array
                                     items:
                                       type: string
+                                  workingDir:
+                                    type: string
+                                    minLength: 1
                                   output:
                                     type: string
                                     enum:
@@ -5675,6 +5912,33 @@ spec:
                                     type: integer
                                     minimum: 1
                                     maximum: 200
+                              kubernetes:
+                                type: object
+                                required:
+                                - action
+                                - manifest
+                                properties:
+                                  action:
+                                    type: string
+                                    enum:
+                                    - apply
+                                    - create
+                                    - patch
+                                    - delete
+                                    - get
+                                  manifest:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  patchType:
+                                    type: string
+                                    enum:
+                                    - strategic
+                                    - merge
+                                  operations:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  until:
+                                    type: string
+                                  failIf:
+                                    type: string
                               workflow:
                                 type: object
                                 required:
@@ -6034,6 +6298,9 @@ spec:
                                               type: array
                                               items:
                                                 type: string
+                                            workingDir:
+                                              type: string
+                                              minLength: 1
                                             output:
                                               type: string
                                               enum:
@@ -6258,6 +6525,33 @@ spec:
                                               type: integer
                                               minimum: 1
                                               maximum: 200
+                                        kubernetes:
+                                          type: object
+                                          required:
+                                          - action
+                                          - manifest
+                                          properties:
+                                            action:
+                                              type: string
+                                              enum:
+                                              - apply
+                                              - create
+                                              - patch
+                                              - delete
+                                              - get
+                                            manifest:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            patchType:
+                                              type: string
+                                              enum:
+                                              - strategic
+                                              - merge
+                                            operations:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            until:
+                                              type: string
+                                            failIf:
+                                              type: string
                                         workflow:
                                           type: object
                                           required:
@@ -6617,6 +6911,9 @@ spec:
                                                         type: array
                                                         items:
                                                           type: string
+                                                      workingDir:
+                                                        type: string
+                                                        minLength: 1
                                                       output:
                                                         type: string
                                                         enum:
@@ -6841,6 +7138,33 @@ spec:
                                                         type: integer
                                                         minimum: 1
                                                         maximum: 200
+                                                  kubernetes:
+                                                    type: object
+                                                    required:
+                                                    - action
+                                                    - manifest
+                                                    properties:
+                                                      action:
+                                                        type: string
+                                                        enum:
+                                                        - apply
+                                                        - create
+                                                        - patch
+                                                        - delete
+                                                        - get
+                                                      manifest:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      patchType:
+                                                        type: string
+                                                        enum:
+                                                        - strategic
+                                                        - merge
+                                                      operations:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      until:
+                                                        type: string
+                                                      failIf:
+                                                        type: string
                                                   workflow:
                                                     type: object
                                                     required:
@@ -7200,6 +7524,9 @@ spec:
                                                                   type: array
                                                                   items:
                                                                     type: string
+                                                                workingDir:
+                                                                  type: string
+                                                                  minLength: 1
                                                                 output:
                                                                   type: string
                                                                   enum:
@@ -7424,6 +7751,33 @@ spec:
                                                                   type: integer
                                                                   minimum: 1
                                                                   maximum: 200
+                                                            kubernetes:
+                                                              type: object
+                                                              required:
+                                                              - action
+                                                              - manifest
+                                                              properties:
+                                                                action:
+                                                                  type: string
+                                                                  enum:
+                                                                  - apply
+                                                                  - create
+                                                                  - patch
+                                                                  - delete
+                                                                  - get
+                                                                manifest:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                patchType:
+                                                                  type: string
+                                                                  enum:
+                                                                  - strategic
+                                                                  - merge
+                                                                operations:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                until:
+                                                                  type: string
+                                                                failIf:
+                                                                  type: string
                                                             workflow:
                                                               type: object
                                                               required:
@@ -8064,9 +8418,13 @@ spec:
                                 type: string
                             args:
                               type: array
-                              description: Further arguments, which may hold expressions. A script sees them as $1…
+                              description: Further arguments, which may hold expressions. A script sees them as $1… With neither `script` nor `command`, the image's ENTRYPOINT gets them in place of its CMD.
                               items:
                                 type: string
+                            workingDir:
+                              type: string
+                              description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
+                              minLength: 1
                             output:
                               type: string
                               description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
@@ -8353,6 +8711,40 @@ spec:
                               description: 'With `tools`: how often the model may be asked. Default: 10.'
                               minimum: 1
                               maximum: 200
+                        kubernetes:
+                          type: object
+                          description: Applies, creates, patches, deletes or gets an object, and waits for it.
+                          required:
+                          - action
+                          - manifest
+                          properties:
+                            action:
+                              type: string
+                              description: What to do. Any but `get` makes the step side-effecting.
+                              enum:
+                              - apply
+                              - create
+                              - patch
+                              - delete
+                              - get
+                            manifest:
+                              description: One object, as a map that may hold expressions, or an expression that gives one. To `get` or `delete` it takes only `apiVersion`, `kind` and `metadata.name`.
+                              x-kubernetes-preserve-unknown-fields: true
+                            patchType:
+                              type: string
+                              description: How `patch` merges the manifest. By default `strategic`, or `merge` for a custom resource.
+                              enum:
+                              - strategic
+                              - merge
+                            operations:
+                              description: 'For `patch`: a JSON Patch, as a list. The manifest then only names the object.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            until:
+                              type: string
+                              description: An expression over `object`. The step waits until it is true.
+                            failIf:
+                              type: string
+                              description: An expression over `object`. The step fails once it is true.
                         workflow:
                           type: object
                           description: Runs another Workflow as a child Run, and has its output.

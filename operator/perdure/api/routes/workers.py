@@ -19,6 +19,7 @@ from perdure.api.ports import compiled_workflows
 from perdure.core.model.records import Record
 from perdure.engine import protocol
 from perdure.engine.errors import UnauthenticatedError
+from perdure.engine.workers import conditions
 from perdure.engine.workers.tools import Tools
 from perdure.primitives.values import BadValueError
 
@@ -67,6 +68,7 @@ def _calls(backend: Backend) -> Mapping[str, tuple[Any, _Call]]:
         "effects/record": (protocol.EffectRecord, engine.attempts.record_effect),
         "tools/list": (Record, lambda lease, _: tools.describe(lease)),
         "tools/call": (protocol.ToolCall, tools.call),
+        "conditions": (protocol.Observation, lambda lease, seen: conditions.evaluate(engine.attempts, lease, seen)),
         "log": (protocol.Log, engine.attempts.log),
         "report": (protocol.Report, report),
         "faults/reach": (protocol.PointReached, reach),

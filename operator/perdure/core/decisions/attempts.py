@@ -105,7 +105,7 @@ def on_loss(state: RunState, task: Task, loss: Loss) -> list[Event]:
     if loss.last_heartbeat:
         events.append(e.TaskLeaseExpired(task=task.name, attempt=attempt, last_heartbeat=loss.last_heartbeat))
     is_in_doubt = _is_midway(task, step) or _has_earlier_doubt(task)
-    if _is_midway(task, step):
+    if _is_midway(task, step) and not state.worker_of(task).reattaches:
         message = f"its worker was lost after the step began ({loss.reason})"
     elif state.is_winding_down(task) and not is_in_doubt:
         return [*events, *cancelled(run, task, None)]
@@ -131,7 +131,10 @@ def backoff(retry: Retry, earlier_failures: int, seed: str) -> float:
 
 
 def _is_midway(task: Task, step: Step) -> bool:
-    return bool((step.worker and step.worker.side_effects) or task.parked_effects) and task.status is TaskStatus.RUNNING
+    """The work of a step that reattaches goes on between one worker and the next."""
+    is_detached = bool(step.worker and step.worker.reattaches and task.losses and task.started_at)
+    is_under_way = task.status is TaskStatus.RUNNING or is_detached
+    return bool((step.worker and step.worker.side_effects) or task.parked_effects) and is_under_way
 
 
 def _has_earlier_doubt(task: Task) -> bool:

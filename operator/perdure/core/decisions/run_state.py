@@ -40,12 +40,13 @@ class RunContext:
     parent: Parent | None
     cause: Cause | None
     submitters: list[str]
+    labels: dict[str, str]
 
     @classmethod
     def of(cls, created: RunCreated) -> Self:
         resumes = created.resumes
         lineage = Lineage(resumes.lineage, resumes.resets) if resumes else Lineage()
-        origins = created.chaos, created.parent, created.cause, created.submitters
+        origins = created.chaos, created.parent, created.cause, created.submitters, created.labels
         return cls(created.plan, created.params, resumes, lineage, *origins)
 
     @property

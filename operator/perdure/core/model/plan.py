@@ -64,6 +64,8 @@ class Worker(Record):
     runs_user_code: bool
     """If not, it runs Perdure's own code, in the worker image and without the workspace."""
     side_effects: bool
+    reattaches: bool
+    """Whether the next worker goes on with the side effect of a lost one, and does not repeat it."""
     may_compensate: bool
     """Whether its side effect, in `finally`, could take back the work of a step that it reads."""
     starts_with_claim: bool
@@ -129,6 +131,10 @@ class Step(Record):
     @property
     def runs_user_code(self) -> bool:
         return bool(self.worker and self.worker.runs_user_code)
+
+    @property
+    def runs_the_entrypoint(self) -> bool:
+        return bool(self.kind == "run" and self.worker and not self.worker.action.keys() & {"script", "command"})
 
     @property
     def signal(self) -> str | None:

@@ -58,7 +58,9 @@ class Attempts:
             verdict, events = effects.on_begin(task, known, key, request.call, request.on_doubt)
             uow.add(events)
             if known is None or known.result_seq is None:
-                return protocol.EffectVerdict(verdict=verdict)
+                # A repeat of a call cannot tell what the first found, so after a loss it assumes the worst.
+                was_begun = known is not None and (known.call != request.call or task.losses > 0)
+                return protocol.EffectVerdict(verdict=verdict, was_begun=was_begun)
             recorded = await uow.event_at(known.source, known.result_seq, SideEffectRecorded)
             return protocol.EffectVerdict(verdict=verdict, result=recorded.result)
 

@@ -112,6 +112,7 @@ class Claims:
             attempt=task.attempt,
             idempotency_seed=f"{first_run}/{task.name}",
             is_resumed=first_run != run.uid,
+            retry_key=f"{run.uid}/{task.failures}",
             kind=uow.state.step_of(task).kind,
             action=worker.action | payload.action,
             side_effects=worker.side_effects,

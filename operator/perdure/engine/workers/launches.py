@@ -30,7 +30,10 @@ async def describe_launch(uow: UnitOfWork, task: Task, name: str) -> Launch:
         (await uow.payload(task)).image,
         bool(workspace and (is_repaired or state.plan.has_several_images())),
     )
-    return Launch(name, uow.run, task, worker, image, workspace, first_run, shares_a_group=is_mixed)
+    needs_its_entrypoint = state.step_of(task).runs_the_entrypoint
+    return Launch(
+        name, uow.run, task, worker, image, workspace, first_run, is_mixed, state.context.labels, needs_its_entrypoint
+    )
 
 
 class Launches:

@@ -6,12 +6,14 @@ its lease, because Kubernetes would expand `$(NAME)` in them and show them to wh
 
 import hashlib
 import math
+import re
 from collections.abc import Container, Mapping, Sequence
 from typing import Final
 
 from perdure.core.model.plan import Workspace
 from perdure.engine.ports import Launch
 from perdure.kube.client import Object, owned_by
+from perdure.kube.pods import entrypoints
 from perdure.kube.pods.template import Installation, PodOptions, annotate_unless_set, mount_of, pod_template
 from perdure.kube.pods.workspaces import claim_name
 from perdure.primitives.identifiers import LABEL_CHARACTERS
@@ -21,6 +23,8 @@ from perdure.spec.fields.pod import Pod
 
 RUN_LABEL: Final = f"{GROUP}/run"
 RUN_UID_LABEL: Final = f"{GROUP}/run-uid"
+_WORKFLOW_LABEL: Final = f"{GROUP}/workflow"
+_STEP_LABEL: Final = f"{GROUP}/step"
 START_TIMEOUT: Final = f"{GROUP}/start-timeout"
 WAITING_TIMEOUT: Final = f"{GROUP}/waiting-timeout"
 _WORKSPACE_LABEL: Final = f"{GROUP}/workspace"
@@ -34,23 +38,29 @@ def build_pod(
 ) -> Object:
     run, worker, pod = launch.run, launch.worker, Pod.model_validate(launch.worker.pod)
     timeouts = {START_TIMEOUT: pod.start_timeout, WAITING_TIMEOUT: worker.waiting_timeout or math.inf}
+    names = {RUN_LABEL: run.name, _WORKFLOW_LABEL: run.workflow, _STEP_LABEL: launch.task.step}
     options = PodOptions(
         launch.image,
         pod,
         flags=["--chaos"] * bool(run.scenario),
         variables={},
         references=read_references(worker.references),
-        labels={RUN_LABEL: _run_label(run.name), RUN_UID_LABEL: run.uid},
+        labels={label: _label_value(name) for label, name in names.items() if name} | {RUN_UID_LABEL: run.uid},
         annotations={f"{GROUP}/task": launch.task.name} | {name: str(seconds) for name, seconds in timeouts.items()},
         grace_period=worker.grace_period,
         shares_a_group=launch.shares_a_group,
     )
     body, owner = pod_template(options, installation, root_images), owned_by("Run", {"name": run.name, "uid": run.uid})
     annotate_unless_set(body, _STAYS)
+    # Only those that the installation lists, since a label can put a Pod behind a Service.
+    copied = {key: launch.labels[key] for key in installation.propagated_labels if key in launch.labels}
+    body["metadata"]["labels"] = copied | body["metadata"]["labels"]
     body["metadata"] |= {"name": launch.name, "namespace": run.namespace, "ownerReferences": [owner]}
     body["spec"] |= {"restartPolicy": "Never", "affinity": _avoiding(suspect_nodes, body["spec"].get("affinity", {}))}
     if launch.workspace:
         _add_the_workspace(body, launch, launch.workspace)
+    if launch.needs_its_entrypoint:
+        entrypoints.provide(body, installation)
     return {"apiVersion": "v1", "kind": "Pod", **body}
 
 
@@ -69,10 +79,12 @@ def _add_the_workspace(body: Object, launch: Launch, workspace: Workspace) -> No
         spec["affinity"] = _preferring(spec["affinity"], "podAffinity", [{"weight": 100, "podAffinityTerm": beside}])
 
 
-def _run_label(name: str) -> str:
-    if len(name) <= LABEL_CHARACTERS:
-        return name
-    return f"{name[: LABEL_CHARACTERS - 11]}-{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+def _label_value(name: str) -> str:
+    """An undo's `charge/undo` becomes `charge.undo`. Any other name that a label cannot hold ends in a digest."""
+    text = name.replace("/", ".")
+    if len(text) <= LABEL_CHARACTERS and re.fullmatch(r"[^-_.](.*[^-_.])?", text):
+        return text
+    return f"{text[: LABEL_CHARACTERS - 11]}-{hashlib.sha256(name.encode()).hexdigest()[:10]}".lstrip("-_.")
 
 
 def _avoiding(seconds_since: Mapping[str, float], affinity: Object) -> Object:

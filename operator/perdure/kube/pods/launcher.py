@@ -13,7 +13,7 @@ from perdure.engine.errors import CannotStartError, NotYetError
 from perdure.engine.ports import Launch
 from perdure.kube.client import PODS, ApiError, Client, Object, stub
 from perdure.kube.events import EventRecorder
-from perdure.kube.pods import admission, attempt_pod
+from perdure.kube.pods import admission, attempt_pod, entrypoints
 from perdure.kube.pods.holdups import Holdup, Kind
 from perdure.kube.pods.template import Installation
 from perdure.kube.pods.users import RootImages
@@ -66,7 +66,10 @@ class PodLauncher:
     async def _create(self, launch: Launch, pod: Object) -> None:
         try:
             await self._workspaces.provide(launch)
-            await self._cluster.send("POST", PODS.path(launch.run.namespace), pod, fieldValidation="Strict")
+            path = PODS.path(launch.run.namespace)
+            if lookup := entrypoints.lookup_of(pod):
+                entrypoints.mount_pull_secrets(pod, lookup, await self._cluster.send("POST", path, pod, dryRun="All"))
+            await self._cluster.send("POST", path, pod, fieldValidation="Strict")
         except ApiError as error:
             cause = str(error).removeprefix(f'pods "{launch.name}" is forbidden: ')
             # Quota is checked before the name, and this very Pod may be what has used it up.

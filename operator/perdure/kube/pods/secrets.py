@@ -13,6 +13,9 @@ from perdure.primitives.values import Json
 from perdure.spec.fields.env import secret_flag
 from perdure.spec.fields.pod import Pod, Volume
 
+LOOKUP_CONTAINER: Final = "perdure-entrypoint"
+"""It has the pull secrets, and shares no volume with a sidecar."""
+
 # The Pod may have no fsGroup. Only the step's container mounts the copies.
 _READABLE: Final = 0o444
 _CONFIDENTIAL_SOURCES: Final = frozenset({"secret", "csi", "secretKeyRef", "secretRef"})
@@ -84,7 +87,7 @@ def _keys_within(items: list[Object], sub_paths: list[object]) -> list[str]:
 
 def is_any_given_to_a_sidecar(pod: Object) -> bool:
     """Sidecars have no agent to mask what they print, and one may pass a Secret to another through a volume."""
-    sidecars = pod["spec"]["initContainers"]
+    sidecars = [each for each in pod["spec"]["initContainers"] if each["name"] != LOOKUP_CONTAINER]
     mounted = {mount["name"] for each in sidecars for mount in each.get("volumeMounts", ())}
     volumes = [each for each in pod["spec"]["volumes"] if each["name"] in mounted]
     sources = [

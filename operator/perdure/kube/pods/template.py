@@ -25,7 +25,7 @@ _HOME: Final = "/perdure/home"
 # The agent allows ten seconds for effects under way before the step's own grace period, and must still say goodbye.
 _AGENT_SECONDS: Final = 20
 _RUNTIME: Final = "/perdure/runtime"
-_OWN_PYTHON: Final = ("/usr/local/bin/python3", "-I")
+OWN_PYTHON: Final = ("/usr/local/bin/python3", "-I")
 _PORTABLE_PYTHON: Final = (
     *(f"{_RUNTIME}/lib/ld.so", "--library-path", f"{_RUNTIME}/lib"),
     *(f"{_RUNTIME}/bin/python", "-I", "-S"),
@@ -54,6 +54,11 @@ class Installation:
     """The certificates by which a worker knows the API."""
     pod_defaults: Pod = field(default_factory=Pod)
     has_fixed_ids: bool = True
+    images: Mapping[str, Object] = field(default_factory=dict)
+    """The `command` and `args` of those whose entrypoint is not looked up."""
+    registries: Mapping[str, Object] = field(default_factory=dict)
+    """By host, the `url` at which a Pod reaches it and its `ca`."""
+    propagated_labels: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +102,7 @@ def pod_template(options: PodOptions, installation: Installation, root_images: C
         "name": STEP_CONTAINER,
         "image": image,
         "imagePullPolicy": pod.image_pull_policy or (None if is_foreign else installation.worker_pull_policy),
-        "command": _command(_PORTABLE_PYTHON if is_foreign else _OWN_PYTHON, installation, flags),
+        "command": _command(_PORTABLE_PYTHON if is_foreign else OWN_PYTHON, installation, flags),
         "env": _env(options, home=None if keeps_its_home else _HOME),
         "envFrom": [*map(secrets.without_mask, pod.env_from), *copies.env_from],
         "resources": resources,

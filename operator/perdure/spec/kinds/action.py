@@ -42,6 +42,8 @@ class WorkerAction(Action):
     runs_user_code: ClassVar[bool] = False
     """If not, it runs Perdure's own code, and so always in the worker image."""
     records_effects: ClassVar[bool] = False
+    reattaches: ClassVar[bool] = False
+    """Whether the next worker goes on with the side effect of a lost one, and does not repeat it."""
     default_timeout: ClassVar[float | None] = None
     conversions: ClassVar[Mapping[str, Conversion]] = {}
     credential_field: ClassVar[str] = ""

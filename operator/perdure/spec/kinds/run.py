@@ -1,4 +1,4 @@
-"""The step kind `run`: a script or a command."""
+"""The step kind `run`: a script, a command, or the entrypoint of an image."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,17 @@ class RunAction(WorkerAction):
     command: list[str] | None = Field(
         None, min_length=1, description="A program and its fixed arguments, run with no shell. Never interpolated."
     )
-    args: list[str] = Field([], description="Further arguments, which may hold expressions. A script sees them as $1…")
+    args: list[str] = Field(
+        [],
+        description="Further arguments, which may hold expressions. A script sees them as $1… With neither `script` "
+        "nor `command`, the image's ENTRYPOINT gets them in place of its CMD.",
+    )
+    working_dir: str | None = Field(
+        None,
+        min_length=1,
+        description="The directory to start in, which is made if it is missing. It may hold expressions, and begin "
+        "with $PERDURE_WORKSPACE. By default the image's.",
+    )
     output: Literal["stdout"] | None = Field(
         None, description="Takes the output from standard output rather than from the file $PERDURE_OUTPUT."
     )
@@ -40,22 +50,31 @@ class RunAction(WorkerAction):
         "such as `3.10`, which would be written back differently, stays text.",
     )
 
+    @property
+    def runs_the_entrypoint(self) -> bool:
+        return self.script is None and self.command is None
+
     def templates(self) -> Json:
-        return {"args": self.args} if self.args else None
+        return {name: value for name, value in (("args", self.args), ("workingDir", self.working_dir)) if value} or None
+
+    def compile(self) -> dict[str, Json]:
+        """Only the worker learns the entrypoint, so it has to see that no result of an expression runs as code."""
+        computed = [index for index, word in enumerate(self.args) if OPEN in word]
+        return super().compile() | ({"computedArgs": computed} if computed and self.runs_the_entrypoint else {})
 
     def check(self) -> Iterator[Problem]:
-        if (self.script is None) == (self.command is None):
-            yield Problem((), '"run" needs exactly one of "script" and "command".')
+        if self.script is not None and self.command is not None:
+            yield Problem((), '"run" takes "script" or "command", and not both. Remove one of them.')
         if self.script and LOOKS_LIKE_AN_EXPRESSION.search(self.script):
             fix = 'Set env: {NAME: "${{ … }}"} and write "$NAME".'
             yield Problem(("script",), f"a script is never interpolated, so this stays text. {fix}", is_warning=True)
-        if not self.command:
+        if self.script is not None:
             return
         words: list[tuple[Path, str]] = [
-            *((("command", index), word) for index, word in enumerate(self.command)),
+            *((("command", index), word) for index, word in enumerate(self.command or ())),
             *((("args", index), word) for index, word in enumerate(self.args)),
         ]
-        code = _code_positions([word for _, word in words])
+        code = code_positions([word for _, word in words])
         for position, (path, word) in enumerate(words):
             if OPEN in word and position in code:
                 fix = 'Set env: {NAME: "${{ … }}"} and read the variable NAME instead.'
@@ -64,7 +83,7 @@ class RunAction(WorkerAction):
                 yield Problem(path, '"command" is never interpolated. Move this argument to "args".')
 
 
-def _code_positions(words: list[str]) -> set[int]:
+def code_positions(words: list[str]) -> set[int]:
     """Where `sh -c` and its kin take their code from, also behind a wrapper such as `env` or `timeout`."""
     positions = set()
     option, is_due = None, False

@@ -21,6 +21,7 @@ from perdure.spec.fields.settings import WorkerSettings
 from perdure.spec.kinds.action import Action, WorkerAction, check_condition, check_literal
 from perdure.spec.kinds.ai import AiAction
 from perdure.spec.kinds.http import HttpAction
+from perdure.spec.kinds.kubernetes import KubernetesAction
 from perdure.spec.kinds.notify import NotifyAction
 from perdure.spec.kinds.python import PythonAction
 from perdure.spec.kinds.run import RunAction
@@ -99,6 +100,9 @@ class WorkKinds(Model):
     http: HttpAction | None = Field(None, description="Makes a request. The output is `{status, headers, body}`.")
     notify: NotifyAction | None = Field(None, description="Posts to a chat or a social network. The output is null.")
     ai: AiAction | None = Field(None, description="Asks a language model. The output is text, a value or a label.")
+    kubernetes: KubernetesAction | None = Field(
+        None, description="Applies, creates, patches, deletes or gets an object, and waits for it."
+    )
     workflow: WorkflowAction | None = Field(
         None, description="Runs another Workflow as a child Run, and has its output."
     )

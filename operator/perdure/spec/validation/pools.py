@@ -35,6 +35,9 @@ def check_pool(pool: WorkerPoolSpec) -> Iterator[Problem]:
 
 def check_pooling(step: Step, defaults: WorkerSettings) -> Iterator[Problem]:
     whole = step.with_defaults(defaults)
+    if step.run and step.run.runs_the_entrypoint and not whole.image:
+        why = "which a step in a pool cannot run" if whole.pool else 'and there is no "image"'
+        yield Problem(("run",), f'"run" needs a "script" or a "command". Without, it is an image\'s entrypoint, {why}.')
     if not (step.worker_action and whole.pool):
         return
     shares = f'step "{step.name}" shares the workers of pool "{whole.pool}", so it cannot have'

@@ -794,10 +794,11 @@ spec:
                             type: string
                         join:
                           type: string
-                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
                           enum:
                           - all
                           - any
+                          - always
                         if:
                           description: Skips the step, and all that need it, when false.
                           x-kubernetes-preserve-unknown-fields: true
@@ -1500,6 +1501,7 @@ spec:
                                     enum:
                                     - all
                                     - any
+                                    - always
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
                                   continueOnFailure:
@@ -2113,6 +2115,7 @@ spec:
                                               enum:
                                               - all
                                               - any
+                                              - always
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
                                             continueOnFailure:
@@ -2726,6 +2729,7 @@ spec:
                                                         enum:
                                                         - all
                                                         - any
+                                                        - always
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       continueOnFailure:
@@ -3339,6 +3343,7 @@ spec:
                                                                   enum:
                                                                   - all
                                                                   - any
+                                                                  - always
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 continueOnFailure:
@@ -3646,6 +3651,19 @@ spec:
                                                                     default:
                                                                       type: string
                                                                       maxLength: 63
+                                                                uses:
+                                                                  type: object
+                                                                  required:
+                                                                  - name
+                                                                  properties:
+                                                                    name:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    cluster:
+                                                                      type: boolean
+                                                                    params:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                 wait:
                                                                   type: object
                                                                   properties:
@@ -3677,6 +3695,9 @@ spec:
                                                                       minLength: 1
                                                                     ttl:
                                                                       x-kubernetes-preserve-unknown-fields: true
+                                                                parallelism:
+                                                                  type: integer
+                                                                  minimum: 1
                                                                 undo:
                                                                   type: object
                                                                   x-kubernetes-preserve-unknown-fields: true
@@ -3691,6 +3712,19 @@ spec:
                                                             minimum: 0
                                                             maximum: 100000
                                                           output:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                      uses:
+                                                        type: object
+                                                        required:
+                                                        - name
+                                                        properties:
+                                                          name:
+                                                            type: string
+                                                            maxLength: 253
+                                                          cluster:
+                                                            type: boolean
+                                                          params:
+                                                            type: object
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       wait:
                                                         type: object
@@ -3723,6 +3757,9 @@ spec:
                                                             minLength: 1
                                                           ttl:
                                                             x-kubernetes-preserve-unknown-fields: true
+                                                      parallelism:
+                                                        type: integer
+                                                        minimum: 1
                                                       undo:
                                                         type: object
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -3737,6 +3774,19 @@ spec:
                                                   minimum: 0
                                                   maximum: 100000
                                                 output:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                            uses:
+                                              type: object
+                                              required:
+                                              - name
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  maxLength: 253
+                                                cluster:
+                                                  type: boolean
+                                                params:
+                                                  type: object
                                                   x-kubernetes-preserve-unknown-fields: true
                                             wait:
                                               type: object
@@ -3769,6 +3819,9 @@ spec:
                                                   minLength: 1
                                                 ttl:
                                                   x-kubernetes-preserve-unknown-fields: true
+                                            parallelism:
+                                              type: integer
+                                              minimum: 1
                                             undo:
                                               type: object
                                               x-kubernetes-preserve-unknown-fields: true
@@ -3783,6 +3836,19 @@ spec:
                                         minimum: 0
                                         maximum: 100000
                                       output:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                  uses:
+                                    type: object
+                                    required:
+                                    - name
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                      cluster:
+                                        type: boolean
+                                      params:
+                                        type: object
                                         x-kubernetes-preserve-unknown-fields: true
                                   wait:
                                     type: object
@@ -3815,6 +3881,9 @@ spec:
                                         minLength: 1
                                       ttl:
                                         x-kubernetes-preserve-unknown-fields: true
+                                  parallelism:
+                                    type: integer
+                                    minimum: 1
                                   undo:
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
@@ -3833,6 +3902,23 @@ spec:
                               maximum: 100000
                             output:
                               description: The output of one iteration. By default that of the body's last step.
+                              x-kubernetes-preserve-unknown-fields: true
+                        uses:
+                          type: object
+                          description: Inlines the steps of another Workflow in this run, as a group, and has its output.
+                          required:
+                          - name
+                          properties:
+                            name:
+                              type: string
+                              description: The Workflow, in the Run's namespace. Never interpolated.
+                              maxLength: 253
+                            cluster:
+                              type: boolean
+                              description: Whether `name` is that of a ClusterWorkflow instead.
+                            params:
+                              type: object
+                              description: Values for its parameters, which may hold expressions.
                               x-kubernetes-preserve-unknown-fields: true
                         wait:
                           type: object
@@ -3876,6 +3962,10 @@ spec:
                             ttl:
                               description: How long an output is reused. By default while it is stored.
                               x-kubernetes-preserve-unknown-fields: true
+                        parallelism:
+                          type: integer
+                          description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
+                          minimum: 1
                         undo:
                           type: object
                           description: Reverses this step if the run fails, times out or is cancelled.
@@ -4973,10 +5063,11 @@ spec:
                             type: string
                         join:
                           type: string
-                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
                           enum:
                           - all
                           - any
+                          - always
                         if:
                           description: Skips the step, and all that need it, when false.
                           x-kubernetes-preserve-unknown-fields: true
@@ -5679,6 +5770,7 @@ spec:
                                     enum:
                                     - all
                                     - any
+                                    - always
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
                                   continueOnFailure:
@@ -6292,6 +6384,7 @@ spec:
                                               enum:
                                               - all
                                               - any
+                                              - always
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
                                             continueOnFailure:
@@ -6905,6 +6998,7 @@ spec:
                                                         enum:
                                                         - all
                                                         - any
+                                                        - always
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       continueOnFailure:
@@ -7518,6 +7612,7 @@ spec:
                                                                   enum:
                                                                   - all
                                                                   - any
+                                                                  - always
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 continueOnFailure:
@@ -7825,6 +7920,19 @@ spec:
                                                                     default:
                                                                       type: string
                                                                       maxLength: 63
+                                                                uses:
+                                                                  type: object
+                                                                  required:
+                                                                  - name
+                                                                  properties:
+                                                                    name:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    cluster:
+                                                                      type: boolean
+                                                                    params:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                 wait:
                                                                   type: object
                                                                   properties:
@@ -7856,6 +7964,9 @@ spec:
                                                                       minLength: 1
                                                                     ttl:
                                                                       x-kubernetes-preserve-unknown-fields: true
+                                                                parallelism:
+                                                                  type: integer
+                                                                  minimum: 1
                                                                 undo:
                                                                   type: object
                                                                   x-kubernetes-preserve-unknown-fields: true
@@ -7870,6 +7981,19 @@ spec:
                                                             minimum: 0
                                                             maximum: 100000
                                                           output:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                      uses:
+                                                        type: object
+                                                        required:
+                                                        - name
+                                                        properties:
+                                                          name:
+                                                            type: string
+                                                            maxLength: 253
+                                                          cluster:
+                                                            type: boolean
+                                                          params:
+                                                            type: object
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       wait:
                                                         type: object
@@ -7902,6 +8026,9 @@ spec:
                                                             minLength: 1
                                                           ttl:
                                                             x-kubernetes-preserve-unknown-fields: true
+                                                      parallelism:
+                                                        type: integer
+                                                        minimum: 1
                                                       undo:
                                                         type: object
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -7916,6 +8043,19 @@ spec:
                                                   minimum: 0
                                                   maximum: 100000
                                                 output:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                            uses:
+                                              type: object
+                                              required:
+                                              - name
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  maxLength: 253
+                                                cluster:
+                                                  type: boolean
+                                                params:
+                                                  type: object
                                                   x-kubernetes-preserve-unknown-fields: true
                                             wait:
                                               type: object
@@ -7948,6 +8088,9 @@ spec:
                                                   minLength: 1
                                                 ttl:
                                                   x-kubernetes-preserve-unknown-fields: true
+                                            parallelism:
+                                              type: integer
+                                              minimum: 1
                                             undo:
                                               type: object
                                               x-kubernetes-preserve-unknown-fields: true
@@ -7962,6 +8105,19 @@ spec:
                                         minimum: 0
                                         maximum: 100000
                                       output:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                  uses:
+                                    type: object
+                                    required:
+                                    - name
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                      cluster:
+                                        type: boolean
+                                      params:
+                                        type: object
                                         x-kubernetes-preserve-unknown-fields: true
                                   wait:
                                     type: object
@@ -7994,6 +8150,9 @@ spec:
                                         minLength: 1
                                       ttl:
                                         x-kubernetes-preserve-unknown-fields: true
+                                  parallelism:
+                                    type: integer
+                                    minimum: 1
                                   undo:
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
@@ -8012,6 +8171,23 @@ spec:
                               maximum: 100000
                             output:
                               description: The output of one iteration. By default that of the body's last step.
+                              x-kubernetes-preserve-unknown-fields: true
+                        uses:
+                          type: object
+                          description: Inlines the steps of another Workflow in this run, as a group, and has its output.
+                          required:
+                          - name
+                          properties:
+                            name:
+                              type: string
+                              description: The Workflow, in the Run's namespace. Never interpolated.
+                              maxLength: 253
+                            cluster:
+                              type: boolean
+                              description: Whether `name` is that of a ClusterWorkflow instead.
+                            params:
+                              type: object
+                              description: Values for its parameters, which may hold expressions.
                               x-kubernetes-preserve-unknown-fields: true
                         wait:
                           type: object
@@ -8055,6 +8231,10 @@ spec:
                             ttl:
                               description: How long an output is reused. By default while it is stored.
                               x-kubernetes-preserve-unknown-fields: true
+                        parallelism:
+                          type: integer
+                          description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
+                          minimum: 1
                         undo:
                           type: object
                           description: Reverses this step if the run fails, times out or is cancelled.
@@ -8784,6 +8964,9 @@ spec:
                     type: integer
                     description: How many tasks may have or await a worker at once. With 1 they run depth first.
                     minimum: 1
+                  failFast:
+                    type: boolean
+                    description: With false, a dead task stops only the steps that need it. The run fails after the others.
                   timeout:
                     description: How long `steps` may take in all. None by default.
                     x-kubernetes-preserve-unknown-fields: true

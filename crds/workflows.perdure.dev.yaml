@@ -782,10 +782,11 @@ spec:
                         type: string
                     join:
                       type: string
-                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
+                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
                       enum:
                       - all
                       - any
+                      - always
                     if:
                       description: Skips the step, and all that need it, when false.
                       x-kubernetes-preserve-unknown-fields: true
@@ -1488,6 +1489,7 @@ spec:
                                 enum:
                                 - all
                                 - any
+                                - always
                               if:
                                 x-kubernetes-preserve-unknown-fields: true
                               continueOnFailure:
@@ -2101,6 +2103,7 @@ spec:
                                           enum:
                                           - all
                                           - any
+                                          - always
                                         if:
                                           x-kubernetes-preserve-unknown-fields: true
                                         continueOnFailure:
@@ -2714,6 +2717,7 @@ spec:
                                                     enum:
                                                     - all
                                                     - any
+                                                    - always
                                                   if:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   continueOnFailure:
@@ -3327,6 +3331,7 @@ spec:
                                                               enum:
                                                               - all
                                                               - any
+                                                              - always
                                                             if:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                             continueOnFailure:
@@ -3634,6 +3639,19 @@ spec:
                                                                 default:
                                                                   type: string
                                                                   maxLength: 63
+                                                            uses:
+                                                              type: object
+                                                              required:
+                                                              - name
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                cluster:
+                                                                  type: boolean
+                                                                params:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                             wait:
                                                               type: object
                                                               properties:
@@ -3665,6 +3683,9 @@ spec:
                                                                   minLength: 1
                                                                 ttl:
                                                                   x-kubernetes-preserve-unknown-fields: true
+                                                            parallelism:
+                                                              type: integer
+                                                              minimum: 1
                                                             undo:
                                                               type: object
                                                               x-kubernetes-preserve-unknown-fields: true
@@ -3679,6 +3700,19 @@ spec:
                                                         minimum: 0
                                                         maximum: 100000
                                                       output:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                  uses:
+                                                    type: object
+                                                    required:
+                                                    - name
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      cluster:
+                                                        type: boolean
+                                                      params:
+                                                        type: object
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   wait:
                                                     type: object
@@ -3711,6 +3745,9 @@ spec:
                                                         minLength: 1
                                                       ttl:
                                                         x-kubernetes-preserve-unknown-fields: true
+                                                  parallelism:
+                                                    type: integer
+                                                    minimum: 1
                                                   undo:
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
@@ -3725,6 +3762,19 @@ spec:
                                               minimum: 0
                                               maximum: 100000
                                             output:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                        uses:
+                                          type: object
+                                          required:
+                                          - name
+                                          properties:
+                                            name:
+                                              type: string
+                                              maxLength: 253
+                                            cluster:
+                                              type: boolean
+                                            params:
+                                              type: object
                                               x-kubernetes-preserve-unknown-fields: true
                                         wait:
                                           type: object
@@ -3757,6 +3807,9 @@ spec:
                                               minLength: 1
                                             ttl:
                                               x-kubernetes-preserve-unknown-fields: true
+                                        parallelism:
+                                          type: integer
+                                          minimum: 1
                                         undo:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
@@ -3771,6 +3824,19 @@ spec:
                                     minimum: 0
                                     maximum: 100000
                                   output:
+                                    x-kubernetes-preserve-unknown-fields: true
+                              uses:
+                                type: object
+                                required:
+                                - name
+                                properties:
+                                  name:
+                                    type: string
+                                    maxLength: 253
+                                  cluster:
+                                    type: boolean
+                                  params:
+                                    type: object
                                     x-kubernetes-preserve-unknown-fields: true
                               wait:
                                 type: object
@@ -3803,6 +3869,9 @@ spec:
                                     minLength: 1
                                   ttl:
                                     x-kubernetes-preserve-unknown-fields: true
+                              parallelism:
+                                type: integer
+                                minimum: 1
                               undo:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -3821,6 +3890,23 @@ spec:
                           maximum: 100000
                         output:
                           description: The output of one iteration. By default that of the body's last step.
+                          x-kubernetes-preserve-unknown-fields: true
+                    uses:
+                      type: object
+                      description: Inlines the steps of another Workflow in this run, as a group, and has its output.
+                      required:
+                      - name
+                      properties:
+                        name:
+                          type: string
+                          description: The Workflow, in the Run's namespace. Never interpolated.
+                          maxLength: 253
+                        cluster:
+                          type: boolean
+                          description: Whether `name` is that of a ClusterWorkflow instead.
+                        params:
+                          type: object
+                          description: Values for its parameters, which may hold expressions.
                           x-kubernetes-preserve-unknown-fields: true
                     wait:
                       type: object
@@ -3864,6 +3950,10 @@ spec:
                         ttl:
                           description: How long an output is reused. By default while it is stored.
                           x-kubernetes-preserve-unknown-fields: true
+                    parallelism:
+                      type: integer
+                      description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
+                      minimum: 1
                     undo:
                       type: object
                       description: Reverses this step if the run fails, times out or is cancelled.
@@ -4961,10 +5051,11 @@ spec:
                         type: string
                     join:
                       type: string
-                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
+                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
                       enum:
                       - all
                       - any
+                      - always
                     if:
                       description: Skips the step, and all that need it, when false.
                       x-kubernetes-preserve-unknown-fields: true
@@ -5667,6 +5758,7 @@ spec:
                                 enum:
                                 - all
                                 - any
+                                - always
                               if:
                                 x-kubernetes-preserve-unknown-fields: true
                               continueOnFailure:
@@ -6280,6 +6372,7 @@ spec:
                                           enum:
                                           - all
                                           - any
+                                          - always
                                         if:
                                           x-kubernetes-preserve-unknown-fields: true
                                         continueOnFailure:
@@ -6893,6 +6986,7 @@ spec:
                                                     enum:
                                                     - all
                                                     - any
+                                                    - always
                                                   if:
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   continueOnFailure:
@@ -7506,6 +7600,7 @@ spec:
                                                               enum:
                                                               - all
                                                               - any
+                                                              - always
                                                             if:
                                                               x-kubernetes-preserve-unknown-fields: true
                                                             continueOnFailure:
@@ -7813,6 +7908,19 @@ spec:
                                                                 default:
                                                                   type: string
                                                                   maxLength: 63
+                                                            uses:
+                                                              type: object
+                                                              required:
+                                                              - name
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                cluster:
+                                                                  type: boolean
+                                                                params:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                             wait:
                                                               type: object
                                                               properties:
@@ -7844,6 +7952,9 @@ spec:
                                                                   minLength: 1
                                                                 ttl:
                                                                   x-kubernetes-preserve-unknown-fields: true
+                                                            parallelism:
+                                                              type: integer
+                                                              minimum: 1
                                                             undo:
                                                               type: object
                                                               x-kubernetes-preserve-unknown-fields: true
@@ -7858,6 +7969,19 @@ spec:
                                                         minimum: 0
                                                         maximum: 100000
                                                       output:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                  uses:
+                                                    type: object
+                                                    required:
+                                                    - name
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      cluster:
+                                                        type: boolean
+                                                      params:
+                                                        type: object
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   wait:
                                                     type: object
@@ -7890,6 +8014,9 @@ spec:
                                                         minLength: 1
                                                       ttl:
                                                         x-kubernetes-preserve-unknown-fields: true
+                                                  parallelism:
+                                                    type: integer
+                                                    minimum: 1
                                                   undo:
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
@@ -7904,6 +8031,19 @@ spec:
                                               minimum: 0
                                               maximum: 100000
                                             output:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                        uses:
+                                          type: object
+                                          required:
+                                          - name
+                                          properties:
+                                            name:
+                                              type: string
+                                              maxLength: 253
+                                            cluster:
+                                              type: boolean
+                                            params:
+                                              type: object
                                               x-kubernetes-preserve-unknown-fields: true
                                         wait:
                                           type: object
@@ -7936,6 +8076,9 @@ spec:
                                               minLength: 1
                                             ttl:
                                               x-kubernetes-preserve-unknown-fields: true
+                                        parallelism:
+                                          type: integer
+                                          minimum: 1
                                         undo:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
@@ -7950,6 +8093,19 @@ spec:
                                     minimum: 0
                                     maximum: 100000
                                   output:
+                                    x-kubernetes-preserve-unknown-fields: true
+                              uses:
+                                type: object
+                                required:
+                                - name
+                                properties:
+                                  name:
+                                    type: string
+                                    maxLength: 253
+                                  cluster:
+                                    type: boolean
+                                  params:
+                                    type: object
                                     x-kubernetes-preserve-unknown-fields: true
                               wait:
                                 type: object
@@ -7982,6 +8138,9 @@ spec:
                                     minLength: 1
                                   ttl:
                                     x-kubernetes-preserve-unknown-fields: true
+                              parallelism:
+                                type: integer
+                                minimum: 1
                               undo:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -8000,6 +8159,23 @@ spec:
                           maximum: 100000
                         output:
                           description: The output of one iteration. By default that of the body's last step.
+                          x-kubernetes-preserve-unknown-fields: true
+                    uses:
+                      type: object
+                      description: Inlines the steps of another Workflow in this run, as a group, and has its output.
+                      required:
+                      - name
+                      properties:
+                        name:
+                          type: string
+                          description: The Workflow, in the Run's namespace. Never interpolated.
+                          maxLength: 253
+                        cluster:
+                          type: boolean
+                          description: Whether `name` is that of a ClusterWorkflow instead.
+                        params:
+                          type: object
+                          description: Values for its parameters, which may hold expressions.
                           x-kubernetes-preserve-unknown-fields: true
                     wait:
                       type: object
@@ -8043,6 +8219,10 @@ spec:
                         ttl:
                           description: How long an output is reused. By default while it is stored.
                           x-kubernetes-preserve-unknown-fields: true
+                    parallelism:
+                      type: integer
+                      description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
+                      minimum: 1
                     undo:
                       type: object
                       description: Reverses this step if the run fails, times out or is cancelled.
@@ -8772,6 +8952,9 @@ spec:
                 type: integer
                 description: How many tasks may have or await a worker at once. With 1 they run depth first.
                 minimum: 1
+              failFast:
+                type: boolean
+                description: With false, a dead task stops only the steps that need it. The run fails after the others.
               timeout:
                 description: How long `steps` may take in all. None by default.
                 x-kubernetes-preserve-unknown-fields: true

@@ -1,9 +1,10 @@
 """Turns a valid manifest into the Plan that the engine executes."""
 
-import functools
 import hashlib
-import json
+import threading
 from collections.abc import Iterator, Sequence
+
+from cachetools import LRUCache, cached
 
 from perdure.core.model import plan
 from perdure.core.model.chaos import Chaos
@@ -16,36 +17,41 @@ from perdure.primitives import values
 from perdure.primitives.values import Json
 from perdure.spec import dependencies
 from perdure.spec.kinds.action import WorkerAction
-from perdure.spec.kinds.step import LoopAction, Step
+from perdure.spec.kinds.step import Step
 from perdure.spec.kinds.switch import SwitchAction
+from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.scenario import ScenarioSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.cache import check_cache
 
 
+def _key(spec: WorkflowSpec, *, is_under_chaos: bool = False) -> tuple[object, ...]:
+    return is_under_chaos, values.dumps(spec.written()), *map(_key, spec.used.values())
+
+
+@cached(LRUCache(32), _key, threading.Lock())
 def compile_workflow(spec: WorkflowSpec, *, is_under_chaos: bool = False) -> CompiledWorkflow:
-    """A Scenario is there to see each step run and to break it at every point, so under chaos no call is saved."""
-    return _compile(values.dumps(spec.written()), is_under_chaos)
+    """`spec` is linked to what it uses.
+
+    A Scenario is there to see each step run and to break it at every point, so under chaos no call is saved.
+    """
+    return CompiledWorkflow(_Compiler(spec, spec, is_under_chaos).compile(), spec.written())
 
 
 def compile_chaos(scenario: str, spec: ScenarioSpec) -> Chaos:
     return Chaos.model_validate({"scenario": scenario, **spec.model_dump(include={"seed", "faults", "expect"})})
 
 
-@functools.lru_cache(maxsize=32)
-def _compile(written: str, is_under_chaos: bool) -> CompiledWorkflow:
-    definition = json.loads(written)
-    return CompiledWorkflow(_Compiler(WorkflowSpec.model_validate(definition), is_under_chaos).compile(), definition)
-
-
 class _Compiler:
-    def __init__(self, spec: WorkflowSpec, is_under_chaos: bool) -> None:
+    def __init__(self, spec: WorkflowSpec, outermost: WorkflowSpec, is_under_chaos: bool) -> None:
+        """For the steps of `spec`, which is the run's own workflow or one that is inlined in that."""
         self._spec = spec
+        self._outermost = outermost
         self._is_under_chaos = is_under_chaos
 
     def compile(self) -> Plan:
         spec = self._spec
-        steps = dict([*self._steps("", spec.steps, Stage.STEPS), *self._steps("", spec.finally_, Stage.FINALLY)])
+        steps = dict([*self.steps("", spec.steps, Stage.STEPS), *self.steps("", spec.finally_, Stage.FINALLY)])
         timeouts = {Stage.STEPS: spec.timeout, Stage.UNDO: spec.undo_timeout, Stage.FINALLY: spec.finally_timeout}
         outermost = [step for path, step in steps.items() if path == step.name]
         return Plan(
@@ -61,26 +67,30 @@ class _Compiler:
             ),
         )
 
-    def _steps(self, loop: str, steps: Sequence[Step], stage: Stage) -> Iterator[tuple[str, plan.Step]]:
+    def steps(self, loop: str, steps: Sequence[Step], stage: Stage) -> Iterator[tuple[str, plan.Step]]:
         """These steps and those in their bodies, each with its path."""
         defaults = self._spec.defaults
         waits_for = dependencies.waits_for(steps, defaults)
         dependants = dependencies.dependants(waits_for)
         ranks = {name: rank for rank, name in enumerate(dependencies.depth_first(waits_for))}
         # A later stage runs whatever became of these.
-        earlier = set() if stage is Stage.STEPS else {step.name for step in self._spec.steps}
+        is_later = stage is not Stage.STEPS and self._spec is self._outermost
+        earlier = {step.name for step in self._spec.steps} if is_later else set()
         for written in steps:
             step, name = written.with_defaults(defaults), written.name
             links = {
                 "needs": [need for need in dependencies.needs_of(step) if need.step not in earlier],
+                # No failure stops the outermost steps of `finally`, and a `fail` is there to stop the others.
+                "fails_fast": self._spec.fail_fast or (is_later and not loop) or step.kind == "fail",
                 "waits_for": waits_for[name],
                 "dependants": dependants[name],
                 "mentions": sorted(set(dependencies.mentions(written, defaults))),
             }
             yield (path := task_name(loop, name)), self._step(step, stage, ranks[name]).model_copy(update=links)
-            if written.has_undos:
+            if self._spec.has_undos_in(written):
                 yield path + UNDO, self._undo(written, rank=2 * len(steps) - ranks[name])
-            yield from self._steps(path, step.loop.steps, stage) if step.loop else ()
+            home, body = self._spec.body_of(step)
+            yield from _Compiler(home, self._outermost, self._is_under_chaos).steps(path, body, stage) if body else ()
 
     def _undo(self, step: Step, rank: int) -> plan.Step:
         if step.undo and (undo := step.undo_step):
@@ -88,10 +98,22 @@ class _Compiler:
             # The undo of a tolerated iteration has no deadline, and no cancel stops it.
             bounded = undo.model_copy(update={"timeout": undo.timeout or self._spec.undo_timeout})
             return self._step(bounded, Stage.UNDO, rank).model_copy(update={"even_if_failed": step.undo.even_if_failed})
-        assert step.loop
-        body = [inner.name + UNDO for inner in step.loop.steps if inner.has_undos]
-        loop = plan.Loop(steps=body, parallelism=step.loop.parallelism, max_failures=0, until=None, output=None)
-        bare = self._step(Step(name=step.name, loop=step.loop), Stage.UNDO, rank)
+        home, body = self._spec.body_of(step)
+        bare = self._step(
+            Step(name=step.name).model_copy(update={step.kind: step.actions[step.kind]}), Stage.UNDO, rank
+        )
+        forward = self._loop(step)
+        assert forward
+        # The undos have a deadline of their own, and take no slot.
+        unbound = dict.fromkeys(("timeout", "concurrency_limit", "run_concurrency"))
+        loop = plan.Loop(
+            steps=[inner.name + UNDO for inner in body if home.has_undos_in(inner)],
+            parallelism=forward.parallelism,
+            max_failures=0,
+            until=None,
+            output=None,
+            group=forward.group and forward.group.model_copy(update=unbound),
+        )
         return bare.model_copy(update={"name": step.name + UNDO, "templates": {}, "loop": loop})
 
     def _step(self, step: Step, stage: Stage, rank: int) -> plan.Step:
@@ -106,6 +128,7 @@ class _Compiler:
             join=step.join,
             condition=step.if_,
             continue_on_failure=step.continue_on_failure,
+            fails_fast=True,
             waits_for=[],
             dependants=[],
             mentions=[],
@@ -113,10 +136,20 @@ class _Compiler:
             callees=step.callees,
             worker=self._worker(step, action) if action else None,
             switch=_switch(step.switch) if step.switch else None,
-            loop=_loop(step.loop) if step.loop else None,
+            loop=self._loop(step),
             approvers=Approvers.model_validate(approvers.model_dump()) if approvers else None,
             even_if_failed=False,
         )
+
+    def _loop(self, step: Step) -> plan.Loop | None:
+        if step.loop:
+            fields = step.loop.model_dump(include={"parallelism", "max_failures", "until", "output"})
+            return plan.Loop(steps=[inner.name for inner in step.loop.steps], group=None, **fields)
+        if step.uses is None:
+            return None
+        used = self._spec.used[step.uses.reference]
+        body, group = [inner.name for inner in used.steps], _group(step, step.uses.reference, used)
+        return plan.Loop(steps=body, parallelism=1, max_failures=0, until=None, output=used.output, group=group)
 
     def _worker(self, step: Step, action: WorkerAction) -> plan.Worker:
         side_effects = bool(step.side_effects)
@@ -142,8 +175,8 @@ class _Compiler:
         )
 
     def _cache(self, step: Step) -> plan.Cache | None:
-        # Format 1 accepted steps whose cache could give a wrong result. Those always run.
-        if step.cache is None or self._is_under_chaos or any(check_cache(step, self._spec)):
+        # A step whose cache could give a wrong result always runs. It is from format 1, or is inlined in a workspace.
+        if step.cache is None or self._is_under_chaos or any(check_cache(step, self._outermost)):
             return None
         fields = {"input", "env", "image", "pod", "pool"}
         # Keys are not sorted, since a script can see their order.
@@ -165,6 +198,14 @@ def _switch(switch: SwitchAction) -> plan.Switch:
     return plan.Switch(cases={case.name: case.if_ for case in switch.cases}, default=switch.default)
 
 
-def _loop(loop: LoopAction) -> plan.Loop:
-    fields = loop.model_dump(include={"parallelism", "max_failures", "until", "output"})
-    return plan.Loop(steps=[step.name for step in loop.steps], **fields)
+def _group(step: Step, reference: Reference, used: WorkflowSpec) -> plan.Group:
+    """Where both the step and the inlined Workflow set a bound, the tighter one holds."""
+    return plan.Group(
+        workflow=f"{reference.kind}/{reference.name}" if reference.is_of_the_cluster else reference.name,
+        params=used.parameters,
+        timeout=min(filter(None, (step.timeout, used.timeout)), default=None),
+        retry=plan.Retry.model_validate(step.retry.model_dump()) if "retry" in step.model_fields_set else None,
+        parallelism=min(filter(None, (step.parallelism, used.parallelism)), default=None),
+        concurrency_limit=step.concurrency.limit if step.concurrency else None,
+        run_concurrency=plan.Concurrency.model_validate(used.concurrency.model_dump()) if used.concurrency else None,
+    )

@@ -6,7 +6,7 @@ import pty
 import re
 import subprocess
 
-from tests.support.builders import flow, loop, resource, sh, value
+from tests.support.builders import flow, loop, resource, sh, uses, value
 from tests.support.commands import PERDURE
 
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*(?:3\d|9\d)m")
@@ -45,6 +45,13 @@ async def test_status_is_a_tree_that_folds_what_went_well_and_is_plain_when_pipe
     assert lines == ["├─ [5]", "│ └─ x ✗ DEAD", "└─ … 8 more iterations"]
     piped = perdure("status", "run", "--local").stdout
     assert (piped.isascii(), "\x1b" in piped, "each[8].x" in piped) == (True, False, True)
+
+
+def test_status_shows_the_tasks_of_a_group_under_it(perdure):
+    run = resource("Run", "run", {"workflowSpec": flow(uses("deploy", "release"))})
+    perdure("run", perdure.write(run, resource("Workflow", "release", flow(value("build", 1), value("push", 2)))))
+    shown = re.sub(r"\x1b\[\d+m", "", on_a_screen(perdure, "status", "run", "--local", NO_COLOR="1"))
+    assert [line.partition("✓")[0].strip() for line in shown.splitlines()[-3:]] == ["deploy", "├─ build", "└─ push"]
 
 
 def test_the_shell_can_complete_a_command(perdure):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.builders import fail, flow, resource, sh, value
+from tests.support.builders import fail, flow, loop, resource, sh, value
 from tests.support.postgres import sql
 
 FLAKY = sh("flaky", 'echo "try $PERDURE_ATTEMPT"; test $PERDURE_ATTEMPT = 2', retry={"delay": 0})
@@ -23,6 +23,12 @@ async def test_status_says_how_the_undos_went_and_shows_whole_messages(perdure, 
     shown = perdure("--local", "status", "run").stdout
     assert "Undos:      1 failed, 1 held back. `perdure dead-letters list` shows what to retry" in shown
     assert re.search(r"^b/undo .* the end$", shown, re.MULTILINE)
+
+
+async def test_status_counts_the_undos_in_a_loop_and_not_the_loop_over_them(perdure, laptop):
+    each = loop("each", sh("a", "true", undo={"run": {"script": "true"}}), count=2)
+    await laptop.run(flow(each, fail("c", "no", needs=["each"])))
+    assert "Undos:      2 done\n" in perdure("--local", "status", "run").stdout
 
 
 def test_status_and_workers(perdure, finished):

@@ -51,6 +51,10 @@ def call(name, workflow, params=None, **fields):
     return {"name": name, "workflow": {"name": workflow, "params": params}, **fields}
 
 
+def uses(name, workflow, params=None, *, cluster=False, **fields):
+    return {"name": name, "uses": {"name": workflow, "params": params or {}, "cluster": cluster}, **fields}
+
+
 def undo(**fields):
     """For `job(…, **undo())`."""
     return {"undo": {"run": {"script": "true"}, **fields}}

@@ -37,7 +37,7 @@ def _rebuild():
             if isinstance(field.default, Model):
                 field.default = type(field.default)()
         model.model_rebuild(force=True)
-    compiler._compile.cache_clear()
+    compiler.compile_workflow.cache_clear()
 
 
 def _inner_first(annotation, seen):

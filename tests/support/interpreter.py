@@ -3,6 +3,7 @@
 It shares no code with the engine, and knows only the few expressions that `workflows` generates.
 """
 
+import contextlib
 import re
 import zlib
 
@@ -16,36 +17,98 @@ def result_of(task, given):
     return zlib.crc32(repr((task, given)).encode()) % 7
 
 
-def interpret(spec, fails):
+def interpret(spec, library, fails):
     """The phase, the output, and the status of each task whose fate does not depend on timing."""
-    statuses, seen = {}, {}
+    statuses, seen, interpreter = {}, {}, _Interpreter(spec, library, fails)
     try:
-        _steps(spec["steps"], "", seen, {}, fails, statuses)
+        interpreter.steps(spec["steps"], "", seen, {}, statuses)
     except FailedError:
-        phase, output, statuses = "FAILED", None, {}
+        phase, output = "FAILED", None
     else:
         phase, output = "SUCCEEDED", _fill(spec["output"], seen, {})
     try:
-        _steps(spec["finally"], "", {}, {}, fails, statuses)
+        interpreter.steps(spec["finally"], "", {}, {}, last := {})
     except FailedError:
-        phase, output = "FAILED", None
-    return phase, output, statuses
+        return "FAILED", None, statuses
+    return phase, output, statuses | last
 
 
-def _steps(steps, prefix, seen, position, fails, statuses):
-    """The generator lets a step need only those written before it."""
-    own = {}
-    for step in steps:
-        task = prefix + step["name"]
-        try:
-            is_run = _is_run(step, seen, position)
-            outcome = ("SUCCEEDED", _do(step, task, seen, position, fails, own)) if is_run else ("SKIPPED", None)
-        except FailedError:
-            if not step.get("continueOnFailure"):
-                raise
-            outcome = ("DEAD", None)
-        seen[step["name"]], own[task] = outcome, outcome[0]
-    statuses |= own
+class _Interpreter:
+    """Of one workflow's steps."""
+
+    def __init__(self, spec, library, fails):
+        self._spec = spec
+        self._library = library
+        self._fails = fails
+
+    def steps(self, steps, prefix, seen, position, statuses):
+        """The generator lets a step need only those written before it."""
+        own, stopped = {}, set()
+        for step in steps:
+            task, name = prefix + step["name"], step["name"]
+            try:
+                if step.get("join") != "always" and stopped & set(re.findall(r"\bs\d+", repr(step))):
+                    outcome = ("CANCELLED", None)
+                    stopped.add(name)
+                elif _is_run(step, seen, position):
+                    outcome = ("SUCCEEDED", self._do(step, task, seen, position, own))
+                else:
+                    outcome = ("SKIPPED", None)
+            except FailedError:
+                if not step.get("continueOnFailure"):
+                    if self._spec["failFast"]:
+                        raise
+                    stopped.add(name)
+                outcome = ("DEAD", None)
+            seen[name], own[task] = outcome, outcome[0]
+        statuses |= own
+        if stopped:
+            raise FailedError
+
+    def _do(self, step, task, seen, position, statuses):
+        if "run" in step:
+            if self._fails(task):
+                raise FailedError
+            return result_of(task, _fill(step["input"], seen, position))
+        if "value" in step:
+            return _fill(step["value"], seen, position)
+        if "switch" in step:
+            taken = (case["name"] for case in step["switch"]["cases"] if _fill(case["if"], seen, position))
+            return next(taken, step["switch"]["default"])
+        if "wait" in step:
+            return "signalled" if step["wait"]["signal"] else None
+        if "uses" in step:
+            return self._group(step, task, {"params.p": _fill(step["uses"]["params"]["p"], seen, position)}, statuses)
+        return self._loop(step["loop"], task, seen, position, statuses)
+
+    def _group(self, step, task, params, statuses):
+        used = self._library[step["uses"]["name"]]
+        for prefix in [f"{task}.", f"{task}[2]."][: 1 + ("retry" in step)]:
+            with contextlib.suppress(FailedError):
+                _Interpreter(used, self._library, self._fails).steps(
+                    used["steps"], prefix, seen := {}, params, statuses
+                )
+                return _fill(used["output"], seen, params)
+        raise FailedError
+
+    def _loop(self, loop, task, seen, around, statuses):
+        outputs, failures, own = [], 0, {}
+        for index, item in enumerate(loop["over"] if loop["count"] is None else range(loop["count"])):
+            inner, position = dict(seen), around | {"item": item, "index": index}
+            try:
+                self.steps(loop["steps"], f"{task}[{index}].", inner, position, own)
+            except FailedError:
+                outputs.append(None)
+                if (failures := failures + 1) > loop["maxFailures"]:
+                    raise
+                continue
+            outputs.append(
+                _fill(loop["output"], inner, position) if loop["output"] else inner[loop["steps"][-1]["name"]][1]
+            )
+            if _fill(loop["until"], inner, position):
+                break
+        statuses |= own
+        return outputs
 
 
 def _is_run(step, seen, position):
@@ -53,44 +116,13 @@ def _is_run(step, seen, position):
     fields = {key: value for key, value in step.items() if key != "loop"}
     needs += [(name, "") for name in re.findall(r"steps\.(\w+)", repr(fields)) if name not in dict(needs)]
     met = ["SKIPPED" if case and seen[name][1] != case else seen[name][0] for name, case in needs]
-    if needs and ("SUCCEEDED" not in met if step.get("join") == "any" else "SKIPPED" in met):
+    if (
+        needs
+        and step.get("join") != "always"
+        and ("SUCCEEDED" not in met if step.get("join") == "any" else "SKIPPED" in met)
+    ):
         return False
     return _fill(step.get("if", True), seen, position)
-
-
-def _do(step, task, seen, position, fails, statuses):
-    if "run" in step:
-        if fails(task):
-            raise FailedError
-        return result_of(task, _fill(step["input"], seen, position))
-    if "value" in step:
-        return _fill(step["value"], seen, position)
-    if "switch" in step:
-        taken = (case["name"] for case in step["switch"]["cases"] if _fill(case["if"], seen, position))
-        return next(taken, step["switch"]["default"])
-    if "wait" in step:
-        return "signalled" if step["wait"]["signal"] else None
-    return _loop(step["loop"], task, seen, fails, statuses)
-
-
-def _loop(loop, task, seen, fails, statuses):
-    outputs, failures, own = [], 0, {}
-    for index, item in enumerate(loop["over"] if loop["count"] is None else range(loop["count"])):
-        inner, position = dict(seen), {"item": item, "index": index}
-        try:
-            _steps(loop["steps"], f"{task}[{index}].", inner, position, fails, own)
-        except FailedError:
-            outputs.append(None)
-            if (failures := failures + 1) > loop["maxFailures"]:
-                raise
-            continue
-        outputs.append(
-            _fill(loop["output"], inner, position) if loop["output"] else inner[loop["steps"][-1]["name"]][1]
-        )
-        if _fill(loop["until"], inner, position):
-            break
-    statuses |= own
-    return outputs
 
 
 def _fill(template, seen, position):

@@ -21,6 +21,8 @@ from perdure.engine.engine import open_engine
 from perdure.engine.ports import NewRun, Tenant
 from perdure.engine.runs.resume import new_resumed_run, preview_of_resume
 from perdure.local.cluster import LocalCluster, LocalRunFactory
+from perdure.spec import linking
+from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.run import Resume
 from perdure.spec.validation.resources import validate_workflow
 from perdure.store import dead_letters, projections, runs
@@ -92,14 +94,18 @@ class Rig:
         self.launched.append(launch)
 
     async def accept(self, spec, *, name="run", tenant=SHOP, workflow="flow", by=None, **params):
-        definition = (await validate_workflow(spec)).valid()
+        definition = await self.linked(spec)
         uid = str(uuid.uuid4())
         new_run = NewRun(workflow, compile_workflow(definition), params).asked_for_by(by)
         await self.engine.runs.accept(uid, tenant, name, new_run)
         return PlayedRun(self, uid, tenant)
 
     async def define(self, name, spec):
-        self.workflows[name] = (await validate_workflow(spec)).valid()
+        self.workflows[name] = await self.linked(spec)
+
+    async def linked(self, spec):
+        library = linking.among({Reference(name): each for name, each in self.workflows.items()})
+        return await linking.link((await validate_workflow(spec)).valid(), library)
 
     async def begin(self, spec, **options):
         run = await self.accept(spec, **options)
@@ -235,7 +241,7 @@ class PlayedRun:
 
     async def _ask(self, question, *, repaired=None, params=None, by=None, **fields):
         async def latest(_, name):
-            return compile_workflow(self.rig.workflows.get(name) or (await validate_workflow(repaired)).valid())
+            return compile_workflow(self.rig.workflows.get(name) or await self.rig.linked(repaired))
 
         resume = Resume.model_validate({"run": self.uid, "latest": bool(repaired), **fields})
         return await question(self.rig.engine.db, self.tenant, resume.compile(by), params or {}, latest)

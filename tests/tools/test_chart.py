@@ -128,11 +128,18 @@ def test_a_new_release_does_not_restart_postgres():
     assert old["spec"] == new["spec"]
 
 
-def test_confined_it_has_one_binding_in_the_whole_cluster():
+def test_confined_it_may_in_the_whole_cluster_only_check_callers_and_read_cluster_workflows():
     objects = rendered(*EVERYTHING)
     assert [each["roleRef"]["name"] for each in objects if each["kind"] == "ClusterRoleBinding"] == [
-        "system:auth-delegator"
+        "system:auth-delegator",
+        "perdure-cluster-workflows",
     ]
+    rules = render(*EVERYTHING)["ClusterRole", "perdure-cluster-workflows"]["rules"]
+    assert {each["resources"][0]: each["verbs"] for each in rules if len(each["resources"]) == 1} == {
+        "clusterworkflows": ["get", "list", "watch"],
+        "clusterworkflows/status": ["update"],
+    }
+    assert len(rules) == 2
     granted = [each["metadata"] for each in objects if each["kind"] == "RoleBinding"]
     assert {each["namespace"] for each in granted if each["name"] == "perdure-operator"} == {"shop", "123a"}
 

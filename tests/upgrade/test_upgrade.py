@@ -18,7 +18,7 @@ from tests.support.commands import Perdure
 from tests.support.servers import certificate
 from tests.support.witness import Witness, witnessed
 
-CRDS = [f"crd/{kind}.perdure.dev" for kind in ("workflows", "runs", "scenarios", "workerpools")]
+CRDS = [f"crd/{kind}.perdure.dev" for kind in ("workflows", "clusterworkflows", "runs", "scenarios", "workerpools")]
 
 
 @contextlib.contextmanager

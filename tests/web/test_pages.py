@@ -8,7 +8,7 @@ from perdure.api.access import Backend
 from perdure.engine import protocol
 from perdure.local.cluster import LocalCluster, tenant
 from perdure.web import app
-from tests.support.builders import call, finally_, flow, job, loop, value, wait
+from tests.support.builders import call, finally_, flow, job, loop, uses, value, wait
 from tests.support.postgres import sql
 from tests.support.rig import LEASE
 
@@ -93,3 +93,19 @@ async def test_a_child_and_its_parent_lead_to_each_other_and_a_workflow_shows_wh
     page = await read("/workflows/child")
     said = ("&lt;b&gt;Pays", "@daily in UTC", "webhook paid", "2 runs at a time", "of 1Gi", "journal is kept for 30d")
     assert [words for words in said if words not in page] == []
+
+
+async def test_a_group_is_folded_until_it_is_picked_and_can_be_shown_at_every_event(rig, read):
+    await rig.define("release", flow(job("build"), loop("each", job("push"), count=1), output="released"))
+    await rig.define("outer", spec := flow(uses("deploy", "release", retry={"maxAttempts": 2, "delay": 0})))
+    assert "Body of deploy.each" in await read("/workflows/outer")
+    run = await rig.begin(spec, tenant=SHOP)
+    await run.work_off("deploy.build")
+    assert "Group deploy" not in await read(f"/runs/{run.uid}")
+    page = await read(f"/runs/{run.uid}?task=deploy")
+    assert ("Group deploy, try 2" in page, "released" in page) == (True, True)
+    assert "Group deploy, try 1" in (page := await read(f"/runs/{run.uid}?task=deploy.build"))
+    assert "it broke" in page
+    for event in await run.journal():
+        task = event["task"] or "deploy[2].each[0].push"
+        assert f"Event {event['seq']} of" in await read(f"/runs/{run.uid}?at={event['seq']}&task={task}")

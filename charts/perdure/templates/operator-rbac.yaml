@@ -31,6 +31,25 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:
 subjects:
   - {kind: ServiceAccount, name: perdure, namespace: {{ .Release.Namespace | quote }}}
 ---
+# ClusterWorkflows belong to no namespace, so a confined installation needs this too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: perdure-cluster-workflows
+  labels: {{- include "perdure.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [perdure.dev], resources: [clusterworkflows], verbs: [get, list, watch]}
+  - {apiGroups: [perdure.dev], resources: [clusterworkflows/status], verbs: [update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: perdure-cluster-workflows
+  labels: {{- include "perdure.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: perdure-cluster-workflows}
+subjects:
+  - {kind: ServiceAccount, name: perdure, namespace: {{ .Release.Namespace | quote }}}
+---
 # The Pod of `helm test` registers as a worker, from a namespace that a confined installation does not serve.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -37,6 +37,19 @@ metadata:
     {{- include "perdure.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [perdure.dev], resources: [workflows, runs, scenarios, workerpools], verbs: [get, list, watch]}
+  # Only with a ClusterRoleBinding.
+  - {apiGroups: [perdure.dev], resources: [clusterworkflows], verbs: [get, list, watch]}
+---
+# Not part of `edit`: whoever changes a ClusterWorkflow runs code in every namespace that uses it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: perdure-edit-cluster-workflows
+  labels: {{- include "perdure.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [perdure.dev]
+    resources: [clusterworkflows]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -20,7 +20,7 @@ from perdure.local import checks
 from perdure.local.cluster import LocalCluster
 from perdure.local.references import References
 from perdure.primitives.problems import InvalidError, Problem
-from perdure.spec import manifests
+from perdure.spec import linking, manifests
 from perdure.spec.manifests import Manifests
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.store import runs
@@ -52,7 +52,8 @@ class LocalCatalog(LocalCluster):
     async def workflow(self, tenant: Tenant, name: str, like: str | None = None) -> WorkflowSpec:
         uid = like or await self._latest_of(tenant, name)
         if not (origin := await self._local.origin_of(uid)).files:
-            return WorkflowSpec.model_validate((await self._local.first_event(uid)).definition)
+            own_copy = WorkflowSpec.model_validate((await self._local.first_event(uid)).definition)
+            return await linking.link(own_copy, linking.among({}))
         (found := await self._load(origin)).check()
         if name not in found.workflows:
             files = " or ".join(map(str, origin.files))
@@ -65,10 +66,12 @@ class LocalCatalog(LocalCluster):
         origin = await local.origin_of(like or await self._latest_of(tenant, spec.workflow or ""))
         if spec.resume and spec.resume.latest and not origin.files:
             raise InvalidError([Problem((), "the run was read from standard input, so there is no latest to take.")])
+        found = await self._load(origin)
         if spec.resume:
             new_run = await local.new_resumed_run(tenant.name, spec.resume, spec.params, latest)
         else:
-            compiled = compile_workflow(spec.workflow_spec or await self.workflow(tenant, spec.workflow or "", like))
+            inline = spec.workflow_spec and await linking.link(spec.workflow_spec, linking.among(found.library))
+            compiled = compile_workflow(inline or await self.workflow(tenant, spec.workflow or "", like))
             new_run = NewRun(
                 spec.workflow,
                 compiled,
@@ -77,7 +80,7 @@ class LocalCatalog(LocalCluster):
                 origin_key=key and tenant.request_key(key),
                 labels=request.labels,
             )
-        checks.check_run(found := await self._load(origin), new_run.compiled.plan)
+        checks.check_run(found, new_run.compiled.plan)
         name = request.name or manifests.fresh_name(spec.workflow or "run")
         uid, _ = await local.begin(tenant.name, name, new_run, origin, may_exist=False)
         self._driving.add(task := asyncio.create_task(self._drive(uid, origin, References.among(found))))

@@ -27,6 +27,7 @@ description says.
 | Kind | `spec` | `status` |
 |---|---|---|
 | Workflow | [WorkflowSpec](#workflowspec) | [WorkflowStatus](#workflowstatus) |
+| ClusterWorkflow | [WorkflowSpec](#workflowspec) | [WorkflowStatus](#workflowstatus) |
 | Run | [RunSpec](#runspec) | [RunStatus](#runstatus) |
 | Scenario | [ScenarioSpec](#scenariospec) | [ScenarioStatus](#scenariostatus) |
 | WorkerPool | [WorkerPoolSpec](#workerpoolspec) | [WorkerPoolStatus](#workerpoolstatus) |
@@ -38,7 +39,7 @@ _EVENTS: Final = """# Events
 
 An `error` is text in the events of a run or an iteration. In `TASK_FAILED` and `TASK_DEAD_LETTERED` it is
 `{reason, message, stack, exitCode, retryAfter}`. A `payload` is `{input, env, image, action}`, where `action` holds the
-evaluated fields of the step's kind. The events of an iteration have its loop as their `task`.
+evaluated fields of the step's kind. The events of an iteration have its loop or group as their `task`.
 """
 _GLOSSARY: Final = """# Glossary
 

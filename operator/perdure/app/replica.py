@@ -42,7 +42,7 @@ from perdure.kube.reconcilers.run_cleaner import RunCleaner
 from perdure.kube.reconcilers.run_status import RunStatusWriter
 from perdure.kube.reconcilers.runs import RunReconciler
 from perdure.kube.reconcilers.scenarios import ScenarioReconciler
-from perdure.kube.reconcilers.watches import Watch
+from perdure.kube.reconcilers.watches import watches_of
 from perdure.kube.reconcilers.work_queues import WorkQueues
 from perdure.kube.reconcilers.workflows import WorkflowReconciler
 from perdure.spec.fields.pod import Pod
@@ -86,7 +86,7 @@ class Replica:
         dispatcher = Dispatcher(engine, launcher, Caps(settings.max_pods, settings.max_pods_per_namespace))
         pods = PodReconciler(cluster, engine, self.lease_monitor, launcher, self._recorder, dispatcher.wake)
         queues = WorkQueues(engine, workflows, runs, scenarios, pools, pods, RunCleaner(cluster, engine, lifetimes))
-        watches = [Watch(cluster, engine.metrics, each, queues.handlers) for each in settings.namespaces or (None,)]
+        watches = watches_of(cluster, engine.metrics, settings.namespaces, queues.handlers)
         self._resync = Resync(cluster, engine, runs, queues, watches)
         final_statuses = StatusPublisher(engine, workspaces, run_status, scenarios, of_ended_runs=True)
         after_a_commit = [

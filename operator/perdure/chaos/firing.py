@@ -31,7 +31,7 @@ def on_reach(
         is_new = (
             attempt not in before
             and len(before) != fault.limit
-            and fault.aims_at(task.step, state.step_of(task).kind)
+            and fault.aims_at(names.step_path(task.name), state.step_of(task).kind)
             and fault.covers(attempt or 1)
             and names.fraction_of(f"{chaos.seed}/{position}/{task.name}/{attempt or 1}") < fault.probability
         )

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from perdure.cli import terminal
 from perdure.core import glossary
-from perdure.core.model.names import enclosing
+from perdure.core.model.names import FIRST_TRY, enclosing, iteration_name, scope_of
 from perdure.core.model.statuses import FINISHED, TaskStatus
 from perdure.core.views import RunView, TaskState, TaskSummary
 
@@ -70,7 +70,7 @@ def tree(header: Sequence[str], tasks: Sequence[TaskSummary], about: Callable[[T
     scopes: defaultdict[str, list[TaskSummary]] = defaultdict(list)
     iterations: defaultdict[str, dict[int, bool]] = defaultdict(dict)
     for task in tasks:
-        scopes[task.name.rpartition(".")[0]].append(task)
+        scopes[scope_of(task.name)].append(task)
         for loop, index in enclosing(task.name):
             iterations[loop][index] = iterations[loop].get(index, False) or task.status not in _UNEVENTFUL
 
@@ -80,13 +80,18 @@ def tree(header: Sequence[str], tasks: Sequence[TaskSummary], about: Callable[[T
             yield from of_loop(task.name, below)
 
     def of_loop(loop: str, indent: str) -> Iterator[list[str | Text]]:
-        every = iterations[loop]
+        if [*(every := iterations[loop])] == [FIRST_TRY]:
+            yield from of_scope(iteration_name(loop, FIRST_TRY), indent)
+            return
         chosen = (index for index, is_eventful in every.items() if is_eventful or len(every) <= _FEW_ITERATIONS)
         shown = list(itertools.islice(chosen, _MAX_ITERATIONS))
         folded = [f"… {rest:,} {'more ' * bool(shown)}iterations"] if (rest := len(every) - len(shown)) else []
         for entry, branch, below in _branches([*shown, *folded], indent, is_root=False):
-            yield [f"{branch}[{entry}]" if isinstance(entry, int) else Text(f"{branch}{entry}", "dim")]
-            yield from of_scope(f"{loop}[{entry}]", below)
+            if isinstance(entry, int):
+                yield [branch + ("first try" if entry == FIRST_TRY else f"[{entry}]")]
+                yield from of_scope(iteration_name(loop, entry), below)
+            else:
+                yield [Text(f"{branch}{entry}", "dim")]
 
     table(header, list(of_scope("", "")))
 

@@ -8,6 +8,7 @@ from perdure.cli.errors import BadInputError
 from perdure.core.model.plan import Plan
 from perdure.primitives.problems import InvalidError, suggest
 from perdure.spec import manifests
+from perdure.spec.kinds.uses import Reference
 from perdure.spec.manifests import Manifests
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.workflow import WorkflowSpec
@@ -23,8 +24,8 @@ class Request:
     namespace: str
 
 
-async def load(files: list[Path]) -> Manifests:
-    found = await manifests.load(files, to_run=True)
+async def load(files: list[Path], *, may_use_others: bool = False) -> Manifests:
+    found = await manifests.load(files, to_run=True, may_use_others=may_use_others)
     for finding in found.findings:
         terminal.note(str(finding))
     if not found.are_valid:
@@ -66,6 +67,7 @@ def check_references(found: Manifests, plan: Plan) -> None:
 def _only_workflow(found: Manifests) -> str:
     if not found.workflows:
         raise BadInputError("there is no Workflow or Run in the files")
-    if len(found.workflows) > 1:
+    used = {each for spec in found.workflows.values() for each in spec.used}
+    if len(outermost := [name for name in found.workflows if Reference(name) not in used]) > 1:
         raise BadInputError(f"there are several Workflows. Pick one with --workflow: {', '.join(found.workflows)}")
-    return next(iter(found.workflows))
+    return outermost[0]

@@ -13,6 +13,7 @@ TERMS: Final = {
     "step": "One part of a workflow, such as a script, a request, a wait or a loop.",
     "task": "One step of one run, in one iteration, such as `each[3].charge`.",
     "iteration": "One pass through the body of a loop, counted from 0.",
+    "group": "The tasks that a `uses` step inlines from another Workflow, such as `deploy.build`.",
     "attempt": "One try at a task. Each has a worker, a lease and a log of its own.",
     "worker": "What makes an attempt: a Pod, a slot of a pool, or on a laptop a process.",
     "pool": "Long-lived workers that take on one task after another, so that no step waits for a Pod.",

@@ -69,7 +69,9 @@ class TaskFacts(Record):
             return f'signal "{self.signal}" came from {self.actor}' if self.signal else f"decided by {self.actor}"
         if self.is_cached:
             return "taken from the cache"
-        if progress := self.progress:
+        if (progress := self.progress) and progress.is_group:
+            return f"try {progress.begun} of {progress.size}" if progress.begun > 1 else None
+        if progress:
             failed = f", {progress.failed} failed" if progress.failed else ""
             return f"{progress.begun - progress.open} of {progress.size} iterations{failed}"
         return None
@@ -126,7 +128,7 @@ class RunFacts(Record):
             return self.error
         if task.status is TaskStatus.WAITING:
             return f'task "{task.name}" {task.message()}'
-        is_held_up = task.status is TaskStatus.READY and task.holdup
+        is_held_up = task.status is not TaskStatus.RETRYING and task.holdup
         return f'task "{task.name}" {"cannot start yet" if is_held_up else "is being retried after"}: {task.message()}'
 
     def _interruption(self) -> str:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from perdure.core.model.chaos import FaultType, Point
 from perdure.core.model.params import Parameter
+from perdure.core.model.plan import Plan
 from perdure.core.model.records import Cause, Reason, Record, Time, Verb
 from perdure.core.model.statuses import FINISHED, LetterStatus, RunPhase, ScenarioPhase, Stage, TaskStatus, WorkerStatus
 from perdure.primitives.values import Json
@@ -59,6 +60,15 @@ class RunDetail(RunView):
     labels: dict[str, str]
 
 
+class LoopState(Record):
+    size: int
+    begun: int
+    done: int
+    failed: int
+    is_group: bool = False
+    """Whether it is a `uses` step, whose iterations are its tries."""
+
+
 class TaskSummary(Record):
     name: str
     position: int
@@ -70,6 +80,7 @@ class TaskSummary(Record):
     error: str | None
     started_at: Time | None
     finished_at: Time | None
+    loop: LoopState | None = None
 
 
 class TaskView(TaskSummary):
@@ -96,13 +107,6 @@ class DescribedEvent(Record):
     sentence: str
     data: dict[str, Json] | None
     """Null when it is large. The journal has it."""
-
-
-class LoopState(Record):
-    size: int
-    begun: int
-    done: int
-    failed: int
 
 
 class TaskState(Record):
@@ -262,6 +266,8 @@ class WorkflowView(Record):
     name: str
     params: dict[str, Parameter]
     definition: dict[str, Json]
+    plan: Plan
+    """What a run would follow, with all that it uses inlined."""
     next_tick: Time | None
 
 

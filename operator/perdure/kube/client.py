@@ -44,17 +44,20 @@ MANAGED: Final = {"app.kubernetes.io/managed-by": "perdure"}
 class Resource:
     api_version: str
     plural: str
+    is_namespaced: bool = True
 
     def path(self, namespace: str | None = None, *rest: str) -> str:
         root = f"/{'apis' if '/' in self.api_version else 'api'}/{self.api_version}"
-        return "/".join([root, *(("namespaces", namespace) if namespace else ()), self.plural, *rest])
+        within = ("namespaces", namespace) if namespace and self.is_namespaced else ()
+        return "/".join([root, *within, self.plural, *rest])
 
     def path_of(self, body: Object, *rest: str) -> str:
-        return self.path(body["metadata"]["namespace"], body["metadata"]["name"], *rest)
+        return self.path(body["metadata"].get("namespace"), body["metadata"]["name"], *rest)
 
 
 RUNS: Final = Resource(API_VERSION, "runs")
 WORKFLOWS: Final = Resource(API_VERSION, "workflows")
+CLUSTER_WORKFLOWS: Final = Resource(API_VERSION, "clusterworkflows", is_namespaced=False)
 SCENARIOS: Final = Resource(API_VERSION, "scenarios")
 POOLS: Final = Resource(API_VERSION, "workerpools")
 DEPLOYMENTS: Final = Resource("apps/v1", "deployments")

@@ -28,6 +28,7 @@ _OUTPUT_BYTES: Final = 4096
 MESSAGE_BYTES: Final = 1000
 _TASK_MESSAGE_BYTES: Final = 170
 _PROBLEMS_BYTES: Final = 6000
+_IDENTITY: Final = ("namespace", "name", "uid", "resourceVersion")
 
 
 def of_run(run: RunView, tasks: Sequence[TaskState], output: Json) -> RunStatus:
@@ -114,7 +115,7 @@ async def write(
         each["lastTransitionTime"] = since.get((each["type"], each["status"])) or format_stamp(datetime.now(UTC))
     if new == old:
         return True
-    metadata = {key: body["metadata"][key] for key in ("namespace", "name", "uid", "resourceVersion")}
+    metadata = {key: each for key, each in body["metadata"].items() if key in _IDENTITY}
     update = {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata, "status": new}
     return await cluster.change("PUT", resource.path_of(body, "status"), update) is not None
 

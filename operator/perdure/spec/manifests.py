@@ -5,14 +5,15 @@ import pathlib
 import secrets
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from perdure.primitives import limits
 from perdure.primitives.identifiers import RANDOM_CHARACTERS, suffixed
 from perdure.primitives.problems import InvalidError, Problem, errors
 from perdure.primitives.values import Json, Path
-from perdure.spec import yaml_reader
+from perdure.spec import linking, yaml_reader
+from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import ScenarioSpec
@@ -22,6 +23,7 @@ from perdure.spec.validation.resources import (
     Checked,
     check_arguments,
     check_fit,
+    validate_cluster_workflow,
     validate_pool,
     validate_run,
     validate_scenario,
@@ -31,6 +33,7 @@ from perdure.spec.validation.workflows import check_references
 from perdure.spec.yaml_reader import Document, UnreadableError
 
 _S = TypeVar("_S")
+_Holder = TypeVar("_Holder", RunSpec, ScenarioSpec)
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -65,14 +68,17 @@ class _Resource:
 
 @dataclass
 class Manifests:
-    """What a set of files holds. Only resources without errors are listed."""
+    """What a set of files holds. Only resources without errors are listed, each linked to what it uses."""
 
     workflows: dict[str, WorkflowSpec] = field(default_factory=dict)
+    cluster_workflows: dict[str, WorkflowSpec] = field(default_factory=dict)
     runs: dict[str, RunSpec] = field(default_factory=dict)
     scenarios: dict[str, ScenarioSpec] = field(default_factory=dict)
     pools: dict[str, WorkerPoolSpec] = field(default_factory=dict)
     others: list[dict[str, Json]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    library: dict[Reference, WorkflowSpec | None] = field(default_factory=dict)
+    """Workflows of both kinds, as `linking.among` takes them."""
 
     @property
     def are_valid(self) -> bool:
@@ -83,8 +89,11 @@ class Manifests:
             raise InvalidError(Problem((), str(finding)) for finding in self.findings if not finding.is_warning)
 
 
-async def load(files: Sequence[pathlib.Path], *, to_run: bool = False) -> Manifests:
-    """Read and validate. Whoever is to run them finds objects by name alone, and may yet supply a Run's parameters."""
+async def load(files: Sequence[pathlib.Path], *, to_run: bool = False, may_use_others: bool = False) -> Manifests:
+    """Read and validate. Whoever is to run them finds objects by name alone, and may yet supply a Run's parameters.
+
+    With `may_use_others`, a Workflow that is used may be in a cluster instead, and its absence is only a warning.
+    """
     manifests = Manifests()
     ours: dict[tuple[str, str], _Resource] = {}
     found = [each for file in dict.fromkeys(_expand(files)) for each in _read(file, manifests.findings)]
@@ -102,16 +111,51 @@ async def load(files: Sequence[pathlib.Path], *, to_run: bool = False) -> Manife
     for name, workflow in manifests.workflows.items():
         problems = list(check_references(workflow, manifests.workflows, manifests.pools))
         manifests.findings += (ours["Workflow", name].finding(problem.under("spec", "steps")) for problem in problems)
+    await _link(manifests, ours, may_use_others=may_use_others)
     for name, run in () if to_run else manifests.runs.items():
         if definition := run.workflow_spec or manifests.workflows.get(run.workflow or ""):
             problems = check_arguments(definition, run.params)
             manifests.findings += (ours["Run", name].finding(problem.under("spec")) for problem in problems)
     for name, scenario in manifests.scenarios.items():
-        if definition := scenario.workflow_spec or manifests.workflows.get(scenario.workflow or ""):
+        definition = scenario.workflow_spec or manifests.workflows.get(scenario.workflow or "")
+        if definition and linking.is_linked(definition):
             problems = check_fit(scenario, definition, manifests.pools)
             manifests.findings += (ours["Scenario", name].finding(problem.under("spec")) for problem in problems)
     manifests.findings = sorted(set(manifests.findings))
     return manifests
+
+
+async def _link(manifests: Manifests, ours: dict[tuple[str, str], _Resource], *, may_use_others: bool) -> None:
+    definitions = {"Workflow": manifests.workflows, "ClusterWorkflow": manifests.cluster_workflows}
+    for kind, name in (key for key in ours if key[0] in definitions):
+        manifests.library[Reference(name, kind == "ClusterWorkflow")] = definitions[kind].get(name)
+
+    async def linked(spec: WorkflowSpec, resource: _Resource, own: Reference | None) -> WorkflowSpec | None:
+        try:
+            return await linking.link(spec, linking.among(manifests.library), own)
+        except InvalidError as error:
+            is_warning = isinstance(error, linking.IncompleteError) and may_use_others
+            where = ("spec",) if own else ("spec", "workflowSpec")
+            problems = (replace(problem, is_warning=is_warning).under(*where) for problem in error.problems)
+            manifests.findings += map(resource.finding, problems)
+            return spec if is_warning else None
+
+    async def link_inline(kind: str, holders: dict[str, _Holder]) -> None:
+        for name in [*holders]:
+            if (holder := holders[name]).workflow_spec is None:
+                continue
+            if found := await linked(holder.workflow_spec, ours[kind, name], None):
+                holders[name] = holder.model_copy(update={"workflow_spec": found})
+            else:
+                del holders[name]
+
+    for own, spec in manifests.library.items():
+        if found := spec and await linked(spec, ours[own.kind, own.name], own):
+            definitions[own.kind][own.name] = found
+        else:
+            definitions[own.kind].pop(own.name, None)
+    await link_inline("Run", manifests.runs)
+    await link_inline("Scenario", manifests.scenarios)
 
 
 def fresh_name(stem: str) -> str:
@@ -188,6 +232,8 @@ async def _admit(resource: _Resource, manifests: Manifests) -> list[Problem]:
     match resource.body.get("kind"):
         case "Workflow":
             return keep(await validate_workflow(raw), manifests.workflows)
+        case "ClusterWorkflow":
+            return keep(await validate_cluster_workflow(raw), manifests.cluster_workflows)
         case "Run":
             return keep(await validate_run(raw), manifests.runs)
         case "Scenario":

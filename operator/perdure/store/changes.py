@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from perdure.core.model import events as e
 from perdure.core.model.entries import Entry
-from perdure.core.model.names import launch_name
+from perdure.core.model.names import FIRST_TRY, launch_name
 from perdure.core.model.projection import Effect, Iteration, Projection, Run, Task
 from perdure.core.model.records import Limit
 from perdure.store.database import Session, adapter
@@ -68,6 +68,7 @@ class _Change(TypedDict):
     signals: dict[str, int]
     effects: list[Effect]
     dead_letters: list[dict[str, str | int]]
+    retried_groups: list[str]
     launches: list[dict[str, str | datetime | None]]
     leases: list[Grant]
     tickets: list[_Claimant]
@@ -92,6 +93,13 @@ def pack(commit: Commit) -> Packed:
             for entry in commit.entries
             if type(event := entry.event) is e.TaskDeadLettered
         ],
+        retried_groups=[
+            event.task
+            for entry in commit.entries
+            if type(event := entry.event) is e.IterationStarted
+            and state.tasks[event.task].is_a_started_group
+            and event.index != FIRST_TRY
+        ],
         launches=[
             {"name": launch_name(state.run, task), "task": task.name, "ready_at": task.ready_at}
             for task in tasks
@@ -110,6 +118,7 @@ def pack(commit: Commit) -> Packed:
         "signals": state.signals,
         "effects": state.effects,
         "dead_letters": change["dead_letters"],
+        "old_dead_letters": change["retried_groups"],
         "launches": any(task.launch and not task.pool for task in tasks),
         "tickets": change["tickets"],
         "children": change["children"],
@@ -131,7 +140,7 @@ def _claimants(state: Projection) -> Iterator[_Claimant]:
                 task=task.name,
                 launch=task.launch,
                 concurrency=limit,
-                is_wanted=task.is_at_work,
+                is_wanted=task.wants_its_slot,
                 is_held=task.lacks_a_slot,
             )
 

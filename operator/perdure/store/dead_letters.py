@@ -6,7 +6,7 @@ from typing import Final
 from psycopg.rows import DictRow
 
 from perdure.core.model import events as e
-from perdure.core.model.names import Span, enclosing, iteration_name
+from perdure.core.model.names import FIRST_TRY, Span, enclosing, iteration_name, task_name
 from perdure.core.model.statuses import LetterStatus
 from perdure.core.views import DeadLetterView, LateReport, Page, Setback
 from perdure.store import database, journal
@@ -77,10 +77,10 @@ async def fate_shared_with(db: Session, uid: str, task: str) -> Span:
     """
     for loop, index in enclosing(task):
         [row] = await db.execute("dead_letters.surroundings", uid=uid, loop=loop, index=index)
-        if not row["loop_succeeded"]:
+        if not row["loop_succeeded"] and index != FIRST_TRY:
             return _starting_with(f"{loop}[")
         if not row["iteration_succeeded"]:
-            return _starting_with(f"{iteration_name(loop, index)}.")
+            return _starting_with(task_name(iteration_name(loop, index), ""))
     return Span(task, f"{task}!")
 
 

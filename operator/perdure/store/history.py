@@ -40,15 +40,18 @@ async def tasks_now(db: Session, uid: str, scope: str) -> list[TaskState]:
 
 def with_message(row: DictRow) -> DictRow:
     """For a row of `task_facts`."""
-    return row | {"message": TaskFacts.model_validate(row).message()}
+    return row | {"message": TaskFacts.model_validate(row).message(), "loop": _loop_state(row)}
 
 
 def task_state(row: DictRow) -> TaskState:
+    return TaskState.model_validate(row | {"loop": _loop_state(row)})
+
+
+def _loop_state(row: DictRow) -> LoopState | None:
     if not row["progress"]:
-        return TaskState.model_validate(row)
+        return None
     cursor = Progress.model_validate(row["progress"])
-    loop = LoopState(size=cursor.size, begun=cursor.begun, done=cursor.begun - cursor.open, failed=cursor.failed)
-    return TaskState.model_validate(row | {"loop": loop})
+    return LoopState(**cursor.model_dump(by_alias=False), done=cursor.begun - cursor.open)
 
 
 async def tasks_then(db: Session, uid: str, scope: str, seq: int) -> list[TaskState]:
@@ -87,7 +90,13 @@ def _task_then(row: DictRow, counts: DictRow | None) -> TaskState:
     task = {"name": row["name"], "status": status, "attempts": row["attempts"], "inherited": is_inherited}
     if is_inherited or not (counts and counts["is_started"]):
         return task_state(task | {"progress": row["progress"] if is_inherited else None})
-    return TaskState.model_validate(task | {"loop": counts | {"size": row["progress"]["size"]}})
+    cursor = Progress.model_validate(row["progress"])
+    # A resumed group does not begin with its first try.
+    passed = cursor.size - cursor.max_failures - 1 if cursor.is_group else 0
+    moved = {name: counts[name] + passed for name in ("begun", "done")}
+    return TaskState.model_validate(
+        task | {"loop": counts | moved | {"size": cursor.size, "is_group": cursor.is_group}}
+    )
 
 
 def _described(row: DictRow) -> DescribedEvent:

@@ -43,3 +43,8 @@ async def effect(db: Session, uid: str, lineage: Sequence[str], task: str, key: 
 async def ended_wait(db: Session, runs: Sequence[str], signal: str) -> str | None:
     """A task of these runs that has waited for the signal, and has succeeded with or without it."""
     return await db.value(str, "projections.ended_wait", runs=list(runs), signal=signal)
+
+
+async def task_with_an_effect(db: Session, runs: Sequence[str], prefix: str, paths: Sequence[str]) -> str | None:
+    """One whose name begins with `prefix`, and whose step is at one of `paths`."""
+    return await db.value(str, "projections.task_with_an_effect", runs=list(runs), prefix=prefix, paths=list(paths))

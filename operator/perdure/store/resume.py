@@ -45,6 +45,10 @@ async def earlier_iteration(
     return Earlier(adapter(Iteration).validate_python(rows[0]), *_run_facts(rows[0])) if rows else None
 
 
+async def last_try(db: Session, lineage: Sequence[str], group: str) -> int | None:
+    return await db.value(int, "resume.last_try", lineage=list(lineage), group=group)
+
+
 async def earlier_signal(db: Session, lineage: Sequence[str], name: str) -> SignalReceived | None:
     rows = await db.execute("resume.earlier_signal", lineage=list(lineage), name=name)
     return await journal.event_at(db, rows[0]["run"], rows[0]["seq"], SignalReceived) if rows else None

@@ -157,7 +157,7 @@ async def tasks(db: Session, uid: str, *, after: int, limit: int) -> Page[TaskVi
     items, assembled = [], 0
     for row in rows:
         result, is_too_large = (row["result"] or {}).get("output"), False
-        if row["progress"] and row["status"] == TaskStatus.SUCCEEDED:
+        if row["progress"] and not row["progress"].get("isGroup") and row["status"] == TaskStatus.SUCCEEDED:
             result, size = await journal.loop_output(db, row["source"] or uid, row["name"]) or (None, 0)
             assembled, is_too_large = assembled + size, result is None
         items.append(

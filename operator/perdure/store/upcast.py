@@ -16,7 +16,12 @@ from perdure.spec.resources.workflow import WorkflowSpec
 
 _RETRY: Final = {"maxAttempts": 4, "delay": 1, "factor": 2, "maxDelay": 300, "jitter": 0, "maxLosses": 5, "failOn": []}
 _POD: Final = {"startTimeout": 300}
-_WORKFLOW: Final = {"finallyTimeout": 3600, "defaults": {"retry": _RETRY, "pod": _POD}, "retention": {"allRuns": False}}
+_WORKFLOW: Final = {
+    "failFast": True,
+    "finallyTimeout": 3600,
+    "defaults": {"retry": _RETRY, "pod": _POD},
+    "retention": {"allRuns": False},
+}
 _STEP: Final = {"join": "all", "if": True, "continueOnFailure": False}
 # Each of these applies where a workflow or a step has the field at all.
 _PARTS_OF_A_WORKFLOW: Final = {

@@ -43,7 +43,7 @@ class Graph:
 
 
 class Graphs:
-    """Those of one Plan: its own, and one for the body of each loop."""
+    """Those of one Plan: its own, and one for the body of each loop or group."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan

@@ -13,7 +13,16 @@ from pydantic import BaseModel, Field
 
 from perdure.client import Api
 from perdure.core.model import events as e
-from perdure.core.model.names import enclosing, forward, is_undo, iteration_name, step_path, task_name
+from perdure.core.model.names import (
+    enclosing,
+    forward,
+    index_of_try,
+    is_undo,
+    iteration_name,
+    number_of_try,
+    step_path,
+    task_name,
+)
 from perdure.core.model.plan import Plan
 from perdure.core.views import (
     DescribedEvent,
@@ -45,8 +54,8 @@ _GRAPHS: Final[LRUCache[str, Graphs]] = LRUCache(32)
 
 
 class Choices(BaseModel):
-    task: str = Field("", pattern=r"^[-\w./\[\]]*$", max_length=512)
-    index: int | None = Field(None, ge=0, description="The iteration to show, when the task is a loop.")
+    task: str = Field("", pattern=r"^[-\w./\[\]]*$", max_length=1024)
+    index: int | None = Field(None, ge=0, description="The iteration to show, when the task is a loop, or the try.")
     attempt: int | None = Field(None, ge=1)
     at: int | None = Field(None, ge=1, description="The event to which the run is replayed.")
     before: int | None = Field(None, ge=2, description="Where the journal's page ends.")
@@ -63,6 +72,7 @@ class Scope:
     state: RunSnapshot
     loop: TaskState | None = None
     index: int = 0
+    """For a group, the number of the try."""
 
     @property
     def has_its_tasks(self) -> bool:
@@ -166,8 +176,12 @@ async def _scopes(api: Api, here: str, graphs: Graphs, choices: Choices, at: int
         task = next((each for each in scopes[-1].state.tasks if each.name == name), None)
         if not (task and task.loop and task.loop.begun):
             break
-        index = min(task.loop.begun - 1, task.loop.begun if wanted is None else wanted)
-        scope = iteration_name(name, index)
+        if task.loop.is_group:
+            index = min(task.loop.begun, number_of_try(wanted or task.loop.begun))
+            scope = iteration_name(name, index_of_try(index))
+        else:
+            index = min(task.loop.begun - 1, task.loop.begun if wanted is None else max(wanted, 0))
+            scope = iteration_name(name, index)
         state = await api.get(RunSnapshot, f"{here}/state", at=at, scope=scope)
         scopes.append(Scope(scope, graphs.of(step_path(name)), graphs.of_undos(step_path(name)), state, task, index))
     return scopes

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from fastapi import APIRouter, Response
 from starlette.exceptions import HTTPException
 
-from perdure.compiler import compile_workflow
 from perdure.core.model import params
 from perdure.core.model.params import Parameter
 from perdure.core.views import Page, RunView, WorkflowBrief, WorkflowView
@@ -75,7 +74,7 @@ async def _show(
         422 if errors else 200,
         workflow=workflow,
         spec=spec,
-        graphs=dict(Graphs(compile_workflow(spec).plan).all()),
+        graphs=dict(Graphs(workflow.plan).all()),
         history=await _history(page_request, workflow.name),
         typed=typed,
         errors=errors,

@@ -40,19 +40,27 @@ async def play(run, rigs, chance, fails):
     raise AssertionError("the run does not end")
 
 
+async def begin(rig, spec, library):
+    for name, used in library.items():
+        await rig.define(name, used)
+    return await rig.begin(spec)
+
+
 def unlucky(seed, task, odds):
     return zlib.crc32(f"{seed}/{task}".encode()) % odds == 0
 
 
 @settings(max_examples=120)
 @given(workflows(), SEEDS)
-async def test_the_engine_agrees_with_the_interpreter(rig, replica, spec, seed):
+async def test_the_engine_agrees_with_the_interpreter(rig, replica, generated, seed):
+    spec, library = generated
+
     def fails(task):
         return unlucky(seed, task, 6)
 
-    run = await rig.begin(spec | {"finallyTimeout": "9d"})
+    run = await begin(rig, spec | {"finallyTimeout": "9d"}, library)
     await play(run, [rig, replica], random.Random(seed), fails)
-    phase, output, statuses = interpret(spec, fails)
+    phase, output, statuses = interpret(spec, library, fails)
     detail = await run.detail()
     assert (detail.phase, detail.output) == (phase, output), detail.error
     assert statuses.items() <= (await run.statuses()).items()
@@ -60,19 +68,20 @@ async def test_the_engine_agrees_with_the_interpreter(rig, replica, spec, seed):
 
 @settings(max_examples=50)
 @given(workflows(tolerant=False), SEEDS)
-async def test_resuming_after_each_failure_ends_as_if_there_had_been_none(rig, replica, spec, seed):
+async def test_resuming_after_each_failure_ends_as_if_there_had_been_none(rig, replica, generated, seed):
+    spec, library = generated
     tries, chance, spec = collections.Counter(), random.Random(seed), spec | {"finally": []}
 
     def fails(task):
         tries[task] += 1
         return tries[task] == 1 and unlucky(seed, task, 2)
 
-    run = await rig.begin(spec)
+    run = await begin(rig, spec, library)
     succeeded = await play(run, [rig, replica], chance, fails)
     while await run.phase() == "FAILED":
         run = await run.resume()
         succeeded += await play(run, [rig, replica], chance, fails)
-    _, output, statuses = interpret(spec, lambda _: False)
+    _, output, statuses = interpret(spec, library, lambda _: False)
     assert (await run.detail()).output == output
     assert len(set(succeeded)) == len(succeeded)
     assert {statuses[task] for task in succeeded} <= {"SUCCEEDED"}

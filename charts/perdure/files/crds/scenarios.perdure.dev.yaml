@@ -798,10 +798,11 @@ spec:
                             type: string
                         join:
                           type: string
-                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
                           enum:
                           - all
                           - any
+                          - always
                         if:
                           description: Skips the step, and all that need it, when false.
                           x-kubernetes-preserve-unknown-fields: true
@@ -1504,6 +1505,7 @@ spec:
                                     enum:
                                     - all
                                     - any
+                                    - always
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
                                   continueOnFailure:
@@ -2117,6 +2119,7 @@ spec:
                                               enum:
                                               - all
                                               - any
+                                              - always
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
                                             continueOnFailure:
@@ -2730,6 +2733,7 @@ spec:
                                                         enum:
                                                         - all
                                                         - any
+                                                        - always
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       continueOnFailure:
@@ -3343,6 +3347,7 @@ spec:
                                                                   enum:
                                                                   - all
                                                                   - any
+                                                                  - always
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 continueOnFailure:
@@ -3650,6 +3655,19 @@ spec:
                                                                     default:
                                                                       type: string
                                                                       maxLength: 63
+                                                                uses:
+                                                                  type: object
+                                                                  required:
+                                                                  - name
+                                                                  properties:
+                                                                    name:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    cluster:
+                                                                      type: boolean
+                                                                    params:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                 wait:
                                                                   type: object
                                                                   properties:
@@ -3681,6 +3699,9 @@ spec:
                                                                       minLength: 1
                                                                     ttl:
                                                                       x-kubernetes-preserve-unknown-fields: true
+                                                                parallelism:
+                                                                  type: integer
+                                                                  minimum: 1
                                                                 undo:
                                                                   type: object
                                                                   x-kubernetes-preserve-unknown-fields: true
@@ -3695,6 +3716,19 @@ spec:
                                                             minimum: 0
                                                             maximum: 100000
                                                           output:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                      uses:
+                                                        type: object
+                                                        required:
+                                                        - name
+                                                        properties:
+                                                          name:
+                                                            type: string
+                                                            maxLength: 253
+                                                          cluster:
+                                                            type: boolean
+                                                          params:
+                                                            type: object
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       wait:
                                                         type: object
@@ -3727,6 +3761,9 @@ spec:
                                                             minLength: 1
                                                           ttl:
                                                             x-kubernetes-preserve-unknown-fields: true
+                                                      parallelism:
+                                                        type: integer
+                                                        minimum: 1
                                                       undo:
                                                         type: object
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -3741,6 +3778,19 @@ spec:
                                                   minimum: 0
                                                   maximum: 100000
                                                 output:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                            uses:
+                                              type: object
+                                              required:
+                                              - name
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  maxLength: 253
+                                                cluster:
+                                                  type: boolean
+                                                params:
+                                                  type: object
                                                   x-kubernetes-preserve-unknown-fields: true
                                             wait:
                                               type: object
@@ -3773,6 +3823,9 @@ spec:
                                                   minLength: 1
                                                 ttl:
                                                   x-kubernetes-preserve-unknown-fields: true
+                                            parallelism:
+                                              type: integer
+                                              minimum: 1
                                             undo:
                                               type: object
                                               x-kubernetes-preserve-unknown-fields: true
@@ -3787,6 +3840,19 @@ spec:
                                         minimum: 0
                                         maximum: 100000
                                       output:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                  uses:
+                                    type: object
+                                    required:
+                                    - name
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                      cluster:
+                                        type: boolean
+                                      params:
+                                        type: object
                                         x-kubernetes-preserve-unknown-fields: true
                                   wait:
                                     type: object
@@ -3819,6 +3885,9 @@ spec:
                                         minLength: 1
                                       ttl:
                                         x-kubernetes-preserve-unknown-fields: true
+                                  parallelism:
+                                    type: integer
+                                    minimum: 1
                                   undo:
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
@@ -3837,6 +3906,23 @@ spec:
                               maximum: 100000
                             output:
                               description: The output of one iteration. By default that of the body's last step.
+                              x-kubernetes-preserve-unknown-fields: true
+                        uses:
+                          type: object
+                          description: Inlines the steps of another Workflow in this run, as a group, and has its output.
+                          required:
+                          - name
+                          properties:
+                            name:
+                              type: string
+                              description: The Workflow, in the Run's namespace. Never interpolated.
+                              maxLength: 253
+                            cluster:
+                              type: boolean
+                              description: Whether `name` is that of a ClusterWorkflow instead.
+                            params:
+                              type: object
+                              description: Values for its parameters, which may hold expressions.
                               x-kubernetes-preserve-unknown-fields: true
                         wait:
                           type: object
@@ -3880,6 +3966,10 @@ spec:
                             ttl:
                               description: How long an output is reused. By default while it is stored.
                               x-kubernetes-preserve-unknown-fields: true
+                        parallelism:
+                          type: integer
+                          description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
+                          minimum: 1
                         undo:
                           type: object
                           description: Reverses this step if the run fails, times out or is cancelled.
@@ -4977,10 +5067,11 @@ spec:
                             type: string
                         join:
                           type: string
-                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. Default: all.'
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
                           enum:
                           - all
                           - any
+                          - always
                         if:
                           description: Skips the step, and all that need it, when false.
                           x-kubernetes-preserve-unknown-fields: true
@@ -5683,6 +5774,7 @@ spec:
                                     enum:
                                     - all
                                     - any
+                                    - always
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
                                   continueOnFailure:
@@ -6296,6 +6388,7 @@ spec:
                                               enum:
                                               - all
                                               - any
+                                              - always
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
                                             continueOnFailure:
@@ -6909,6 +7002,7 @@ spec:
                                                         enum:
                                                         - all
                                                         - any
+                                                        - always
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       continueOnFailure:
@@ -7522,6 +7616,7 @@ spec:
                                                                   enum:
                                                                   - all
                                                                   - any
+                                                                  - always
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 continueOnFailure:
@@ -7829,6 +7924,19 @@ spec:
                                                                     default:
                                                                       type: string
                                                                       maxLength: 63
+                                                                uses:
+                                                                  type: object
+                                                                  required:
+                                                                  - name
+                                                                  properties:
+                                                                    name:
+                                                                      type: string
+                                                                      maxLength: 253
+                                                                    cluster:
+                                                                      type: boolean
+                                                                    params:
+                                                                      type: object
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                 wait:
                                                                   type: object
                                                                   properties:
@@ -7860,6 +7968,9 @@ spec:
                                                                       minLength: 1
                                                                     ttl:
                                                                       x-kubernetes-preserve-unknown-fields: true
+                                                                parallelism:
+                                                                  type: integer
+                                                                  minimum: 1
                                                                 undo:
                                                                   type: object
                                                                   x-kubernetes-preserve-unknown-fields: true
@@ -7874,6 +7985,19 @@ spec:
                                                             minimum: 0
                                                             maximum: 100000
                                                           output:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                      uses:
+                                                        type: object
+                                                        required:
+                                                        - name
+                                                        properties:
+                                                          name:
+                                                            type: string
+                                                            maxLength: 253
+                                                          cluster:
+                                                            type: boolean
+                                                          params:
+                                                            type: object
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       wait:
                                                         type: object
@@ -7906,6 +8030,9 @@ spec:
                                                             minLength: 1
                                                           ttl:
                                                             x-kubernetes-preserve-unknown-fields: true
+                                                      parallelism:
+                                                        type: integer
+                                                        minimum: 1
                                                       undo:
                                                         type: object
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -7920,6 +8047,19 @@ spec:
                                                   minimum: 0
                                                   maximum: 100000
                                                 output:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                            uses:
+                                              type: object
+                                              required:
+                                              - name
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  maxLength: 253
+                                                cluster:
+                                                  type: boolean
+                                                params:
+                                                  type: object
                                                   x-kubernetes-preserve-unknown-fields: true
                                             wait:
                                               type: object
@@ -7952,6 +8092,9 @@ spec:
                                                   minLength: 1
                                                 ttl:
                                                   x-kubernetes-preserve-unknown-fields: true
+                                            parallelism:
+                                              type: integer
+                                              minimum: 1
                                             undo:
                                               type: object
                                               x-kubernetes-preserve-unknown-fields: true
@@ -7966,6 +8109,19 @@ spec:
                                         minimum: 0
                                         maximum: 100000
                                       output:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                  uses:
+                                    type: object
+                                    required:
+                                    - name
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                      cluster:
+                                        type: boolean
+                                      params:
+                                        type: object
                                         x-kubernetes-preserve-unknown-fields: true
                                   wait:
                                     type: object
@@ -7998,6 +8154,9 @@ spec:
                                         minLength: 1
                                       ttl:
                                         x-kubernetes-preserve-unknown-fields: true
+                                  parallelism:
+                                    type: integer
+                                    minimum: 1
                                   undo:
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
@@ -8016,6 +8175,23 @@ spec:
                               maximum: 100000
                             output:
                               description: The output of one iteration. By default that of the body's last step.
+                              x-kubernetes-preserve-unknown-fields: true
+                        uses:
+                          type: object
+                          description: Inlines the steps of another Workflow in this run, as a group, and has its output.
+                          required:
+                          - name
+                          properties:
+                            name:
+                              type: string
+                              description: The Workflow, in the Run's namespace. Never interpolated.
+                              maxLength: 253
+                            cluster:
+                              type: boolean
+                              description: Whether `name` is that of a ClusterWorkflow instead.
+                            params:
+                              type: object
+                              description: Values for its parameters, which may hold expressions.
                               x-kubernetes-preserve-unknown-fields: true
                         wait:
                           type: object
@@ -8059,6 +8235,10 @@ spec:
                             ttl:
                               description: How long an output is reused. By default while it is stored.
                               x-kubernetes-preserve-unknown-fields: true
+                        parallelism:
+                          type: integer
+                          description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
+                          minimum: 1
                         undo:
                           type: object
                           description: Reverses this step if the run fails, times out or is cancelled.
@@ -8788,6 +8968,9 @@ spec:
                     type: integer
                     description: How many tasks may have or await a worker at once. With 1 they run depth first.
                     minimum: 1
+                  failFast:
+                    type: boolean
+                    description: With false, a dead task stops only the steps that need it. The run fails after the others.
                   timeout:
                     description: How long `steps` may take in all. None by default.
                     x-kubernetes-preserve-unknown-fields: true
@@ -8989,7 +9172,7 @@ spec:
                       - operator-kill
                     step:
                       type: string
-                      description: Only the tasks of this step, or as `charge/undo` of its undo. By default all that have a worker.
+                      description: Only the tasks of this step, such as `build`, `deploy.build` or `charge/undo`. By default all that have a worker.
                       maxLength: 128
                     task:
                       type: string

@@ -29,6 +29,7 @@ from perdure.api.access import (
 )
 from perdure.api.idempotency import IdempotencyKey
 from perdure.api.ports import Access, RunRequest
+from perdure.compiler import compile_workflow
 from perdure.core.decisions.scheduling import may_pause
 from perdure.core.model.events import RunCreated
 from perdure.core.model.params import bind
@@ -258,7 +259,10 @@ async def get_workflow(
 ) -> WorkflowView:
     definition = await backend.catalog.workflow(tenant, workflow)
     tick = await backend.catalog.next_tick(tenant, workflow) if definition.triggers else None
-    return WorkflowView(name=workflow, params=definition.parameters, definition=definition.written(), next_tick=tick)
+    compiled = compile_workflow(definition)
+    return WorkflowView(
+        name=workflow, params=compiled.plan.params, definition=compiled.definition, plan=compiled.plan, next_tick=tick
+    )
 
 
 @router.get("/workers")

@@ -109,7 +109,7 @@ class Request:
 async def chaos(request: Request, output: Format) -> None:
     seeds, trials = _seeds(request), list[Trial]()
     async with contextlib.AsyncExitStack() as stack:
-        found = await selection.load(request.files)
+        found = await selection.load(request.files, may_use_others=not request.target.is_local)
         scenarios = _chosen(found, request)
         planned = dict.fromkeys(scenarios, len(seeds or [None]))
         if request.junit:

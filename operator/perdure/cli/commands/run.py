@@ -23,8 +23,9 @@ from perdure.engine.runs.resume import name_of_resumed_run
 from perdure.local.references import References
 from perdure.primitives import identifiers
 from perdure.primitives.problems import InvalidError
-from perdure.spec import manifests
+from perdure.spec import linking, manifests
 from perdure.spec.kinds.step import Step
+from perdure.spec.kinds.uses import Reference
 from perdure.spec.manifests import Manifests
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.run import RunSpec
@@ -126,7 +127,8 @@ async def _resume(
 
     async def latest(_: Tenant, workflow: str) -> CompiledWorkflow:
         spec = given.workflows.get(workflow) or selection.definition(await selection.load(origin.files), workflow)
-        return compile_workflow(spec)
+        library = linking.among(found.library | given.library)
+        return compile_workflow(await linking.link(spec, library, Reference(workflow)))
 
     uid, is_new = await local.find(namespace, name), False
     if uid is None or (await api.run(uid)).resumes != old.uid:

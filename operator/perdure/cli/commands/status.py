@@ -49,7 +49,7 @@ async def status(target: Target, name: str, output: Format) -> None:
 
 
 def _undos(tasks: list[TaskSummary]) -> str:
-    counts = Counter(task.status for task in tasks if is_undo(task.name))
+    counts = Counter(task.status for task in tasks if is_undo(task.name) and not task.loop)
     words = {TaskStatus.SUCCEEDED: "done", TaskStatus.DEAD: "failed", TaskStatus.CANCELLED: "held back"}
     told = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if counts[status])
     return told + ". `perdure dead-letters list` shows what to retry" * (TaskStatus.DEAD in counts)

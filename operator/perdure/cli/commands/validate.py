@@ -11,9 +11,10 @@ from perdure.spec import manifests
 
 
 async def validate(files: list[Path], output: Format) -> None:
-    found = await manifests.load(files)
+    found = await manifests.load(files, may_use_others=True)
     kinds: dict[str, Sized] = {
         "Workflow": found.workflows,
+        "ClusterWorkflow": found.cluster_workflows,
         "Run": found.runs,
         "Scenario": found.scenarios,
         "WorkerPool": found.pools,

@@ -1,7 +1,7 @@
 """Who gets a slot under a `concurrency` limit, and who is turned away."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,9 +9,9 @@ from perdure.core.decisions.queries import Querying, evaluate, read_field
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
 from perdure.core.model.events import Event
-from perdure.core.model.names import step_path
-from perdure.core.model.projection import Task
-from perdure.core.model.records import Limit
+from perdure.core.model.names import span_id, step_path
+from perdure.core.model.projection import Run, Task
+from perdure.core.model.records import Limit, Parent
 from perdure.expressions.templates import ExpressionError
 from perdure.primitives import limits
 from perdure.primitives.conversions import read_key
@@ -93,19 +93,41 @@ def request_run_slot(state: RunState) -> Querying[Event | None]:
         key = read_field("concurrency", "key", fields, read_key) or run.workflow or run.name
     except ExpressionError as error:
         return e.RunFailing(error=str(error))
-    # It would wait for ever for a slot that a parent frees only after it. So children take turns within that slot.
-    holders, own_key = context.parent.holders if context.parent else {}, key
+    # Someone has asked for this very retry, and for nothing to be thrown away.
+    limit = Limit(key=key, limit=wanted.limit, policy="Queue" if context.resumes else wanted.policy)
+    return e.RunHeld(concurrency=_within(context.parent.holders if context.parent else {}, limit))
+
+
+def nested(state: RunState, task: Task, limit: Limit | None) -> Limit | None:
+    """What a task asks for, given the slots that are held around it."""
+    if limit is None:
+        return None
+    loops = (loop for loop, _ in state.around(task.scope))
+    return _within(holders(state.context.parent, state.run, loops, of_runs=limit.is_of_runs), limit)
+
+
+def holders(parent: Parent | None, run: Run, loops: Iterable[Task], *, of_runs: bool) -> dict[str, str]:
+    """The keys, of runs or of steps, that are held around a task in these loops. Each has an ID of its holder."""
+    found = dict(parent.holders if of_runs else parent.step_holders) if parent else {}
+    found |= {run.concurrency.key: run.uid} if run.concurrency and of_runs else {}
+    held = ((loop.name, loop.concurrency) for loop in loops if loop.concurrency and loop.is_looping)
+    return found | {limit.key: span_id(run.uid, name) for name, limit in held if limit.is_of_runs == of_runs}
+
+
+def _within(holders: Mapping[str, str], wanted: Limit) -> Limit:
+    """It would wait for ever for a slot that is freed only after it. So those inside take turns within that slot."""
+    key = wanted.key
     while key in holders:
         key = f"{key}/{holders[key][:8]}"
-    if key != own_key:
-        return e.RunHeld(concurrency=Limit(key=key, limit=1))
-    # Someone has asked for this very retry, and for nothing to be thrown away.
-    return e.RunHeld(
-        concurrency=Limit(key=key, limit=wanted.limit, policy="Queue" if context.resumes else wanted.policy)
-    )
+    return wanted if key == wanted.key else Limit(key=key, limit=1, is_of_runs=wanted.is_of_runs)
 
 
 def task_key(state: RunState, task: Task, field: str, fields: Mapping[str, Json]) -> str:
     """Of its `concurrency` or its `rateLimit`. `fields` are the step's evaluated templates."""
-    own = f"{state.run.workflow or state.run.name}/{step_path(task.name)}"
+    path = step_path(task.name)
+    # A step has one key, whoever inlines its Workflow.
+    if around := state.plan.group_around(path):
+        own = f"{around[1].workflow}/{path.removeprefix(f'{around[0]}.')}"
+    else:
+        own = f"{state.run.workflow or state.run.name}/{path}"
     return read_field(field, "key", fields.get(field, {}), read_key) or own

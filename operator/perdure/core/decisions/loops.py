@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from perdure.core.decisions import resume, undos
-from perdure.core.decisions.queries import Decision, emit, evaluate, find_iteration, is_true, read_field
+from perdure.core.decisions import failures, resume, undos
+from perdure.core.decisions.queries import Decision, Querying, emit, evaluate, find_iteration, is_true, read_field
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
-from perdure.core.model.names import is_undo, iteration_name
+from perdure.core.model.names import is_undo, iteration_name, next_index
 from perdure.core.model.plan import Loop
 from perdure.core.model.projection import Iteration, Task
 from perdure.core.model.statuses import RunPhase, TaskStatus
@@ -21,21 +21,20 @@ def begin(state: RunState, task: Task, fields: Mapping[str, Json], _: datetime) 
         return undos.begin_loop(task)
     field, read = ("over", conversions.read_items) if "over" in fields else ("count", conversions.read_count)
     size = read_field("loop", field, fields, read)
-    return emit(e.LoopStarted(task=task.name, size=size or 0, max_failures=_loop_of(state, task.name).max_failures))
+    return emit(e.LoopStarted(task=task.name, size=size or 0, max_failures=loop_of(state, task.name).max_failures))
 
 
 def advance(state: RunState, task: Task) -> Decision | None:
     progress, is_winding_down = task.progress, state.is_winding_down(task)
     assert progress
     if progress.has_more and not (progress.has_failed or is_winding_down):
-        if progress.open >= (loop := _loop_of(state, task.name)).parallelism:
+        if progress.open >= (loop := loop_of(state, task.name)).parallelism:
             return None
-        if not state.has_room:
-            state.hold(task)
+        if state.hold_for_room(task):
             return None
         if progress.is_reversed:
-            return undos.open_iteration(state, task, progress.next_index, loop.steps)
-        return _open(state, task, progress.next_index)
+            return undos.open_iteration(state, task, next_index(progress), loop.steps)
+        return _open(state, task, next_index(progress))
     if progress.open:
         return None
     if progress.has_failed:
@@ -43,26 +42,22 @@ def advance(state: RunState, task: Task) -> Decision | None:
     return emit(e.TaskCancelled(task=task.name) if is_winding_down else e.TaskSucceeded(task=task.name, attempt=1))
 
 
-def close(state: RunState, iteration: Iteration) -> Decision | None:
-    return _close(state, iteration) if state.is_complete(iteration) else None
-
-
 def _open(state: RunState, task: Task, index: int) -> Decision:
     earlier = yield from find_iteration(state.lineage.of_task(task.name), task.name, index)
     if earlier and (inherited := resume.whole_iteration(state, earlier)):
         yield inherited
         return
-    yield e.IterationStarted(task=task.name, index=index, steps=_loop_of(state, task.name).steps)
+    yield e.IterationStarted(task=task.name, index=index, steps=loop_of(state, task.name).steps)
     had_succeeded = earlier is not None and earlier.part.status is RunPhase.SUCCEEDED
     yield from resume.inherit(state, state.members(iteration_name(task.name, index)), had_succeeded=had_succeeded)
 
 
-def _close(state: RunState, iteration: Iteration) -> Decision:
+def close(state: RunState, iteration: Iteration) -> Decision:
+    """Once all its tasks have finished."""
     name, index, members = iteration.loop, iteration.index, state.members(iteration.name)
-    if iteration.error or any(member.status is TaskStatus.CANCELLED for member in members):
-        yield from _end_badly(state, iteration, RunPhase.FAILED if iteration.error else RunPhase.CANCELLED)
+    if not (yield from has_gone_well(state, iteration)):
         return
-    loop = _loop_of(state, name)
+    loop = loop_of(state, name)
     try:
         output = (yield from evaluate({"output": loop.output}, iteration.name))["output"]
         is_last = yield from is_true("until", loop.until or False, iteration.name)
@@ -77,12 +72,20 @@ def _close(state: RunState, iteration: Iteration) -> Decision:
         )
 
 
-def _end_badly(state: RunState, iteration: Iteration, status: RunPhase) -> Decision:
+def has_gone_well(state: RunState, iteration: Iteration) -> Querying[bool]:
+    """If not, this takes the iteration a step towards its end."""
+    if failing := next(failures.put_off(state, iteration.name), None):
+        yield failing
+        return False
+    if not (iteration.error or any(task.status is TaskStatus.CANCELLED for task in state.members(iteration.name))):
+        return True
     if not (yield from undos.begin_by_itself(state, iteration)):
+        status = RunPhase.FAILED if iteration.error else RunPhase.CANCELLED
         yield e.IterationFinished(task=iteration.loop, index=iteration.index, status=status)
+    return False
 
 
-def _loop_of(state: RunState, task: str) -> Loop:
+def loop_of(state: RunState, task: str) -> Loop:
     loop = state.plan.step_of(task).loop
     assert loop
     return loop

@@ -26,6 +26,8 @@ class Evaluate:
     fields: Mapping[str, Json]
     scope: str
     """For an undo, its own name. The tasks that it reads may have left the run's live state."""
+    params: Mapping[str, Json] | None = None
+    """In place of the scope's, for a group that has yet to store its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,21 @@ class FindIteration:
     lineage: Sequence[str]
     loop: str
     index: int
+
+
+@dataclass(frozen=True, slots=True)
+class FindLastTry:
+    lineage: Sequence[str]
+    group: str
+
+
+@dataclass(frozen=True, slots=True)
+class FindEffect:
+    """For a task with a name that begins with `prefix`, of one of these steps, that has begun an effect."""
+
+    runs: Sequence[str]
+    prefix: str
+    paths: Sequence[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +113,17 @@ class Outcome:
     """Whether this run has the task at all, if only as one that it has inherited or cancelled."""
 
 
-Query: TypeAlias = Evaluate | ReadEvent | FindEarlierTasks | FindOutcome | FindIteration | FindSignal | FindCached
+Query: TypeAlias = (
+    Evaluate
+    | ReadEvent
+    | FindEarlierTasks
+    | FindOutcome
+    | FindIteration
+    | FindLastTry
+    | FindEffect
+    | FindSignal
+    | FindCached
+)
 Querying: TypeAlias = Generator[Event | Query, Any, _T]
 Decision: TypeAlias = Querying[None]
 
@@ -105,8 +132,10 @@ def emit(*events: Event) -> Decision:
     yield from events
 
 
-def evaluate(fields: Mapping[str, Json], scope: str) -> Querying[dict[str, Json]]:
-    return dict((yield Evaluate(fields, scope)))
+def evaluate(
+    fields: Mapping[str, Json], scope: str, params: Mapping[str, Json] | None = None
+) -> Querying[dict[str, Json]]:
+    return dict((yield Evaluate(fields, scope, params)))
 
 
 def is_true(field: str, condition: bool | str, scope: str) -> Querying[bool]:
@@ -141,6 +170,17 @@ def find_outcome(task: str) -> Querying[Outcome | None]:
 
 def find_iteration(lineage: Sequence[str], loop: str, index: int) -> Querying[Earlier[Iteration] | None]:
     found: Earlier[Iteration] | None = (yield FindIteration(lineage, loop, index)) if lineage else None
+    return found
+
+
+def find_last_try(lineage: Sequence[str], group: str) -> Querying[int | None]:
+    """Its index."""
+    found: int | None = (yield FindLastTry(lineage, group)) if lineage else None
+    return found
+
+
+def find_effect(runs: Sequence[str], prefix: str, paths: Sequence[str]) -> Querying[str | None]:
+    found: str | None = (yield FindEffect(runs, prefix, paths)) if paths else None
     return found
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from perdure.core.decisions.queries import Decision, Earlier, find_earlier_tasks
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
+from perdure.core.model.plan import Step
 from perdure.core.model.projection import Iteration, Task
 from perdure.core.model.records import Progress
 from perdure.core.model.statuses import FINISHED, RunPhase, Stage, TaskStatus
@@ -40,7 +41,7 @@ def inherit(state: RunState, tasks: Sequence[Task], *, had_succeeded: bool) -> D
             continue  # It is cancelled untouched, so that a later resume finds it as the earlier runs left it.
         elif earlier or lineage.is_restarted(task.name):
             again.append(task)
-            if earlier and _keeps_its_payload(earlier.part, is_loop, resumes.reevaluates or is_reopened):
+            if earlier and _keeps_its_payload(earlier.part, state.step_of(task), resumes.reevaluates or is_reopened):
                 yield _inherited(earlier, TaskStatus.PENDING, is_rewound=lineage.is_rewound(task.name, earlier.run))
     if resumes.ending.phase is RunPhase.SUCCEEDED if resumes.ending and has_ended else had_succeeded:
         # Or each of many retries would run the new steps once more.
@@ -84,9 +85,9 @@ def _may_have_failed_its_run(earlier: Earlier[Task] | Earlier[Iteration]) -> boo
     return not earlier.run_succeeded
 
 
-def _keeps_its_payload(old: Task, is_loop: bool, is_outdated: bool) -> bool:
+def _keeps_its_payload(old: Task, step: Step, is_outdated: bool) -> bool:
     """A loop that has started keeps its items in any case, since its finished iterations stand for those."""
-    return old.payload_seq is not None and (is_loop if old.progress else not is_outdated)
+    return old.payload_seq is not None and (step.kind == "loop" if old.is_a_started_loop else not is_outdated)
 
 
 def _with_what_they_wait_for(state: RunState, tasks: Sequence[Task]) -> set[str]:

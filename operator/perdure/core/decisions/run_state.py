@@ -6,7 +6,7 @@ far a loop has come. All else here is derived from it, and is rebuilt whenever t
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Final, Self
 
@@ -55,6 +55,15 @@ class RunContext:
         return self.resumes.ending if self.resumes else None
 
 
+@dataclass(frozen=True, slots=True)
+class _Room:
+    """The `parallelism` of one try of a group."""
+
+    size: int
+    busy: set[str] = field(default_factory=set)
+    held: set[str] = field(default_factory=set)
+
+
 class RunState:
     def __init__(self, context: RunContext, projection: Projection) -> None:
         self.context = context
@@ -69,6 +78,7 @@ class RunState:
         self._members: dict[str, list[str]] = {}
         self._unfinished: dict[str, set[str]] = {}
         self._busy: set[str] = set()
+        self._rooms: dict[str, _Room] = {}
         self._listeners: dict[str, set[str]] = {}
         self._index_tasks(self.tasks.values(), new=set(self.tasks))
 
@@ -81,7 +91,7 @@ class RunState:
         return min(filter(None, (self._queue.next_timer, self.run.deadline)), default=None)
 
     @property
-    def has_room(self) -> bool:
+    def _has_room(self) -> bool:
         return len(self._busy) < (self.plan.parallelism or math.inf) and not self.run.is_paused
 
     def step_of(self, task: Task) -> Step:
@@ -118,7 +128,10 @@ class RunState:
             return [self.tasks[name] for name in self._nearest_undos(task, lambda step: step.dependants)]
         direct = [self.find(task.scope, name) for name in self.step_of(task).waits_for]
         further = self._past_those_taken_over(task, lambda step: step.waits_for)
-        return direct + [other for other in further if other.status not in FINISHED]
+        # Where a failure stops nothing by itself, one further back must hold the task back too.
+        return direct + [
+            other for other in further if other.status not in FINISHED or not self.step_of(task).fails_fast
+        ]
 
     def _past_those_taken_over(self, task: Task, links: Callable[[Step], list[str]]) -> Iterator[Task]:
         """Follows links, and goes on through the tasks that a resume has finished at its start.
@@ -155,7 +168,8 @@ class RunState:
     def must_stop(self, task: Task) -> bool:
         """Whether it may not even finish its attempt. What stops the steps does not stop the undo of an iteration."""
         run = self.run
-        return run.interrupted and (run.stage is not Stage.STEPS or run.is_deleted or not is_undo(task.name))
+        is_spared = run.stage is Stage.STEPS and is_undo(task.name) and not run.is_deleted
+        return task.is_interrupted or (run.interrupted and not is_spared)
 
     def must_start_by(self, task: Task) -> datetime | None:
         """Of the undo of an iteration, which neither a cancel nor the deadline of the steps would end."""
@@ -173,12 +187,23 @@ class RunState:
             return True
         return any(loop.has_failed or iteration.error for loop, iteration in self.around(task.scope))
 
-    def hold(self, task: Task) -> None:
-        self._queue.hold(task.name, self._priority(task))
+    def hold_for_room(self, task: Task) -> bool:
+        """Whether a pause or a `parallelism` keeps it from beginning. If so, it is reviewed when that has changed."""
+        if not self._has_room:
+            self._queue.hold(task.name, self._priority(task))
+            return True
+        if full := next((room for room in self._rooms_around(task) if len(room.busy) >= room.size), None):
+            full.held.add(task.name)
+        return full is not None
+
+    def _rooms_around(self, task: Task) -> Iterator[_Room]:
+        for loop, iteration in self.around(task.scope):
+            if loop.is_a_started_group and (group := self.step_of(loop).group) and group.parallelism:
+                yield self._rooms.setdefault(iteration.name, _Room(group.parallelism))
 
     def next_to_review(self, now: datetime) -> Task | Iteration | None:
         """Take the first thing, depth first, whose circumstances have changed since it was last taken."""
-        while name := self._queue.take(now, has_room=self.has_room):
+        while name := self._queue.take(now, has_room=self._has_room):
             if found := self.tasks.get(name) or self.iterations.get(name):
                 return found
         return None
@@ -208,7 +233,8 @@ class RunState:
             if name in new:
                 self._members.setdefault(task.scope, []).append(name)
             (unfinished.discard if task.status in FINISHED else unfinished.add)(name)
-            (self._busy.add if task.status in _BUSY and step.worker else self._busy.discard)(name)
+            if (is_busy := task.status in _BUSY and step.worker is not None) != (name in self._busy):
+                self._count(task, is_busy=is_busy)
             if task.signal and task.status is TaskStatus.WAITING:
                 self._listeners.setdefault(task.signal, set()).add(name)
             elif task.signal in self._listeners:
@@ -223,8 +249,17 @@ class RunState:
             if task.scope and not unfinished:
                 self._review_iteration(task.scope)
 
+    def _count(self, task: Task, *, is_busy: bool) -> None:
+        (self._busy.add if is_busy else self._busy.remove)(task.name)
+        for room in self._rooms_around(task):
+            (room.busy.add if is_busy else room.busy.remove)(task.name)
+            if not is_busy:
+                self._review(room.held)
+                room.held.clear()
+
     def _forget(self, iteration: Iteration) -> None:
         del self.iterations[iteration.name]
+        self._rooms.pop(iteration.name, None)
         self._unfinished.pop(iteration.name, None)
         for name in self._members.pop(iteration.name, ()):
             del self.tasks[name]
@@ -245,10 +280,10 @@ class RunState:
         assert progress
         if members := self._members.get(scope, ()):
             self._review_iteration(scope)
-        if progress.failed == progress.max_failures + 1:
+        if progress.failed == progress.max_failures + 1 and not progress.is_group:
             self._review_within(f"{event.task}[")
         elif any(self.tasks[name].is_looping for name in members):
-            self._review_within(f"{scope}.")
+            self._review_within(task_name(scope, ""))
         else:
             self._review(members)
 
@@ -256,9 +291,10 @@ class RunState:
         place = (*self._place(task.scope), self.step_of(task).rank)
         if task.has_failed:
             return (_URGENT, *place)
-        if not (task.is_looping and task.progress and task.progress.has_more):
+        if not (task.is_looping and task.progress and task.progress.has_more) or task.progress.is_group:
             return (_ORDINARY, *place)
-        return (_ORDINARY, *place, math.inf) if self.plan.parallelism else (_IDLE, task.progress.begun)
+        is_limited = self.plan.parallelism or any(self._rooms_around(task))
+        return (_ORDINARY, *place, math.inf) if is_limited else (_IDLE, task.progress.begun)
 
     def _place(self, scope: str) -> Priority:
         if not scope:

@@ -3,13 +3,23 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from perdure.core.decisions import attempts, children, concurrency, loops, resume, starting, undos, waits
+from perdure.core.decisions import (
+    attempts,
+    children,
+    concurrency,
+    failures,
+    groups,
+    loops,
+    resume,
+    starting,
+    undos,
+    waits,
+)
 from perdure.core.decisions.queries import Decision, emit, evaluate
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
 from perdure.core.model.events import Event
 from perdure.core.model.names import is_undo
-from perdure.core.model.plan import Step
 from perdure.core.model.projection import Iteration, Run, Task
 from perdure.core.model.records import THROUGH_THE_OBJECT, Failure
 from perdure.core.model.statuses import ENDED, FINISHED, RunPhase, Stage, TaskStatus
@@ -26,7 +36,7 @@ def next_decision(state: RunState, now: datetime) -> Decision | None:
     if run.deadline and run.deadline <= now and (run.has_work_left or run.is_paused):
         return emit(_timed_out(state))
     while subject := state.next_to_review(now):
-        decision = loops.close(state, subject) if isinstance(subject, Iteration) else _decision_for(state, subject, now)
+        decision = _close(state, subject) if isinstance(subject, Iteration) else _decision_for(state, subject, now)
         if decision:
             return decision
     is_held_back = run.is_paused and (undos.may_follow(state) or Stage.FINALLY in state.plan.stages)
@@ -85,7 +95,8 @@ def _timed_out(state: RunState) -> e.RunTimedOut:
 
 
 def _decision_for(state: RunState, task: Task, now: datetime) -> Decision | None:
-    if task.has_failed and (consequence := _consequence_of_failure(state, task)):
+    is_spreading = failures.is_fatal(state, task) and state.step_of(task).fails_fast
+    if is_spreading and (consequence := failures.consequence(state, task)):
         return emit(consequence)
     if task.status in FINISHED:
         return None
@@ -93,7 +104,7 @@ def _decision_for(state: RunState, task: Task, now: datetime) -> Decision | None
         # A deleted Run takes its Pods with it, so there is no worker to wait for.
         return emit(*attempts.on_cancel(state, task)) if state.run.is_deleted else None
     if task.is_looping:
-        return loops.advance(state, task)
+        return groups.advance(state, task, now) if _is_a_group(task) else loops.advance(state, task)
     if task.child:
         return children.while_waiting(state, task)
     # An undo that has not begun first waits its turn, which tells whether it is stopped or held back.
@@ -111,32 +122,20 @@ def _decision_for(state: RunState, task: Task, now: datetime) -> Decision | None
     return starting.when_ready(state, task, now) if task.status is TaskStatus.PENDING else None
 
 
-def _consequence_of_failure(state: RunState, task: Task) -> Event | None:
-    """A failure that is not tolerated fails the iteration around it, or else the run."""
-    run, step = state.run, state.step_of(task)
-    if step.continue_on_failure:
+def _close(state: RunState, iteration: Iteration) -> Decision | None:
+    if not state.is_complete(iteration):
         return None
-    error = _failure_message(task, step)
-    if iteration := state.iterations.get(task.scope):
-        failing = e.IterationFailing(task=iteration.loop, index=iteration.index, error=error, cause=task.name)
-        return None if iteration.error or is_undo(task.name) != is_undo(iteration.loop) else failing
-    is_news = run.ending is None or (step.stage is not Stage.STEPS and run.ending is not RunPhase.FAILED)
-    # Whoever reads that a refund has failed needs to know what had called for it.
-    is_after_a_cancel = step.stage is Stage.UNDO and run.ending is RunPhase.CANCELLED
-    return e.RunFailing(error=f"{run.error}; {error}" if is_after_a_cancel else error) if is_news else None
+    return groups.close(state, iteration) if _is_a_group(state.tasks[iteration.loop]) else loops.close(state, iteration)
 
 
-def _failure_message(task: Task, step: Step) -> str:
-    if (task.progress or step.kind == "fail") and task.error:
-        return task.error
-    subject = f'in finally, task "{task.name}"' if step.is_in_finally else f'task "{task.name}"'
-    if task.source and task.status is TaskStatus.DEAD:
-        return f'{subject} stays dead, as its dead letter was not retried. Resume with "skip" or "rerun" to get past it'
-    return f"{subject} failed: {task.error}"
+def _is_a_group(task: Task) -> bool:
+    """The undo of a group goes as that of any loop."""
+    return task.is_a_started_group and not is_undo(task.name)
 
 
 def _finish(state: RunState) -> Decision:
     output = None
+    yield from failures.put_off(state, "")
     try:
         # Also ahead of `finally`, which must not be told of a success that then fails.
         if state.run.ending is None:
@@ -160,9 +159,14 @@ def _finish(state: RunState) -> Decision:
 
 
 def _later_failures(state: RunState) -> Iterator[str]:
-    """Those after `steps`. Each is as an event would hold it, so that the run's own error is recognised among them."""
+    """Those of work that goes on after a failure.
+
+    Each is as an event would hold it, so that the run's own error is recognised among them.
+    """
     for task in state.members(""):
-        if (step := state.step_of(task)).stage is not Stage.STEPS and task.has_failed and not step.continue_on_failure:
-            yield e.RunFailing(error=_failure_message(task, step)).error
+        step = state.step_of(task)
+        has_gone_on = step.stage is not Stage.STEPS or not (step.fails_fast or state.context.ending)
+        if has_gone_on and failures.is_fatal(state, task):
+            yield e.RunFailing(error=failures.message(state, task)).error
     if state.run.stage is Stage.FINALLY and state.run.interrupted and not state.run.is_deleted:
         yield _timed_out(state).error

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Final
 
-from perdure.core.decisions import attempts, cache, children, concurrency, loops, waits
+from perdure.core.decisions import attempts, cache, children, concurrency, failures, groups, loops, waits
 from perdure.core.decisions.queries import Decision, Querying, emit, evaluate, is_true, read_event
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
@@ -23,19 +23,16 @@ def when_ready(state: RunState, task: Task, now: datetime) -> Decision | None:
     awaited = state.awaited_by(task)
     if any(other.status not in FINISHED for other in awaited):
         return None
-    # Only among undos and in `finally`, where a failure does not stop the tasks beside it.
-    if any(_blocks(state, other) for other in awaited):
+    # Only where a failure does not stop the tasks beside it: among undos, in `finally` and under `failFast: false`.
+    if state.step_of(task).join != "always" and any(_blocks(state, other) for other in awaited):
         return emit(e.TaskCancelled(task=task.name))
     if is_undo(task.name) and state.is_winding_down(task):
         return emit(*attempts.on_cancel(state, task))
-    if not state.has_room:
-        state.hold(task)
-        return None
-    return _begin(state, task, now)
+    return None if state.hold_for_room(task) else _begin(state, task, now)
 
 
 def _blocks(state: RunState, task: Task) -> bool:
-    return task.status is TaskStatus.CANCELLED or (task.has_failed and not state.step_of(task).continue_on_failure)
+    return task.status is TaskStatus.CANCELLED or failures.is_fatal(state, task)
 
 
 def _begin(state: RunState, task: Task, now: datetime) -> Decision:
@@ -56,7 +53,8 @@ def _begin(state: RunState, task: Task, now: datetime) -> Decision:
     if step.worker and payload:
         yield from _schedule(state, task, step.worker, payload)
     else:
-        yield e.TaskScheduled(task=task.name, payload=payload)
+        slot = groups.slot_of(step.group, payload) if step.group and payload else None
+        yield e.TaskScheduled(task=task.name, payload=payload, concurrency=concurrency.nested(state, task, slot))
         yield from attempts.starting(state.run, task.name, attempt=1)
         yield from work
 
@@ -72,7 +70,9 @@ def _schedule(state: RunState, task: Task, worker: Worker, payload: Payload) -> 
         task=task.name,
         payload=payload,
         pool=worker.pool,
-        concurrency=Limit(key=payload.keys["concurrency"], limit=limit) if limit else None,
+        concurrency=concurrency.nested(
+            state, task, Limit(key=payload.keys["concurrency"], limit=limit) if limit else None
+        ),
         rate=rate and Rate(key=payload.keys["rateLimit"], limit=rate.limit, per=rate.per, is_request=is_a_request),
         cache_key=key if key and cache.may_store(state, task) else None,
     )
@@ -80,7 +80,7 @@ def _schedule(state: RunState, task: Task, worker: Worker, payload: Payload) -> 
 
 def _why_skipped(state: RunState, task: Task) -> Querying[str | None]:
     step, has_a_success = state.step_of(task), False
-    for need in step.needs:
+    for need in () if step.join == "always" else step.needs:
         needed = state.find(task.scope, need.step)
         if (unmet := (yield from _unmet(need, needed))) and step.join == "all":
             return unmet
@@ -115,6 +115,8 @@ def _prepare(state: RunState, task: Task, now: datetime) -> Querying[tuple[Paylo
 def _evaluate_payload(state: RunState, task: Task) -> Querying[Payload]:
     step, keys = state.step_of(task), {}
     fields = yield from evaluate(step.templates, _seen_from(task))
+    if step.group:
+        return (yield from groups.payload_of(state, task, fields))
     action = fields.get(step.kind, {})
     if worker := step.worker:
         for name in worker.conversions.keys() & action.keys():
@@ -163,6 +165,7 @@ _INSTANT_KINDS: Final[Mapping[str, Callable[[Step, str], Querying[Json]]]] = {"v
 # bad field fails the task before it has started.
 _LASTING_KINDS: Final[Mapping[str, Callable[[RunState, Task, Mapping[str, Json], datetime], Decision]]] = {
     "loop": loops.begin,
+    "uses": groups.begin,
     "wait": waits.begin,
     "workflow": children.begin,
 }

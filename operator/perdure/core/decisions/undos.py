@@ -13,7 +13,7 @@ from perdure.core.decisions import resume
 from perdure.core.decisions.queries import Decision, Outcome, Querying, find_iteration, find_outcome, read_event
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
-from perdure.core.model.names import enclosing, forward, is_undo, iteration_name, task_name
+from perdure.core.model.names import FIRST_TRY, enclosing, forward, is_undo, iteration_name, task_name
 from perdure.core.model.projection import Iteration, Task
 from perdure.core.model.statuses import RunPhase, Stage, TaskStatus
 
@@ -99,10 +99,14 @@ def _is_due(state: RunState, outcome: Outcome) -> Querying[bool]:
         is_ours = not (outcome.is_settled if outcome.is_in_this_run else outcome.run_succeeded)
     if not is_ours:
         return False
+    if undo.loop and undo.group:
+        # A group with undos has no `retry`.
+        return bool((yield from _due(state, iteration_name(task.name, FIRST_TRY), undo.loop.steps)))
     if undo.loop:
         return _iterations_begun(task) > 0
     if task.status is not TaskStatus.SUCCEEDED:
-        return undo.even_if_failed and task.started_at is not None
+        # A group waits for its slot after its start.
+        return undo.even_if_failed and task.started_at is not None and not (task.is_a_started_group and task.is_held)
     worker = state.step_of(task).worker
     if worker and task.output_seq and task.attempt == 0:
         return not isinstance((yield from read_event(task.source, task.output_seq, e.HasOutput)), e.TaskCached)

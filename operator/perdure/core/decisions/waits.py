@@ -24,6 +24,8 @@ def begin(state: RunState, task: Task, fields: Mapping[str, Json], now: datetime
     signal = read_field("wait", "signal", fields, conversions.read_signal)
     if state.step_of(task).approvers and signal in state.signals:
         raise ExpressionError(f'wait.signal: "{signal}" has come already, and an approval counts only for an open wait')
+    if state.step_of(task).approvers and (other := next(state.waiting_for(signal or ""), None)):
+        raise ExpressionError(f'wait.signal: "{other.name}" waits for "{signal}" too. Give each approval its own name')
     return _wait(state, e.TaskWaiting(task=task.name, until=min(filter(None, ends), default=None), signal=signal))
 
 

@@ -2,6 +2,7 @@
 
 from typing import Final, Literal
 
+from perdure.core.model.names import step_path
 from perdure.core.model.records import Record
 
 FaultType = Literal[
@@ -46,10 +47,13 @@ class Fault(Record):
     delay: float
     status: int
 
-    def aims_at(self, step: str, kind: str) -> bool:
+    def names(self, path: str) -> bool:
+        """Whether it is for the step at this path. Its `step` may leave out the loops and groups around that."""
+        return step_path(self.task) == path if self.task else not self.step or f".{path}".endswith(f".{self.step}")
+
+    def aims_at(self, path: str, kind: str) -> bool:
         """Whether it can fire for some task of a worker step."""
-        own_step = self.task.rpartition(".")[2] if self.task else self.step
-        return own_step in (None, step) and (kind == "http" or self.type != "http-error")
+        return self.names(path) and (kind == "http" or self.type != "http-error")
 
     def covers(self, attempt: int) -> bool:
         attempts = self.attempt or ("any" if (self.limit or 1) > 1 else [1])

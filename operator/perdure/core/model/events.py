@@ -9,6 +9,7 @@ from typing import ClassVar, Final
 from pydantic import Field
 
 from perdure.core.model.chaos import Chaos, FaultType, Point
+from perdure.core.model.names import FIRST_TRY
 from perdure.core.model.plan import StoredPlan
 from perdure.core.model.records import (
     Cause,
@@ -271,7 +272,7 @@ class TaskScheduled(TaskEvent):
 
 
 class TaskAdmitted(TaskEvent):
-    """The task has a slot under its `concurrency`, for one attempt."""
+    """The task has a slot under its `concurrency`, for one attempt. A group has it until it ends."""
 
     type = "TASK_ADMITTED"
     sentence = "it has a slot"
@@ -494,23 +495,52 @@ class LoopStarted(TaskEvent):
     max_failures: int = 0
 
 
+class GroupStarted(TaskEvent):
+    """A `uses` step has its parameters, which are in its payload. It has as many `tries`, from the number `first` on.
+    Each is an iteration whose `index` is its number, but for the very first, whose `index` is -1."""
+
+    type = "GROUP_STARTED"
+    sentence = "its steps may begin"
+    tries: int = 1
+    first: int = 1
+
+
+class GroupRetryScheduled(TaskEvent):
+    """The group's next try begins after `delay` seconds. That discards the dead letters of the one that failed."""
+
+    type = "GROUP_RETRY_SCHEDULED"
+    sentence = "trying again in {}"
+    delay: float
+
+    def describe(self) -> str:
+        return self.sentence.format(format_duration(self.delay))
+
+
 class LoopFailed(TaskEvent):
-    """More iterations failed than the loop tolerates. It is dead, and the dead letters are those of its body."""
+    """More iterations failed than the loop tolerates, or a group has failed and is not tried again. It is dead, and the
+    dead letters are those of its body. An `error` takes the place of the iteration's."""
 
     type = "LOOP_FAILED"
     sentence = "failed"
+    error: Message | None = Field(None, exclude_if=lambda error: error is None)
 
 
 class IterationEvent(TaskEvent):
     index: int
 
+    @property
+    def subject(self) -> str:
+        return "its first try" if self.index == FIRST_TRY else f"iteration {self.index}"
+
 
 class IterationStarted(IterationEvent):
-    """The loop's cursor moves on, and there is a new task for each of these `steps`."""
+    """The loop's cursor moves on, and there is a new task for each of these `steps`. The try of a group may have a
+    `timeout`, in seconds from now."""
 
     type = "ITERATION_STARTED"
-    sentence = "iteration {0.index} begins"
+    sentence = "{0.subject} begins"
     steps: list[str]
+    timeout: float | None = Field(None, exclude_if=lambda timeout: timeout is None)
 
 
 class IterationFailing(IterationEvent):
@@ -518,7 +548,7 @@ class IterationFailing(IterationEvent):
     task, or null if the loop's own `until` or `output` failed."""
 
     type = "ITERATION_FAILING"
-    sentence = 'iteration {0.index} fails, because of "{0.cause}"'
+    sentence = '{0.subject} fails, because of "{0.cause}"'
     error: Message
     cause: str | None = None
 
@@ -526,11 +556,18 @@ class IterationFailing(IterationEvent):
         return super().describe() if self.cause else self.error
 
 
+class IterationTimedOut(IterationFailing):
+    """The try of a group took too long. The workers of its tasks are told to stop, and it is going to fail."""
+
+    type = "ITERATION_TIMED_OUT"
+    sentence = "{0.error}"
+
+
 class IterationUndoing(IterationEvent):
     """The iteration has ended badly and the run goes on. So it is undone by itself, by a task for each of `steps`."""
 
     type = "ITERATION_UNDOING"
-    sentence = "undoing iteration {0.index}"
+    sentence = "undoing {0.subject}"
     steps: list[str]
 
 
@@ -539,7 +576,7 @@ class IterationPassed(IterationEvent):
     had failed."""
 
     type = "ITERATION_PASSED"
-    sentence = "iteration {0.index} is passed over"
+    sentence = "{0.subject} is passed over"
     error: Message | None = None
 
 
@@ -547,7 +584,7 @@ class IterationFinished(HasOutput, IterationEvent):
     """The iteration's result is `output`, or that of the task `outputOf`. `isLast` means that `until` was true."""
 
     type = "ITERATION_FINISHED"
-    sentence = "iteration {0.index} ended as {0.status}"
+    sentence = "{0.subject} ended as {0.status}"
     status: RunPhase
     output_of: str | None = None
     is_last: bool = False

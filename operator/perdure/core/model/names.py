@@ -7,13 +7,21 @@ from dataclasses import dataclass
 from typing import Final
 
 from perdure.core.model.projection import Run, Task
+from perdure.core.model.records import Progress
 from perdure.primitives import identifiers
 
 TWIN: Final = "-twin"
 """Ends the name of the second worker that `duplicate-delivery` launches."""
 UNDO: Final = "/undo"
 """Ends the name of the step or task that undoes another, as in `each[3].charge/undo`."""
-_INDEX: Final = re.compile(r"\[(\d+)\]")
+FIRST_TRY: Final = -1
+"""The index of a group's first try, which the names of its tasks leave out, as in `deploy.build`.
+
+A group, which is what a `uses` step makes, is a loop whose iterations are its tries. The first is named `deploy[]`, and
+each later one by its number, from `deploy[2]` on.
+"""
+_INDEX: Final = re.compile(r"\[\d*\]")
+_END_OF_A_LOOP: Final = re.compile(r"\[(\d*)\]|(?<!\])\.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +37,13 @@ class Span:
 
 def task_name(scope: str, step: str) -> str:
     """The tasks of `each/undo[3]` are named like those of `each[3]`, so an undo has one name however it comes about."""
-    return f"{forward(scope)}.{step}" if scope else step
+    return f"{forward(scope).removesuffix('[]')}.{step}" if scope else step
+
+
+def scope_of(task: str) -> str:
+    """The iteration that the task is in, or "" if there is none."""
+    scope = task.rpartition(".")[0]
+    return iteration_name(scope, FIRST_TRY) if scope and not scope.endswith("]") else scope
 
 
 def is_undo(name: str) -> bool:
@@ -48,7 +62,21 @@ def with_its_undo(scope: str) -> list[str]:
 
 
 def iteration_name(loop: str, index: int) -> str:
-    return f"{loop}[{index}]"
+    return f"{loop}[]" if index == FIRST_TRY else f"{loop}[{index}]"
+
+
+def next_index(cursor: Progress) -> int:
+    if cursor.is_group:
+        return index_of_try(cursor.begun + 1)
+    return cursor.size - 1 - cursor.begun if cursor.is_reversed else cursor.begun
+
+
+def index_of_try(number: int) -> int:
+    return FIRST_TRY if number == 1 else number
+
+
+def number_of_try(index: int) -> int:
+    return 1 if index == FIRST_TRY else index
 
 
 def step_path(task: str) -> str:
@@ -58,7 +86,7 @@ def step_path(task: str) -> str:
 
 def enclosing(task: str) -> Iterator[tuple[str, int]]:
     """Each loop around a task and the iteration that the task is in, the outermost first."""
-    return ((task[: found.start()], int(found[1])) for found in _INDEX.finditer(task))
+    return ((task[: found.start()], int(found[1] or FIRST_TRY)) for found in _END_OF_A_LOOP.finditer(task))
 
 
 def iterations_around(task: str) -> Iterator[str]:

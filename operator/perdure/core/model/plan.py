@@ -89,12 +89,35 @@ class Switch(Record):
     default: str | None
 
 
+class Concurrency(Record):
+    key: str | None
+    limit: int
+    policy: Policy
+
+
+class Group(Record):
+    """What a `uses` step has beyond the loop over its tries."""
+
+    workflow: str
+    """The name of what is inlined, with which the default keys of its limits begin."""
+    params: dict[str, Parameter]
+    timeout: float | None
+    """Of each try."""
+    retry: Retry | None
+    parallelism: int | None
+    """How many of its tasks may have or await a worker at once."""
+    concurrency_limit: int | None
+    run_concurrency: Concurrency | None
+    """The inlined Workflow's own."""
+
+
 class Loop(Record):
     steps: list[str]
     parallelism: int
     max_failures: int
     until: Condition | None
     output: Json
+    group: Group | None
 
 
 class Step(Record):
@@ -105,9 +128,11 @@ class Step(Record):
     """Its place among the steps beside it, depth first."""
     needs: list[Need]
     """What decides whether it is skipped. These may be outside its loop."""
-    join: Literal["all", "any"]
+    join: Literal["all", "any", "always"]
     condition: Condition
     continue_on_failure: bool
+    fails_fast: bool
+    """Whether its failure stops the steps beside it, or only those that need it."""
     waits_for: list[str]
     """The steps beside it that must finish first."""
     dependants: list[str]
@@ -127,6 +152,10 @@ class Step(Record):
     @property
     def is_in_finally(self) -> bool:
         return self.stage is Stage.FINALLY
+
+    @property
+    def group(self) -> Group | None:
+        return self.loop.group if self.loop else None
 
     @property
     def runs_user_code(self) -> bool:
@@ -153,12 +182,6 @@ class StagePlan(Record):
     timeout: float | None
 
 
-class Concurrency(Record):
-    key: str | None
-    limit: int
-    policy: Policy
-
-
 class Workspace(Record):
     size: str
     storage_class_name: str | None
@@ -177,7 +200,7 @@ class Plan(Record):
     stages: dict[Stage, StagePlan]
     """Those that have steps."""
     steps: dict[str, Step]
-    """By path, such as `each.charge` for a step in the loop `each`, in the order written.
+    """By path, such as `each.charge` for a step in the loop or group `each`, in the order written.
 
     Each undo follows its step. A loop whose body has undos has one too: a loop over those, in reverse. Undos have no
     links of their own, since they follow those of their steps backwards.
@@ -196,6 +219,11 @@ class Plan(Record):
         while step_path(task_name(scope, step)) not in self.steps and scope:
             scope = scope.rpartition(".")[0]
         return task_name(scope, step)
+
+    def group_around(self, name: str) -> tuple[str, Group] | None:
+        """The innermost group that a task, an iteration or a path is in, by its own task or path."""
+        around = reversed([loop for loop, _ in enclosing(name)])
+        return next(((loop, group) for loop in around if (group := self.step_of(loop).group)), None)
 
     def undo_of(self, task: str) -> Step | None:
         return self.steps.get(step_path(task) + UNDO)

@@ -108,6 +108,8 @@ class Task:
     """Whether an attempt has failed without saying how its side effect went. A later failure does not clear that."""
     parked_effects: int = 0
     """How many of its effects have begun, have no record, and may not be repeated unasked."""
+    is_interrupted: bool = False
+    """Whether a group around it has timed out, so that its worker must stop rather than finish."""
 
     @property
     def step(self) -> str:
@@ -121,6 +123,11 @@ class Task:
     def is_at_work(self) -> bool:
         """Whether it has a worker, or wants one."""
         return self.status is TaskStatus.READY or self.holds_a_lease
+
+    @property
+    def wants_its_slot(self) -> bool:
+        """A group keeps one for as long as it lasts."""
+        return self.is_at_work or self.is_looping
 
     @property
     def lacks_a_slot(self) -> bool:
@@ -143,6 +150,15 @@ class Task:
     @property
     def is_looping(self) -> bool:
         return self.progress is not None and self.status is TaskStatus.RUNNING
+
+    @property
+    def is_a_started_loop(self) -> bool:
+        """One that has items, and their list for its output."""
+        return self.progress is not None and not self.progress.is_group
+
+    @property
+    def is_a_started_group(self) -> bool:
+        return self.progress is not None and self.progress.is_group
 
     @property
     def has_failed(self) -> bool:

@@ -1,5 +1,6 @@
 """The base of the values that Perdure itself writes as JSON, and those that several parts share."""
 
+import operator
 from datetime import datetime
 from typing import Annotated, Final, Literal
 
@@ -94,6 +95,8 @@ class Limit(Record):
     key: str
     limit: int
     policy: Policy = "Queue"
+    is_of_runs: bool = Field(False, exclude_if=operator.not_)
+    """Of a group: whether it is the inlined Workflow's own, whose key is among those of runs and not of steps."""
 
 
 class Rate(Record):
@@ -151,6 +154,8 @@ class Parent(Record):
     depth: int
     holders: dict[str, str]
     """The `concurrency` keys of which it and its own parents hold a slot, each with that run's UID."""
+    step_holders: dict[str, str] = {}
+    """The same for the keys of steps, which the groups around its task may hold."""
 
 
 class Cause(Record):
@@ -190,10 +195,8 @@ class Progress(Record):
     """How many iterations the runs before this one began. A stop does not keep those from being gone through."""
     is_reversed: bool = False
     """Whether it goes from the last iteration to the first, as the undo of a loop does."""
-
-    @property
-    def next_index(self) -> int:
-        return self.size - 1 - self.begun if self.is_reversed else self.begun
+    is_group: bool = Field(False, exclude_if=operator.not_)
+    """Whether its iterations are the tries of a group."""
 
     @property
     def has_more(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Final
 
 from perdure.core.model import events as e
 from perdure.core.model.entries import Entry, JournalError
-from perdure.core.model.names import is_undo, iteration_name, task_name
+from perdure.core.model.names import is_undo, iteration_name, next_index, task_name
 from perdure.core.model.projection import Effect, Iteration, Projection, Run, Task, replace
 from perdure.core.model.records import Progress
 from perdure.core.model.statuses import ENDED, FINISHED, RunPhase, TaskStatus
@@ -209,6 +209,13 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
             reach = max(old.reach, old.begun)
             progress = Progress(size=size, max_failures=tolerated, is_stopped=old.is_stopped, reach=reach)
             return replace(task, progress=progress)
+        case e.GroupStarted(tries=tries, first=first):
+            cursor = Progress(size=first - 1 + tries, begun=first - 1, max_failures=tries - 1, is_group=True)
+            return replace(task, progress=cursor.model_copy(update={"is_reversed": is_undo(task.name)}))
+        case e.GroupRetryScheduled(delay=delay):
+            return replace(task, due_at=_after(entry.time, delay))
+        case e.LoopFailed(error=error):
+            return replace(task, error=error or task.error)
     return task
 
 
@@ -222,13 +229,15 @@ def _iterate(state: Projection, change: Projection, event: e.IterationEvent, ent
     _require(progress, entry, f'"{loop.name}" is not looping')
     assert progress
     if isinstance(event, e.IterationStarted | e.IterationInherited | e.IterationPassed):
-        is_next = progress.has_more and event.index == progress.next_index
-        _require(is_next, entry, f"the cursor is at {progress.next_index}")
+        is_next = progress.has_more and event.index == next_index(progress)
+        _require(is_next, entry, f"the cursor is at {next_index(progress)}")
     else:
         _require(before and before.status is RunPhase.RUNNING, entry, f'"{name}" is not under way')
     after = change.iterations[name] = _iteration_after(before or Iteration(name, loop.name, event.index), entry)
     is_failure = after.error is not None and not (before and before.error)
-    if is_failure and progress.failed == progress.max_failures:
+    if progress.is_group:
+        loop = _group_after(loop, after, entry)
+    elif is_failure and progress.failed == progress.max_failures:
         excess = f" (that is more failures than maxFailures, {progress.failed})" if progress.failed else ""
         loop = replace(loop, error=f"{after.error}{excess}")
     moved = {
@@ -240,12 +249,28 @@ def _iterate(state: Projection, change: Projection, event: e.IterationEvent, ent
     change.tasks[loop.name] = replace(loop, progress=progress.model_copy(update=moved))
     if isinstance(event, e.IterationStarted | e.IterationUndoing):
         change.tasks |= _new_tasks(state.run, name, event.steps)
+    elif isinstance(event, e.IterationTimedOut):
+        within = (task for task in state.tasks.values() if task.name.startswith(task_name(name, "")))
+        working = (task for task in within if task.status not in FINISHED and not is_undo(task.name))
+        change.tasks |= {task.name: replace(task, is_interrupted=True) for task in working}
+
+
+def _group_after(group: Task, its_try: Iteration, entry: Entry) -> Task:
+    """Its timer is for the deadline of a try, which goes on counting while the workers of a failed one finish."""
+    match entry.event:
+        case e.IterationStarted(timeout=timeout):
+            due_at = _after(entry.time, timeout)
+        case e.IterationTimedOut() | e.IterationUndoing() | e.IterationFinished():
+            due_at = None
+        case _:
+            due_at = group.due_at
+    return replace(group, error=its_try.error, due_at=due_at)
 
 
 def _iteration_after(iteration: Iteration, entry: Entry) -> Iteration:
     match entry.event:
         case e.IterationFailing(error=error):
-            return replace(iteration, error=error)
+            return replace(iteration, error=iteration.error or error)
         case e.IterationPassed(error=error):
             return replace(iteration, status=RunPhase.FAILED if error else RunPhase.SUCCEEDED, error=error)
         case e.IterationFinished(status=status, output_of=task):

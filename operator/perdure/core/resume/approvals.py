@@ -91,7 +91,9 @@ def _steps_that_decide(plan: Plan, gate: str) -> set[str]:
     found = read_by(gate, plan.steps[gate].templates.get("workflow"))
     for path in (*around, *_steps_ahead(plan, gate)):
         step = plan.steps[path]
-        found |= read_by(path, [step.condition, step.templates.get("loop") if path in around else None])
+        found |= read_by(
+            path, [step.condition, step.templates.get(step.kind) if step.loop and path in around else None]
+        )
         found |= {plan.find(path.rpartition(".")[0], need.step) for need in step.needs if need.case}
     remaining = [*found]
     while remaining:
@@ -113,8 +115,8 @@ def _is_within(path: str, other: str) -> bool:
 def _as_seen_from(task: str, path: str) -> str:
     """The step's task in the iterations that it shares with this task, or else the loop that holds it."""
     parts: list[str] = []
-    for own, step in zip(task.split("."), path.split("."), strict=False):
-        if not own.startswith(f"{step}["):
-            return ".".join([*parts, step])
+    for own, step in zip(task.split(".")[:-1], path.split(".")[:-1], strict=False):
+        if step_path(own) != step:
+            break
         parts.append(own)
-    return ".".join(parts)
+    return ".".join([*parts, path.split(".")[len(parts)]])

@@ -100,6 +100,7 @@ def _depends_on_an_outcome(step: Step) -> bool:
         step.switch and step.switch.cases,
         step.templates.get("value"),
         step.templates.get("loop"),
+        step.templates.get("uses"),
     ]
     fields = (
         path[1:2] if path[0] == "run" else path[2:3] for path in paths_read(deciding) if path[0] in ("run", "steps")

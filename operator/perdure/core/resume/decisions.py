@@ -71,7 +71,7 @@ def _whole_name(name: str, plan: Plan) -> str:
             raise _BadNameError(f"the run has no such task.{suggest(step, known)}".removesuffix("."))
         path = task_name(path, step)
         if is_undo(path) and found.loop:
-            raise _BadNameError("it is the undo of a loop. Name that of a step in it")
+            raise _BadNameError("it is the undo of a loop or a group. Name that of a step in it")
         if index and not found.loop:
             raise _BadNameError(f'the run has no such task, as "{path}" is not a loop')
     return name
@@ -130,11 +130,11 @@ class Decisions:
             found = found.at_iteration(int(part[1:-1])) if part.startswith("[") else found.at(part)
         return found
 
-    def at_iteration(self, index: int) -> "Decisions":
+    def at_iteration(self, index: int, *, is_a_try: bool = False) -> "Decisions":
+        """Only the last try of a group counts, so a name needs no index to mean that one."""
         own = (replace(each, indices=each.indices + 1) for each in self._below.get(f"[{index}]", ()))
-        return Decisions(
-            (*own, *(replace(each, is_exact=False) for each in self._for_every_iteration)), self._inherited
-        )
+        every = (replace(each, is_exact=each.is_exact and is_a_try) for each in self._for_every_iteration)
+        return Decisions((*own, *every), self._inherited)
 
     @property
     def below(self) -> Sequence[tuple[ResumeDecision, str]]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from perdure.core.model.names import enclosing, forward, is_undo, iteration_name, iterations_around
+from perdure.core.model.names import enclosing, forward, is_undo, iteration_name, iterations_around, scope_of
 from perdure.core.model.plan import Plan, Step
 from perdure.core.model.records import Ending
 from perdure.core.model.statuses import LetterStatus, RunPhase, TaskStatus
@@ -106,13 +106,25 @@ class History:
     def __post_init__(self) -> None:
         undos = (task for task in self.tasks.values() if is_undo(task.name) and not self.step_of(task).loop)
         self.undos = {forward(task.name): task for task in undos}
-        self.tasks = {name: task for name, task in self.tasks.items() if not is_undo(name)}
+        self.tasks = self._without_earlier_tries([task for task in self.tasks.values() if not is_undo(task.name)])
         self._members: dict[str, list[PastTask]] = defaultdict(list)
         self._indices: dict[str, set[int]] = defaultdict(set)
         for task in self.tasks.values():
-            self._members[task.name.rpartition(".")[0]].append(task)
+            self._members[scope_of(task.name)].append(task)
             for loop, index in enclosing(task.name):
                 self._indices[loop].add(index)
+        # A group whose parameters could not be evaluated anew still has the tasks that it had before.
+        for task in filter(None, map(self.tasks.get, self._indices)):
+            task.is_a_started_loop |= bool(self.step_of(task).group) and not task.has_a_result
+
+    def _without_earlier_tries(self, tasks: list[PastTask]) -> dict[str, PastTask]:
+        """A group goes on in its last try. Those before it had no side effect, and nothing has read them."""
+        last: dict[str, int] = {}
+        for loop, index in (each for task in tasks for each in enclosing(task.name)):
+            if self.plan.step_of(loop).group:
+                last[loop] = max(index, last.get(loop, index))
+        current = (task for task in tasks if all(last.get(loop, at) == at for loop, at in enclosing(task.name)))
+        return {task.name: task for task in (current if last else tasks)}
 
     def step_of(self, task: PastTask) -> Step:
         return self.plan.step_of(task.name)

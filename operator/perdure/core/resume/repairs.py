@@ -1,6 +1,6 @@
 """What a resume with `latest` must look out for when the Workflow has gained or lost steps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from perdure.core.model.names import is_undo, step_path
 from perdure.core.model.plan import Plan
@@ -32,11 +32,18 @@ def _gained_work(old: Plan, new: Plan) -> dict[Stage, str]:
     return {step.stage: step.name for step in reversed(steps) if step.worker or step.callees or step.loop}
 
 
-def check_renames(history: History, new: Plan, standing: Iterable[PastTask]) -> Iterator[str]:
-    """Why the resume is refused: a step that has had a side effect may have come back under another name.
+def check_repair(history: History, new: Plan, standing: Sequence[PastTask]) -> Iterator[str]:
+    """Why the resume is refused. `standing` are the tasks that nobody has asked to be done again."""
+    for task in (task for task in standing if task.is_a_started_loop):
+        old, step = history.step_of(task), new.steps.get(path := step_path(task.name))
+        if step and step.loop and step.kind != old.kind:
+            why = f'"{path}" has begun as a "{old.kind}" step, and its tasks have other names in a "{step.kind}" step'
+            yield f'{why}. Put that back, or rerun "{path}"'
+    yield from _check_renames(history, new, standing)
 
-    `standing` are the tasks that nobody has asked to be done again.
-    """
+
+def _check_renames(history: History, new: Plan, standing: Iterable[PastTask]) -> Iterator[str]:
+    """A step that has had a side effect may have come back under another name."""
     lost, gained = lost_steps(history.plan, new), _gained_work(history.plan, new)
     for task in standing if lost else ():
         if (path := step_path(task.name)) not in lost or not history.had_a_side_effect(task):

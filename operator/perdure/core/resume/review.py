@@ -23,12 +23,11 @@ from perdure.core.model.names import (
     forward,
     is_undo,
     iteration_name,
-    iterations_around,
     step_path,
     task_name,
 )
-from perdure.core.model.records import ChildResume, Ending, Reset, ResumeDecision, Verb
-from perdure.core.model.statuses import LetterStatus, RunPhase, Stage, TaskStatus
+from perdure.core.model.records import ChildResume, Reset, ResumeDecision, Verb
+from perdure.core.model.statuses import LetterStatus, Stage, TaskStatus
 from perdure.core.resume import compensation, repairs, staleness, undos
 from perdure.core.resume.changes import Change, Place, all_of
 from perdure.core.resume.decisions import Decisions
@@ -51,7 +50,7 @@ class _Reviewer:
         if request.is_for_a_parent:
             pass
         elif undos.are_named(history, request.choices.decisions, request.letter):
-            self._result.ending = history.ending or Ending(phase=RunPhase.SUCCEEDED, runs=history.heads)
+            self._result.ending = undos.ending_of(history)
             self._result.finishes = Stage.UNDO
         elif history.ending and compensation.is_only_about_finally(history, request.choices.decisions, request.letter):
             self._result.ending, self._result.finishes = history.ending, Stage.FINALLY
@@ -104,12 +103,12 @@ class _Reviewer:
     def _problems(self) -> Iterator[str]:
         history, request, restarted = self._history, self._request, self._restarted()
         if request.repaired:
-            standing = (
+            standing = [
                 task
                 for task in history.tasks.values()
                 if task.name not in self._named_in_rerun and not restarted.is_restarted(task.name)
-            )
-            yield from itertools.islice(repairs.check_renames(history, request.repaired, standing), 1)
+            ]
+            yield from itertools.islice(repairs.check_repair(history, request.repaired, standing), 1)
         if request.repaired and self._result.ending:
             yield from itertools.islice(undos.check_repair(history, request.repaired), 1)
         if history.ending and not self._result.ending:
@@ -128,17 +127,12 @@ class _Reviewer:
                 self._finish(
                     Place(undo.name, history.step_of(undo), decisions.at_task(undo.name), {}, Change.NONE), undo
                 )
-            # These become due by this very resume.
             for task in result.skip:
                 self._mark_applied(each for each in decisions.at_task(task + UNDO).arrived if each.verb == "rerun")
-                if not is_undo(task) and history.plan.undo_of(task) and task not in history.undos:
-                    self._note(task + UNDO, "new", "its task did happen")
+            for name in undos.due_by_a_skip(history, result.skip):
+                self._note(name, "new", "its task did happen")
             return
-        touched = [
-            undo
-            for undo in history.undos.values()
-            if result.sets_aside or self._left_undone.isdisjoint(iterations_around(undo.name))
-        ]
+        touched = undos.touched(history, result, self._left_undone)
         result.problems += itertools.islice(undos.check_finished(touched), 1)
         # Should the run fail again, these are due again.
         self._restarts |= dict.fromkeys(undo.name for undo in touched if undo.status is not TaskStatus.SUCCEEDED)
@@ -204,7 +198,7 @@ class _Reviewer:
             self._mark_applied(each for each in decisions.arrived if each.verb != "skip")
         if task and verb == "skip" and self._skip(place, task):
             return Change.NONE
-        if task and self._is_redone_for_its_undo(place, task):
+        if task and not self._result.ending and undos.calls_for_a_redo(self._history, place, task):
             return self._redo(place, task)
         upstream = self._upstream(place, task)
         if task is None or task.is_unreached:
@@ -230,6 +224,7 @@ class _Reviewer:
             return renewal if is_redone else Change.NONE
         if task.is_a_started_loop:
             self._ask_if(stale and verb != "keep", task.name, stale)
+            self._renew_group(place, task, after_an_undo)
             return self._loop(place, task, after_an_undo)
         reaches_in = any(each.verb == "rerun" for each, _ in decisions.below)
         is_named = is_named and (not task.has_a_result or is_redone)
@@ -277,13 +272,15 @@ class _Reviewer:
     def _why_stale(self, place: Place, task: PastTask) -> str | None:
         if not (task.has_a_result or task.is_a_started_loop or self._goes_on(task) or self._result.ending):
             return None
-        if (why := self._staleness.of(task)) or self._result.ending:
+        why = self._staleness.of(task) or staleness.why_premature(self._history, task, self._is_retried)
+        if why or self._result.ending:
             return why
         return undos.why_outdated(self._history, place, task) or undos.why_in_question(self._history, task)
 
-    def _is_redone_for_its_undo(self, place: Place, task: PastTask) -> bool:
-        is_given_up = task.is_discarded and place.decisions.verb != "rerun"
-        return self._history.is_undone(task) and not (self._result.ending or is_given_up)
+    def _is_retried(self, task: PastTask) -> bool:
+        """Of a task that has no result. In a run that goes forward after a failure, each is retried or skipped."""
+        is_going_forward = not (self._result.ending or self._request.has_succeeded)
+        return is_going_forward or any(map(self._goes_on, self._history.within(task)))
 
     def _redo(self, place: Place, task: PastTask) -> Change:
         decisions = place.decisions
@@ -349,7 +346,7 @@ class _Reviewer:
         if is_in_doubt and not is_decided:
             self._result.undecided.append(_doubt(task, verbs))
         for index in self._history.indices(task.name):
-            within = decisions.at_iteration(index)
+            within = decisions.at_iteration(index, is_a_try=bool(self._history.step_of(task).group))
             for member in self._history.members(iteration_name(task.name, index)):
                 self._abandon(member, within.at(member.name.rpartition(".")[2]), is_settled=is_settled)
 
@@ -361,24 +358,36 @@ class _Reviewer:
         is_touched = bool(floor) or any(place.changes.get(step) for step in place.step.mentions)
         tolerated = undos.ToleratedIterations(self._history, task, self._goes_on)
         for index in self._history.indices(task.name):
-            name, decisions = iteration_name(task.name, index), place.decisions.at_iteration(index)
+            name = iteration_name(task.name, index)
+            decisions = place.decisions.at_iteration(index, is_a_try=bool(loop.group))
             self._mark_applied(each for each in decisions.arrived if each.verb != "skip")
             self._refusal_reasons |= {each.task: "it is an iteration. Name a task in it" for each in decisions.arrived}
             if not (is_touched or floor) and tolerated.stays_undone(name, decisions):
                 self._left_undone.add(name)
                 continue
-            changes = self._scope(name, paths, decisions, place.changes, floor)
+            changes = self._scope(name, paths, decisions, {} if loop.group else place.changes, floor)
             outside = [] if decisions.verb == "keep" else read_at_the_end
             if own := all_of(changes.get(step, Change.NONE) for step in (*loop.steps, *outside)):
                 # What follows the loop has had no part in the work that such an iteration took back.
                 change |= own & ~Change.UNDONE if name in self._history.tolerated else own
-                self._reopen_around(f"{name}.")
+                self._reopen_around(task_name(name, ""))
             # Later iterations began only because `until` was false. Among parallel ones, any may have ended the loop.
             renewed = all_of(changes.get(step, Change.NONE) for step in read_by_until) & change & Change.RENEWED
             if own and renewed and not is_rewound and (loop.parallelism == 1 or index == 0):
                 self._rewinds.append(task.name)
                 floor, is_rewound = floor | renewed, True
         return change
+
+    def _renew_group(self, place: Place, task: PastTask, upstream: Change) -> None:
+        """Reopen a group whose parameters or output are to be evaluated anew. Its tasks are reviewed one by one."""
+        if not place.step.group or self._result.ending:
+            return
+        is_outdated = self._staleness.outdates_the_output_of(task, takes_repairs=not self._request.has_succeeded)
+        if self._goes_on(task):
+            self._take_letter(task)
+        if upstream or (is_outdated and task.has_a_result and place.decisions.verb != "keep"):
+            self._reopens[task.name] = None
+            self._reopen_around(task.name)
 
     def _visit(self, place: Place, task: PastTask, *, follows_a_rerun: bool) -> None:
         assert task.child
@@ -430,12 +439,10 @@ class _Reviewer:
         letter = task.letter
         if self._history.step_of(task).kind == "fail":
             return "it is an outcome, and no work that could have happened. Rerun what has led to it"
-        if self._history.is_undone(task):
-            return "it was undone, so it has to be done again"
+        if why := undos.why_not_skip(self._history, task):
+            return why
         if task.status not in (TaskStatus.DEAD, TaskStatus.CANCELLED):
             return f"it is {task.status} already"
-        if undos.has_undone_work(self._history, task):
-            return "work in it was undone, and has to be done again. Skip only the tasks in it that did happen"
         if not (is_exact or task.status is TaskStatus.DEAD or task.is_in_doubt):
             return "it has failed in no iteration"
         if self._has_the_requested_letter(task) and task.child and task.child.has_a_doubt and task.child.has_steps_left:
@@ -457,7 +464,7 @@ class _Reviewer:
             why = 'its outcome is unknown, so there is no result. Use "skip" or "rerun"'
             self._result.refused.append((place.decisions.chosen, why))
         if_done = self._staleness.compensation_if_done(task)
-        if not is_undo(task.name) and self._history.plan.undo_of(task.name) and task.name not in self._history.undos:
+        if undos.has_an_unbegun_undo(self._history, task.name):
             if_done = f'and you want it taken back, skip it and rerun "{task.name}{UNDO}"'
         self._result.undecided.append(_doubt(task, ["skip", "rerun"], if_done))
         return True

@@ -1,13 +1,16 @@
 """Which results of earlier runs may no longer hold in a resume, and why."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Final
 
-from perdure.core.model.names import enclosing, step_path
+from perdure.core.model.names import enclosing, scope_of, step_path, task_name
 from perdure.core.model.plan import Plan, Step
 from perdure.core.model.statuses import TaskStatus
 from perdure.core.resume.history import History, PastTask
 from perdure.expressions.templates import paths_read, steps_read
 from perdure.primitives.values import Json, Path
+
+_CALLS: Final = ("workflow", "uses")
 
 
 class Staleness:
@@ -25,19 +28,23 @@ class Staleness:
         self._edited = set(_given_other_inputs(history.plan, repaired)) if repaired else set()
         self._plan = history.plan
         self._repaired = repaired or history.plan
-        self._changed = changed
+        # By group, and with "" for the run: its parameters that change, each with the one that people know it by.
+        self._changed = {"": {name: name for name in changed}}
         self._compensated = compensated
         # By step: a changed parameter that its own fields depend on, and one that its output depends on.
         self._in_fields: dict[str, str] = {}
         self._in_output: dict[str, str] = {}
-        if changed:
+        self._read_by_output: set[str] = set()
+        """The groups whose `output` reads one of their parameters that changes."""
+        if changed or repaired:
             self._trace("")
 
     def of(self, task: PastTask) -> str | None:
         """Why the task is stale, if it is."""
         path = step_path(task.name)
         step = self._plan.steps[path]
-        if (task.has_a_result or task.has_effects or task.is_a_started_loop) and path in self._in_fields:
+        has_items = task.is_a_started_loop and not step.group
+        if (task.has_a_result or task.has_effects or has_items) and path in self._in_fields:
             return f'it read the parameter "{self._in_fields[path]}", which changes'
         if task.status is TaskStatus.SUCCEEDED and task.name in self._edited:
             return "the Workflow now gives it other inputs"
@@ -59,6 +66,12 @@ class Staleness:
             return f'"{self._compensated[outermost]}" in finally may have taken its work back'
         return None
 
+    def outdates_the_output_of(self, group: PastTask, *, takes_repairs: bool) -> bool:
+        """Whether a group that has succeeded is to be gone through again, even if all its tasks stand."""
+        old, new = self._plan.step_of(group.name).loop, self._repaired.steps.get(group.name)
+        is_edited = bool(old and new and new.loop and (old.steps, old.output) != (new.loop.steps, new.loop.output))
+        return step_path(group.name) in self._read_by_output or (takes_repairs and is_edited)
+
     def changes_the_fields_of(self, task: PastTask) -> bool:
         return step_path(task.name) in self._in_fields
 
@@ -66,7 +79,7 @@ class Staleness:
         """The child's parameters that depend on a changed one or a step in `redone`, or that the repair has edited."""
         path = step_path(task.name)
         old, scope = self._plan.steps[path], path.rpartition(".")[0]
-        before, after = _child_params(old), _child_params(self._repaired.steps.get(path, old))
+        before, after = _params_given(old), _params_given(self._repaired.steps.get(path, old))
         return [
             name
             for name, template in after.items()
@@ -78,30 +91,67 @@ class Staleness:
     def _trace(self, scope: str) -> None:
         for path in self._plan.paths_in(scope):
             step = self._plan.steps[path]
-            reads = [*paths_read([step.condition, step.templates, step.switch and step.switch.cases])]
+            # The tasks of a group answer for its parameters, each for those that it reads.
+            reads = [
+                *paths_read([step.condition, None if step.group else step.templates, step.switch and step.switch.cases])
+            ]
             reads += [("steps", need.step) for need in step.needs if need.case]
             # The body is traced afterwards, so only what a loop reads outside it counts as its own.
-            reads += paths_read([step.loop.until, step.loop.output]) if step.loop else ()
+            reads += paths_read([step.loop.until, step.loop.output]) if step.loop and not step.group else ()
             if param := self._cause(reads, scope):
                 self._in_fields[path] = self._in_output[path] = param
-            if step.loop:
+            if step.group:
+                self._trace_group(path)
+            elif step.loop:
                 self._trace(path)
                 for param in filter(None, map(self._in_output.get, self._plan.paths_in(path))):
                     self._in_output.setdefault(path, param)
 
+    def _trace_group(self, path: str) -> None:
+        old, scope = self._plan.steps[path], path.rpartition(".")[0]
+        # Loops and their bodies are edited for the sake of the iterations that are left.
+        is_in_a_loop = any(not self._plan.steps[loop].group for loop, _ in enclosing(path))
+        before, after = _params_given(old), _params_given(old if is_in_a_loop else self._repaired.steps.get(path, old))
+        self._changed[path] = {
+            name: cause
+            for name, template in before.items()
+            if (cause := self._cause(paths_read(template), scope) or (template != after.get(name, template) and name))
+        }
+        self._trace(path)
+        reads = [*paths_read(old.loop and old.loop.output)]
+        if param := self._cause(reads, path):
+            self._in_output.setdefault(path, param)
+        if self._cause((read for read in reads if read[0] == "params"), path):
+            self._read_by_output.add(path)
+
     def _cause(self, reads: Iterable[Path], scope: str) -> str | None:
         """A changed parameter behind these reads. Items are left out, since a loop keeps them or starts over."""
+        around = self._plan.group_around(task_name(scope, ""))
+        changed = self._changed[around[0] if around else ""]
         for variable, *rest in reads:
-            if variable == "params" and (names := [name for name in self._changed if rest[:1] in ([], [name])]):
+            if variable == "params" and (names := [changed[name] for name in changed if rest[:1] in ([], [name])]):
                 return min(names)
             if variable == "steps" and rest and (param := self._in_output.get(self._plan.find(scope, str(rest[0])))):
                 return param
         return None
 
 
-def _child_params(step: Step) -> dict[str, Json]:
-    params: dict[str, Json] = step.templates.get("workflow", {}).get("params", {})
-    return params
+def why_premature(history: History, task: PastTask, is_retried: Callable[[PastTask], bool]) -> str | None:
+    """Why a task with `join: always` is stale: it went on without one that has failed, and is now to get a result."""
+    step = history.step_of(task)
+    for name in step.mentions if step.join == "always" else ():
+        needed = history.tasks.get(history.plan.find(scope_of(task.name), name))
+        if needed is None or needed.has_a_result or history.step_of(needed).stage is not step.stage:
+            continue
+        if is_retried(needed) and not history.step_of(needed).continue_on_failure:
+            return f'it went on without "{needed.name}", which had not succeeded'
+    return None
+
+
+def _params_given(step: Step) -> dict[str, Json]:
+    """To a child or a group. For a group the defaults too, since no run of its own keeps those that it has had."""
+    given: dict[str, Json] = step.templates.get(step.kind, {}).get("params", {}) if step.kind in _CALLS else {}
+    return ({name: param.default for name, param in step.group.params.items()} if step.group else {}) | given
 
 
 def _given_other_inputs(old: Plan, new: Plan) -> Iterator[str]:

@@ -1,21 +1,59 @@
 """What undos mean for a resume: when they are all that goes on, and what may be done again unasked after them."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from perdure.core.model.names import is_undo, step_path
+from perdure.core.model.names import UNDO, is_undo, iterations_around, step_path
 from perdure.core.model.plan import Plan
-from perdure.core.model.records import ResumeDecision
+from perdure.core.model.records import Ending, ResumeDecision
 from perdure.core.model.statuses import LetterStatus, RunPhase, TaskStatus
 from perdure.core.resume.changes import Change, Place
 from perdure.core.resume.decisions import Decisions
 from perdure.core.resume.history import History, PastTask
+from perdure.core.resume.requests import Review
 
 
 def are_named(history: History, decisions: Sequence[ResumeDecision], letter: str | None) -> bool:
     """Whoever retries a refund wants the order taken back, and must not get it shipped."""
     letters = {undo.letter.id for undo in history.undos.values() if undo.letter}
     return any(is_undo(each.task) for each in decisions) or letter in letters
+
+
+def ending_of(history: History) -> Ending:
+    """For a resume that only finishes the undos. In a run that has succeeded, they are of tolerated iterations."""
+    return history.ending or Ending(phase=RunPhase.SUCCEEDED, runs=history.heads)
+
+
+def due_by_a_skip(history: History, skipped: Iterable[str]) -> Iterator[str]:
+    """The undos that become due because a person says that these tasks did happen."""
+    return (task + UNDO for task in skipped if has_an_unbegun_undo(history, task))
+
+
+def has_an_unbegun_undo(history: History, task: str) -> bool:
+    return not is_undo(task) and history.plan.undo_of(task) is not None and task not in history.undos
+
+
+def touched(history: History, review: Review, left_undone: Collection[str]) -> list[PastTask]:
+    """The undos whose tasks a resume that goes forward comes by. `left_undone` are the iterations that it passes."""
+    return [
+        undo
+        for undo in history.undos.values()
+        if review.sets_aside or not any(name in left_undone for name in iterations_around(undo.name))
+    ]
+
+
+def calls_for_a_redo(history: History, place: Place, task: PastTask) -> bool:
+    """Whether the task was undone, and a resume that goes forward does it again for that."""
+    is_given_up = task.is_discarded and place.decisions.verb != "rerun"
+    return history.is_undone(task) and not is_given_up
+
+
+def why_not_skip(history: History, task: PastTask) -> str | None:
+    if history.is_undone(task):
+        return "it was undone, so it has to be done again"
+    if task.status in (TaskStatus.DEAD, TaskStatus.CANCELLED) and _has_undone_work(history, task):
+        return "work in it was undone, and has to be done again. Skip only the tasks in it that did happen"
+    return None
 
 
 def check_finished(undos: Iterable[PastTask]) -> Iterator[str]:
@@ -41,7 +79,7 @@ def why_outdated(history: History, place: Place, task: PastTask) -> str | None:
     if task.is_a_started_loop:
         return (
             "its items come from work that was undone, and side effects in it stand"
-            if place.reads_what_is_redone
+            if place.reads_what_is_redone and not place.step.group
             else None
         )
     return "its side effect stands, and it follows a task that was undone" if place.step.kind != "workflow" else None
@@ -72,7 +110,7 @@ def stands(history: History, task: PastTask) -> bool:
     return has_acted or (task.has_effects and (step.worker.may_compensate or step.worker.side_effects))
 
 
-def has_undone_work(history: History, task: PastTask) -> bool:
+def _has_undone_work(history: History, task: PastTask) -> bool:
     """Of a loop or a `workflow` step. An undo is left out, since a `skip` settles one that was done by hand."""
     return not is_undo(task.name) and any(
         history.is_undone(each) or (each.child and each.child.has_undone_work and not history.step_of(each).worker)

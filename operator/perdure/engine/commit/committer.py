@@ -16,14 +16,16 @@ from perdure.core.decisions.queries import (
     Evaluate,
     FindCached,
     FindEarlierTasks,
+    FindEffect,
     FindIteration,
+    FindLastTry,
     FindOutcome,
     FindSignal,
     Query,
     ReadEvent,
 )
 from perdure.core.decisions.run_state import RunContext, RunState
-from perdure.core.model.events import FORMAT, Event, RunCreated, TaskSucceeded
+from perdure.core.model.events import FORMAT, Event, GroupRetryScheduled, RunCreated, TaskSucceeded
 from perdure.core.model.projection import Projection
 from perdure.core.model.statuses import ENDED
 from perdure.engine.commit.appender import Appender
@@ -132,8 +134,7 @@ class Committer:
         while decision := scheduling.next_decision(uow.state, commit.now):
             await self._carry_out(uow, decision)
             is_full = len(commit.entries) >= _BATCH_EVENTS or time.monotonic() > deadline
-            # A loop's output is read from its rows, so those are written before anything can ask for it.
-            if (is_full or _has_just_ended_a_loop(commit)) and uow.run.phase not in ENDED:
+            if (is_full or _must_be_written(commit)) and uow.run.phase not in ENDED:
                 commit.wake_at = commit.now
                 return
             # Most decisions wait for nothing, and a long batch of them would keep heartbeats waiting.
@@ -165,13 +166,17 @@ class Committer:
                 return await find_outcome(self._db, uow, task)
             case FindIteration(lineage, loop, index):
                 return await resume.earlier_iteration(self._db, uow.run.uid, lineage, loop, index)
+            case FindLastTry(lineage, group):
+                return await resume.last_try(self._db, lineage, group)
+            case FindEffect(among, prefix, paths):
+                return await projections.task_with_an_effect(self._db, among, prefix, paths)
             case FindSignal(lineage, name):
                 return await resume.earlier_signal(self._db, lineage, name)
             case FindCached(key, ttl):
                 return await runs.cached(self._db, uow.run.uid, key, ttl)
-            case Evaluate(fields, scope):
+            case Evaluate(fields, scope, params):
                 try:
-                    return await rendering.render(fields, await Variables(self._db, uow, scope).read_by(fields))
+                    return await rendering.render(fields, await Variables(self._db, uow, scope).read_by(fields, params))
                 except ExpressionError as error:
                     return error
 
@@ -189,6 +194,9 @@ class Committer:
         return is_set
 
 
-def _has_just_ended_a_loop(commit: Commit) -> bool:
+def _must_be_written(commit: Commit) -> bool:
+    """Whether what follows needs its rows: a loop's output is read from them, and a new try discards dead letters."""
     last = commit.entries[-1].event
-    return isinstance(last, TaskSucceeded) and commit.change.tasks[last.task].progress is not None
+    if isinstance(last, TaskSucceeded):
+        return commit.change.tasks[last.task].is_a_started_loop
+    return isinstance(last, GroupRetryScheduled)

@@ -66,7 +66,7 @@ class UnitOfWork:
     async def output(self, task: Task) -> Json:
         if task.output_seq is None:
             return None
-        if task.progress is None:
+        if not task.is_a_started_loop:
             return (await self.event_at(task.source, task.output_seq, HasOutput)).output
         if (assembled := await self._event_cache.loop_output(task.source or self.run.uid, task.name)) is None:
             most = limits.LOOP_OUTPUT_BYTES // limits.MIB

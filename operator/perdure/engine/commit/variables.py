@@ -1,9 +1,10 @@
 """What expressions see. Outputs and items are fetched from the journal, and only those that are read."""
 
+from collections.abc import Mapping
 from typing import Final
 
 from perdure.core.model.events import TaskFailed
-from perdure.core.model.names import enclosing, is_undo
+from perdure.core.model.names import enclosing, is_undo, iterations_around, scope_of
 from perdure.core.model.projection import Run, Task
 from perdure.core.model.records import Cause, scheduled_at
 from perdure.core.model.statuses import RunPhase, Stage, TaskStatus
@@ -12,6 +13,7 @@ from perdure.engine.commit.unit_of_work import UnitOfWork
 from perdure.expressions.templates import paths_read
 from perdure.primitives.times import format_time
 from perdure.primitives.values import Json
+from perdure.store import resume
 from perdure.store.database import Database
 
 _FETCHED: Final = ("output", "response")
@@ -23,22 +25,48 @@ class Variables:
         self._db = db
         self._uow = uow
         self._is_for_an_undo = is_undo(scope)
-        self._scope = scope.rpartition(".")[0] if self._is_for_an_undo else scope
+        self._scope = scope_of(scope) if self._is_for_an_undo else scope
 
-    async def read_by(self, template: Json) -> dict[str, Json]:
+    async def read_by(self, template: Json, params: Mapping[str, Json] | None) -> dict[str, Json]:
         state = self._uow.state
-        found: dict[str, Json] = {"params": state.context.params, "steps": {}, "loops": {}}
+        found: dict[str, Json] = {"steps": {}, "loops": {}}
         for variable, *rest in paths_read(template):
-            if variable == "steps":
+            if variable == "params" and variable not in found:
+                found["params"] = await self._params() if params is None else params
+            elif variable == "steps":
                 await self._add_step(found["steps"], str(rest[0]), rest[1:2] or [*_FETCHED])
             elif variable == "loops":
                 around = {loop.rpartition(".")[2]: (loop, index) for loop, index in enclosing(self._scope)}
                 found["loops"][rest[0]] = await self._position(*around[str(rest[0])])
             elif variable == "run":
-                found["run"] = _facts_of(state.run, state.context.cause)
+                found["run"] = _facts_of(state.run, state.context.cause) | self._ending()
             elif variable in ("item", "index") and self._scope:
                 found |= await self._position(*[*enclosing(self._scope)][-1])
         return found
+
+    async def _params(self) -> dict[str, Json]:
+        uow = self._uow
+        if (around := uow.state.plan.group_around(self._scope)) is None:
+            return uow.state.context.params
+        name, group = around
+        # An undo may be for work of an earlier run, in a group that has not begun in this one.
+        task, earlier = await self._task(name), iter(uow.state.lineage.of_task(name))
+        while task.payload_seq is None and (run := next(earlier, None)):
+            task = found.task if (found := await resume.outcome(self._db, uow.run.uid, [run], name)) else task
+        # A repair may have added a parameter since the payload was stored.
+        defaults = {key: param.default for key, param in group.params.items() if param.default is not None}
+        return defaults | dict((await uow.payload(task)).action["params"])
+
+    def _ending(self) -> dict[str, Json]:
+        """An undo of an inlined Workflow may read it while the run goes on, and is then told what has called for it."""
+        state, run = self._uow.state, self._uow.run
+        if run.stage is not Stage.STEPS:
+            return {"status": (run.ending or RunPhase.SUCCEEDED).value, "error": run.error}
+        if not self._is_for_an_undo:
+            return {}
+        around = filter(None, map(state.iterations.get, iterations_around(self._scope)))
+        error = next((iteration.error for iteration in around if iteration.error), None)
+        return {"status": (RunPhase.FAILED if error else RunPhase.CANCELLED).value, "error": error}
 
     async def _add_step(self, steps: dict[str, Json], step: str, fields: list[str | int]) -> None:
         state = self._uow.state
@@ -76,7 +104,4 @@ class Variables:
 
 def _facts_of(run: Run, cause: Cause | None) -> dict[str, Json]:
     facts = {"name": run.name, "namespace": run.namespace, "startedAt": format_time(run.created_at)}
-    facts["scheduledAt"] = format_time(scheduled_at(cause, run.created_at))
-    return facts | (
-        {"status": (run.ending or RunPhase.SUCCEEDED).value, "error": run.error} if run.stage is not Stage.STEPS else {}
-    )
+    return facts | {"scheduledAt": format_time(scheduled_at(cause, run.created_at))}

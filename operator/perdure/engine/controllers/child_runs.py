@@ -8,7 +8,7 @@ import functools
 from typing import Final
 
 from perdure.core.decisions.children import ChildOutcome, on_end
-from perdure.core.model.events import ChildDismissed, ChildRequested, ToolEnded
+from perdure.core.model.events import ChildDismissed, ChildRequested, IterationTimedOut, ToolEnded
 from perdure.core.model.statuses import TaskStatus
 from perdure.engine.commit.unit_of_work import UnitOfWork
 from perdure.engine.controller import MAX_JOBS, Controller, Work
@@ -41,7 +41,11 @@ class ChildRunController(Controller):
 
     def _on_commit(self, commit: Commit) -> None:
         run, kinds = commit.change.run, {type(entry.event) for entry in commit.entries}
-        if (run.parent and run.finished_at) or run.interrupted or kinds & {ChildRequested, ChildDismissed}:
+        if (
+            (run.parent and run.finished_at)
+            or run.interrupted
+            or kinds & {ChildRequested, ChildDismissed, IterationTimedOut}
+        ):
             self.wake()
 
     async def _reconcile(self, request: DueChildRequest) -> None:

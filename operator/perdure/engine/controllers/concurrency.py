@@ -5,7 +5,7 @@ import functools
 from perdure.core.decisions import concurrency
 from perdure.core.decisions.concurrency import Admission, Cancel
 from perdure.core.model.events import RunAdmitted, TaskAdmitted
-from perdure.core.model.statuses import ENDED, TaskStatus
+from perdure.core.model.statuses import ENDED
 from perdure.engine.commit.unit_of_work import UnitOfWork
 from perdure.engine.controller import Controller, Work
 from perdure.engine.engine import Engine
@@ -46,5 +46,5 @@ async def _admit(ticket: concurrency.Ticket, uow: UnitOfWork) -> None:
     task = uow.state.tasks.get(ticket.task)
     if not ticket.task and uow.run.is_held and uow.run.phase not in ENDED:
         uow.add([RunAdmitted()])
-    elif task and task.lacks_a_slot and (task.status, task.launch) == (TaskStatus.READY, ticket.launch):
+    elif task and task.lacks_a_slot and task.wants_its_slot and task.launch == ticket.launch:
         uow.add([TaskAdmitted(task=task.name)])

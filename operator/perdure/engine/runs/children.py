@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from perdure.core.decisions import concurrency
 from perdure.core.decisions.children import ChildOutcome
 from perdure.core.decisions.run_state import RunContext
 from perdure.core.model import params
 from perdure.core.model.events import ChildRequested
-from perdure.core.model.names import child_name
+from perdure.core.model.names import child_name, enclosing
 from perdure.core.model.records import Cause, ChildResume, Parent, ResumeRequest, scheduled_at
 from perdure.core.model.statuses import ENDED, RunPhase
 from perdure.core.views import RunView
@@ -25,11 +26,13 @@ async def new_child_run(db: Database, request: ChildRequest, workflows: Workflow
     """The run to create, or an earlier parent's child to reuse if that child has succeeded or is still running."""
     requested = await journal.event_at(db, request.run, request.seq, ChildRequested)
     context, run = await load_context(db, request.run), await projections.run(db, request.run)
-    depth, holders = (context.parent.depth + 1, context.parent.holders) if context.parent else (1, {})
+    depth = context.parent.depth + 1 if context.parent else 1
     if depth > limits.CHILD_DEPTH:
         raise ConflictError(f"child runs are nested deeper than the limit of {limits.CHILD_DEPTH}")
-    holders = holders | {run.concurrency.key: run.uid} if run.concurrency else holders
-    parent = Parent(uid=run.uid, name=run.name, task=request.task, depth=depth, holders=holders)
+    around = (name for name, _ in enclosing(request.task) if context.plan.step_of(name).group)
+    groups = [group for name in around if (group := await projections.task(db, run.uid, name))]
+    holders, of_steps = (concurrency.holders(context.parent, run, groups, of_runs=each) for each in (True, False))
+    parent = Parent(uid=run.uid, name=run.name, task=request.task, depth=depth, holders=holders, step_holders=of_steps)
     tenant = Tenant(request.namespace, request.namespace_uid)
     if (earlier := await _earlier_child(db, context, requested)) is None:
         compiled = await workflows(tenant, requested.workflow)

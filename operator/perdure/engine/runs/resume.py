@@ -13,7 +13,7 @@ from perdure.core.decisions.run_state import RunContext
 from perdure.core.model import params
 from perdure.core.model.events import RunCreated
 from perdure.core.model.lineage import Lineage
-from perdure.core.model.names import Span, is_undo, step_path
+from perdure.core.model.names import Span, is_undo, scope_of, step_path, task_name
 from perdure.core.model.plan import CompiledWorkflow, Plan
 from perdure.core.model.records import (
     Cause,
@@ -304,7 +304,9 @@ async def _check_the_runs_above(db: Database, old: RunView) -> None:
 def _why_work_may_not_stand(history: History, asker: str) -> str | None:
     """`asker` is the task that has asked for the child."""
     for task, undo in history.undos.items():
-        if undo.status is not TaskStatus.SKIPPED and (history.ending or asker.startswith(task.rpartition(".")[0])):
+        if undo.status is not TaskStatus.SKIPPED and (
+            history.ending or asker.startswith(task_name(scope_of(task), ""))
+        ):
             return f'"{task}" was to be undone'
     for step, culprit in compensation.compensations(history).items():
         if (found := history.tasks.get(step)) and found.has_done_work:

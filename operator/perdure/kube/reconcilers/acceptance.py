@@ -19,6 +19,8 @@ from perdure.kube.reconcilers.scenarios import ScenarioReconciler
 from perdure.kube.reconcilers.workflows import WorkflowReconciler
 from perdure.kube.run_objects import ACCEPTED
 from perdure.primitives.problems import InvalidError
+from perdure.spec.linking import IncompleteError
+from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.status import RunStatus
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.resources import validate_run
@@ -116,7 +118,7 @@ class Acceptance:
                 new_run = await new_resumed_run(
                     engine.db, tenant, spec.resume.compile(caller), spec.params, self._compiled
                 )
-            elif isinstance(definition := spec.workflow_spec or await self._await(namespace, spec.workflow), RunStatus):
+            elif isinstance(definition := await self._await(namespace, spec), RunStatus):
                 return definition
             else:
                 new_run = NewRun(spec.workflow, compile_workflow(definition), spec.params)
@@ -145,8 +147,14 @@ class Acceptance:
     async def _compiled(self, tenant: Tenant, workflow: str) -> CompiledWorkflow:
         return compile_workflow(await self._workflows.definition(tenant.name, workflow))
 
-    async def _await(self, namespace: str, workflow: str | None) -> WorkflowSpec | RunStatus:
-        """The Workflow, or the status of a Run that must wait for it."""
+    async def _await(self, namespace: str, spec: RunSpec) -> WorkflowSpec | RunStatus:
+        """The Run's workflow, or the status of a Run that must wait for that or for one that it uses."""
+        if spec.workflow_spec:
+            try:
+                return await self._workflows.link(namespace, spec.workflow_spec)
+            except IncompleteError as error:
+                return statuses.of_waiting_run("WorkflowNotFound", f"waiting, because {error.problems[0].message}")
+        workflow = spec.workflow
         try:
             return await self._workflows.definition(namespace, workflow or "")
         except NotFoundError:

@@ -11,11 +11,12 @@ from perdure.engine.controller import Controller, Work
 from perdure.engine.engine import Engine
 from perdure.engine.errors import NotFoundError
 from perdure.kube import identities, statuses
-from perdure.kube.client import PODS, POOLS, RUNS, SCENARIOS, WORKFLOWS, ApiError, Client, stub
+from perdure.kube.client import CLUSTER_WORKFLOWS, PODS, POOLS, RUNS, SCENARIOS, WORKFLOWS, ApiError, Client, stub
 from perdure.kube.reconcilers.run_status import is_without_journal
 from perdure.kube.reconcilers.runs import RunReconciler
 from perdure.kube.reconcilers.watches import Watch
 from perdure.kube.reconcilers.work_queues import WorkQueues
+from perdure.kube.reconcilers.workflows import key_of
 from perdure.store import dead_letters, runs
 from perdure.store.dispatch import pools
 from perdure.store.runs import RunRef
@@ -57,14 +58,19 @@ class Resync(Controller):
         without_journal: Counter[str] = Counter()
         invalid = []
         self._queues.awaiting.clear()
+        definitions = set()
+        async for body in self._watches[0].items(CLUSTER_WORKFLOWS):
+            self._queues.handlers[CLUSTER_WORKFLOWS].call(body, False)
+            definitions.add(key_of(body))
         for watch in self._watches:
             try:
                 here = {run.uid: run for run in unfinished if watch.namespace in (None, run.namespace)}
                 without_journal += await self._compare_runs(watch, here)
                 async for body in watch.items(WORKFLOWS):
                     self._queues.handlers[WORKFLOWS].call(body, False)
+                    definitions.add(key_of(body))
                     if statuses.problem_of(body):
-                        invalid.append((body["metadata"]["namespace"], body["metadata"]["name"]))
+                        invalid.append(key_of(body))
                 for resource in (SCENARIOS, POOLS, PODS):
                     async for body in watch.items(resource):
                         self._queues.handlers[resource].call(body, False)
@@ -76,6 +82,7 @@ class Resync(Controller):
                 if not (watch.namespace and error.status == 403):
                     raise
                 _log.warning("a listed namespace is out of reach", namespace=watch.namespace, error=str(error))
+        self._queues.on_all_definitions(definitions)
         self.without_journal, self.invalid, self._synced_at = without_journal, invalid, time.monotonic()
         self.has_synced.set()
         known = await dead_letters.namespaces(self._engine.db)

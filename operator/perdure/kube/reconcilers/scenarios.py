@@ -14,6 +14,7 @@ from perdure.kube.reconcilers.workflows import WorkflowReconciler
 from perdure.primitives import identifiers
 from perdure.primitives.problems import InvalidError, Problem
 from perdure.spec.fields.base import API_VERSION
+from perdure.spec.linking import IncompleteError
 from perdure.spec.resources.scenario import ScenarioSpec
 from perdure.spec.resources.status import ScenarioStatus
 from perdure.spec.resources.workflow import WorkflowSpec
@@ -62,7 +63,8 @@ class ScenarioReconciler:
 
     async def check(self, namespace: str, raw: Object) -> tuple[ScenarioSpec, WorkflowSpec]:
         spec = (await validate_scenario(raw)).valid()
-        definition = spec.workflow_spec or await self._workflows.definition(namespace, spec.workflow or "")
+        inline = spec.workflow_spec and await self._workflows.link(namespace, spec.workflow_spec)
+        definition = inline or await self._workflows.definition(namespace, spec.workflow or "")
         forbidden = (
             Problem(
                 ("faults", index), f"{fault.type} hits every tenant, so it needs the Helm value chaos.engineFaults."
@@ -114,6 +116,10 @@ class ScenarioReconciler:
         except NotFoundError:
             message = f'waiting for Workflow "{body["spec"]["workflow"]}" to exist'
             return scenario_statuses.of_waiting("WorkflowNotFound", message, None)
+        except IncompleteError as error:
+            return scenario_statuses.of_waiting(
+                "WorkflowNotFound", f"waiting, because {error.problems[0].message}", None
+            )
         except InvalidError as error:
             return scenario_statuses.of_failure("Invalid", str(error), None)
         except ApiError as error:

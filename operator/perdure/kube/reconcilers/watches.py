@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import functools
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Final
@@ -122,6 +122,15 @@ class Watch(Controller):
         @on_event(id=resource.plural, when=matters)
         async def pass_on(event: Any, **_: Any) -> None:
             ours.call_soon_threadsafe(handler.call, event["object"], event["type"] == "DELETED")
+
+
+def watches_of(
+    cluster: Client, metrics: Metrics, namespaces: Sequence[str], handlers: Mapping[Resource, Handler]
+) -> list[Watch]:
+    """With no namespaces, one of all. The first also has the kinds that belong to no namespace."""
+    namespaced = {resource: handler for resource, handler in handlers.items() if resource.is_namespaced}
+    first = Watch(cluster, metrics, namespaces[0] if namespaces else None, handlers)
+    return [first, *(Watch(cluster, metrics, each, namespaced) for each in namespaces[1:])]
 
 
 def _version(body: Object) -> int:

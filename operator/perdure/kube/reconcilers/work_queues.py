@@ -2,13 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 
 from perdure.engine.controller import MAX_JOBS, OUTAGES, Controller, Work
 from perdure.engine.engine import Engine
 from perdure.engine.metrics import Metrics
 from perdure.kube import statuses
-from perdure.kube.client import PODS, POOLS, RUNS, SCENARIOS, WORKFLOWS, Object, controller_of, stub
+from perdure.kube.client import CLUSTER_WORKFLOWS, PODS, POOLS, RUNS, SCENARIOS, WORKFLOWS, Object, controller_of, stub
 from perdure.kube.reconcilers.cron import CronScheduler
 from perdure.kube.reconcilers.pods import PodReconciler
 from perdure.kube.reconcilers.pools import PoolReconciler
@@ -16,7 +16,7 @@ from perdure.kube.reconcilers.run_cleaner import RunCleaner
 from perdure.kube.reconcilers.runs import RunReconciler, is_settled
 from perdure.kube.reconcilers.scenarios import ScenarioReconciler, has_its_verdict
 from perdure.kube.reconcilers.watches import Handler
-from perdure.kube.reconcilers.workflows import WorkflowReconciler
+from perdure.kube.reconcilers.workflows import Key, WorkflowReconciler, key_of
 
 
 class WorkQueue(Controller):
@@ -57,6 +57,7 @@ class WorkQueues:
     ) -> None:
         self._cleaner = cleaner
         self._runs = runs
+        self._dependencies = workflows.dependencies
         self.workflows = WorkQueue("workflows", engine.metrics, workflows.reconcile)
         self.runs = WorkQueue("runs", engine.metrics, runs.reconcile)
         self.scenarios = WorkQueue("scenarios", engine.metrics, scenarios.reconcile)
@@ -67,6 +68,7 @@ class WorkQueues:
         self.controllers = (self._cron, cleaner, self.workflows, self.runs, self.scenarios, self.pools, self.pods)
         self.handlers = {
             WORKFLOWS: Handler(self._on_workflow),
+            CLUSTER_WORKFLOWS: Handler(self._on_definition),
             RUNS: Handler(self._on_run, when=lambda run: not is_settled(run) or "seq" not in run["status"]),
             SCENARIOS: Handler(self._on_scenario, when=lambda scenario: not has_its_verdict(scenario)),
             POOLS: Handler(self._on_pool),
@@ -77,11 +79,21 @@ class WorkQueues:
 
     def _on_workflow(self, body: Object, is_deleted: bool) -> None:
         self._cron.observe(body, is_deleted)
-        if not is_deleted and not statuses.is_current(body):
-            self.workflows.put(body)
-        key = body["metadata"]["namespace"], body["metadata"]["name"]
-        for queue, waiting in self.awaiting.get(key, {}).values():
+        self._on_definition(body, is_deleted)
+        for queue, waiting in self.awaiting.get(key_of(body), {}).values():
             queue.put(waiting)
+
+    def _on_definition(self, body: Object, is_deleted: bool) -> None:
+        if not is_deleted and (not statuses.is_current(body) or self._dependencies.are_unknown(body)):
+            self.workflows.put(body)
+        for user in self._dependencies.outdated_by(key_of(body), None if is_deleted else body):
+            self.workflows.put(user)
+
+    def on_all_definitions(self, listed: Collection[Key]) -> None:
+        """For the deletions that a watch has missed."""
+        for key in self._dependencies.absent_from(listed):
+            for user in self._dependencies.outdated_by(key, None):
+                self.workflows.put(user)
 
     def _on_run(self, body: Object, is_deleted: bool) -> None:
         self._runs.observe(body, is_deleted)

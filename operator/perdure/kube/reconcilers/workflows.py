@@ -1,6 +1,9 @@
-"""Workflow objects. One is validated and its schedules are kept, and a Run takes its own copy."""
+"""Workflows and ClusterWorkflows. Each is validated with all that it uses, and a Run takes its own copy."""
 
-from typing import Final
+import functools
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Final, TypeAlias
 
 from cachetools import LRUCache
 
@@ -8,20 +11,81 @@ from perdure.core.model.names import is_undo
 from perdure.engine.engine import Engine
 from perdure.engine.errors import NotFoundError
 from perdure.kube import statuses
-from perdure.kube.client import WORKFLOWS, Client, Object
+from perdure.kube.client import CLUSTER_WORKFLOWS, WORKFLOWS, Client, Object, Resource, stub
 from perdure.kube.reconcilers.cron import Schedules
 from perdure.primitives.problems import InvalidError
+from perdure.spec import linking
+from perdure.spec.kinds.uses import Reference
+from perdure.spec.resources.status import WorkflowStatus
 from perdure.spec.resources.workflow import WorkflowSpec
-from perdure.spec.validation.resources import Checked, validate_workflow
+from perdure.spec.validation.resources import Checked, validate_cluster_workflow, validate_workflow
 
 _REMEMBERED: Final = 64
+
+Key: TypeAlias = tuple[str, str]
+"""A namespace and a name. For a ClusterWorkflow, the namespace is empty."""
+_Version: TypeAlias = tuple[str, int] | None
+"""A UID and a generation, or None for an object that does not exist."""
+
+
+def key_of(body: Object) -> Key:
+    return body["metadata"].get("namespace", ""), body["metadata"]["name"]
+
+
+def _version_of(body: Object | None) -> _Version:
+    return (body["metadata"]["uid"], body["metadata"]["generation"]) if body else None
+
+
+def _resource_in(namespace: str) -> Resource:
+    return WORKFLOWS if namespace else CLUSTER_WORKFLOWS
+
+
+class Dependencies:
+    """Which versions of other Workflows each status rests on, so that it can follow them."""
+
+    def __init__(self) -> None:
+        self._used: dict[Key, tuple[Object, dict[Key, _Version]]] = {}
+        self._users: defaultdict[Key, set[Key]] = defaultdict(set)
+
+    def record(self, user: Object, used: dict[Key, _Version]) -> None:
+        self._forget(key := key_of(user))
+        self._used[key] = stub(*key, user["metadata"]["uid"]), used
+        for each in used:
+            self._users[each].add(key)
+
+    def are_unknown(self, body: Object) -> bool:
+        """As after a restart, during which anything that it uses may have changed."""
+        return key_of(body) not in self._used and _has_the_key(body["spec"], "uses")
+
+    def outdated_by(self, key: Key, body: Object | None) -> list[Object]:
+        """Those that were checked against another version of this one. `body` is None if it is gone."""
+        if body is None:
+            self._forget(key)
+        users = (self._used[user] for user in self._users.get(key, ()))
+        return [user for user, used in users if used[key] != _version_of(body)]
+
+    def absent_from(self, listed: Collection[Key]) -> list[Key]:
+        return [key for key in {*self._used, *self._users} if key not in listed]
+
+    def _forget(self, user: Key) -> None:
+        for each in self._used.pop(user)[1] if user in self._used else ():
+            self._users[each].remove(user)
+            if not self._users[each]:
+                del self._users[each]
+
+
+def _has_the_key(node: object, key: str) -> bool:
+    if isinstance(node, dict):
+        return key in node or _has_the_key([*node.values()], key)
+    return isinstance(node, list) and any(_has_the_key(each, key) for each in node)
 
 
 class WorkflowReconciler:
     def __init__(self, cluster: Client, engine: Engine) -> None:
+        self.dependencies = Dependencies()
         self._cluster = cluster
         self._schedules = Schedules(cluster, engine.db)
-        self._checked: LRUCache[tuple[str, int], Checked[WorkflowSpec]] = LRUCache(_REMEMBERED)
+        self._checked: LRUCache[_Version, Checked[WorkflowSpec]] = LRUCache(_REMEMBERED)
 
     async def read(self, namespace: str, name: str) -> Object:
         """Afresh, so that a Run applied together with a change to its Workflow gets that change."""
@@ -30,29 +94,48 @@ class WorkflowReconciler:
         raise NotFoundError(f'there is no Workflow "{name}" in namespace "{namespace}"')
 
     async def definition(self, namespace: str, name: str) -> WorkflowSpec:
-        return (await self._check(await self.read(namespace, name))).valid()
+        """Linked to what it uses, as that is now."""
+        return await self._linked(await self.read(namespace, name), {})
+
+    async def link(self, namespace: str, inline: WorkflowSpec) -> WorkflowSpec:
+        return await linking.link(inline, functools.partial(self._find, namespace, {}))
 
     async def reconcile(self, ref: Object) -> None:
-        body = await self._cluster.get(WORKFLOWS.path_of(ref))
+        resource = _resource_in(key_of(ref)[0])
+        body = await self._cluster.get(resource.path_of(ref))
         if body is None or "deletionTimestamp" in body["metadata"]:
             return
-        checked = await self._check(body)
+        used: dict[Key, _Version] = {}
         try:
-            definition = checked.valid()
+            status = await self._status_of(body, await self._linked(body, used))
         except InvalidError as error:
-            await statuses.write(self._cluster, WORKFLOWS, body, statuses.of_workflow(None, str(error), []))
-            return
+            status = statuses.of_workflow(None, str(error), [])
+        if await statuses.write(self._cluster, resource, body, status):
+            self.dependencies.record(body, used)
+
+    async def _status_of(self, body: Object, definition: WorkflowSpec) -> WorkflowStatus:
         advanced = [await self._schedules.advance(body, trigger) for trigger in definition.triggers if trigger.cron]
-        warnings = [*(refusal for _, refusal in advanced if refusal), *map(str, checked.problems)]
-        steps, said = (
-            sum(not is_undo(step.name) for step in definition.every_step()),
-            "; ".join(f"warning: {each}" for each in warnings),
-        )
-        status = statuses.of_workflow(steps, said, [schedule for schedule, _ in advanced])
-        await statuses.write(self._cluster, WORKFLOWS, body, status)
+        warnings = [*(refusal for _, refusal in advanced if refusal), *map(str, (await self._check(body)).problems)]
+        steps = sum(not is_undo(step.name) for step in definition.every_step())
+        said = "; ".join(f"warning: {each}" for each in warnings)
+        return statuses.of_workflow(steps, said, [schedule for schedule, _ in advanced])
+
+    async def _linked(self, body: Object, used: dict[Key, _Version]) -> WorkflowSpec:
+        """Notes in `used` what it has looked at."""
+        namespace, name = key_of(body)
+        find = functools.partial(self._find, namespace, used)
+        return await linking.link((await self._check(body)).valid(), find, Reference(name, not namespace))
+
+    async def _find(self, namespace: str, used: dict[Key, _Version], reference: Reference) -> WorkflowSpec:
+        home = "" if reference.is_of_the_cluster else namespace
+        body = await self._cluster.get(_resource_in(home).path(home, reference.name))
+        used[home, reference.name] = _version_of(body)
+        if body is None:
+            raise linking.MissingError("which does not exist.")
+        return (await self._check(body)).valid()
 
     async def _check(self, body: Object) -> Checked[WorkflowSpec]:
-        version = body["metadata"]["uid"], body["metadata"]["generation"]
-        if (checked := self._checked.get(version)) is None:
-            checked = self._checked[version] = await validate_workflow(body["spec"])
+        if (checked := self._checked.get(version := _version_of(body))) is None:
+            validate = validate_workflow if key_of(body)[0] else validate_cluster_workflow
+            checked = self._checked[version] = await validate(body["spec"])
         return checked

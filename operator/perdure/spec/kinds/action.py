@@ -16,11 +16,14 @@ from perdure.spec.fields.base import Model
 from perdure.spec.fields.env import EnvRef
 
 LOOKS_LIKE_AN_EXPRESSION: Final = re.compile(rf"\$\{{\{{\s*(?:{'|'.join(VARIABLES)})\b")
+_CALLS_AN_EFFECT: Final = re.compile(r"\bperdure-effect\b|\.effect\(")
 
 
 class Action(Model):
     advice: ClassVar[Mapping[str, str]] = {}
     """For a kind that runs in the engine: what to write in place of a worker's field, or under "*" of any."""
+    settings: ClassVar[frozenset[str]] = frozenset()
+    """For a kind that runs in the engine: those of a worker's fields that it takes too."""
 
     def templates(self) -> Json:
         """Those of its fields in which expressions are evaluated. None if there are none."""
@@ -53,6 +56,11 @@ class WorkerAction(Action):
     def has_side_effects(self) -> bool:
         """The default of the step's `sideEffects`."""
         return False
+
+    @property
+    def calls_an_effect(self) -> bool:
+        """As far as its own text tells."""
+        return self.runs_user_code and _CALLS_AN_EFFECT.search(str(self.written())) is not None
 
     def may_compensate(self, side_effects: bool) -> bool:
         """Whether it could, in `finally`, take back what another step has done."""

@@ -26,6 +26,7 @@ from perdure.spec.kinds.notify import NotifyAction
 from perdure.spec.kinds.python import PythonAction
 from perdure.spec.kinds.run import RunAction
 from perdure.spec.kinds.switch import SwitchAction
+from perdure.spec.kinds.uses import UsesAction
 from perdure.spec.kinds.wait import WaitAction
 from perdure.spec.kinds.workflow import WorkflowAction
 
@@ -82,8 +83,10 @@ class Placement(Model):
     needs: list[str] = Field(
         [], description="Steps that must finish first, or STEP.CASE of a switch. Reading a step implies needing it."
     )
-    join: Literal["all", "any"] = Field(
-        "all", description="`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded."
+    join: Literal["all", "any", "always"] = Field(
+        "all",
+        description="`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. "
+        "`always` runs it however those have ended.",
     )
     if_: Condition = Field(True, alias="if", description="Skips the step, and all that need it, when false.")
     continue_on_failure: bool = Field(
@@ -115,6 +118,9 @@ class Kinds(WorkKinds):
     switch: SwitchAction | None = Field(None, description="Takes one of several cases. The output is that case's name.")
     loop: LoopAction | None = Field(
         None, description="Repeats its steps. The output is a list, in the order of the items."
+    )
+    uses: UsesAction | None = Field(
+        None, description="Inlines the steps of another Workflow in this run, as a group, and has its output."
     )
     wait: WaitAction | None = Field(
         None, description="Waits, with no Pod, for whichever comes first. The output is the signal's payload, or null."
@@ -150,6 +156,9 @@ class Undo(WorkKinds, WorkerFields):
 
 class Step(Kinds, Placement, WorkerFields):
     cache: Cache | None = Field(None, description="Reuses the output of an earlier success of this same step.")
+    parallelism: int | None = Field(
+        None, ge=1, description="Beside `uses`: how many tasks of the group may have or await a worker at once."
+    )
     undo: Undo | None = Field(None, description="Reverses this step if the run fails, times out or is cancelled.")
 
     @property
@@ -159,11 +168,6 @@ class Step(Kinds, Placement, WorkerFields):
             return None
         fields = {name: getattr(self.undo, name) for name in self.undo.model_fields_set - {"even_if_failed"}}
         return Step.model_construct(name=self.name + UNDO).model_copy(update=fields)
-
-    @property
-    def has_undos(self) -> bool:
-        """Its own, or in its body."""
-        return self.undo is not None or bool(self.loop and any(step.has_undos for step in self.loop.steps))
 
     @property
     def kinds(self) -> list[str]:

@@ -112,6 +112,7 @@ def _definition(
     status: type[Model],
     columns: list[dict[str, Json]],
     rules: list[dict[str, str]] | None = None,
+    scope: str = "Namespaced",
 ) -> dict[str, Json]:
     plural = f"{kind.lower()}s"
     properties = {
@@ -132,7 +133,7 @@ def _definition(
         "metadata": {"name": f"{plural}.{GROUP}", "annotations": {"helm.sh/resource-policy": "keep"}},
         "spec": {
             "group": GROUP,
-            "scope": "Namespaced",
+            "scope": scope,
             "names": {
                 "kind": kind,
                 "plural": plural,
@@ -179,6 +180,20 @@ def definitions() -> list[dict[str, Json]]:
                 _column("Ready", _ready("status")),
                 _column("Steps", ".status.steps", "integer"),
                 _column("Next", ".status.nextTick"),
+                _column("Age", ".metadata.creationTimestamp", "date"),
+                _column("Message", _ready("message")),
+            ],
+        ),
+        _definition(
+            "ClusterWorkflow",
+            "pcwf",
+            "Steps that a workflow in any namespace may inline with `uses`.",
+            spec=WorkflowSpec,
+            status=WorkflowStatus,
+            scope="Cluster",
+            columns=[
+                _column("Ready", _ready("status")),
+                _column("Steps", ".status.steps", "integer"),
                 _column("Age", ".metadata.creationTimestamp", "date"),
                 _column("Message", _ready("message")),
             ],

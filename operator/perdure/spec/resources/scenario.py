@@ -31,7 +31,8 @@ class Fault(Model):
     step: str | None = Field(
         None,
         max_length=128,
-        description="Only the tasks of this step, or as `charge/undo` of its undo. By default all that have a worker.",
+        description="Only the tasks of this step, such as `build`, `deploy.build` or `charge/undo`. "
+        "By default all that have a worker.",
     )
     task: str | None = Field(None, max_length=512, description="Only this task, such as `each[3].charge`.")
     at: Point = Field("after-start", description="Where the worker is held while the fault lands.")

@@ -1,10 +1,11 @@
 """The `spec` of a Workflow."""
 
-from collections.abc import Iterator
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
+from perdure.core.model.names import UNDO, task_name
 from perdure.core.model.params import Parameter
 from perdure.primitives import limits, values
 from perdure.primitives.identifiers import Name
@@ -13,6 +14,7 @@ from perdure.spec.fields.base import AnyJson, Duration, Model
 from perdure.spec.fields.policies import Retention, RunConcurrency, Workspace
 from perdure.spec.fields.settings import WorkerSettings
 from perdure.spec.kinds.step import Step
+from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.triggers import Trigger
 
 
@@ -42,6 +44,9 @@ class WorkflowSpec(Model):
     parallelism: int | None = Field(
         None, ge=1, description="How many tasks may have or await a worker at once. With 1 they run depth first."
     )
+    fail_fast: bool = Field(
+        True, description="With false, a dead task stops only the steps that need it. The run fails after the others."
+    )
     timeout: Duration | None = Field(None, gt=0, description="How long `steps` may take in all. None by default.")
     undo_timeout: Duration = Field(3600, gt=0, description="How long the undos may take in all.")
     finally_timeout: Duration = Field(3600, gt=0, description="How long `finally` may take in all.")
@@ -53,6 +58,8 @@ class WorkflowSpec(Model):
     retention: Retention = Field(
         Retention(), description="How long a run is kept. Each run keeps its own copy of this."
     )
+
+    _used: Mapping[Reference, "WorkflowSpec"] = PrivateAttr({})
 
     @model_validator(mode="before")
     @classmethod
@@ -66,13 +73,41 @@ class WorkflowSpec(Model):
     def parameters(self) -> dict[str, Parameter]:
         return {name: param.compile() for name, param in self.params.items()}
 
+    @property
+    def used(self) -> Mapping[Reference, "WorkflowSpec"]:
+        """What its own `uses` steps name. Empty until `spec.linking` has found those."""
+        return self._used
+
+    def linked_to(self, used: Mapping[Reference, "WorkflowSpec"]) -> Self:
+        linked = self.model_copy()
+        linked._used = used
+        return linked
+
+    def body_of(self, step: Step) -> tuple["WorkflowSpec", Sequence[Step]]:
+        """The steps within one of its own, and the workflow in which those are written."""
+        if used := step.uses and self.used.get(step.uses.reference):
+            return used, [*used.steps, *used.finally_]
+        return self, step.loop.steps if step.loop else ()
+
+    def has_undos_in(self, step: Step) -> bool:
+        """The step's own, or in its body."""
+        home, body = self.body_of(step)
+        return step.undo is not None or any(map(home.has_undos_in, body))
+
+    def steps_by_path(self) -> Iterator[tuple[str, Step]]:
+        """With their defaults filled in. Undos too, and those in loops, in `finally` and in what it is linked to."""
+
+        def within(scope: str, home: WorkflowSpec, steps: Sequence[Step]) -> Iterator[tuple[str, Step]]:
+            for step in steps:
+                yield (path := task_name(scope, step.name)), step.with_defaults(home.defaults)
+                if undo := step.undo_step:
+                    yield path + UNDO, undo.with_defaults(home.defaults)
+                yield from within(path, *home.body_of(step))
+
+        return within("", self, [*self.steps, *self.finally_])
+
     def every_step(self) -> Iterator[Step]:
-        """With its defaults filled in. Undos, and those in loops and in `finally`, too."""
-        remaining = [*self.steps, *self.finally_]
-        while remaining:
-            yield (step := remaining.pop().with_defaults(self.defaults))
-            remaining += step.loop.steps if step.loop else ()
-            remaining += filter(None, [step.undo_step])
+        return (step for _, step in self.steps_by_path())
 
     def pools(self) -> list[str]:
         return sorted({step.pool for step in self.every_step() if step.pool})

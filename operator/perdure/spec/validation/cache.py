@@ -4,7 +4,6 @@ A cache key is made of the step's text and the results of its expressions. The o
 volume or registry, so whatever else the step depends on can be in the key only through the user's own `cache.key`.
 """
 
-import re
 from collections.abc import Iterator
 from typing import Final
 
@@ -15,7 +14,6 @@ from perdure.spec.kinds.action import WorkerAction
 from perdure.spec.kinds.step import Step
 from perdure.spec.resources.workflow import WorkflowSpec
 
-_CALLS_AN_EFFECT: Final = re.compile(r"\bperdure-effect\b|\.effect\(")
 _HOLDS_THE_INPUTS: Final = "A key replaces the results of the step's expressions, so put those in it too."
 
 
@@ -30,7 +28,7 @@ def check_cache(step: Step, workflow: WorkflowSpec) -> Iterator[Problem]:
         yield Problem(("cache",), f"{subject} {why}. {fix}")
     elif step.cache.key:
         return
-    elif step.side_effects or (action.runs_user_code and _CALLS_AN_EFFECT.search(str(action.written()))):
+    elif step.side_effects or action.calls_an_effect:
         fix = 'Remove "cache", or say in "cache.key" which runs may share one.'
         yield Problem(("cache",), f"{subject} has a side effect, which the cache would skip. {fix} {_HOLDS_THE_INPUTS}")
     elif unseen := next(_unseen_inputs(step, action), None):

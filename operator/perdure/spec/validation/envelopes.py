@@ -14,7 +14,7 @@ from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import ScenarioSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 
-_KINDS: Final = ("Workflow", "Run", "Scenario", "WorkerPool")
+_KINDS: Final = ("Workflow", "ClusterWorkflow", "Run", "Scenario", "WorkerPool")
 _SPECS: Final = (WorkflowSpec, RunSpec, ScenarioSpec, WorkerPoolSpec)
 _TOP_LEVEL: Final = ("apiVersion", "kind", "metadata", "spec", "status")
 _METADATA: Final = (

@@ -12,6 +12,7 @@ from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import ScenarioSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation import shapes
+from perdure.spec.validation.groups import check_cluster_workflow
 from perdure.spec.validation.pools import check_pool, check_pool_name
 from perdure.spec.validation.scenarios import check_aim, check_scenario
 from perdure.spec.validation.workflows import check_workflow
@@ -33,6 +34,13 @@ class Checked(Generic[_S]):
 async def validate_workflow(raw: Json) -> Checked[WorkflowSpec]:
     spec, misshapen = shapes.read(WorkflowSpec, raw)
     return Checked(spec, _merge(misshapen, await check_workflow(spec) if spec else []))
+
+
+async def validate_cluster_workflow(raw: Json) -> Checked[WorkflowSpec]:
+    spec, misshapen = shapes.read(WorkflowSpec, raw)
+    return Checked(
+        spec, _merge(misshapen, [*await check_workflow(spec), *check_cluster_workflow(spec)] if spec else [])
+    )
 
 
 async def validate_run(raw: Json) -> Checked[RunSpec]:

@@ -10,14 +10,14 @@ from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.expressions import Scope
 
 
-def check_undo(step: Step, scope: Scope) -> Iterator[Problem]:
+def check_undo(step: Step, scope: Scope, spec: WorkflowSpec) -> Iterator[Problem]:
     if step.undo is None:
         return
     if scope.finished:
         yield Problem(("undo",), '"finally" runs after the undos, so nothing in it can be undone. Remove "undo".')
     elif step.fail:
         yield Problem(("undo",), 'a "fail" does no work. Put "undo" on the steps that do.')
-    elif step.loop and any(inner.has_undos for inner in step.loop.steps):
+    elif step.loop and any(map(spec.has_undos_in, step.loop.steps)):
         yield Problem(("undo",), "its steps have undos too, and both would run. Keep the loop's or theirs.")
 
 
@@ -34,7 +34,7 @@ def check_approval(step: Step, scope: Scope, spec: WorkflowSpec) -> Iterator[Pro
 
 def check_child(step: Step, spec: WorkflowSpec, workflows: Mapping[str, WorkflowSpec]) -> Iterator[Problem]:
     child = step.workflow and not (step.undo or is_undo(step.name)) and workflows.get(step.workflow.name)
-    if child and any(each.has_undos for each in child.steps) and any(each.has_undos for each in spec.steps):
+    if child and any(map(child.has_undos_in, child.steps)) and any(map(spec.has_undos_in, spec.steps)):
         why = "once it has succeeded, its own undos never run"
         fix = 'To take its work back when this run fails later, give the step an "undo".'
         yield Problem((), f'step "{step.name}" runs a Workflow with undos, and {why}. {fix}', is_warning=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
 from perdure.core.model.chaos import LASTING
+from perdure.core.model.names import task_name
 from perdure.primitives.problems import Problem, suggest
 from perdure.spec.kinds.step import Step
 from perdure.spec.resources.pool import WorkerPoolSpec
@@ -52,19 +53,16 @@ def _check_fault(fault: Fault) -> Iterator[Problem]:
 
 
 def _check_aim(fault: Fault, definition: WorkflowSpec, pools: Mapping[str, WorkerPoolSpec]) -> Problem | None:
-    steps = list(definition.every_step())
-    if fault.task is not None:
-        if isinstance(found := _step_of(fault.task, definition), str):
-            return Problem(("task",), f'there can be no task "{fault.task}": {found}')
-        steps = [found.with_defaults(definition.defaults)]
-    elif fault.step:
-        names = [step.name for step in steps if step.worker_action]
-        if not (steps := [step for step in steps if step.name == fault.step]):
-            return Problem(("step",), f'the workflow has no step "{fault.step}".{suggest(fault.step, names)}')
-    subject = f'step "{steps[0].name}"' if fault.step or fault.task else "every step"
-    if not (steps := [step for step in steps if step.worker_action]):
+    every, compiled = dict(definition.steps_by_path()), fault.compile()
+    if fault.task is not None and (complaint := _why_no_task(fault.task, every)):
+        return Problem(("task",), f'there can be no task "{fault.task}": {complaint}')
+    if not (named := {path: step for path, step in every.items() if compiled.names(path)}):
+        names = [step.name for step in every.values() if step.worker_action]
+        return Problem(("step",), f'the workflow has no step "{fault.step}".{suggest(fault.step or "", names)}')
+    subject = f'step "{next(iter(named.values())).name}"' if fault.step or fault.task else "every step"
+    if not (named := {path: step for path, step in named.items() if step.worker_action}):
         why = "runs in the engine, and has no worker to break"
-    elif not (steps := [step for step in steps if fault.compile().aims_at(step.name, step.kind)]):
+    elif not (steps := [step for path, step in named.items() if compiled.aims_at(path, step.kind)]):
         why = "is of another kind than http"
     elif "effect" in fault.at and not any(step.worker_action and step.worker_action.records_effects for step in steps):
         why = "is of a kind that records no effect. Use before-report"
@@ -85,19 +83,22 @@ def _check_consent(fault: Fault, steps: Sequence[Step], pools: Mapping[str, Work
     return None
 
 
-def _step_of(task: str, definition: WorkflowSpec) -> Step | str:
-    """The step, or else why there is none."""
-    beside, parts = [*definition.steps, *definition.finally_], task.split(".")
+def _why_no_task(task: str, steps: Mapping[str, Step]) -> str | None:
+    """`steps` are by path."""
+    path, parts = "", task.split(".")
     for depth, part in enumerate(parts, start=1):
         if not (found := _TASK_PART.fullmatch(part)):
             return "write it like fetch or each[3].charge."
-        by_name = {each.name: each for step in beside for each in (step, step.undo_step) if each}
-        if found[1] not in by_name and any(step.name == found[1] for step in definition.every_step()):
-            return f'"{found[1]}" is at another place. Write step: {found[1]}, or name its loop, as in each[3].charge.'
-        if found[1] not in by_name:
-            return f'there is no step "{found[1]}" at that place.{suggest(found[1], by_name)}'
-        step = by_name[found[1]]
-        if bool(found[2]) != (depth < len(parts)) or (found[2] and not step.loop):
+        name, index = found.groups()
+        if (step := steps.get(task_name(path, name))) is None:
+            if any(other.name == name for other in steps.values()):
+                return f'"{name}" is at another place. Write step: {name}, or name its loop, as in each[3].charge.'
+            beside = (other.name for at, other in steps.items() if at == task_name(path, other.name))
+            return f'there is no step "{name}" at that place.{suggest(name, beside)}'
+        if step.uses and depth < len(parts):
+            if index in ("[0]", "[1]"):
+                return f"the first try of a group has no number, and the next is {name}[2]."
+        elif bool(index) != (depth < len(parts)) or (index and not step.loop):
             return "each loop around a step takes its iteration, as in each[3].charge."
-        beside = step.loop.steps if step.loop else []
-    return step
+        path = task_name(path, name)
+    return None

@@ -22,6 +22,7 @@ RESERVED_LABEL_PREFIX: Final = "perdure.dev/"
 
 _LACKS_ITS_DOLLAR: Final = re.compile(r"(?<!\$)\{\{\s*(?:params|steps)[.\[](?![\w-]+\.outputs)")
 _OF_ARGO: Final = re.compile(r"(?<!\$)\{\{=?(?:\s*(?:workflow|inputs|tasks|steps\.[\w-]+(?=\.outputs))\.\w|item[.}])")
+_RETRY_OF_A_GROUP: Final = frozenset({"max_attempts", "delay", "factor", "max_delay", "jitter"})
 _QUANTITY: Final = re.compile(r"\+?(?:\d+\.?\d*|\.\d+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?")
 
 
@@ -31,13 +32,14 @@ def check_step(step: Step) -> Iterator[Problem]:
         kinds = UNDO_KINDS if is_undo(step.name) else KINDS
         yield Problem((), f'step "{step.name}" {found}. Give it exactly one of: {", ".join(kinds)}.')
     elif not step.worker_action:
-        advice = step.actions[step.kind].advice
-        for field in sorted(map(to_camel, step.model_fields_set & WORKER_FIELDS)):
+        advice, settings = step.actions[step.kind].advice, step.actions[step.kind].settings
+        for field in sorted(map(to_camel, step.model_fields_set & WORKER_FIELDS - settings)):
             fix = advice.get(field) or advice.get("*", "Remove it.")
             yield Problem((field,), f'a {step.kind} step runs in the engine, so "{field}" has no meaning. {fix}')
     for kind, action in step.actions.items():
         yield from (problem.under(kind) for problem in action.check())
     yield from _check_image_and_input(step)
+    yield from _check_the_settings_of_a_group(step)
     for field, limit in (("concurrency", step.concurrency), ("rateLimit", step.rate_limit)):
         yield from (each.under(field) for each in check_literal("key", limit and limit.key, read_key))
     if step.fail and step.continue_on_failure:
@@ -53,6 +55,14 @@ def check_step(step: Step) -> Iterator[Problem]:
             fix = 'write ${{ params.NAME }} or ${{ steps.NAME.output }}, and hand it to a script in "env"'
             yield Problem(path, f"this stays text. If it is Argo's syntax, {fix}.", is_warning=True)
     yield from check_settings(step)
+
+
+def _check_the_settings_of_a_group(step: Step) -> Iterator[Problem]:
+    if step.parallelism and not step.uses:
+        fix = 'Indent it under "loop".' if step.loop else "To limit the whole run, set it on the workflow."
+        yield Problem(("parallelism",), f'only a "uses" step takes "parallelism". {fix}')
+    for field in sorted(map(to_camel, step.retry.model_fields_set - _RETRY_OF_A_GROUP)) if step.uses else ():
+        yield Problem(("retry", field), f'"{field}" has no meaning for a group. Set it on the steps in it.')
 
 
 def _check_image_and_input(step: Step) -> Iterator[Problem]:

@@ -65,6 +65,8 @@ def _check_signal(spec: WorkflowSpec, trigger: Trigger, name: str) -> Iterator[P
     waits = {step.wait.signal: step.wait for step in spec.every_step() if step.wait and step.wait.signal}
     if name in waits and waits[name].approvers:
         yield Problem(("signal", "name"), f'"{name}" is an approval, which only its approvers can give.')
+    elif any(step.uses for step in spec.every_step()):
+        return  # The wait may be in what it uses.
     elif name not in waits and not any(OPEN in each for each in (name, *waits)):
         yield Problem(("signal", "name"), f'no step waits for a signal "{name}".{suggest(name, waits)}')
 

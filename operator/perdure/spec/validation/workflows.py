@@ -112,7 +112,7 @@ def _check_list(spec: WorkflowSpec, steps: Sequence[Step], scope: Scope, taken: 
     for index, step in enumerate(steps):
         found = (*check_step(step), *check_pooling(step, spec.defaults), *_check_needs(step, scope))
         found += (*check_cache(step.with_defaults(spec.defaults), spec),)
-        found += (*sagas.check_undo(step, scope), *sagas.check_approval(step, scope, spec))
+        found += (*sagas.check_undo(step, scope, spec), *sagas.check_approval(step, scope, spec))
         if undo := step.undo_step:
             found += (*(each.under("undo") for each in (*check_step(undo), *check_pooling(undo, spec.defaults))),)
         yield from (problem.under(index) for problem in found)
@@ -137,6 +137,9 @@ def _check_needs(step: Step, scope: Scope) -> Iterator[Problem]:
     for position, need in enumerate(map(dependencies.parse_need, step.needs)):
         if complaint := _check_need(step, need, scope):
             yield Problem(("needs", position), f'step "{step.name}" needs "{step.needs[position]}", {complaint}')
+        elif need.case and step.join == "always":
+            message = f'with join: always, step "{step.name}" runs whichever case is taken. Write only "{need.step}".'
+            yield Problem(("needs", position), message)
         elif need.case and cases.setdefault(need.step, need.case) != need.case and step.join == "all":
             message = f'step "{step.name}" needs two cases of "{need.step}", and only one is taken. Add join: any.'
             yield Problem(("needs", position), message)

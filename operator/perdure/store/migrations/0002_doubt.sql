@@ -5,6 +5,7 @@ ALTER TABLE perdure.tasks
     ADD parked_effects integer NOT NULL DEFAULT 0,
     ADD response_seq   bigint,
     ADD actor          text,
+    ADD is_interrupted boolean NOT NULL DEFAULT false,
     ADD rate           jsonb,
     ADD is_throttled   boolean NOT NULL DEFAULT false;
 CREATE INDEX tasks_throttled ON perdure.tasks (tenant, (rate->>'key'), ready_at, position)
@@ -14,7 +15,10 @@ CREATE INDEX tasks_that_undo ON perdure.tasks (run) WHERE name LIKE '%/undo';
 CREATE OR REPLACE FUNCTION perdure.task_of(run text, tenant text) RETURNS perdure.tasks LANGUAGE sql STABLE AS $$
     SELECT json_populate_record(
         NULL::perdure.tasks,
-        json_build_object('run', run, 'tenant', tenant, 'is_in_doubt', false, 'parked_effects', 0, 'is_throttled', false)
+        json_build_object(
+            'run', run, 'tenant', tenant, 'is_in_doubt', false, 'parked_effects', 0, 'is_throttled', false,
+            'is_interrupted', false
+        )
     )
 $$;
 
@@ -32,8 +36,9 @@ CREATE INDEX tasks_by_signal ON perdure.tasks (run, signal) WHERE signal IS NOT 
 ALTER TABLE perdure.effects ADD on_doubt text CHECK (on_doubt IN ('repeat', 'park'));
 
 -- Whether the task is to give up its attempt, as in `RunState.must_stop`.
-CREATE FUNCTION perdure.must_stop(run perdure.runs, task text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-    SELECT run.interrupted AND (run.is_undoing OR run.is_deleted OR task NOT LIKE '%/undo')
+CREATE FUNCTION perdure.must_stop(run perdure.runs, task text) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT $1.interrupted AND ($1.is_undoing OR $1.is_deleted OR $2 NOT LIKE '%/undo')
+        OR EXISTS (SELECT FROM perdure.tasks WHERE (tasks.run, name) = ($1.uid, $2) AND is_interrupted)
 $$;
 
 -- One row for each attempt that counts against a rate limit: from when it gets its turn until `counts_until`. A row may
@@ -165,7 +170,7 @@ SELECT runs.*, (SELECT time FROM perdure.events WHERE run = uid AND seq = runs.s
            SELECT to_json(first) FROM (
                SELECT name, status, error, signal, due_at, child, progress, holdup, child_facts, is_cached
                FROM perdure.task_facts task
-               WHERE run = runs.uid AND status IN ('READY', 'RETRYING', 'WAITING')
+               WHERE run = runs.uid AND (status IN ('READY', 'RETRYING', 'WAITING') OR status = 'RUNNING' AND is_held)
                  AND (status = 'WAITING' OR task.error IS NOT NULL OR holdup IS NOT NULL)
                ORDER BY position LIMIT 1
            ) first

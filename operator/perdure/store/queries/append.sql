@@ -14,7 +14,7 @@ WITH run AS (
     FROM json_to_recordset(%(changes)b::text::json) change (
              after bigint, now timestamptz, slack float, wake_at timestamptz, run json, events json, tasks json,
              iterations json, signals json, effects json, dead_letters json, launches json, leases json,
-             tickets json, children json
+             tickets json, children json, retried_groups json
          ),
          json_populate_record(NULL::perdure.runs, change.run) new
     WHERE runs.uid = ANY(%(uids)b::text[]) AND runs.uid = new.uid AND runs.seq = change.after AND runs.driver IS NOT NULL
@@ -38,7 +38,7 @@ WITH run AS (
         cache_key = excluded.cache_key, child = excluded.child,
         has_dismissed_its_child = excluded.has_dismissed_its_child, is_in_doubt = excluded.is_in_doubt,
         parked_effects = excluded.parked_effects, response_seq = excluded.response_seq, rate = excluded.rate,
-        is_throttled = excluded.is_throttled, actor = excluded.actor
+        is_throttled = excluded.is_throttled, actor = excluded.actor, is_interrupted = excluded.is_interrupted
     RETURNING run, name
 )
 
@@ -72,6 +72,13 @@ WITH run AS (
     FROM run, json_to_recordset(dead_letters) letter (id text, task text, seq bigint, outcome_unknown boolean)
 )
 
+-- name: old_dead_letters
+, old_dead_letters AS (
+    UPDATE perdure.dead_letters letter SET status = 'DISCARDED', actor = format('(the retry of "%%s")', retried)
+    FROM run, json_array_elements_text(retried_groups) retried
+    WHERE letter.run = uid AND status = 'PENDING' AND (starts_with(task, retried || '.') OR starts_with(task, retried || '['))
+)
+
 -- name: launches
 , wanted AS (
     SELECT uid, now, launch.* FROM run, json_to_recordset(launches) launch (name text, task text, ready_at timestamptz)
@@ -93,7 +100,8 @@ WITH run AS (
     )
 ), new_tickets AS (
     INSERT INTO perdure.tickets (queue, run, task, launch, concurrency, is_patient, is_admitted)
-    SELECT concat(namespace_uid, CASE task WHEN '' THEN '/run/' ELSE '/step/' END, concurrency->>'key'),
+    SELECT concat(namespace_uid, CASE WHEN task = '' OR concurrency ? 'isOfRuns' THEN '/run/' ELSE '/step/' END,
+                  concurrency->>'key'),
            uid, task, launch, concurrency, concurrency->>'policy' = 'Queue', NOT is_held
     FROM claimants WHERE is_wanted
     ON CONFLICT (run, task, launch) DO UPDATE SET is_admitted = true WHERE excluded.is_admitted AND NOT tickets.is_admitted

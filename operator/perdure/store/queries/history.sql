@@ -41,8 +41,8 @@ WHERE run = %(uid)s AND scope = ANY(%(scopes)s::text[]) ORDER BY position;
 -- name: iterations_then
 SELECT task, count(*) FILTER (WHERE type IN ('ITERATION_STARTED', 'ITERATION_INHERITED', 'ITERATION_PASSED')) AS begun,
        count(*) FILTER (WHERE type IN ('ITERATION_FINISHED', 'ITERATION_INHERITED', 'ITERATION_PASSED')) AS done,
-       count(*) FILTER (WHERE type = 'ITERATION_FAILING') AS failed,
-       bool_or(type = 'LOOP_STARTED') AS is_started
+       count(*) FILTER (WHERE type IN ('ITERATION_FAILING', 'ITERATION_TIMED_OUT')) AS failed,
+       bool_or(type IN ('LOOP_STARTED', 'GROUP_STARTED')) AS is_started
 FROM perdure.events WHERE run = %(uid)s AND seq <= %(seq)s AND task = ANY(%(loops)s::text[]) GROUP BY task;
 
 -- name: phase_then

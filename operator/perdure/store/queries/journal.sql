@@ -68,8 +68,8 @@ WITH RECURSIVE items AS (
     SELECT NULL::text AS loop, 0 AS index, %(uid)s::text AS run, NULL::bigint AS seq, %(loop)s::text AS inner
     UNION ALL
     SELECT iteration.loop, iteration.index, coalesce(last.source, iteration.home),
-           CASE WHEN last.progress IS NULL THEN coalesce(last.output_seq, iteration.output_seq) END,
-           CASE WHEN last.progress IS NOT NULL AND last.status = 'SUCCEEDED' THEN last.name END
+           CASE WHEN last.progress IS NULL OR last.progress ? 'isGroup' THEN coalesce(last.output_seq, iteration.output_seq) END,
+           CASE WHEN NOT last.progress ? 'isGroup' AND last.status = 'SUCCEEDED' THEN last.name END
     FROM items,
          LATERAL (
              SELECT *, coalesce(source, run) AS home FROM perdure.iterations

@@ -34,3 +34,9 @@ ORDER BY run <> %(uid)s LIMIT 1;
 
 -- name: ended_wait
 SELECT name FROM perdure.tasks WHERE run = ANY(%(runs)s::text[]) AND signal = %(signal)s AND status = 'SUCCEEDED' LIMIT 1;
+
+-- name: task_with_an_effect
+SELECT task FROM perdure.effects
+WHERE run = ANY(%(runs)s::text[]) AND starts_with(task, %(prefix)s)
+  AND regexp_replace(task, '\[\d+\]', '', 'g') = ANY(%(paths)s::text[])
+ORDER BY task LIMIT 1;

@@ -1,11 +1,12 @@
 -- name: earlier_tasks
--- For each task, the latest run that got anywhere with it. The names within a loop NAME sort from NAME[ to NAME\.
+-- For each task, the latest run that got anywhere with it. The names within a loop NAME sort from NAME[ to NAME\, and
+-- those of a group's first try from NAME. to NAME/.
 SELECT task.*, runs.phase = 'SUCCEEDED' AS run_succeeded, EXISTS (
     SELECT FROM perdure.dead_letters letter
     WHERE letter.run = coalesce(task.source, task.run) AND requeued_by = ANY(%(uid)s::text || %(lineage)s::text[])
-      AND letter.task >= (CASE WHEN progress IS NULL THEN task.name ELSE task.name || '[' END)
-      AND letter.task <= (CASE WHEN progress IS NULL THEN task.name ELSE task.name || chr(92) END)
-      AND (letter.task = task.name OR letter.task NOT LIKE '%%/undo')
+      AND letter.task BETWEEN task.name AND (CASE WHEN progress IS NULL THEN task.name ELSE task.name || chr(92) END)
+      AND (letter.task = task.name
+           OR substr(letter.task, length(task.name) + 1, 1) IN ('[', '.') AND letter.task NOT LIKE '%%/undo')
 ) AS is_retried
 FROM unnest(%(tasks)s::text[]) wanted (name),
      LATERAL (
@@ -47,11 +48,12 @@ LATERAL (
 ) successes;
 
 -- name: earlier_iteration
--- The names within an iteration NAME sort from NAME. to NAME/.
+-- The names within an iteration NAME sort from NAME. to NAME/, less the [] of a group's first try.
 SELECT iteration.*, runs.phase = 'SUCCEEDED' AS run_succeeded, EXISTS (
     SELECT FROM perdure.dead_letters letter
     WHERE letter.run = iteration.run AND requeued_by = ANY(%(uid)s::text || %(lineage)s::text[])
-      AND letter.task > iteration.name || '.' AND letter.task < iteration.name || '/' AND letter.task NOT LIKE '%%/undo'
+      AND letter.task > replace(iteration.name, '[]', '') || '.' AND letter.task < replace(iteration.name, '[]', '') || '/'
+      AND letter.task NOT LIKE '%%/undo'
 ) AS is_retried
 FROM unnest(%(lineage)s::text[]) WITH ORDINALITY earlier (uid, age),
      LATERAL (
@@ -60,6 +62,9 @@ FROM unnest(%(lineage)s::text[]) WITH ORDINALITY earlier (uid, age),
 JOIN perdure.runs ON runs.uid = coalesce(iteration.source, iteration.run)
 WHERE iteration.status <> 'CANCELLED'
 ORDER BY age LIMIT 1;
+
+-- name: last_try
+SELECT index FROM perdure.iterations WHERE run = ANY(%(lineage)s::text[]) AND loop = %(group)s ORDER BY index DESC LIMIT 1;
 
 -- name: earlier_signal
 SELECT run, seq FROM perdure.signals WHERE run = ANY(%(lineage)s::text[]) AND name = %(name)s

@@ -80,7 +80,7 @@ spec:
                       properties:
                         type:
                           type: string
-                          description: When absent, the type of `default`, or else string.
+                          description: When absent, the type of `default` or of `enum`, or else string.
                           enum:
                           - string
                           - integer
@@ -88,12 +88,28 @@ spec:
                           - boolean
                           - array
                           - object
+                          - file
                         default:
                           description: Without a default, the parameter is required.
                           x-kubernetes-preserve-unknown-fields: true
                         description:
                           type: string
                           description: What the parameter is for.
+                        enum:
+                          type: array
+                          description: The only values that it may have.
+                          minItems: 1
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                        pattern:
+                          type: string
+                          description: A regular expression that the whole of a string must match.
+                        minimum:
+                          type: number
+                          description: The least that a number may be.
+                        maximum:
+                          type: number
+                          description: The most that a number may be.
                   defaults:
                     type: object
                     description: Settings for every step that runs in a worker.
@@ -780,6 +796,15 @@ spec:
                         input:
                           description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                           x-kubernetes-preserve-unknown-fields: true
+                        load:
+                          type: object
+                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          x-kubernetes-preserve-unknown-fields: true
+                        save:
+                          type: object
+                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          additionalProperties:
+                            type: string
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -848,6 +873,9 @@ spec:
                             handler:
                               type: string
                               description: A function that the image can import, as `pkg.module:function`.
+                            code:
+                              description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                              x-kubernetes-preserve-unknown-fields: true
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
@@ -1487,6 +1515,13 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                   input:
                                     x-kubernetes-preserve-unknown-fields: true
+                                  load:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  save:
+                                    type: object
+                                    additionalProperties:
+                                      type: string
                                   sideEffects:
                                     type: boolean
                                   name:
@@ -1539,6 +1574,8 @@ spec:
                                         type: string
                                       handler:
                                         type: string
+                                      code:
+                                        x-kubernetes-preserve-unknown-fields: true
                                   http:
                                     type: object
                                     required:
@@ -2101,6 +2138,13 @@ spec:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             input:
                                               x-kubernetes-preserve-unknown-fields: true
+                                            load:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            save:
+                                              type: object
+                                              additionalProperties:
+                                                type: string
                                             sideEffects:
                                               type: boolean
                                             name:
@@ -2153,6 +2197,8 @@ spec:
                                                   type: string
                                                 handler:
                                                   type: string
+                                                code:
+                                                  x-kubernetes-preserve-unknown-fields: true
                                             http:
                                               type: object
                                               required:
@@ -2715,6 +2761,13 @@ spec:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       input:
                                                         x-kubernetes-preserve-unknown-fields: true
+                                                      load:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      save:
+                                                        type: object
+                                                        additionalProperties:
+                                                          type: string
                                                       sideEffects:
                                                         type: boolean
                                                       name:
@@ -2767,6 +2820,8 @@ spec:
                                                             type: string
                                                           handler:
                                                             type: string
+                                                          code:
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                       http:
                                                         type: object
                                                         required:
@@ -3329,6 +3384,13 @@ spec:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                 input:
                                                                   x-kubernetes-preserve-unknown-fields: true
+                                                                load:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                save:
+                                                                  type: object
+                                                                  additionalProperties:
+                                                                    type: string
                                                                 sideEffects:
                                                                   type: boolean
                                                                 name:
@@ -3381,6 +3443,8 @@ spec:
                                                                       type: string
                                                                     handler:
                                                                       type: string
+                                                                    code:
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                 http:
                                                                   type: object
                                                                   required:
@@ -4323,6 +4387,15 @@ spec:
                             input:
                               description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                               x-kubernetes-preserve-unknown-fields: true
+                            load:
+                              type: object
+                              description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                              x-kubernetes-preserve-unknown-fields: true
+                            save:
+                              type: object
+                              description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                              additionalProperties:
+                                type: string
                             sideEffects:
                               type: boolean
                               description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -4369,6 +4442,9 @@ spec:
                                 handler:
                                   type: string
                                   description: A function that the image can import, as `pkg.module:function`.
+                                code:
+                                  description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                                  x-kubernetes-preserve-unknown-fields: true
                             http:
                               type: object
                               description: Makes a request. The output is `{status, headers, body}`.
@@ -5049,6 +5125,15 @@ spec:
                         input:
                           description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                           x-kubernetes-preserve-unknown-fields: true
+                        load:
+                          type: object
+                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          x-kubernetes-preserve-unknown-fields: true
+                        save:
+                          type: object
+                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          additionalProperties:
+                            type: string
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -5117,6 +5202,9 @@ spec:
                             handler:
                               type: string
                               description: A function that the image can import, as `pkg.module:function`.
+                            code:
+                              description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                              x-kubernetes-preserve-unknown-fields: true
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
@@ -5756,6 +5844,13 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                   input:
                                     x-kubernetes-preserve-unknown-fields: true
+                                  load:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  save:
+                                    type: object
+                                    additionalProperties:
+                                      type: string
                                   sideEffects:
                                     type: boolean
                                   name:
@@ -5808,6 +5903,8 @@ spec:
                                         type: string
                                       handler:
                                         type: string
+                                      code:
+                                        x-kubernetes-preserve-unknown-fields: true
                                   http:
                                     type: object
                                     required:
@@ -6370,6 +6467,13 @@ spec:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             input:
                                               x-kubernetes-preserve-unknown-fields: true
+                                            load:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            save:
+                                              type: object
+                                              additionalProperties:
+                                                type: string
                                             sideEffects:
                                               type: boolean
                                             name:
@@ -6422,6 +6526,8 @@ spec:
                                                   type: string
                                                 handler:
                                                   type: string
+                                                code:
+                                                  x-kubernetes-preserve-unknown-fields: true
                                             http:
                                               type: object
                                               required:
@@ -6984,6 +7090,13 @@ spec:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       input:
                                                         x-kubernetes-preserve-unknown-fields: true
+                                                      load:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      save:
+                                                        type: object
+                                                        additionalProperties:
+                                                          type: string
                                                       sideEffects:
                                                         type: boolean
                                                       name:
@@ -7036,6 +7149,8 @@ spec:
                                                             type: string
                                                           handler:
                                                             type: string
+                                                          code:
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                       http:
                                                         type: object
                                                         required:
@@ -7598,6 +7713,13 @@ spec:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                 input:
                                                                   x-kubernetes-preserve-unknown-fields: true
+                                                                load:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                save:
+                                                                  type: object
+                                                                  additionalProperties:
+                                                                    type: string
                                                                 sideEffects:
                                                                   type: boolean
                                                                 name:
@@ -7650,6 +7772,8 @@ spec:
                                                                       type: string
                                                                     handler:
                                                                       type: string
+                                                                    code:
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                 http:
                                                                   type: object
                                                                   required:
@@ -8592,6 +8716,15 @@ spec:
                             input:
                               description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                               x-kubernetes-preserve-unknown-fields: true
+                            load:
+                              type: object
+                              description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                              x-kubernetes-preserve-unknown-fields: true
+                            save:
+                              type: object
+                              description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                              additionalProperties:
+                                type: string
                             sideEffects:
                               type: boolean
                               description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -8638,6 +8771,9 @@ spec:
                                 handler:
                                   type: string
                                   description: A function that the image can import, as `pkg.module:function`.
+                                code:
+                                  description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                                  x-kubernetes-preserve-unknown-fields: true
                             http:
                               type: object
                               description: Makes a request. The output is `{status, headers, body}`.
@@ -9124,6 +9260,9 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       journal:
                         description: How long after its end a run's journal and logs are removed. By default the chart's, or never.
+                        x-kubernetes-preserve-unknown-fields: true
+                      files:
+                        description: How long after its end a run's files are deleted. By default the chart's, or with its journal.
                         x-kubernetes-preserve-unknown-fields: true
                       allRuns:
                         type: boolean

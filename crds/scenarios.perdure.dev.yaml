@@ -84,7 +84,7 @@ spec:
                       properties:
                         type:
                           type: string
-                          description: When absent, the type of `default`, or else string.
+                          description: When absent, the type of `default` or of `enum`, or else string.
                           enum:
                           - string
                           - integer
@@ -92,12 +92,28 @@ spec:
                           - boolean
                           - array
                           - object
+                          - file
                         default:
                           description: Without a default, the parameter is required.
                           x-kubernetes-preserve-unknown-fields: true
                         description:
                           type: string
                           description: What the parameter is for.
+                        enum:
+                          type: array
+                          description: The only values that it may have.
+                          minItems: 1
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                        pattern:
+                          type: string
+                          description: A regular expression that the whole of a string must match.
+                        minimum:
+                          type: number
+                          description: The least that a number may be.
+                        maximum:
+                          type: number
+                          description: The most that a number may be.
                   defaults:
                     type: object
                     description: Settings for every step that runs in a worker.
@@ -784,6 +800,15 @@ spec:
                         input:
                           description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                           x-kubernetes-preserve-unknown-fields: true
+                        load:
+                          type: object
+                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          x-kubernetes-preserve-unknown-fields: true
+                        save:
+                          type: object
+                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          additionalProperties:
+                            type: string
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -852,6 +877,9 @@ spec:
                             handler:
                               type: string
                               description: A function that the image can import, as `pkg.module:function`.
+                            code:
+                              description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                              x-kubernetes-preserve-unknown-fields: true
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
@@ -1491,6 +1519,13 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                   input:
                                     x-kubernetes-preserve-unknown-fields: true
+                                  load:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  save:
+                                    type: object
+                                    additionalProperties:
+                                      type: string
                                   sideEffects:
                                     type: boolean
                                   name:
@@ -1543,6 +1578,8 @@ spec:
                                         type: string
                                       handler:
                                         type: string
+                                      code:
+                                        x-kubernetes-preserve-unknown-fields: true
                                   http:
                                     type: object
                                     required:
@@ -2105,6 +2142,13 @@ spec:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             input:
                                               x-kubernetes-preserve-unknown-fields: true
+                                            load:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            save:
+                                              type: object
+                                              additionalProperties:
+                                                type: string
                                             sideEffects:
                                               type: boolean
                                             name:
@@ -2157,6 +2201,8 @@ spec:
                                                   type: string
                                                 handler:
                                                   type: string
+                                                code:
+                                                  x-kubernetes-preserve-unknown-fields: true
                                             http:
                                               type: object
                                               required:
@@ -2719,6 +2765,13 @@ spec:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       input:
                                                         x-kubernetes-preserve-unknown-fields: true
+                                                      load:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      save:
+                                                        type: object
+                                                        additionalProperties:
+                                                          type: string
                                                       sideEffects:
                                                         type: boolean
                                                       name:
@@ -2771,6 +2824,8 @@ spec:
                                                             type: string
                                                           handler:
                                                             type: string
+                                                          code:
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                       http:
                                                         type: object
                                                         required:
@@ -3333,6 +3388,13 @@ spec:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                 input:
                                                                   x-kubernetes-preserve-unknown-fields: true
+                                                                load:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                save:
+                                                                  type: object
+                                                                  additionalProperties:
+                                                                    type: string
                                                                 sideEffects:
                                                                   type: boolean
                                                                 name:
@@ -3385,6 +3447,8 @@ spec:
                                                                       type: string
                                                                     handler:
                                                                       type: string
+                                                                    code:
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                 http:
                                                                   type: object
                                                                   required:
@@ -4327,6 +4391,15 @@ spec:
                             input:
                               description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                               x-kubernetes-preserve-unknown-fields: true
+                            load:
+                              type: object
+                              description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                              x-kubernetes-preserve-unknown-fields: true
+                            save:
+                              type: object
+                              description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                              additionalProperties:
+                                type: string
                             sideEffects:
                               type: boolean
                               description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -4373,6 +4446,9 @@ spec:
                                 handler:
                                   type: string
                                   description: A function that the image can import, as `pkg.module:function`.
+                                code:
+                                  description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                                  x-kubernetes-preserve-unknown-fields: true
                             http:
                               type: object
                               description: Makes a request. The output is `{status, headers, body}`.
@@ -5053,6 +5129,15 @@ spec:
                         input:
                           description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                           x-kubernetes-preserve-unknown-fields: true
+                        load:
+                          type: object
+                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          x-kubernetes-preserve-unknown-fields: true
+                        save:
+                          type: object
+                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          additionalProperties:
+                            type: string
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -5121,6 +5206,9 @@ spec:
                             handler:
                               type: string
                               description: A function that the image can import, as `pkg.module:function`.
+                            code:
+                              description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                              x-kubernetes-preserve-unknown-fields: true
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
@@ -5760,6 +5848,13 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                   input:
                                     x-kubernetes-preserve-unknown-fields: true
+                                  load:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  save:
+                                    type: object
+                                    additionalProperties:
+                                      type: string
                                   sideEffects:
                                     type: boolean
                                   name:
@@ -5812,6 +5907,8 @@ spec:
                                         type: string
                                       handler:
                                         type: string
+                                      code:
+                                        x-kubernetes-preserve-unknown-fields: true
                                   http:
                                     type: object
                                     required:
@@ -6374,6 +6471,13 @@ spec:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             input:
                                               x-kubernetes-preserve-unknown-fields: true
+                                            load:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            save:
+                                              type: object
+                                              additionalProperties:
+                                                type: string
                                             sideEffects:
                                               type: boolean
                                             name:
@@ -6426,6 +6530,8 @@ spec:
                                                   type: string
                                                 handler:
                                                   type: string
+                                                code:
+                                                  x-kubernetes-preserve-unknown-fields: true
                                             http:
                                               type: object
                                               required:
@@ -6988,6 +7094,13 @@ spec:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       input:
                                                         x-kubernetes-preserve-unknown-fields: true
+                                                      load:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      save:
+                                                        type: object
+                                                        additionalProperties:
+                                                          type: string
                                                       sideEffects:
                                                         type: boolean
                                                       name:
@@ -7040,6 +7153,8 @@ spec:
                                                             type: string
                                                           handler:
                                                             type: string
+                                                          code:
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                       http:
                                                         type: object
                                                         required:
@@ -7602,6 +7717,13 @@ spec:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                 input:
                                                                   x-kubernetes-preserve-unknown-fields: true
+                                                                load:
+                                                                  type: object
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                save:
+                                                                  type: object
+                                                                  additionalProperties:
+                                                                    type: string
                                                                 sideEffects:
                                                                   type: boolean
                                                                 name:
@@ -7654,6 +7776,8 @@ spec:
                                                                       type: string
                                                                     handler:
                                                                       type: string
+                                                                    code:
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                 http:
                                                                   type: object
                                                                   required:
@@ -8596,6 +8720,15 @@ spec:
                             input:
                               description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                               x-kubernetes-preserve-unknown-fields: true
+                            load:
+                              type: object
+                              description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                              x-kubernetes-preserve-unknown-fields: true
+                            save:
+                              type: object
+                              description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                              additionalProperties:
+                                type: string
                             sideEffects:
                               type: boolean
                               description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -8642,6 +8775,9 @@ spec:
                                 handler:
                                   type: string
                                   description: A function that the image can import, as `pkg.module:function`.
+                                code:
+                                  description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                                  x-kubernetes-preserve-unknown-fields: true
                             http:
                               type: object
                               description: Makes a request. The output is `{status, headers, body}`.
@@ -9128,6 +9264,9 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       journal:
                         description: How long after its end a run's journal and logs are removed. By default the chart's, or never.
+                        x-kubernetes-preserve-unknown-fields: true
+                      files:
+                        description: How long after its end a run's files are deleted. By default the chart's, or with its journal.
                         x-kubernetes-preserve-unknown-fields: true
                       allRuns:
                         type: boolean

@@ -68,7 +68,7 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: When absent, the type of `default`, or else string.
+                      description: When absent, the type of `default` or of `enum`, or else string.
                       enum:
                       - string
                       - integer
@@ -76,12 +76,28 @@ spec:
                       - boolean
                       - array
                       - object
+                      - file
                     default:
                       description: Without a default, the parameter is required.
                       x-kubernetes-preserve-unknown-fields: true
                     description:
                       type: string
                       description: What the parameter is for.
+                    enum:
+                      type: array
+                      description: The only values that it may have.
+                      minItems: 1
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                    pattern:
+                      type: string
+                      description: A regular expression that the whole of a string must match.
+                    minimum:
+                      type: number
+                      description: The least that a number may be.
+                    maximum:
+                      type: number
+                      description: The most that a number may be.
               defaults:
                 type: object
                 description: Settings for every step that runs in a worker.
@@ -768,6 +784,15 @@ spec:
                     input:
                       description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                       x-kubernetes-preserve-unknown-fields: true
+                    load:
+                      type: object
+                      description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                      x-kubernetes-preserve-unknown-fields: true
+                    save:
+                      type: object
+                      description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                      additionalProperties:
+                        type: string
                     sideEffects:
                       type: boolean
                       description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -836,6 +861,9 @@ spec:
                         handler:
                           type: string
                           description: A function that the image can import, as `pkg.module:function`.
+                        code:
+                          description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                          x-kubernetes-preserve-unknown-fields: true
                     http:
                       type: object
                       description: Makes a request. The output is `{status, headers, body}`.
@@ -1475,6 +1503,13 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                               input:
                                 x-kubernetes-preserve-unknown-fields: true
+                              load:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              save:
+                                type: object
+                                additionalProperties:
+                                  type: string
                               sideEffects:
                                 type: boolean
                               name:
@@ -1527,6 +1562,8 @@ spec:
                                     type: string
                                   handler:
                                     type: string
+                                  code:
+                                    x-kubernetes-preserve-unknown-fields: true
                               http:
                                 type: object
                                 required:
@@ -2089,6 +2126,13 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                         input:
                                           x-kubernetes-preserve-unknown-fields: true
+                                        load:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        save:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
                                         sideEffects:
                                           type: boolean
                                         name:
@@ -2141,6 +2185,8 @@ spec:
                                               type: string
                                             handler:
                                               type: string
+                                            code:
+                                              x-kubernetes-preserve-unknown-fields: true
                                         http:
                                           type: object
                                           required:
@@ -2703,6 +2749,13 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   input:
                                                     x-kubernetes-preserve-unknown-fields: true
+                                                  load:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                  save:
+                                                    type: object
+                                                    additionalProperties:
+                                                      type: string
                                                   sideEffects:
                                                     type: boolean
                                                   name:
@@ -2755,6 +2808,8 @@ spec:
                                                         type: string
                                                       handler:
                                                         type: string
+                                                      code:
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                   http:
                                                     type: object
                                                     required:
@@ -3317,6 +3372,13 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                             input:
                                                               x-kubernetes-preserve-unknown-fields: true
+                                                            load:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                            save:
+                                                              type: object
+                                                              additionalProperties:
+                                                                type: string
                                                             sideEffects:
                                                               type: boolean
                                                             name:
@@ -3369,6 +3431,8 @@ spec:
                                                                   type: string
                                                                 handler:
                                                                   type: string
+                                                                code:
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                             http:
                                                               type: object
                                                               required:
@@ -4311,6 +4375,15 @@ spec:
                         input:
                           description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                           x-kubernetes-preserve-unknown-fields: true
+                        load:
+                          type: object
+                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          x-kubernetes-preserve-unknown-fields: true
+                        save:
+                          type: object
+                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          additionalProperties:
+                            type: string
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -4357,6 +4430,9 @@ spec:
                             handler:
                               type: string
                               description: A function that the image can import, as `pkg.module:function`.
+                            code:
+                              description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                              x-kubernetes-preserve-unknown-fields: true
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
@@ -5037,6 +5113,15 @@ spec:
                     input:
                       description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                       x-kubernetes-preserve-unknown-fields: true
+                    load:
+                      type: object
+                      description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                      x-kubernetes-preserve-unknown-fields: true
+                    save:
+                      type: object
+                      description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                      additionalProperties:
+                        type: string
                     sideEffects:
                       type: boolean
                       description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -5105,6 +5190,9 @@ spec:
                         handler:
                           type: string
                           description: A function that the image can import, as `pkg.module:function`.
+                        code:
+                          description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                          x-kubernetes-preserve-unknown-fields: true
                     http:
                       type: object
                       description: Makes a request. The output is `{status, headers, body}`.
@@ -5744,6 +5832,13 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                               input:
                                 x-kubernetes-preserve-unknown-fields: true
+                              load:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              save:
+                                type: object
+                                additionalProperties:
+                                  type: string
                               sideEffects:
                                 type: boolean
                               name:
@@ -5796,6 +5891,8 @@ spec:
                                     type: string
                                   handler:
                                     type: string
+                                  code:
+                                    x-kubernetes-preserve-unknown-fields: true
                               http:
                                 type: object
                                 required:
@@ -6358,6 +6455,13 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                         input:
                                           x-kubernetes-preserve-unknown-fields: true
+                                        load:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        save:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
                                         sideEffects:
                                           type: boolean
                                         name:
@@ -6410,6 +6514,8 @@ spec:
                                               type: string
                                             handler:
                                               type: string
+                                            code:
+                                              x-kubernetes-preserve-unknown-fields: true
                                         http:
                                           type: object
                                           required:
@@ -6972,6 +7078,13 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   input:
                                                     x-kubernetes-preserve-unknown-fields: true
+                                                  load:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                  save:
+                                                    type: object
+                                                    additionalProperties:
+                                                      type: string
                                                   sideEffects:
                                                     type: boolean
                                                   name:
@@ -7024,6 +7137,8 @@ spec:
                                                         type: string
                                                       handler:
                                                         type: string
+                                                      code:
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                   http:
                                                     type: object
                                                     required:
@@ -7586,6 +7701,13 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                             input:
                                                               x-kubernetes-preserve-unknown-fields: true
+                                                            load:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                            save:
+                                                              type: object
+                                                              additionalProperties:
+                                                                type: string
                                                             sideEffects:
                                                               type: boolean
                                                             name:
@@ -7638,6 +7760,8 @@ spec:
                                                                   type: string
                                                                 handler:
                                                                   type: string
+                                                                code:
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                             http:
                                                               type: object
                                                               required:
@@ -8580,6 +8704,15 @@ spec:
                         input:
                           description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                           x-kubernetes-preserve-unknown-fields: true
+                        load:
+                          type: object
+                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          x-kubernetes-preserve-unknown-fields: true
+                        save:
+                          type: object
+                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          additionalProperties:
+                            type: string
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -8626,6 +8759,9 @@ spec:
                             handler:
                               type: string
                               description: A function that the image can import, as `pkg.module:function`.
+                            code:
+                              description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                              x-kubernetes-preserve-unknown-fields: true
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
@@ -9112,6 +9248,9 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   journal:
                     description: How long after its end a run's journal and logs are removed. By default the chart's, or never.
+                    x-kubernetes-preserve-unknown-fields: true
+                  files:
+                    description: How long after its end a run's files are deleted. By default the chart's, or with its journal.
                     x-kubernetes-preserve-unknown-fields: true
                   allRuns:
                     type: boolean

@@ -22,7 +22,19 @@ import perdure_worker
 # Imported only when first needed, by the agent or by the standard library itself.
 LATE_IMPORTS = (
     *("ctypes", "encodings.ascii", "encodings.idna", "encodings.latin_1", "encodings.utf_8", "encodings.utf_8_sig"),
-    *("gettext", "hashlib", "inspect", "locale", "runpy", "shutil", "ssl", "textwrap", "traceback", "zipimport"),
+    *(
+        "concurrent.futures.thread",
+        "gettext",
+        "hashlib",
+        "inspect",
+        "locale",
+        "runpy",
+        "shutil",
+        "ssl",
+        "textwrap",
+        "traceback",
+        "zipimport",
+    ),
 )
 NOT_THE_AGENT = re.compile(r"\.(__main__$|_registry|_kinds\.(?!python$|serving$))")
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
@@ -33,7 +45,7 @@ def files_that_the_agent_imports() -> list[Path]:
     modules = ", ".join(name for name in (*ours, *LATE_IMPORTS) if not NOT_THE_AGENT.search(name))
     # In a process of its own, where this script's imports do not count.
     probe = (
-        f"import sys; sys.modules['_hashlib'] = None; import {modules};"
+        f"import sys, {modules};"
         "print(*filter(None, (getattr(module, '__file__', None) for module in sys.modules.values())), sep='\\n')"
     )
     return [Path(line) for line in subprocess.check_output([sys.executable, "-I", "-c", probe], text=True).splitlines()]

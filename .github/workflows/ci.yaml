@@ -35,6 +35,9 @@ jobs:
           kubectl_version: v1.34.0
       - name: Install Prometheus and PgBouncer
         run: sudo apt-get update -qq && sudo apt-get install -qq -y --no-install-recommends prometheus pgbouncer
+      # Ubuntu's is too old to serve S3.
+      - name: Install rclone
+        run: curl -fsSL https://rclone.org/install.sh | sudo bash
 
       - run: make lint
       - run: TMPDIR=/dev/shm make test

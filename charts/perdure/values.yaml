@@ -57,6 +57,27 @@ retention:
   run: 7d
   # When to delete a run's journal (its history of events) and logs from Postgres. Also applies to existing runs.
   journal: ""
+  # When to delete a run's files, if that is sooner than its journal. Also applies to existing runs.
+  files: ""
+
+# Where the files that steps save are kept. By default that is Postgres.
+files:
+  # The most that files may take in Postgres. Empty means a quarter of postgres.storage.
+  maxSize: ""
+  # The most that those of one namespace may take. Empty means half of maxSize.
+  maxSizePerNamespace: ""
+  # A bucket for new files, with no limit on their size: s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX.
+  # Worker Pods must be able to reach it. They get signed URLs from the operator, and no credentials.
+  url: ""
+  # For a server other than the cloud's own, such as https://minio.storage.svc:9000.
+  endpoint: ""
+  # Of an S3 bucket.
+  region: ""
+  # A Secret whose keys become the operator's variables, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  # Without one, the operator uses the cloud identity that serviceAccountAnnotations gives it.
+  existingSecret: ""
+  # A Secret with ca.crt, if the server's certificate is from a private authority.
+  caSecret: ""
 
 chaos:
   # Allows any Scenario to kill the operator and its database sessions. That affects every namespace, so enable it
@@ -82,6 +103,7 @@ topologySpreadConstraints: []
 priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
+serviceAccountAnnotations: {}
 extraEnv: []
 
 api:

@@ -1,16 +1,21 @@
 """The user API, as the commands and the dashboard both see it."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
+from typing import Final, TypeAlias, TypeVar
 
 import httpx
 from pydantic import BaseModel
 
 from perdure.core.views import Page
+from perdure.primitives import limits
+from perdure.primitives.files import File
 from perdure.primitives.values import Json
 
 _View = TypeVar("_View", bound=BaseModel)
 Filter: TypeAlias = str | int | Sequence[str] | None
+
+_BYTES: Final = "application/octet-stream"
+_PIECE_BYTES: Final = 8 * limits.MIB
 
 
 class Api:
@@ -45,6 +50,19 @@ class Api:
         reply = await self._send("POST", path, headers, json=body)
         return reply.json() if reply.content else None
 
+    async def upload(self, content: AsyncIterable[bytes], size: int, facts: Mapping[str, str]) -> File:
+        """`content` may be read twice, since a request whose token has just expired is sent again."""
+        headers = {"Content-Type": _BYTES, "Content-Length": str(size)}
+        return File.model_validate_json(
+            (await self._send("POST", "files", headers, params=facts, content=content)).content
+        )
+
+    async def download(self, run: str, sha256: str, size: int) -> AsyncIterator[bytes]:
+        """In pieces, since most ways to the API hold a whole answer in memory. The caller verifies it."""
+        for offset in range(0, size, _PIECE_BYTES):
+            query = {"offset": offset, "length": _PIECE_BYTES}
+            yield (await self._send("GET", f"runs/{run}/files/{sha256}", params=query)).content
+
     async def _send(self, method: str, path: str, headers: Mapping[str, str] = {}, **options: Json) -> httpx.Response:
         try:
             reply = await self.http.request(
@@ -57,7 +75,7 @@ class Api:
         except UnicodeError:
             raise self._refusal(422, "an argument is not valid text") from None
         kind = reply.headers.get("Content-Type")
-        if reply.is_success and (kind == "application/json" or not reply.content):
+        if reply.is_success and (kind in ("application/json", _BYTES) or not reply.content):
             return reply
         if kind == "application/problem+json":
             raise self._refusal(reply.status_code, reply.json()["detail"])

@@ -178,7 +178,7 @@ class _Compiler:
         # A step whose cache could give a wrong result always runs. It is from format 1, or is inlined in a workspace.
         if step.cache is None or self._is_under_chaos or any(check_cache(step, self._outermost)):
             return None
-        fields = {"input", "env", "image", "pod", "pool"}
+        fields = {"input", "env", "image", "pod", "pool", "load", "save"}
         # Keys are not sorted, since a script can see their order.
         described = step.kind + step.model_dump_json(
             include=fields, exclude={"pod": {"start_timeout"}}, exclude_unset=True

@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.async_api import expect
 
+from tests.support import web
 from tests.support.browser import serving_ui, what_another_server_learns, without_a_reload
 from tests.support.builders import flow, py, resource, sh, value, wait
 
@@ -140,3 +141,37 @@ async def test_no_other_server_of_this_machine_gets_the_key_and_plain_links_stil
     another_tab = await page.context.new_page()
     await another_tab.goto(f"{ui.partition('?')[0]}/workers")
     await expect(another_tab.locator("[aria-current=page]")).to_have_text("Workers")
+
+
+async def test_a_file_is_uploaded_from_the_form_and_a_saved_page_runs_no_script(page, ui, perdure, tmp_path):
+    report = sh("report", "cp in page.html; cp in page.svg; cp in page.txt", load={"in": "${{ params.data }}"})
+    report["save"] = {kind: f"page.{kind}" for kind in ("html", "svg", "txt")}
+    params = {"data": {"type": "file"}, "region": {"enum": ["north", "south"]}}
+    (tmp_path / "first").touch()
+    file = perdure.write(resource("Workflow", "report", flow(report, params=params)))
+    perdure("run", file, "-p", "data=first", "-p", "region=north")
+    with web.serving() as elsewhere:
+        script = f'document.documentElement.id = "ran"; fetch("{elsewhere.url}")'
+        inside = f'<script>{script}</script><image href="{elsewhere.url}"/><text y="20">Sales</text>'
+        content = f'<svg xmlns="http://www.w3.org/2000/svg">{inside}</svg>'
+        (tmp_path / "sales").write_text(content)
+        await page.goto(ui)
+        await follow(page, "Workflows", "report")
+        async with page.expect_response("**/files?name=sales"):
+            await page.get_by_label("data").set_input_files(tmp_path / "sales")
+        await expect(page.locator("input[type=file]:valid")).to_have_count(1)
+        await page.get_by_label("region").select_option("south")
+        await page.get_by_role("button", name="Start").click()
+        await expect(page.locator("#phase")).to_have_text("Succeeded")
+
+        for kind, text in (("html", "Sales"), ("svg", "Sales"), ("txt", content)):
+            async with page.context.expect_page() as opened:
+                await page.get_by_role("link", name=f"View page.{kind}").click()
+            await (preview := await opened.value).wait_for_load_state()
+            await expect(preview.locator("pre, text")).to_have_text(text)
+            assert await preview.evaluate("[document.documentElement.id, origin]") == ["", "null"]
+        assert elsewhere.asked == []
+    async with page.expect_download() as begun:
+        await page.get_by_role("link", name="Download page.html").click()
+    download = await begun.value
+    assert (download.suggested_filename, (await download.path()).read_text()) == ("page.html", content)

@@ -12,17 +12,17 @@ DECLARED = {
 
 
 @pytest.mark.parametrize("assignment", ["count=null", 'order={"id": 1, "id": 2}', "count=9007199254740993.0"])
-def test_a_value_that_would_become_another_is_refused(assignment):
+async def test_a_value_that_would_become_another_is_refused(assignment):
     with pytest.raises(BadInputError, match=f'parameter "{assignment.partition("=")[0]}"'):
-        parameters.read([assignment], DECLARED, {})
+        await parameters.read(None, [assignment], DECLARED, {})
 
 
 @pytest.mark.parametrize("text", ["1.10", "0755", "no", "null", " a=b "])
-def test_text_stays_text(text):
-    assert parameters.read([f"note={text}"], DECLARED, {}) == {"note": text}
+async def test_text_stays_text(text):
+    assert await parameters.read(None, [f"note={text}"], DECLARED, {}) == {"note": text}
 
 
 @pytest.mark.parametrize(("text", "said"), [("{id: 1}", "must be JSON"), ('{"id": 1, "id": 2}', 'the key "id" twice')])
-def test_a_refusal_says_what_is_wrong_with_the_json(text, said):
+async def test_a_refusal_says_what_is_wrong_with_the_json(text, said):
     with pytest.raises(BadInputError, match=said):
-        parameters.read([f"order={text}"], DECLARED, {})
+        await parameters.read(None, [f"order={text}"], DECLARED, {})

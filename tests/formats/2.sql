@@ -28,6 +28,30 @@ BEGIN
     END IF;
     RETURN NULL;
 END $$;
+CREATE FUNCTION perdure.collect_files(most integer) RETURNS integer
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    released perdure.file_holds;
+    spent    text;
+    done     integer := 0;
+BEGIN
+    FOR released IN
+        SELECT * FROM perdure.file_holds
+        WHERE run IS NULL AND coalesce(until, '-infinity') <= perdure.now() AND NOT perdure.is_live(lease)
+        LIMIT most FOR UPDATE SKIP LOCKED
+    LOOP
+        SELECT upload INTO spent FROM perdure.files WHERE (tenant, sha256) = (released.tenant, released.sha256)
+        FOR UPDATE SKIP LOCKED;
+        CONTINUE WHEN NOT FOUND;
+        done := done + 1;
+        DELETE FROM perdure.file_holds WHERE id = released.id;
+        CONTINUE WHEN EXISTS (SELECT FROM perdure.file_holds WHERE (tenant, sha256) = (released.tenant, released.sha256));
+        DELETE FROM perdure.files WHERE upload = spent;
+        UPDATE perdure.uploads SET is_stored = false, sweep_at = perdure.now() WHERE id = spent;
+    END LOOP;
+    RETURN done;
+END $$;
 CREATE FUNCTION perdure.has_an_open_ancestor(run text) RETURNS boolean
     LANGUAGE plpgsql STABLE
     AS $_$
@@ -46,6 +70,29 @@ BEGIN
         FROM perdure.children wish WHERE wish.run = $1
     ), false);
 END $_$;
+CREATE FUNCTION perdure.hold_files(holder text, of_tenant text, digests text[]) RETURNS SETOF text
+    LANGUAGE sql
+    AS $$
+    WITH found AS (
+        SELECT sha256, is_corrupt FROM perdure.files WHERE tenant = of_tenant AND sha256 = ANY(digests) FOR KEY SHARE
+    ), held AS (
+        INSERT INTO perdure.file_holds (tenant, sha256, run) SELECT of_tenant, sha256, holder FROM found
+        ON CONFLICT DO NOTHING RETURNING sha256
+    ), taken_up AS (
+        UPDATE perdure.file_holds SET until = NULL WHERE id = ANY(ARRAY(
+            SELECT (
+                SELECT id FROM perdure.file_holds WHERE (tenant, sha256) = (of_tenant, held.sha256) AND until IS NOT NULL
+                ORDER BY until LIMIT 1 FOR UPDATE SKIP LOCKED
+            ) FROM held
+        ))
+    )
+    SELECT sha256 FROM found WHERE NOT is_corrupt
+$$;
+CREATE FUNCTION perdure.is_live(lease text) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $_$
+    SELECT EXISTS (SELECT FROM perdure.leases WHERE token = $1 AND ended_by IS NULL AND lost_because IS NULL)
+$_$;
 CREATE FUNCTION perdure.is_needed(run text) RETURNS boolean
     LANGUAGE sql STABLE
     AS $$
@@ -120,6 +167,8 @@ CREATE TABLE perdure.runs (
     is_paused boolean DEFAULT false NOT NULL,
     is_paused_in_spec boolean DEFAULT false NOT NULL,
     published_at timestamp with time zone,
+    has_files boolean DEFAULT false NOT NULL,
+    keep_files interval DEFAULT '-00:00:01'::interval NOT NULL,
     CONSTRAINT runs_check CHECK (((finished_at IS NOT NULL) = (phase = ANY (ARRAY['SUCCEEDED'::text, 'FAILED'::text, 'CANCELLED'::text])))),
     CONSTRAINT runs_seq_check CHECK ((seq >= 1))
 );
@@ -132,6 +181,36 @@ $_$;
 CREATE FUNCTION perdure.now() RETURNS timestamp with time zone
     LANGUAGE sql STABLE
     AS $$SELECT statement_timestamp()$$;
+CREATE FUNCTION perdure.publish_file(of_upload text, digest text, bytes bigint, unusable text, keep interval) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    own   perdure.uploads;
+    known perdure.files;
+BEGIN
+    SELECT * INTO own FROM perdure.uploads WHERE id = of_upload FOR NO KEY UPDATE;
+    LOOP
+        SELECT * INTO known FROM perdure.files WHERE (tenant, sha256) = (own.tenant, digest) FOR UPDATE;
+        EXIT WHEN FOUND;
+        IF own.id IS NULL OR own.is_stored OR own.sweep_at IS NOT NULL THEN
+            RETURN false;
+        END IF;
+        INSERT INTO perdure.files VALUES (own.tenant, digest, bytes, own.id) ON CONFLICT DO NOTHING;
+    END LOOP;
+    IF NOT own.is_stored AND own.sweep_at IS NULL THEN
+        IF known.upload = own.id OR known.is_corrupt OR known.size <> bytes OR known.upload = unusable THEN
+            UPDATE perdure.files SET upload = own.id, size = bytes, is_corrupt = false
+            WHERE (tenant, sha256) = (own.tenant, digest);
+            UPDATE perdure.uploads SET is_stored = id = own.id, sweep_at = CASE WHEN id <> own.id THEN perdure.now() END
+            WHERE id IN (own.id, known.upload);
+        ELSE
+            UPDATE perdure.uploads SET sweep_at = perdure.now() WHERE id = own.id;
+        END IF;
+    END IF;
+    INSERT INTO perdure.file_holds (tenant, sha256, lease, until)
+    VALUES (own.tenant, digest, own.lease, CASE WHEN own.lease IS NULL THEN perdure.now() + keep END);
+    RETURN true;
+END $$;
 CREATE FUNCTION perdure.refuse_change() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -140,6 +219,27 @@ BEGIN
         RAISE check_violation USING MESSAGE = 'the journal is append-only: an event goes only with its whole run';
     END IF;
     RETURN OLD;
+END $$;
+CREATE FUNCTION perdure.reserve_room(of_upload text, of_namespace text, size bigint, total bigint, share bigint) RETURNS text
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    own perdure.uploads;
+BEGIN
+    SELECT * INTO own FROM perdure.uploads WHERE id = of_upload AND sweep_at IS NULL AND reserved < size FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+    PERFORM pg_advisory_xact_lock(hashtextextended('room for files', 0));
+    IF coalesce((SELECT bytes FROM perdure.file_usage WHERE tenant = own.tenant), 0) + size - own.reserved > share THEN
+        RETURN 'share';
+    ELSIF (SELECT coalesce(sum(bytes), 0) FROM perdure.file_usage) + size - own.reserved > total THEN
+        RETURN 'total';
+    END IF;
+    INSERT INTO perdure.file_usage VALUES (own.tenant, of_namespace, size - own.reserved)
+    ON CONFLICT (tenant) DO UPDATE SET bytes = file_usage.bytes + excluded.bytes;
+    UPDATE perdure.uploads SET reserved = size WHERE id = of_upload;
+    RETURN NULL;
 END $$;
 CREATE FUNCTION perdure.slot_wait(run text, task text) RETURNS json
     LANGUAGE sql STABLE
@@ -222,6 +322,7 @@ CREATE TABLE perdure.tasks (
     actor text,
     is_interrupted boolean DEFAULT false NOT NULL,
     rate jsonb,
+    files jsonb,
     is_throttled boolean DEFAULT false NOT NULL,
     CONSTRAINT tasks_check CHECK (((output_seq IS NOT NULL) = (status = 'SUCCEEDED'::text)))
 );
@@ -416,6 +517,40 @@ CREATE TABLE perdure.events_7 (
     data json CONSTRAINT events_data_not_null NOT NULL,
     CONSTRAINT events_seq_check CHECK ((seq >= 1))
 );
+CREATE TABLE perdure.file_holds (
+    id bigint NOT NULL,
+    tenant text NOT NULL,
+    sha256 text NOT NULL,
+    run text,
+    lease text,
+    until timestamp with time zone
+);
+ALTER TABLE perdure.file_holds ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME perdure.file_holds_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE perdure.file_parts (
+    upload text NOT NULL,
+    number integer NOT NULL,
+    content bytea NOT NULL
+);
+ALTER TABLE ONLY perdure.file_parts ALTER COLUMN content SET STORAGE EXTERNAL;
+CREATE TABLE perdure.file_usage (
+    tenant text NOT NULL,
+    namespace text NOT NULL,
+    bytes bigint NOT NULL
+);
+CREATE TABLE perdure.files (
+    tenant text NOT NULL,
+    sha256 text NOT NULL,
+    size bigint NOT NULL,
+    upload text NOT NULL,
+    is_corrupt boolean DEFAULT false NOT NULL
+);
 CREATE TABLE perdure.iterations (
     run text NOT NULL,
     name text NOT NULL,
@@ -582,6 +717,7 @@ CREATE VIEW perdure.task_facts AS
     actor,
     is_interrupted,
     rate,
+    files,
     is_throttled,
     attempt AS attempts,
     ((source IS NOT NULL) AND (finished_at IS NOT NULL) AND (status <> 'CANCELLED'::text)) AS inherited,
@@ -655,6 +791,8 @@ CREATE VIEW perdure.run_facts AS
     is_paused,
     is_paused_in_spec,
     published_at,
+    has_files,
+    keep_files,
     ( SELECT events."time"
            FROM perdure.events
           WHERE ((events.run = runs.uid) AND (events.seq = runs.seq))) AS last_event_at,
@@ -903,6 +1041,18 @@ ALTER TABLE perdure.tickets ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     NO MAXVALUE
     CACHE 1
 );
+CREATE TABLE perdure.uploads (
+    id text NOT NULL,
+    tenant text NOT NULL,
+    store text NOT NULL,
+    part_size integer NOT NULL,
+    lease text,
+    reserved bigint DEFAULT 0 NOT NULL,
+    written_at timestamp with time zone NOT NULL,
+    is_stored boolean DEFAULT false NOT NULL,
+    sweep_at timestamp with time zone,
+    CONSTRAINT uploads_check CHECK ((NOT (is_stored AND (sweep_at IS NOT NULL))))
+);
 CREATE TABLE perdure.workers (
     id text NOT NULL,
     driver text NOT NULL,
@@ -934,101 +1084,102 @@ ALTER TABLE ONLY perdure.logs ATTACH PARTITION perdure.logs_4 FOR VALUES WITH (m
 ALTER TABLE ONLY perdure.logs ATTACH PARTITION perdure.logs_5 FOR VALUES WITH (modulus 8, remainder 5);
 ALTER TABLE ONLY perdure.logs ATTACH PARTITION perdure.logs_6 FOR VALUES WITH (modulus 8, remainder 6);
 ALTER TABLE ONLY perdure.logs ATTACH PARTITION perdure.logs_7 FOR VALUES WITH (modulus 8, remainder 7);
-INSERT INTO perdure.children VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 'child-f24e81eadb1d', 'c', 9, 'b54515da-e2ab-4494-a687-a9caf012e6a5', NULL, true, NULL, NULL);
-INSERT INTO perdure.dead_letters OVERRIDING SYSTEM VALUE VALUES ('0c93446a933a87af', 1, 'b54515da-e2ab-4494-a687-a9caf012e6a5', 'pay', 10, 'shop-uid', 'PENDING', NULL, '2026-12-30 08:59:41.079124+00', false, NULL);
-INSERT INTO perdure.dead_letters OVERRIDING SYSTEM VALUE VALUES ('b07cbb82acc8b8d2', 2, '93bb3497-bf87-4feb-89bf-d2633b6a5b18', 'c', 12, 'shop-uid', 'PENDING', NULL, '2026-12-30 08:59:41.102205+00', false, NULL);
-INSERT INTO perdure.drivers VALUES ('operator', '00:00:03', '00:00:00', '2026-12-30 08:59:40.687957+00', NULL, NULL);
-INSERT INTO perdure.effects VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 'pay', 'charge', '0b42303861bdf91849327a37c9b267da', NULL, 8, NULL);
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 1, '2026-12-30 08:59:41.027076+00', 'RUN_CREATED', NULL, NULL, '{"format":2,"uid":"b54515da-e2ab-4494-a687-a9caf012e6a5","namespace":"shop","name":"child-f24e81eadb1d","workflow":"child","params":{},"definition":{"steps":[{"sideEffects":true,"name":"pay","run":{"script":"true"}}],"output":"${{ steps.pay.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["pay"],"timeout":null}},"steps":{"pay":{"name":"pay","kind":"run","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":true,"reattaches":false,"mayCompensate":true,"startsWithClaim":false,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":1,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":null,"pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.pay.output }}","parallelism":null,"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"allRuns":false}},"tasks":["pay"],"resumes":null,"chaos":null,"parent":{"uid":"93bb3497-bf87-4feb-89bf-d2633b6a5b18","name":"dead","task":"c","depth":1,"holders":{},"stepHolders":{}},"cause":{"webhook":null,"scheduledAt":"2026-12-30T08:59:40.999285Z","repeats":null,"fingerprint":null},"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 2, '2026-12-30 08:59:41.030671+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 3, '2026-12-30 08:59:41.030671+00', 'TASK_SCHEDULED', 'pay', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 4, '2026-12-30 08:59:41.048645+00', 'TASK_LEASED', 'pay', 1, '{"worker":"child-f24e81eadb1d-pay-7ef9efea2cf4b5"}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 5, '2026-12-30 08:59:41.052842+00', 'RUN_STARTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 6, '2026-12-30 08:59:41.052842+00', 'TASK_STARTED', 'pay', 1, '{}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 7, '2026-12-30 08:59:41.060003+00', 'SIDE_EFFECT_STARTED', 'pay', 1, '{"key":"charge","call":"5a2e936e1f59dfb8b1d9ebd5f17b2f57","inDoubt":false,"onDoubt":"repeat"}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 8, '2026-12-30 08:59:41.068663+00', 'SIDE_EFFECT_RECORDED', 'pay', 1, '{"key":"charge","call":"0b42303861bdf91849327a37c9b267da","result":"receipt","usage":null}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 9, '2026-12-30 08:59:41.079124+00', 'TASK_FAILED', 'pay', 1, '{"error":{"reason":"Error","message":"it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 10, '2026-12-30 08:59:41.079124+00', 'TASK_DEAD_LETTERED', 'pay', 1, '{"id":"0c93446a933a87af","error":{"reason":"Error","message":"it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 11, '2026-12-30 08:59:41.079124+00', 'RUN_FAILING', NULL, NULL, '{"error":"task \"pay\" failed: it broke"}');
-INSERT INTO perdure.events_0 VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 12, '2026-12-30 08:59:41.079124+00', 'RUN_FAILED', NULL, NULL, '{"error":"task \"pay\" failed: it broke"}');
-INSERT INTO perdure.events_1 VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 1, '2026-12-30 08:59:40.933741+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"0e38bbb7-dd89-47fc-a21a-a35490450e51","namespace":"shop","name":"waiting","workflow":"approval","params":{},"definition":{"steps":[{"name":"approve","wait":{"signal":"go"}},{"pool":"warm","name":"then","needs":["approve"],"run":{"script":"true"}}],"concurrency":{}},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["approve","then"],"timeout":null}},"steps":{"approve":{"name":"approve","kind":"wait","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":["then"],"mentions":[],"templates":{"wait":{"signal":"go"}},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"then":{"name":"then","kind":"run","stage":"steps","rank":1,"needs":[{"step":"approve","case":null}],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":["approve"],"dependants":[],"mentions":["approve"],"templates":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":"warm","pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":null,"parallelism":null,"concurrency":{"key":null,"limit":1,"policy":"Queue"},"workspace":null,"retention":{"run":null,"journal":null,"allRuns":false}},"tasks":["approve","then"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_1 VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 2, '2026-12-30 08:59:40.938672+00', 'RUN_HELD', NULL, NULL, '{"concurrency":{"key":"approval","limit":1,"policy":"Queue"}}');
-INSERT INTO perdure.events_1 VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 3, '2026-12-30 08:59:40.953542+00', 'RUN_ADMITTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_1 VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 4, '2026-12-30 08:59:40.953542+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
-INSERT INTO perdure.events_1 VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 5, '2026-12-30 08:59:40.953542+00', 'TASK_SCHEDULED', 'approve', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{"signal":"go"},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_1 VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 6, '2026-12-30 08:59:40.953542+00', 'RUN_STARTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_1 VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 7, '2026-12-30 08:59:40.953542+00', 'TASK_STARTED', 'approve', 1, '{}');
-INSERT INTO perdure.events_1 VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 8, '2026-12-30 08:59:40.953542+00', 'TASK_WAITING', 'approve', NULL, '{"child":null,"until":null,"signal":"go"}');
-INSERT INTO perdure.events_1 VALUES ('90b202bc-eecd-4f98-8ba1-612c3c340d35', 1, '2026-12-30 08:59:40.978526+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"90b202bc-eecd-4f98-8ba1-612c3c340d35","namespace":"shop","name":"held","workflow":"approval","params":{},"definition":{"steps":[{"name":"approve","wait":{"signal":"go"}},{"pool":"warm","name":"then","needs":["approve"],"run":{"script":"true"}}],"concurrency":{}},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["approve","then"],"timeout":null}},"steps":{"approve":{"name":"approve","kind":"wait","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":["then"],"mentions":[],"templates":{"wait":{"signal":"go"}},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"then":{"name":"then","kind":"run","stage":"steps","rank":1,"needs":[{"step":"approve","case":null}],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":["approve"],"dependants":[],"mentions":["approve"],"templates":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":"warm","pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":null,"parallelism":null,"concurrency":{"key":null,"limit":1,"policy":"Queue"},"workspace":null,"retention":{"run":null,"journal":null,"allRuns":false}},"tasks":["approve","then"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_1 VALUES ('90b202bc-eecd-4f98-8ba1-612c3c340d35', 2, '2026-12-30 08:59:40.981977+00', 'RUN_HELD', NULL, NULL, '{"concurrency":{"key":"approval","limit":1,"policy":"Queue"}}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 1, '2026-12-30 08:59:40.999285+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"93bb3497-bf87-4feb-89bf-d2633b6a5b18","namespace":"shop","name":"dead","workflow":"flow","params":{},"definition":{"steps":[{"name":"first","value":1},{"name":"c","workflow":{"name":"child"}}],"finally":[{"name":"tidy","value":1}],"output":"${{ steps.c.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["first","c"],"timeout":null},"finally":{"steps":["tidy"],"timeout":3600.0}},"steps":{"first":{"name":"first","kind":"value","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"value":1},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"c":{"name":"c","kind":"workflow","stage":"steps","rank":1,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{},"callees":["child"],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"tidy":{"name":"tidy","kind":"value","stage":"finally","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"value":1},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.c.output }}","parallelism":null,"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"allRuns":false}},"tasks":["first","c"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 2, '2026-12-30 08:59:41.003299+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 3, '2026-12-30 08:59:41.003299+00', 'TASK_SCHEDULED', 'first', NULL, '{"payload":null,"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 4, '2026-12-30 08:59:41.003299+00', 'RUN_STARTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 5, '2026-12-30 08:59:41.003299+00', 'TASK_STARTED', 'first', 1, '{}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 6, '2026-12-30 08:59:41.003299+00', 'TASK_SUCCEEDED', 'first', 1, '{"output":1}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 7, '2026-12-30 08:59:41.003299+00', 'TASK_SCHEDULED', 'c', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 8, '2026-12-30 08:59:41.003299+00', 'TASK_STARTED', 'c', 1, '{}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 9, '2026-12-30 08:59:41.003299+00', 'CHILD_REQUESTED', 'c', NULL, '{"name":"child-f24e81eadb1d","workflow":"child","params":{},"call":""}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 10, '2026-12-30 08:59:41.003299+00', 'TASK_WAITING', 'c', NULL, '{"child":"child-f24e81eadb1d","until":null,"signal":null}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 11, '2026-12-30 08:59:41.102205+00', 'TASK_FAILED', 'c', NULL, '{"error":{"reason":"ChildFailed","message":"run \"child-f24e81eadb1d\" ended as FAILED: task \"pay\" failed: it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 12, '2026-12-30 08:59:41.102205+00', 'TASK_DEAD_LETTERED', 'c', NULL, '{"id":"b07cbb82acc8b8d2","error":{"reason":"ChildFailed","message":"run \"child-f24e81eadb1d\" ended as FAILED: task \"pay\" failed: it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 13, '2026-12-30 08:59:41.102205+00', 'RUN_FAILING', NULL, NULL, '{"error":"task \"c\" failed: run \"child-f24e81eadb1d\" ended as FAILED: task \"pay\" failed: it broke"}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 14, '2026-12-30 08:59:41.102205+00', 'FINALLY_STARTED', NULL, NULL, '{"tasks":["tidy"],"timeout":3600.0}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 15, '2026-12-30 08:59:41.102205+00', 'TASK_SCHEDULED', 'tidy', NULL, '{"payload":null,"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 16, '2026-12-30 08:59:41.102205+00', 'TASK_STARTED', 'tidy', 1, '{}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 17, '2026-12-30 08:59:41.102205+00', 'TASK_SUCCEEDED', 'tidy', 1, '{"output":1}');
-INSERT INTO perdure.events_6 VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 18, '2026-12-30 08:59:41.102205+00', 'RUN_FAILED', NULL, NULL, '{"error":"task \"c\" failed: run \"child-f24e81eadb1d\" ended as FAILED: task \"pay\" failed: it broke"}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 1, '2026-12-30 08:59:40.730479+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e","namespace":"shop","name":"finished","workflow":"flow","params":{},"definition":{"steps":[{"name":"each","loop":{"over":["a","ü"],"steps":[{"input":"${{ item }}","name":"x","run":{"script":"true"},"cache":{}}]}}],"output":"${{ steps.each.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["each"],"timeout":null}},"steps":{"each":{"name":"each","kind":"loop","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"loop":{"over":["a","ü"]}},"callees":[],"worker":null,"switch":null,"loop":{"steps":["x"],"parallelism":1,"maxFailures":0,"until":null,"output":null,"group":null},"approvers":null,"evenIfFailed":false},"each.x":{"name":"x","kind":"run","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"input":"${{ item }}"},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":null,"pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":{"ttl":null,"fingerprint":"d9398b5060f4f306767a9f060a23e80f41970c3236ef8505b9b8ed852d2f1802"}},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.each.output }}","parallelism":null,"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"allRuns":false}},"tasks":["each"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 2, '2026-12-30 08:59:40.753896+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 3, '2026-12-30 08:59:40.753896+00', 'TASK_SCHEDULED', 'each', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{"over":["a","ü"]},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 4, '2026-12-30 08:59:40.753896+00', 'RUN_STARTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 5, '2026-12-30 08:59:40.753896+00', 'TASK_STARTED', 'each', 1, '{}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 6, '2026-12-30 08:59:40.753896+00', 'LOOP_STARTED', 'each', NULL, '{"size":2,"maxFailures":0}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 7, '2026-12-30 08:59:40.753896+00', 'ITERATION_STARTED', 'each', NULL, '{"index":0,"steps":["x"]}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 8, '2026-12-30 08:59:40.753896+00', 'TASK_SCHEDULED', 'each[0].x', NULL, '{"payload":{"input":"a","env":{},"image":null,"action":{},"keys":{"cache":"pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e"}},"pool":null,"concurrency":null,"rate":null,"cacheKey":"pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e"}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 9, '2026-12-30 08:59:40.820905+00', 'TASK_LEASED', 'each[0].x', 1, '{"worker":"finished-each-0-x-20bb5e31e53aaa"}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 10, '2026-12-30 08:59:40.82925+00', 'TASK_STARTED', 'each[0].x', 1, '{}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 11, '2026-12-30 08:59:40.839649+00', 'TASK_SUCCEEDED', 'each[0].x', 1, '{"output":"a"}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 12, '2026-12-30 08:59:40.839649+00', 'ITERATION_FINISHED', 'each', NULL, '{"index":0,"output":null,"status":"SUCCEEDED","outputOf":"each[0].x","isLast":false}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 13, '2026-12-30 08:59:40.839649+00', 'ITERATION_STARTED', 'each', NULL, '{"index":1,"steps":["x"]}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 14, '2026-12-30 08:59:40.839649+00', 'TASK_SCHEDULED', 'each[1].x', NULL, '{"payload":{"input":"ü","env":{},"image":null,"action":{},"keys":{"cache":"pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac"}},"pool":null,"concurrency":null,"rate":null,"cacheKey":"pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac"}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 15, '2026-12-30 08:59:40.889633+00', 'TASK_LEASED', 'each[1].x', 1, '{"worker":"finished-each-1-x-70586a4f44f826"}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 16, '2026-12-30 08:59:40.895291+00', 'TASK_STARTED', 'each[1].x', 1, '{}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 17, '2026-12-30 08:59:40.89893+00', 'TASK_SUCCEEDED', 'each[1].x', 1, '{"output":"ü"}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 18, '2026-12-30 08:59:40.89893+00', 'ITERATION_FINISHED', 'each', NULL, '{"index":1,"output":null,"status":"SUCCEEDED","outputOf":"each[1].x","isLast":false}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 19, '2026-12-30 08:59:40.89893+00', 'TASK_SUCCEEDED', 'each', 1, '{"output":null}');
-INSERT INTO perdure.events_7 VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 20, '2026-12-30 08:59:40.909124+00', 'RUN_SUCCEEDED', NULL, NULL, '{"output":["a","ü"]}');
-INSERT INTO perdure.iterations VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 'each[0]', 'each', 0, 'SUCCEEDED', NULL, NULL, 'each[0].x', NULL);
-INSERT INTO perdure.iterations VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 'each[1]', 'each', 1, 'SUCCEEDED', NULL, NULL, 'each[1].x', NULL);
-INSERT INTO perdure.leases VALUES ('I8GR2lbc1-lqWJ3cYWh9yTyPG0dEtoqf', '85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 'each[0].x', 1, '052063f58c9adb7452699a420ee76db8', 'first-request-of-this-worker', '2026-12-30 08:59:40.820905+00', '00:00:00.138276', NULL, 'TASK_SUCCEEDED', NULL);
-INSERT INTO perdure.leases VALUES ('rTc0eFowUQd2RcEAD7Hv6soszOaWw0J1', '85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 'each[1].x', 1, '6a6d9eab8bfd26b5423d8833fb6b8cdb', 'first-request-of-this-worker', '2026-12-30 08:59:40.889633+00', '00:00:00.204609', NULL, 'TASK_SUCCEEDED', NULL);
-INSERT INTO perdure.leases VALUES ('3xGSoBLLU4Lt7DNUodnlWphc6mXKmn4I', 'b54515da-e2ab-4494-a687-a9caf012e6a5', 'pay', 1, '54e5489f577522fcefec1c689cb17bd2', 'first-request-of-this-worker', '2026-12-30 08:59:41.048645+00', '00:00:00.363057', NULL, 'TASK_FAILED', NULL);
-INSERT INTO perdure.logs_0 OVERRIDING SYSTEM VALUE VALUES (1, 'b54515da-e2ab-4494-a687-a9caf012e6a5', 'pay', 1, 0, '\x636861726765640a');
-INSERT INTO perdure.migrations VALUES ('0001_initial.sql', '2026-12-30 08:59:40.549013+00');
-INSERT INTO perdure.migrations VALUES ('0002_doubt.sql', '2026-12-30 08:59:40.549013+00');
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 'shop', 'finished', 'flow', 2, '2026-12-30 08:59:40.730479+00', NULL, NULL, NULL, false, '{}', 20, 'SUCCEEDED', '{"SUCCEEDED": 3}', NULL, false, false, false, NULL, NULL, '2026-12-30 08:59:40.753896+00', '2026-12-30 08:59:40.909124+00', 1, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 9, 0, false, false, false, NULL);
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 'shop', 'waiting', 'approval', 2, '2026-12-30 08:59:40.933741+00', NULL, NULL, '{"key": "approval", "limit": 1, "policy": "Queue"}', false, '{}', 8, 'RUNNING', '{"PENDING": 1, "WAITING": 1}', NULL, false, false, false, NULL, NULL, '2026-12-30 08:59:40.953542+00', NULL, 2, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 3, 0, false, false, false, NULL);
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('90b202bc-eecd-4f98-8ba1-612c3c340d35', 'shop', 'held', 'approval', 2, '2026-12-30 08:59:40.978526+00', NULL, NULL, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, '{}', 2, 'CREATED', '{"PENDING": 2}', NULL, false, false, false, NULL, NULL, NULL, NULL, 3, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 2, 0, false, false, false, NULL);
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 'shop', 'child-f24e81eadb1d', 'child', 2, '2026-12-30 08:59:41.027076+00', NULL, '93bb3497-bf87-4feb-89bf-d2633b6a5b18', NULL, false, '{}', 12, 'FAILED', '{"DEAD": 1}', 'FAILED', false, false, false, 'task "pay" failed: it broke', NULL, '2026-12-30 08:59:41.052842+00', '2026-12-30 08:59:41.079124+00', 5, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 7, 0, false, false, false, NULL);
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 'shop', 'dead', 'flow', 2, '2026-12-30 08:59:40.999285+00', NULL, NULL, NULL, false, '{}', 18, 'FAILED', '{"DEAD": 1, "SUCCEEDED": 2}', 'FAILED', false, true, false, 'task "c" failed: run "child-f24e81eadb1d" ended as FAILED: task "pay" failed: it broke', NULL, '2026-12-30 08:59:41.003299+00', '2026-12-30 08:59:41.102205+00', 4, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 3, 0, false, false, false, NULL);
-INSERT INTO perdure.tasks VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 'each[0].x', 1, 'each[0]', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, 'pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e', 'finished-each-0-x-20bb5e31e53aaa', NULL, NULL, 8, 11, '2026-12-30 08:59:40.753896+00', '2026-12-30 08:59:40.82925+00', '2026-12-30 08:59:40.839649+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 'each[1].x', 2, 'each[1]', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, 'pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac', 'finished-each-1-x-70586a4f44f826', NULL, NULL, 14, 17, '2026-12-30 08:59:40.839649+00', '2026-12-30 08:59:40.895291+00', '2026-12-30 08:59:40.89893+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('85c4d2a5-d32e-4f62-ad4e-ac2db7465c1e', 'each', 0, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 3, 19, '2026-12-30 08:59:40.753896+00', '2026-12-30 08:59:40.753896+00', '2026-12-30 08:59:40.89893+00', NULL, NULL, NULL, NULL, false, '{"open": 0, "size": 2, "begun": 2, "reach": 0, "failed": 0, "isStopped": false, "isReversed": false, "maxFailures": 0}', 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 'then', 1, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('0e38bbb7-dd89-47fc-a21a-a35490450e51', 'approve', 0, '', 'WAITING', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 5, NULL, '2026-12-30 08:59:40.953542+00', '2026-12-30 08:59:40.953542+00', NULL, NULL, NULL, 'go', NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('90b202bc-eecd-4f98-8ba1-612c3c340d35', 'approve', 0, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('90b202bc-eecd-4f98-8ba1-612c3c340d35', 'then', 1, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 'first', 0, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 3, 6, '2026-12-30 08:59:41.003299+00', '2026-12-30 08:59:41.003299+00', '2026-12-30 08:59:41.003299+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('b54515da-e2ab-4494-a687-a9caf012e6a5', 'pay', 0, '', 'DEAD', 1, 1, 0, 1, NULL, NULL, false, NULL, 'child-f24e81eadb1d-pay-7ef9efea2cf4b5', 'it broke', NULL, 3, NULL, '2026-12-30 08:59:41.030671+00', '2026-12-30 08:59:41.052842+00', '2026-12-30 08:59:41.079124+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 'c', 1, '', 'DEAD', 1, 1, 0, 1, NULL, NULL, false, NULL, NULL, 'run "child-f24e81eadb1d" ended as FAILED: task "pay" failed: it broke', NULL, 7, NULL, '2026-12-30 08:59:41.003299+00', '2026-12-30 08:59:41.003299+00', '2026-12-30 08:59:41.102205+00', NULL, NULL, NULL, 'child-f24e81eadb1d', false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tasks VALUES ('93bb3497-bf87-4feb-89bf-d2633b6a5b18', 'tidy', 2, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 15, 17, '2026-12-30 08:59:41.102205+00', '2026-12-30 08:59:41.102205+00', '2026-12-30 08:59:41.102205+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, false);
-INSERT INTO perdure.tickets OVERRIDING SYSTEM VALUE VALUES (1, 'shop-uid/run/approval', '0e38bbb7-dd89-47fc-a21a-a35490450e51', '', 0, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, 0, true);
-INSERT INTO perdure.tickets OVERRIDING SYSTEM VALUE VALUES (3, 'shop-uid/run/approval', '90b202bc-eecd-4f98-8ba1-612c3c340d35', '', 0, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, NULL, false);
-INSERT INTO perdure.workers VALUES ('052063f58c9adb7452699a420ee76db8', 'operator', 'shop', 'shop-uid', 'finished-each-0-x-20bb5e31e53aaa', 'n', NULL, 'HEALTHY', false, '2026-12-30 08:59:40.81604+00', '2026-12-30 08:59:40.81604+00', '00:00:00.128083');
-INSERT INTO perdure.workers VALUES ('6a6d9eab8bfd26b5423d8833fb6b8cdb', 'operator', 'shop', 'shop-uid', 'finished-each-1-x-70586a4f44f826', 'n', NULL, 'HEALTHY', false, '2026-12-30 08:59:40.887084+00', '2026-12-30 08:59:40.887084+00', '00:00:00.199127');
-INSERT INTO perdure.workers VALUES ('54e5489f577522fcefec1c689cb17bd2', 'operator', 'shop', 'shop-uid', 'child-f24e81eadb1d-pay-7ef9efea2cf4b5', 'n', NULL, 'HEALTHY', false, '2026-12-30 08:59:41.046868+00', '2026-12-30 08:59:41.046868+00', '00:00:00.358911');
+INSERT INTO perdure.children VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 'child-0990065b62c5', 'c', 9, '9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', NULL, true, NULL, NULL);
+INSERT INTO perdure.dead_letters OVERRIDING SYSTEM VALUE VALUES ('63b9ab8e237cf6b8', 1, '9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 'pay', 10, 'shop-uid', 'PENDING', NULL, '2026-12-30 09:03:06.293877+00', false, NULL);
+INSERT INTO perdure.dead_letters OVERRIDING SYSTEM VALUE VALUES ('284475326eb0b131', 2, '683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 'c', 12, 'shop-uid', 'PENDING', NULL, '2026-12-30 09:03:06.349547+00', false, NULL);
+INSERT INTO perdure.drivers VALUES ('operator', '00:00:03', '00:00:00', '2026-12-30 09:03:05.238133+00', NULL, NULL);
+INSERT INTO perdure.effects VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 'pay', 'charge', 'fe39b6fc1d50c105957f9ef10dec0ad1', NULL, 8, NULL);
+INSERT INTO perdure.events_0 VALUES ('31f17341-1082-40ed-82f5-4c6650faebc7', 1, '2026-12-30 09:03:06.088309+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"31f17341-1082-40ed-82f5-4c6650faebc7","namespace":"shop","name":"held","workflow":"approval","params":{},"definition":{"steps":[{"name":"approve","wait":{"signal":"go"}},{"pool":"warm","name":"then","needs":["approve"],"run":{"script":"true"}}],"concurrency":{}},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["approve","then"],"timeout":null}},"steps":{"approve":{"name":"approve","kind":"wait","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":["then"],"mentions":[],"templates":{"wait":{"signal":"go"}},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"then":{"name":"then","kind":"run","stage":"steps","rank":1,"needs":[{"step":"approve","case":null}],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":["approve"],"dependants":[],"mentions":["approve"],"templates":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":"warm","pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":null,"parallelism":null,"concurrency":{"key":null,"limit":1,"policy":"Queue"},"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["approve","then"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_0 VALUES ('31f17341-1082-40ed-82f5-4c6650faebc7', 2, '2026-12-30 09:03:06.101599+00', 'RUN_HELD', NULL, NULL, '{"concurrency":{"key":"approval","limit":1,"policy":"Queue"}}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 1, '2026-12-30 09:03:06.129414+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"683fabed-3ad5-4c98-8e31-cc786a2fe8f7","namespace":"shop","name":"dead","workflow":"flow","params":{},"definition":{"steps":[{"name":"first","value":1},{"name":"c","workflow":{"name":"child"}}],"finally":[{"name":"tidy","value":1}],"output":"${{ steps.c.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["first","c"],"timeout":null},"finally":{"steps":["tidy"],"timeout":3600.0}},"steps":{"first":{"name":"first","kind":"value","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"value":1},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"c":{"name":"c","kind":"workflow","stage":"steps","rank":1,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{},"callees":["child"],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"tidy":{"name":"tidy","kind":"value","stage":"finally","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"value":1},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.c.output }}","parallelism":null,"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["first","c"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 2, '2026-12-30 09:03:06.140553+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 3, '2026-12-30 09:03:06.140553+00', 'TASK_SCHEDULED', 'first', NULL, '{"payload":null,"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 4, '2026-12-30 09:03:06.140553+00', 'RUN_STARTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 5, '2026-12-30 09:03:06.140553+00', 'TASK_STARTED', 'first', 1, '{}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 6, '2026-12-30 09:03:06.140553+00', 'TASK_SUCCEEDED', 'first', 1, '{"output":1}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 7, '2026-12-30 09:03:06.140553+00', 'TASK_SCHEDULED', 'c', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 8, '2026-12-30 09:03:06.140553+00', 'TASK_STARTED', 'c', 1, '{}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 9, '2026-12-30 09:03:06.140553+00', 'CHILD_REQUESTED', 'c', NULL, '{"name":"child-0990065b62c5","workflow":"child","params":{},"call":""}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 10, '2026-12-30 09:03:06.140553+00', 'TASK_WAITING', 'c', NULL, '{"child":"child-0990065b62c5","until":null,"signal":null}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 11, '2026-12-30 09:03:06.349547+00', 'TASK_FAILED', 'c', NULL, '{"error":{"reason":"ChildFailed","message":"run \"child-0990065b62c5\" ended as FAILED: task \"pay\" failed: it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 12, '2026-12-30 09:03:06.349547+00', 'TASK_DEAD_LETTERED', 'c', NULL, '{"id":"284475326eb0b131","error":{"reason":"ChildFailed","message":"run \"child-0990065b62c5\" ended as FAILED: task \"pay\" failed: it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 13, '2026-12-30 09:03:06.349547+00', 'RUN_FAILING', NULL, NULL, '{"error":"task \"c\" failed: run \"child-0990065b62c5\" ended as FAILED: task \"pay\" failed: it broke"}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 14, '2026-12-30 09:03:06.349547+00', 'FINALLY_STARTED', NULL, NULL, '{"tasks":["tidy"],"timeout":3600.0}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 15, '2026-12-30 09:03:06.349547+00', 'TASK_SCHEDULED', 'tidy', NULL, '{"payload":null,"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 16, '2026-12-30 09:03:06.349547+00', 'TASK_STARTED', 'tidy', 1, '{}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 17, '2026-12-30 09:03:06.349547+00', 'TASK_SUCCEEDED', 'tidy', 1, '{"output":1}');
+INSERT INTO perdure.events_0 VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 18, '2026-12-30 09:03:06.349547+00', 'RUN_FAILED', NULL, NULL, '{"error":"task \"c\" failed: run \"child-0990065b62c5\" ended as FAILED: task \"pay\" failed: it broke"}');
+INSERT INTO perdure.events_2 VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 1, '2026-12-30 09:03:06.002559+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"4ff68948-1739-4f98-8d57-387ef83949ba","namespace":"shop","name":"waiting","workflow":"approval","params":{},"definition":{"steps":[{"name":"approve","wait":{"signal":"go"}},{"pool":"warm","name":"then","needs":["approve"],"run":{"script":"true"}}],"concurrency":{}},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["approve","then"],"timeout":null}},"steps":{"approve":{"name":"approve","kind":"wait","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":["then"],"mentions":[],"templates":{"wait":{"signal":"go"}},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"then":{"name":"then","kind":"run","stage":"steps","rank":1,"needs":[{"step":"approve","case":null}],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":["approve"],"dependants":[],"mentions":["approve"],"templates":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":"warm","pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":null,"parallelism":null,"concurrency":{"key":null,"limit":1,"policy":"Queue"},"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["approve","then"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_2 VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 2, '2026-12-30 09:03:06.013189+00', 'RUN_HELD', NULL, NULL, '{"concurrency":{"key":"approval","limit":1,"policy":"Queue"}}');
+INSERT INTO perdure.events_2 VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 3, '2026-12-30 09:03:06.03566+00', 'RUN_ADMITTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_2 VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 4, '2026-12-30 09:03:06.03566+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
+INSERT INTO perdure.events_2 VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 5, '2026-12-30 09:03:06.03566+00', 'TASK_SCHEDULED', 'approve', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{"signal":"go"},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_2 VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 6, '2026-12-30 09:03:06.03566+00', 'RUN_STARTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_2 VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 7, '2026-12-30 09:03:06.03566+00', 'TASK_STARTED', 'approve', 1, '{}');
+INSERT INTO perdure.events_2 VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 8, '2026-12-30 09:03:06.03566+00', 'TASK_WAITING', 'approve', NULL, '{"child":null,"until":null,"signal":"go"}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 1, '2026-12-30 09:03:05.525833+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"3c3fd14a-febd-444a-a6f8-625785e2c404","namespace":"shop","name":"finished","workflow":"flow","params":{},"definition":{"steps":[{"name":"each","loop":{"over":["a","ü"],"steps":[{"input":"${{ item }}","name":"x","run":{"script":"true"},"cache":{}}]}}],"output":"${{ steps.each.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["each"],"timeout":null}},"steps":{"each":{"name":"each","kind":"loop","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"loop":{"over":["a","ü"]}},"callees":[],"worker":null,"switch":null,"loop":{"steps":["x"],"parallelism":1,"maxFailures":0,"until":null,"output":null,"group":null},"approvers":null,"evenIfFailed":false},"each.x":{"name":"x","kind":"run","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"input":"${{ item }}"},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":null,"pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":{"ttl":null,"fingerprint":"d9398b5060f4f306767a9f060a23e80f41970c3236ef8505b9b8ed852d2f1802"}},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.each.output }}","parallelism":null,"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["each"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 2, '2026-12-30 09:03:05.609662+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 3, '2026-12-30 09:03:05.609662+00', 'TASK_SCHEDULED', 'each', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{"over":["a","ü"]},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 4, '2026-12-30 09:03:05.609662+00', 'RUN_STARTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 5, '2026-12-30 09:03:05.609662+00', 'TASK_STARTED', 'each', 1, '{}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 6, '2026-12-30 09:03:05.609662+00', 'LOOP_STARTED', 'each', NULL, '{"size":2,"maxFailures":0}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 7, '2026-12-30 09:03:05.609662+00', 'ITERATION_STARTED', 'each', NULL, '{"index":0,"steps":["x"]}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 8, '2026-12-30 09:03:05.609662+00', 'TASK_SCHEDULED', 'each[0].x', NULL, '{"payload":{"input":"a","env":{},"image":null,"action":{},"keys":{"cache":"pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e"}},"pool":null,"concurrency":null,"rate":null,"cacheKey":"pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e"}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 9, '2026-12-30 09:03:05.817704+00', 'TASK_LEASED', 'each[0].x', 1, '{"worker":"finished-each-0-x-6e2829e0b718de"}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 10, '2026-12-30 09:03:05.839557+00', 'TASK_STARTED', 'each[0].x', 1, '{}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 11, '2026-12-30 09:03:05.859132+00', 'TASK_SUCCEEDED', 'each[0].x', 1, '{"output":"a"}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 12, '2026-12-30 09:03:05.859132+00', 'ITERATION_FINISHED', 'each', NULL, '{"index":0,"output":null,"status":"SUCCEEDED","outputOf":"each[0].x","isLast":false}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 13, '2026-12-30 09:03:05.859132+00', 'ITERATION_STARTED', 'each', NULL, '{"index":1,"steps":["x"]}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 14, '2026-12-30 09:03:05.859132+00', 'TASK_SCHEDULED', 'each[1].x', NULL, '{"payload":{"input":"ü","env":{},"image":null,"action":{},"keys":{"cache":"pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac"}},"pool":null,"concurrency":null,"rate":null,"cacheKey":"pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac"}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 15, '2026-12-30 09:03:05.93063+00', 'TASK_LEASED', 'each[1].x', 1, '{"worker":"finished-each-1-x-f06cf37e6c56c2"}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 16, '2026-12-30 09:03:05.937842+00', 'TASK_STARTED', 'each[1].x', 1, '{}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 17, '2026-12-30 09:03:05.945524+00', 'TASK_SUCCEEDED', 'each[1].x', 1, '{"output":"ü"}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 18, '2026-12-30 09:03:05.945524+00', 'ITERATION_FINISHED', 'each', NULL, '{"index":1,"output":null,"status":"SUCCEEDED","outputOf":"each[1].x","isLast":false}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 19, '2026-12-30 09:03:05.945524+00', 'TASK_SUCCEEDED', 'each', 1, '{"output":null}');
+INSERT INTO perdure.events_4 VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 20, '2026-12-30 09:03:05.95645+00', 'RUN_SUCCEEDED', NULL, NULL, '{"output":["a","ü"]}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 1, '2026-12-30 09:03:06.181683+00', 'RUN_CREATED', NULL, NULL, '{"format":2,"uid":"9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01","namespace":"shop","name":"child-0990065b62c5","workflow":"child","params":{},"definition":{"steps":[{"sideEffects":true,"name":"pay","run":{"script":"true"}}],"output":"${{ steps.pay.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["pay"],"timeout":null}},"steps":{"pay":{"name":"pay","kind":"run","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":true,"reattaches":false,"mayCompensate":true,"startsWithClaim":false,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":1,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":null,"pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.pay.output }}","parallelism":null,"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["pay"],"resumes":null,"chaos":null,"parent":{"uid":"683fabed-3ad5-4c98-8e31-cc786a2fe8f7","name":"dead","task":"c","depth":1,"holders":{},"stepHolders":{}},"cause":{"webhook":null,"scheduledAt":"2026-12-30T09:03:06.129414Z","repeats":null,"fingerprint":null},"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 2, '2026-12-30 09:03:06.191417+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 3, '2026-12-30 09:03:06.191417+00', 'TASK_SCHEDULED', 'pay', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 4, '2026-12-30 09:03:06.237974+00', 'TASK_LEASED', 'pay', 1, '{"worker":"child-0990065b62c5-pay-497e51c2a5666d"}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 5, '2026-12-30 09:03:06.249431+00', 'RUN_STARTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 6, '2026-12-30 09:03:06.249431+00', 'TASK_STARTED', 'pay', 1, '{}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 7, '2026-12-30 09:03:06.258317+00', 'SIDE_EFFECT_STARTED', 'pay', 1, '{"key":"charge","call":"435785c14e95429ece227314cd683a1b","inDoubt":false,"onDoubt":"repeat"}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 8, '2026-12-30 09:03:06.272033+00', 'SIDE_EFFECT_RECORDED', 'pay', 1, '{"key":"charge","call":"fe39b6fc1d50c105957f9ef10dec0ad1","result":"receipt","usage":null}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 9, '2026-12-30 09:03:06.293877+00', 'TASK_FAILED', 'pay', 1, '{"error":{"reason":"Error","message":"it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 10, '2026-12-30 09:03:06.293877+00', 'TASK_DEAD_LETTERED', 'pay', 1, '{"id":"63b9ab8e237cf6b8","error":{"reason":"Error","message":"it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 11, '2026-12-30 09:03:06.293877+00', 'RUN_FAILING', NULL, NULL, '{"error":"task \"pay\" failed: it broke"}');
+INSERT INTO perdure.events_4 VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 12, '2026-12-30 09:03:06.293877+00', 'RUN_FAILED', NULL, NULL, '{"error":"task \"pay\" failed: it broke"}');
+INSERT INTO perdure.iterations VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 'each[0]', 'each', 0, 'SUCCEEDED', NULL, NULL, 'each[0].x', NULL);
+INSERT INTO perdure.iterations VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 'each[1]', 'each', 1, 'SUCCEEDED', NULL, NULL, 'each[1].x', NULL);
+INSERT INTO perdure.leases VALUES ('itgLJDGJMf0f2UenDdRAer4rVePg1Cyp', '3c3fd14a-febd-444a-a6f8-625785e2c404', 'each[0].x', 1, '32302a244fa0edb42db558e204ee794c', 'first-request-of-this-worker', '2026-12-30 09:03:05.817704+00', '00:00:00.595286', NULL, 'TASK_SUCCEEDED', NULL);
+INSERT INTO perdure.leases VALUES ('Nf8hM3SJAo47rlOP-C4YxuYp3kaTNZI-', '3c3fd14a-febd-444a-a6f8-625785e2c404', 'each[1].x', 1, '5fa88d2ef6e5b3543c595ed5cb120539', 'first-request-of-this-worker', '2026-12-30 09:03:05.93063+00', '00:00:00.69566', NULL, 'TASK_SUCCEEDED', NULL);
+INSERT INTO perdure.leases VALUES ('DRR3xhzHB6aKDUVkK2ITjnqHGXafX5d2', '9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 'pay', 1, '99d8adcc5ad30ad8ace0e3306204dda3', 'first-request-of-this-worker', '2026-12-30 09:03:06.237974+00', '00:00:01.006311', NULL, 'TASK_FAILED', NULL);
+INSERT INTO perdure.logs_4 OVERRIDING SYSTEM VALUE VALUES (1, '9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 'pay', 1, 0, '\x636861726765640a');
+INSERT INTO perdure.migrations VALUES ('0001_initial.sql', '2026-12-30 09:03:04.6421+00');
+INSERT INTO perdure.migrations VALUES ('0002_doubt.sql', '2026-12-30 09:03:04.6421+00');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 'shop', 'finished', 'flow', 2, '2026-12-30 09:03:05.525833+00', NULL, NULL, NULL, false, '{}', 20, 'SUCCEEDED', '{"SUCCEEDED": 3}', NULL, false, false, false, NULL, NULL, '2026-12-30 09:03:05.609662+00', '2026-12-30 09:03:05.95645+00', 1, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 9, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 'shop', 'waiting', 'approval', 2, '2026-12-30 09:03:06.002559+00', NULL, NULL, '{"key": "approval", "limit": 1, "policy": "Queue"}', false, '{}', 8, 'RUNNING', '{"PENDING": 1, "WAITING": 1}', NULL, false, false, false, NULL, NULL, '2026-12-30 09:03:06.03566+00', NULL, 2, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 3, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('31f17341-1082-40ed-82f5-4c6650faebc7', 'shop', 'held', 'approval', 2, '2026-12-30 09:03:06.088309+00', NULL, NULL, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, '{}', 2, 'CREATED', '{"PENDING": 2}', NULL, false, false, false, NULL, NULL, NULL, NULL, 3, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 2, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 'shop', 'child-0990065b62c5', 'child', 2, '2026-12-30 09:03:06.181683+00', NULL, '683fabed-3ad5-4c98-8e31-cc786a2fe8f7', NULL, false, '{}', 12, 'FAILED', '{"DEAD": 1}', 'FAILED', false, false, false, 'task "pay" failed: it broke', NULL, '2026-12-30 09:03:06.249431+00', '2026-12-30 09:03:06.293877+00', 5, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 7, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 'shop', 'dead', 'flow', 2, '2026-12-30 09:03:06.129414+00', NULL, NULL, NULL, false, '{}', 18, 'FAILED', '{"DEAD": 1, "SUCCEEDED": 2}', 'FAILED', false, true, false, 'task "c" failed: run "child-0990065b62c5" ended as FAILED: task "pay" failed: it broke', NULL, '2026-12-30 09:03:06.140553+00', '2026-12-30 09:03:06.349547+00', 4, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 3, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.tasks VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 'each[0].x', 1, 'each[0]', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, 'pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e', 'finished-each-0-x-6e2829e0b718de', NULL, NULL, 8, 11, '2026-12-30 09:03:05.609662+00', '2026-12-30 09:03:05.839557+00', '2026-12-30 09:03:05.859132+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 'each[1].x', 2, 'each[1]', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, 'pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac', 'finished-each-1-x-f06cf37e6c56c2', NULL, NULL, 14, 17, '2026-12-30 09:03:05.859132+00', '2026-12-30 09:03:05.937842+00', '2026-12-30 09:03:05.945524+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('3c3fd14a-febd-444a-a6f8-625785e2c404', 'each', 0, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 3, 19, '2026-12-30 09:03:05.609662+00', '2026-12-30 09:03:05.609662+00', '2026-12-30 09:03:05.945524+00', NULL, NULL, NULL, NULL, false, '{"open": 0, "size": 2, "begun": 2, "reach": 0, "failed": 0, "isStopped": false, "isReversed": false, "maxFailures": 0}', 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 'then', 1, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('4ff68948-1739-4f98-8d57-387ef83949ba', 'approve', 0, '', 'WAITING', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 5, NULL, '2026-12-30 09:03:06.03566+00', '2026-12-30 09:03:06.03566+00', NULL, NULL, NULL, 'go', NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('31f17341-1082-40ed-82f5-4c6650faebc7', 'approve', 0, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('31f17341-1082-40ed-82f5-4c6650faebc7', 'then', 1, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 'first', 0, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 3, 6, '2026-12-30 09:03:06.140553+00', '2026-12-30 09:03:06.140553+00', '2026-12-30 09:03:06.140553+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('9c474e33-cbf6-4ab1-9f0a-4857f3f0ee01', 'pay', 0, '', 'DEAD', 1, 1, 0, 1, NULL, NULL, false, NULL, 'child-0990065b62c5-pay-497e51c2a5666d', 'it broke', NULL, 3, NULL, '2026-12-30 09:03:06.191417+00', '2026-12-30 09:03:06.249431+00', '2026-12-30 09:03:06.293877+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 'c', 1, '', 'DEAD', 1, 1, 0, 1, NULL, NULL, false, NULL, NULL, 'run "child-0990065b62c5" ended as FAILED: task "pay" failed: it broke', NULL, 7, NULL, '2026-12-30 09:03:06.140553+00', '2026-12-30 09:03:06.140553+00', '2026-12-30 09:03:06.349547+00', NULL, NULL, NULL, 'child-0990065b62c5', false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('683fabed-3ad5-4c98-8e31-cc786a2fe8f7', 'tidy', 2, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 15, 17, '2026-12-30 09:03:06.349547+00', '2026-12-30 09:03:06.349547+00', '2026-12-30 09:03:06.349547+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, false);
+INSERT INTO perdure.tickets OVERRIDING SYSTEM VALUE VALUES (1, 'shop-uid/run/approval', '4ff68948-1739-4f98-8d57-387ef83949ba', '', 0, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, 0, true);
+INSERT INTO perdure.tickets OVERRIDING SYSTEM VALUE VALUES (3, 'shop-uid/run/approval', '31f17341-1082-40ed-82f5-4c6650faebc7', '', 0, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, NULL, false);
+INSERT INTO perdure.workers VALUES ('32302a244fa0edb42db558e204ee794c', 'operator', 'shop', 'shop-uid', 'finished-each-0-x-6e2829e0b718de', 'n', NULL, 'HEALTHY', false, '2026-12-30 09:03:05.805917+00', '2026-12-30 09:03:05.805917+00', '00:00:00.567784');
+INSERT INTO perdure.workers VALUES ('5fa88d2ef6e5b3543c595ed5cb120539', 'operator', 'shop', 'shop-uid', 'finished-each-1-x-f06cf37e6c56c2', 'n', NULL, 'HEALTHY', false, '2026-12-30 09:03:05.927738+00', '2026-12-30 09:03:05.927738+00', '00:00:00.689605');
+INSERT INTO perdure.workers VALUES ('99d8adcc5ad30ad8ace0e3306204dda3', 'operator', 'shop', 'shop-uid', 'child-0990065b62c5-pay-497e51c2a5666d', 'n', NULL, 'HEALTHY', false, '2026-12-30 09:03:06.232086+00', '2026-12-30 09:03:06.232086+00', '00:00:00.993953');
 SELECT pg_catalog.setval('perdure.dead_letters_number_seq', 2, true);
+SELECT pg_catalog.setval('perdure.file_holds_id_seq', 1, false);
 SELECT pg_catalog.setval('perdure.logs_id_seq', 1, true);
 SELECT pg_catalog.setval('perdure.runs_id_seq', 5, true);
 SELECT pg_catalog.setval('perdure.tickets_id_seq', 3, true);
@@ -1060,6 +1211,18 @@ ALTER TABLE ONLY perdure.events_6
     ADD CONSTRAINT events_6_pkey PRIMARY KEY (run, seq);
 ALTER TABLE ONLY perdure.events_7
     ADD CONSTRAINT events_7_pkey PRIMARY KEY (run, seq);
+ALTER TABLE ONLY perdure.file_holds
+    ADD CONSTRAINT file_holds_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY perdure.file_holds
+    ADD CONSTRAINT file_holds_run_sha256_key UNIQUE (run, sha256);
+ALTER TABLE ONLY perdure.file_parts
+    ADD CONSTRAINT file_parts_pkey PRIMARY KEY (upload, number);
+ALTER TABLE ONLY perdure.file_usage
+    ADD CONSTRAINT file_usage_pkey PRIMARY KEY (tenant);
+ALTER TABLE ONLY perdure.files
+    ADD CONSTRAINT files_pkey PRIMARY KEY (tenant, sha256);
+ALTER TABLE ONLY perdure.files
+    ADD CONSTRAINT files_upload_key UNIQUE (upload);
 ALTER TABLE ONLY perdure.iterations
     ADD CONSTRAINT iterations_pkey PRIMARY KEY (run, loop, index);
 ALTER TABLE ONLY perdure.landings
@@ -1112,6 +1275,8 @@ ALTER TABLE ONLY perdure.tickets
     ADD CONSTRAINT tickets_run_task_launch_key UNIQUE (run, task, launch);
 ALTER TABLE ONLY perdure.turns
     ADD CONSTRAINT turns_pkey PRIMARY KEY (run, task, launch);
+ALTER TABLE ONLY perdure.uploads
+    ADD CONSTRAINT uploads_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY perdure.verdicts
     ADD CONSTRAINT verdicts_pkey PRIMARY KEY (run);
 ALTER TABLE ONLY perdure.workers
@@ -1140,6 +1305,8 @@ CREATE INDEX events_6_run_task_idx ON perdure.events_6 USING btree (run, task) W
 CREATE INDEX events_6_run_task_seq_idx ON perdure.events_6 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX events_7_run_task_idx ON perdure.events_7 USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
 CREATE INDEX events_7_run_task_seq_idx ON perdure.events_7 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
+CREATE INDEX file_holds_by_file ON perdure.file_holds USING btree (tenant, sha256, until);
+CREATE INDEX file_holds_of_no_run ON perdure.file_holds USING btree (COALESCE(until, '-infinity'::timestamp with time zone)) WHERE (run IS NULL);
 CREATE INDEX iterations_under_way ON perdure.iterations USING btree (run) WHERE (status = 'RUNNING'::text);
 CREATE INDEX landings_requested ON perdure.landings USING btree (requested_at) WHERE ((landed_at IS NULL) AND (error IS NULL));
 CREATE INDEX launches_of_task ON perdure.launches USING btree (run, task);
@@ -1167,6 +1334,7 @@ CREATE INDEX runs_to_publish ON perdure.runs USING btree (driver, ((finished_at 
 CREATE INDEX runs_to_remove ON perdure.runs USING btree (keep_journal, finished_at) WHERE ((finished_at IS NOT NULL) AND (resumes IS NULL));
 CREATE INDEX runs_to_wake ON perdure.runs USING btree (driver, wake_at) WHERE (wake_at IS NOT NULL);
 CREATE INDEX runs_unfinished ON perdure.runs USING btree (driver) WHERE (finished_at IS NULL);
+CREATE INDEX runs_with_files ON perdure.runs USING btree (keep_files, finished_at) WHERE (has_files AND (finished_at IS NOT NULL));
 CREATE INDEX submissions_by_age ON perdure.submissions USING btree (created_at);
 CREATE INDEX tasks_awaiting_a_pool ON perdure.tasks USING btree (tenant, pool, ready_at) WHERE ((status = 'READY'::text) AND (pool IS NOT NULL) AND (NOT is_held));
 CREATE INDEX tasks_by_signal ON perdure.tasks USING btree (run, signal) WHERE (signal IS NOT NULL);
@@ -1175,10 +1343,12 @@ CREATE INDEX tasks_in_scope ON perdure.tasks USING btree (run, scope);
 CREATE INDEX tasks_notable ON perdure.tasks USING btree (run, "position") WHERE (status <> ALL (ARRAY['PENDING'::text, 'SUCCEEDED'::text, 'SKIPPED'::text, 'CANCELLED'::text]));
 CREATE INDEX tasks_that_undo ON perdure.tasks USING btree (run) WHERE (name ~~ '%/undo'::text);
 CREATE INDEX tasks_throttled ON perdure.tasks USING btree (tenant, ((rate ->> 'key'::text)), ready_at, "position") WHERE (is_throttled AND (status = 'READY'::text));
+CREATE INDEX tasks_with_files ON perdure.tasks USING btree (run, "position") WHERE (files IS NOT NULL);
 CREATE INDEX tickets_impatient ON perdure.tickets USING btree (queue, id) WHERE ((NOT is_admitted) AND (NOT is_patient));
 CREATE INDEX tickets_waiting ON perdure.tickets USING btree (queue, id) WHERE (NOT is_admitted);
 CREATE INDEX turns_by_end ON perdure.turns USING btree (counts_until);
 CREATE INDEX turns_by_key ON perdure.turns USING btree (tenant, key);
+CREATE INDEX uploads_not_stored ON perdure.uploads USING btree (sweep_at) WHERE (NOT is_stored);
 CREATE INDEX verdicts_open ON perdure.verdicts USING btree (run) WHERE (phase = 'RUNNING'::text);
 CREATE INDEX workers_by_age ON perdure.workers USING btree (namespace_uid, registered_at, id);
 CREATE INDEX workers_by_name ON perdure.workers USING btree (name);
@@ -1233,6 +1403,14 @@ ALTER TABLE ONLY perdure.effects
     ADD CONSTRAINT effects_run_fkey FOREIGN KEY (run) REFERENCES perdure.runs(uid) ON DELETE CASCADE;
 ALTER TABLE perdure.events
     ADD CONSTRAINT events_run_fkey FOREIGN KEY (run) REFERENCES perdure.runs(uid) ON DELETE CASCADE;
+ALTER TABLE ONLY perdure.file_holds
+    ADD CONSTRAINT file_holds_run_fkey FOREIGN KEY (run) REFERENCES perdure.runs(uid) ON DELETE SET NULL;
+ALTER TABLE ONLY perdure.file_holds
+    ADD CONSTRAINT file_holds_tenant_sha256_fkey FOREIGN KEY (tenant, sha256) REFERENCES perdure.files(tenant, sha256);
+ALTER TABLE ONLY perdure.file_parts
+    ADD CONSTRAINT file_parts_upload_fkey FOREIGN KEY (upload) REFERENCES perdure.uploads(id) ON DELETE CASCADE;
+ALTER TABLE ONLY perdure.files
+    ADD CONSTRAINT files_upload_fkey FOREIGN KEY (upload) REFERENCES perdure.uploads(id);
 ALTER TABLE ONLY perdure.iterations
     ADD CONSTRAINT iterations_run_fkey FOREIGN KEY (run) REFERENCES perdure.runs(uid) ON DELETE CASCADE;
 ALTER TABLE ONLY perdure.landings

@@ -38,7 +38,7 @@ async def open_plant(folder):
         enter, home = stack.enter_async_context, Home(folder)
         home.prepare()
         url = (pair := stack.enter_context(replicated())).url
-        setup = Setup(url=url, driver="soak", heartbeat=HEARTBEAT, secret=secrets.token_hex())
+        setup = Setup(url=url, driver="soak", heartbeat=HEARTBEAT, secret=secrets.token_hex(), files=folder / "files")
         engine = await enter(open_engine(url, driver=setup.driver, heartbeat=HEARTBEAT, chaos=FaultHooks))
         apart = await enter(EngineProcess(setup, listener := listen("127.0.0.1", 0)))
         lock, cluster = stack.enter_context(home.lock_of("soak").open("wb")), LocalCluster(setup.secret)

@@ -18,6 +18,7 @@ from tests.support.waiting import eventually
 class Laptop:
     def __init__(self, local):
         self.api = Api(local.http, "default")
+        self.engine = local.engine
         self._local = local
 
     @contextlib.asynccontextmanager

@@ -1,6 +1,7 @@
 """The real engine and store under a clock that the test moves, with the test playing each worker."""
 
 import contextlib
+import hashlib
 import secrets
 import uuid
 
@@ -21,6 +22,7 @@ from perdure.engine.engine import open_engine
 from perdure.engine.ports import NewRun, Tenant
 from perdure.engine.runs.resume import new_resumed_run, preview_of_resume
 from perdure.local.cluster import LocalCluster, LocalRunFactory
+from perdure.primitives.files import File
 from perdure.spec import linking
 from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.run import Resume
@@ -44,14 +46,18 @@ CREATE OR REPLACE FUNCTION perdure.now() RETURNS timestamptz LANGUAGE sql STABLE
 
 
 @contextlib.asynccontextmanager
-async def open_rig(url):
+async def open_rig(url, **options):
     """A second rig on the same database is a second replica, or the first one restarted."""
     sql(url, _CLOCK)
     async with (
-        open_engine(url, driver="operator", heartbeat=HEARTBEAT, chaos=FaultHooks) as engine,
+        open_engine(url, driver="operator", heartbeat=HEARTBEAT, chaos=FaultHooks, **options) as engine,
         Rig(url, engine) as rig,
     ):
         yield rig
+
+
+def file_of(content, name="data"):
+    return File(sha256=hashlib.sha256(content).hexdigest(), size=len(content), name=name)
 
 
 async def turn(loop):
@@ -282,6 +288,27 @@ class PlayedWorker:
     async def record_effect(self, key, result, *, alias=None):
         request = protocol.EffectRecord(key=key, alias=alias, call=secrets.token_hex(16), result=result)
         await self.rig.engine.attempts.record_effect(self.lease.token, request)
+
+    async def upload(self, content, name="data"):
+        """What its report would say of the file."""
+        transfers, token = self.rig.engine.transfers, self.lease.token
+        place = await transfers.begin(token, protocol.UploadRequest(call=secrets.token_hex(16), size=len(content)))
+        for number, start in enumerate(range(0, len(content), place.part_size)):
+            part = protocol.Part(upload=place.upload, number=number)
+            await transfers.put(token, part, content[start : start + place.part_size])
+        return protocol.Saved(upload=place.upload, file=file_of(content, name))
+
+    async def save(self, output=None, **contents):
+        await self.succeed(output, files={key: await self.upload(content, key) for key, content in contents.items()})
+
+    async def download(self, file):
+        """None if the engine has no such file for it."""
+        transfers, token = self.rig.engine.transfers, self.lease.token
+        found = await transfers.locate(token, protocol.Wanted(files={file.sha256: file.size}))
+        if place := found.files.get(file.sha256):
+            numbers = range(-(-file.size // place.part_size))
+            return b"".join([await transfers.get(token, protocol.Part(upload=place.upload, number=n)) for n in numbers])
+        return None
 
     async def succeed(self, output=None, **request):
         return await self.report(protocol.Succeeded(outcome="succeeded", output=output, **request))

@@ -12,11 +12,11 @@ from psycopg.conninfo import conninfo_to_dict
 from tests.support.waiting import until
 
 
-def certificate(folder, names):
+def certificate(folder, names, *options):
     """The keys of a TLS Secret, which are also left in the folder. It is its own authority."""
     key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "tls.key")
     about = ("-subj", "/CN=test", "-addext", f"subjectAltName={names}", "-days", "1")
-    subprocess.run(["openssl", "req", "-x509", *key, *about, "-out", "tls.crt"], cwd=folder, check=True)
+    subprocess.run(["openssl", "req", "-x509", *key, *about, *options, "-out", "tls.crt"], cwd=folder, check=True)
     (folder / "ca.crt").write_bytes((folder / "tls.crt").read_bytes())
     return {name: (folder / name).read_text() for name in ("tls.crt", "tls.key", "ca.crt")}
 

@@ -171,3 +171,22 @@ tests:
               description: bill in shop starts no runs, also not on its schedule.
               runbook: docs/monitoring.md#perdureworkflowinvalid
       - {alertname: PerdureWorkflowInvalid, eval_time: 26m}
+
+  - name: One namespace nearly fills its share, and deletes some files after twenty minutes
+    interval: 1m
+    input_series:
+      - {series: 'perdure_file_bytes{namespace="shop"}', values: 90x20 10x10}
+      - {series: 'perdure_file_bytes{namespace="lab"}', values: 50x30}
+      - {series: 'perdure_file_bytes_limit{scope="namespace"}', values: 100x30}
+      - {series: 'perdure_file_bytes_limit{scope="all"}', values: 200x30}
+    alert_rule_test:
+      - {alertname: PerdureFilesNearlyFull, eval_time: 14m}
+      - alertname: PerdureFilesNearlyFull
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop}
+            exp_annotations:
+              summary: There is little room left for files
+              description: The files of shop take 90% of their room.
+              runbook: docs/monitoring.md#perdurefilesnearlyfull
+      - {alertname: PerdureFilesNearlyFull, eval_time: 22m}

@@ -9,7 +9,7 @@ import ssl
 
 import pytest
 
-from perdure_worker._kinds.proxies import Proxies
+from perdure_worker._agent.proxies import Proxies
 from tests.support import certificates, proxy, web
 from tests.support.builders import flow, from_secret, http, pool, secret, sh
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import http.client
+import io
 import json
 import math
+import os
 import ssl
 import string
 import time
@@ -21,6 +23,8 @@ _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 # Below the idle timeouts of common load balancers.
 _WAIT_SECONDS = 25
 _REPLY_SECONDS = 30
+_PIECE_BYTES = 8 * 1024 * 1024
+_BYTES = "application/octet-stream"
 _PASSING_STATUSES = (429, 500, 502, 503, 504)
 _SAFE_IN_A_KEY = string.punctuation.replace("%", "")
 
@@ -96,6 +100,22 @@ class Client:
         text = str(uuid.uuid4() if key is None else key)
         return _run(self._call("POST", "runs", body, key=urllib.parse.quote(text, safe=_SAFE_IN_A_KEY)))
 
+    def upload(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """Stores a file or a folder. Returns the value for a parameter of type file, to be used within a day."""
+        from perdure_worker import _user_files
+
+        with _user_files.as_one_file(Path(path)) as (content, facts):
+            return dict(self._call("POST", f"files?{urllib.parse.urlencode(facts)}", content))
+
+    def download(self, run: Run | str, file: Mapping[str, Any], to: str | os.PathLike[str]) -> None:
+        """Writes a file of the run, such as one in its output, to the path `to`."""
+        from perdure_worker import _user_files
+
+        with _user_files.receiving(file, Path(to)) as write:
+            for offset in range(0, file["size"], _PIECE_BYTES):
+                query = f"offset={offset}&length={_PIECE_BYTES}"
+                write(self._call("GET", f"{_path(run)}/files/{_quoted(file['sha256'])}?{query}"))
+
     def get(self, run: Run | str) -> Run:
         """`run` may be a UID, or a name, which means the latest run of that name."""
         return _run(self._call("GET", _path(run)))
@@ -118,7 +138,7 @@ class Client:
         self._call("POST", f"{_path(run)}/cancel")
 
     def _call(self, method: str, path: str, body: Any = None, *, key: str | None = None) -> Any:
-        content = None if body is None else json.dumps(body, allow_nan=False).encode()
+        content = body if body is None or isinstance(body, io.IOBase) else json.dumps(body, allow_nan=False).encode()
         deadline, pause = math.inf, 0.1
         while True:
             try:
@@ -130,15 +150,20 @@ class Client:
             time.sleep(pause)
             pause = min(2 * pause, 2)
 
-    def _send(self, method: str, path: str, content: bytes | None, key: str | None) -> Any:
+    def _send(self, method: str, path: str, content: Any, key: str | None) -> Any:
         # A Pod's token is read each time, since the kubelet replaces it.
         headers = {"X-Perdure-Token": (self._token or _of_the_pod("token")).strip()}
-        headers |= {"Content-Type": "application/json"} if content else {}
+        if isinstance(content, io.IOBase):
+            headers |= {"Content-Type": _BYTES, "Content-Length": str(content.seek(0, os.SEEK_END))}
+            content.seek(0)
+        elif content:
+            headers["Content-Type"] = "application/json"
         headers |= {} if key is None else {"Idempotency-Key": key}
         request = urllib.request.Request(f"{self._root}/{path}", content, headers, method=method)
         try:
             with self._opener.open(request, timeout=_WAIT_SECONDS + _REPLY_SECONDS) as reply:
-                return json.loads(reply.read() or "null")
+                answer = reply.read()
+                return answer if reply.headers.get_content_type() == _BYTES else json.loads(answer or "null")
         except urllib.error.HTTPError as error:
             with error:
                 is_ours = error.headers.get_content_type() == "application/problem+json"

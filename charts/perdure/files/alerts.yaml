@@ -84,6 +84,18 @@ groups:
           description: "Runs in {{ $labels.namespace }} that will not go on: {{ $value }}."
           runbook: docs/monitoring.md#perdurerunswithoutjournal
 
+      - alert: PerdureFilesNearlyFull
+        expr: |
+          max by (namespace) (perdure_file_bytes) / scalar(max(perdure_file_bytes_limit{scope="namespace"})) > 0.8
+            or sum(max by (namespace) (perdure_file_bytes)) / max(perdure_file_bytes_limit{scope="all"}) > 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: There is little room left for files
+          description: >-
+            The files of {{ or $labels.namespace "all namespaces" }} take {{ $value | humanizePercentage }} of their room.
+          runbook: docs/monitoring.md#perdurefilesnearlyfull
+
       - alert: PerdureWorkflowInvalid
         expr: max by (namespace, workflow) (max_over_time(perdure_workflows_invalid[5m])) > 0
         for: 15m

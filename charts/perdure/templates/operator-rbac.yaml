@@ -19,7 +19,9 @@
 
 apiVersion: v1
 kind: ServiceAccount
-metadata: {{- include "perdure.metadata" (list . "perdure") | nindent 2 }}
+metadata:
+  {{- include "perdure.metadata" (list . "perdure") | nindent 2 }}
+  annotations: {{- .Values.serviceAccountAnnotations | default dict | toYaml | nindent 4 }}
 ---
 # For TokenReview and SubjectAccessReview, which belong to no namespace.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,3 +1,4 @@
+{{- $files := .Values.files | default dict -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "perdure.metadata" (list . "perdure") | nindent 2 }}
@@ -71,11 +72,23 @@ spec:
             - {name: PERDURE_MAX_PODS_PER_NAMESPACE, value: {{ int .Values.maxPodsPerNamespace | quote }}}
             - {name: PERDURE_KEEP_RUNS, value: {{ .Values.retention.run | quote }}}
             - {name: PERDURE_KEEP_JOURNALS, value: {{ .Values.retention.journal | quote }}}
+            - {name: PERDURE_KEEP_FILES, value: {{ .Values.retention.files | default "" | quote }}}
+            - {name: PERDURE_POSTGRES_STORAGE, value: {{ .Values.postgres.storage | quote }}}
+            - {name: PERDURE_FILES_MAX_SIZE, value: {{ $files.maxSize | default "" | quote }}}
+            - {name: PERDURE_FILES_MAX_SIZE_PER_NAMESPACE, value: {{ $files.maxSizePerNamespace | default "" | quote }}}
+            - {name: PERDURE_FILES_URL, value: {{ $files.url | default "" | quote }}}
+            - {name: PERDURE_FILES_ENDPOINT, value: {{ $files.endpoint | default "" | quote }}}
+            - {name: PERDURE_FILES_REGION, value: {{ $files.region | default "" | quote }}}
+            - {name: PERDURE_FILES_AUTHORITY, value: {{ empty $files.caSecret | ternary "" "/etc/perdure/files/ca.crt" | quote }}}
             - {name: PERDURE_ENGINE_FAULTS, value: {{ .Values.chaos.engineFaults | quote }}}
             - {name: PERDURE_LOG_LEVEL, value: {{ .Values.logLevel }}}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+          {{- with $files.existingSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           ports:
             - {name: api, containerPort: 8080}
             - {name: metrics, containerPort: 9090}
@@ -129,6 +142,12 @@ spec:
                   name: {{ quote . }}
                   items:
                     - {key: ca.crt, path: postgres/ca.crt}
+              {{- end }}
+              {{- with $files.caSecret }}
+              - secret:
+                  name: {{ quote . }}
+                  items:
+                    - {key: ca.crt, path: files/ca.crt}
               {{- end }}
 ---
 apiVersion: v1

@@ -61,10 +61,12 @@ async def _token(
 Token = Annotated[str | None, Depends(_token)]
 
 
-def allowed(access: Access) -> Callable[..., Awaitable[Tenant]]:
+def allowed(access: Access, *, takes_bytes: bool = False) -> Callable[..., Awaitable[Tenant]]:
     async def check(request: Request, backend: BackendDep, namespace: Named, token: Token) -> Tenant:
         tenant = await backend.authenticator.user(token, namespace, access)
-        await strictness.check(request)
+        strictness.check_query(request)
+        if not takes_bytes:
+            await strictness.check_body(request)
         return tenant
 
     return check

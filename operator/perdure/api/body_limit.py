@@ -11,6 +11,8 @@ from perdure.primitives import limits
 # Escaping can triple the size of a value.
 _PATHS_WITH_A_VALUE: Final = ("/worker/v1/report", "/worker/v1/effects/record", "/worker/v1/tools/call")
 _WEBHOOK: Final = re.compile(r"/workflows/[^/]+/hooks/[^/]+$")
+# Of the API and of the dashboard. These stream their body, once they know who sends it.
+_UPLOAD: Final = re.compile(r"(?:/api/v1/namespaces|/ui/(?:[^/]+/)*?ns)/[^/]+/files")
 _MAX_BYTES_WITH_A_VALUE: Final = 4 * limits.VALUE_BYTES
 
 
@@ -19,6 +21,8 @@ class BodyLimit:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if _UPLOAD.fullmatch(scope["path"]):
+            return await self._app(scope, receive, send)
         headers, app = dict(scope["headers"]), self._app
         has_a_value = scope["path"] in _PATHS_WITH_A_VALUE or _WEBHOOK.search(scope["path"])
         max_bytes = _MAX_BYTES_WITH_A_VALUE if has_a_value else limits.MANIFEST_BYTES
@@ -27,7 +31,7 @@ class BodyLimit:
             size, receive = await _read_ahead(receive, max_bytes)
         if size > max_bytes:
             app = problem(413, f"the request is larger than the limit of {max_bytes // limits.MIB} MiB")
-        await app(scope, receive, send)
+        return await app(scope, receive, send)
 
 
 async def _read_ahead(receive: Receive, max_bytes: int) -> tuple[int, Receive]:

@@ -40,7 +40,7 @@ class RunRequest:
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    verb: Literal["get", "list", "create", "patch"]
+    verb: Literal["get", "list", "create", "patch", "delete"]
     resource: Literal["runs", "workflows", "scenarios"] = "runs"
 
 

@@ -18,18 +18,23 @@ from perdure.engine.errors import (
     UnauthenticatedError,
 )
 from perdure.primitives import values
+from perdure.primitives.files import CorruptFileError
 from perdure.primitives.problems import InvalidError
 from perdure.primitives.values import BadValueError
 from perdure.store.database import UnavailableError
+from perdure.store.files.stores import StoreError, StoreFullError
 
 _STATUSES: Final[Mapping[type[Exception], int]] = {
     UnauthenticatedError: 401,
     ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
+    CorruptFileError: 409,
     LeaseGoneError: 410,
+    StoreFullError: 413,
     InvalidError: 422,
     BadValueError: 422,
+    StoreError: 424,
     NotOursError: 503,
     UnavailableError: 503,
     OSError: 503,

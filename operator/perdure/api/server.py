@@ -15,12 +15,13 @@ from perdure import __version__
 from perdure.api import problems
 from perdure.api.access import Backend
 from perdure.api.body_limit import BodyLimit
-from perdure.api.routes import dead_letters, history, namespaces, resume, runs, scenarios, webhooks, workers
+from perdure.api.routes import dead_letters, files, history, namespaces, resume, runs, scenarios, webhooks, workers
 
 _ROUTES: Final = (
     namespaces,
     runs,
     history,
+    files,
     dead_letters,
     resume,
     scenarios,

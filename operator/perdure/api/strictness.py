@@ -14,10 +14,18 @@ from perdure.primitives.problems import suggest
 from perdure.primitives.values import BadValueError, Json, Path
 
 
-async def check(request: Request) -> None:
+def check_query(request: Request) -> None:
+    known = dict(_query_parameters(request.scope["route"].dependant)) if request.query_params else {}
+    for name in request.query_params:
+        if name not in known:
+            fix = suggest(name, known) or " This route takes none."
+            raise BadValueError(f'unknown query parameter "{name[:80]}".{fix}')
+        if len(request.query_params.getlist(name)) > 1 and typing.get_origin(known[name]) is not list:
+            raise BadValueError(f'the query parameter "{name}" is given twice. It takes one value')
+
+
+async def check_body(request: Request) -> None:
     route: APIRoute = request.scope["route"]
-    if request.query_params:
-        _check_query(request, dict(_query_parameters(route.dependant)))
     if not (content := await request.body()):
         return
     try:
@@ -37,15 +45,6 @@ def _query_parameters(dependant: Dependant) -> Iterator[tuple[str, object]]:
     yield from ((field.alias, field.field_info.annotation) for field in dependant.query_params)
     for inner in dependant.dependencies:
         yield from _query_parameters(inner)
-
-
-def _check_query(request: Request, known: dict[str, object]) -> None:
-    for name in request.query_params:
-        if name not in known:
-            fix = suggest(name, known) or " This route takes none."
-            raise BadValueError(f'unknown query parameter "{name[:80]}".{fix}')
-        if len(request.query_params.getlist(name)) > 1 and typing.get_origin(known[name]) is not list:
-            raise BadValueError(f'the query parameter "{name}" is given twice. It takes one value')
 
 
 def _check_fields(shape: object, data: Json, path: Path) -> None:

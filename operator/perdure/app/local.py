@@ -23,16 +23,16 @@ from perdure.app.local_engine import EngineProcess, Setup
 from perdure.app.settings import CliSettings
 from perdure.chaos.controller import FaultController
 from perdure.chaos.evaluator import ScenarioEvaluator
-from perdure.chaos.hooks import FaultHooks
 from perdure.core.model.events import RunCreated
 from perdure.core.model.records import Record
 from perdure.engine.controller import Controller, running
 from perdure.engine.controllers.child_runs import ChildRunController
 from perdure.engine.controllers.concurrency import ConcurrencyController
 from perdure.engine.controllers.dispatcher import Dispatcher
+from perdure.engine.controllers.file_cleaner import FileCleaner
 from perdure.engine.controllers.journal_cleaner import JournalCleaner
 from perdure.engine.controllers.rate_limits import RateLimiter
-from perdure.engine.engine import Engine, open_engine
+from perdure.engine.engine import Engine
 from perdure.engine.errors import NotOursError
 from perdure.engine.ports import NewRun, WorkflowSource
 from perdure.engine.runs.resume import new_resumed_run
@@ -161,6 +161,7 @@ class Local:
                 RateLimiter(engine),
                 ChildRunController(engine, compiled_workflows(self._cluster), LocalRunFactory(engine)),
                 JournalCleaner(engine, Lifetimes()),
+                FileCleaner(engine, Lifetimes()),
             )
             if chaos:
                 injector = LocalInjector(launcher, apart.kill if apart else None)
@@ -171,6 +172,7 @@ class Local:
             yield
         for each in await runs.unpublished(engine.db, engine.driver, limit=None, have_ended=True):
             workspaces.clean_up_after(each)
+        await engine.files.collect_all()
         if (run := await runs.view(engine.db, uid)) and run.finished_at:
             self._home.lock_of(uid).unlink(missing_ok=True)
 
@@ -194,10 +196,10 @@ async def open_local(heartbeat: float = 3) -> AsyncIterator[Local]:
     database = contextlib.nullcontext(settings.database_url) if settings.database_url else postgres.embedded(home)
     driver = _site_of(home) + secrets.token_hex(8)
     try:
-        async with database as url, open_engine(url, driver=driver, heartbeat=heartbeat, chaos=FaultHooks) as engine:
-            yield Local(
-                engine, home, Setup(url=url, driver=driver, heartbeat=heartbeat, secret=secrets.token_urlsafe())
-            )
+        async with database as url:
+            setup = Setup(url=url, driver=driver, heartbeat=heartbeat, secret=secrets.token_urlsafe(), files=home.files)
+            async with setup.open_engine() as engine:
+                yield Local(engine, home, setup)
     except (BadAddressError, LocalError, NotOursError, UnavailableError) as error:
         raise ConnectionError(str(error)) from None
 

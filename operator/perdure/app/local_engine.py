@@ -11,6 +11,7 @@ import socket
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Self
 
 import httpx
@@ -25,6 +26,7 @@ from perdure.engine.controller import running
 from perdure.engine.controllers.lease_expiry import LeaseMonitor, LeaseReaper
 from perdure.engine.controllers.timers import TimerController
 from perdure.engine.engine import Engine, open_engine
+from perdure.engine.files.storage import FileSettings
 from perdure.local.cluster import LocalCluster
 from perdure.primitives.values import Json
 from perdure.spec.resources.workflow import WorkflowSpec
@@ -36,7 +38,12 @@ class Setup(Record):
     driver: str
     heartbeat: float
     secret: str
+    files: Path
     workflows: dict[str, dict[str, Json]] = {}
+
+    def open_engine(self) -> contextlib.AbstractAsyncContextManager[Engine]:
+        files = FileSettings(folder=self.files)
+        return open_engine(self.url, driver=self.driver, heartbeat=self.heartbeat, chaos=FaultHooks, files=files)
 
 
 def address_of(listener: socket.socket) -> str:
@@ -105,7 +112,7 @@ async def _serve(setup: Setup, listener: socket.socket) -> None:
         setup.secret, {name: WorkflowSpec.model_validate(each) for name, each in setup.workflows.items()}
     )
     async with (
-        open_engine(setup.url, driver=setup.driver, heartbeat=setup.heartbeat, chaos=FaultHooks) as engine,
+        setup.open_engine() as engine,
         serving(engine, server.api(Backend(engine, cluster, cluster)), listener),
     ):
         await asyncio.to_thread(sys.stdin.read)

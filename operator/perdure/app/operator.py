@@ -15,11 +15,14 @@ from perdure.app.replica import Replica
 from perdure.app.settings import OperatorSettings
 from perdure.chaos.hooks import FaultHooks
 from perdure.engine.engine import Engine, open_engine
+from perdure.engine.files.storage import FileSettings
 from perdure.kube.client import Client
 from perdure.primitives.problems import InvalidError, errors
 from perdure.spec.fields.pod import Pod
 from perdure.spec.validation import shapes
 from perdure.store.database import UnavailableError, with_tls
+from perdure.store.files.buckets import BucketOptions
+from perdure.store.files.uploads import Caps
 
 _API_PORT: Final = 8080
 _TLS_PORT: Final = 8443
@@ -56,11 +59,21 @@ async def _wait_for_postgres(settings: OperatorSettings, stack: contextlib.Async
                 heartbeat=settings.heartbeat,
                 chaos=FaultHooks,
                 is_pooled=settings.pgbouncer,
+                files=_file_settings(settings),
             )
             return await stack.enter_async_context(opening)
         except UnavailableError as error:
             _log.warning("waiting for Postgres", error=str(error))
             await asyncio.sleep(1)
+
+
+def _file_settings(settings: OperatorSettings) -> FileSettings:
+    """By default files may take a quarter of Postgres's disk, and those of one namespace half of that."""
+    total = settings.postgres_storage // 4 if settings.files_max_size is None else settings.files_max_size
+    share = total // 2 if settings.files_max_size_per_namespace is None else settings.files_max_size_per_namespace
+    authority = settings.files_authority.read_text(encoding="utf-8") if settings.files_authority else None
+    bucket = BucketOptions(settings.files_endpoint, settings.files_region, authority)
+    return FileSettings(settings.files_url, bucket, caps=Caps(total, share))
 
 
 async def _until_terminated(settings: OperatorSettings) -> None:

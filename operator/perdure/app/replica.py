@@ -18,6 +18,7 @@ from perdure.engine.controller import Controller, running
 from perdure.engine.controllers.child_runs import ChildRunController
 from perdure.engine.controllers.concurrency import ConcurrencyController
 from perdure.engine.controllers.dispatcher import Dispatcher
+from perdure.engine.controllers.file_cleaner import FileCleaner
 from perdure.engine.controllers.journal_cleaner import JournalCleaner
 from perdure.engine.controllers.leader_election import LeaderElection, LeaderNotifier, NotificationListener
 from perdure.engine.controllers.lease_expiry import LeaseMonitor, LeaseReaper
@@ -81,7 +82,8 @@ class Replica:
 
         installation = _installation(settings)
         pools = PoolReconciler(cluster, engine, installation, barred)
-        workspaces, lifetimes = Workspaces(cluster, engine.db), Lifetimes(settings.keep_runs, settings.keep_journals)
+        workspaces = Workspaces(cluster, engine.db)
+        lifetimes = Lifetimes(settings.keep_runs, settings.keep_journals, settings.keep_files)
         launcher = PodLauncher(cluster, engine, runs.may_execute, workspaces, installation, self._recorder)
         dispatcher = Dispatcher(engine, launcher, Caps(settings.max_pods, settings.max_pods_per_namespace))
         pods = PodReconciler(cluster, engine, self.lease_monitor, launcher, self._recorder, dispatcher.wake)
@@ -108,6 +110,7 @@ class Replica:
             *queues.controllers,
             PendingPodMonitor(engine, pods),
             JournalCleaner(engine, lifetimes),
+            FileCleaner(engine, lifetimes),
         ]
         # A pooler gives each statement another session, so nothing can listen through it.
         if not settings.pgbouncer:
@@ -146,7 +149,9 @@ class Replica:
             Reading("runs_without_journal", [name], count) for name, count in self._resync.without_journal.items()
         ]
         invalid = [Reading("workflows_invalid", list(labels), 1) for labels in self._resync.invalid]
-        return [*await self._gauges.read(self._resync.gone), *stalled, *invalid]
+        caps = self.engine.files.settings.caps
+        limits = [Reading("file_bytes_limit", *each) for each in ((["all"], caps.total), (["namespace"], caps.share))]
+        return [*await self._gauges.read(self._resync.gone), *stalled, *invalid, *limits]
 
 
 def _probe(server: str, certificate: Certificate | None, timeout: float) -> httpx.AsyncClient:

@@ -4,7 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ByteSize, Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from perdure.primitives.times import parse_duration
@@ -20,6 +20,10 @@ def parse_heartbeat(value: object) -> float:
 Lifetime = Annotated[
     timedelta | None, BeforeValidator(lambda value: value and timedelta(seconds=parse_duration(value)))
 ]
+
+
+Size = Annotated[ByteSize, BeforeValidator(lambda quantity: f"{quantity}B")]
+"""From a quantity such as 2Gi."""
 
 
 class _Settings(BaseSettings):
@@ -64,5 +68,13 @@ class OperatorSettings(_Settings):
     max_pods_per_namespace: int
     keep_runs: Lifetime = None
     keep_journals: Lifetime = None
+    keep_files: Lifetime = None
+    postgres_storage: Size
+    files_max_size: Size | None = None
+    files_max_size_per_namespace: Size | None = None
+    files_url: str | None = None
+    files_endpoint: str | None = None
+    files_region: str | None = None
+    files_authority: Path | None = None
     engine_faults: bool
     log_level: Literal["debug", "info", "warning", "error"]

@@ -184,6 +184,28 @@ def logs(
 
 
 @app.command()
+def files(
+    run: RunName,
+    task: Annotated[str | None, Argument(metavar="[TASK]", help="A task, or a step for all its tasks.")] = None,
+    to: Annotated[Path | None, Option(metavar="FOLDER", help="Download them into this folder.")] = None,
+    delete: Annotated[bool, Option("--delete", help="Delete them all, to free room. The run must have ended.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before deleting.")] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+    server: Server = None,
+    local: Local = False,
+    output: Output = Format.text,
+) -> None:
+    """List, download or delete a run's files."""
+    from perdure.cli.commands import files
+
+    target = Target(namespace, context, server, local)
+    if delete and (task or to):
+        raise BadInputError("--delete is for all the files of a run, so it takes neither a task nor --to")
+    run_command(files.delete(target, run, is_confirmed=yes) if delete else files.files(target, run, task, to, output))
+
+
+@app.command()
 def workers(
     limit: Limit = 50,
     cursor: Cursor = None,

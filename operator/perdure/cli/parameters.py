@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from perdure.app.settings import parse_heartbeat
+from perdure.cli.client import Api
 from perdure.cli.errors import BadInputError
 from perdure.core.model import params
 from perdure.core.model.params import Parameter
@@ -11,18 +12,34 @@ from perdure.primitives.problems import InvalidError
 from perdure.primitives.values import BadValueError, Json
 
 
-def read(assignments: Iterable[str], declared: Mapping[str, Parameter], base: Mapping[str, Json]) -> dict[str, Json]:
-    """The values in `base` with the assignments on top, checked."""
+async def read(
+    api: Api, assignments: Iterable[str], declared: Mapping[str, Parameter], base: Mapping[str, Json]
+) -> dict[str, Json]:
+    """The values in `base` with the assignments on top, checked. Files are uploaded once all else is right."""
     given: dict[str, Json] = {}
+    paths: dict[str, str] = {}
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
         if not equals:
             raise BadInputError(f'-p takes NAME=VALUE, and "{assignment}" has no "="')
-        if name in given:
+        if name in given or name in paths:
             raise BadInputError(f'parameter "{name}" is given twice')
-        given[name] = declared[name].read(text) if name in declared else text
+        if name in declared and declared[name].type == "file" and not text.startswith("{"):
+            paths[name] = text
+        else:
+            given[name] = declared[name].read(text) if name in declared else text
+    arguments = {name: value for name, value in {**base, **given}.items() if name not in paths}
+    _check({name: param for name, param in declared.items() if name not in paths}, arguments)
+    if paths:
+        from perdure.cli import transfers
+
+        arguments |= {name: (await transfers.upload(api, name, path)).model_dump() for name, path in paths.items()}
+    return arguments
+
+
+def _check(declared: Mapping[str, Parameter], arguments: Mapping[str, Json]) -> None:
     try:
-        params.bind(declared, arguments := {**base, **given})
+        params.bind(declared, arguments)
     except InvalidError as error:
         lines = (
             f"{problem.message} Pass -p {problem.path[-1]}=VALUE"
@@ -31,7 +48,6 @@ def read(assignments: Iterable[str], declared: Mapping[str, Parameter], base: Ma
             for problem in error.problems
         )
         raise BadInputError("\n       ".join(lines)) from None
-    return arguments
 
 
 def read_json(what: str, text: str) -> Json:

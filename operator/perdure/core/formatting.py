@@ -6,6 +6,7 @@ from typing import Final
 from perdure.primitives.times import format_duration
 
 _UNITS: Final = (("d", 86400), ("h", 3600), ("m", 60))
+_SIZES: Final = ("B", "KiB", "MiB", "GiB", "TiB")
 
 
 def counted(number: int, noun: str) -> str:
@@ -21,3 +22,8 @@ def format_age(time: datetime, now: datetime) -> str:
     seconds = max(0, (now - time).total_seconds())
     unit, size = next((each for each in _UNITS if seconds >= 2 * each[1]), ("s", 1))
     return f"{seconds // size:.0f}{unit}"
+
+
+def format_size(size: int) -> str:
+    power = min((max(size, 1).bit_length() - 1) // 10, len(_SIZES) - 1)
+    return f"{size / 1024**power:,.1f}".removesuffix(".0") + f" {_SIZES[power]}"

@@ -21,6 +21,7 @@ TERMS: Final = {
     "trigger": "A schedule or a webhook that starts runs of a workflow.",
     "child": "A run that a step of another run has started, and waits for.",
     "workspace": "A volume, or on a laptop a folder, that the steps of one run share.",
+    "file": "What a step has saved or a user has uploaded, for other steps to load. It may be a whole folder.",
     "heartbeat": "A worker's sign of life, every three seconds by default.",
     "lease": "A worker's right to speak for a task. Heartbeats renew it, and five missed ones end it.",
     "silence": "The time from the last that was heard of a worker until its lease expired.",

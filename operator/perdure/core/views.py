@@ -9,6 +9,7 @@ from perdure.core.model.params import Parameter
 from perdure.core.model.plan import Plan
 from perdure.core.model.records import Cause, Reason, Record, Time, Verb
 from perdure.core.model.statuses import FINISHED, LetterStatus, RunPhase, ScenarioPhase, Stage, TaskStatus, WorkerStatus
+from perdure.primitives.files import File
 from perdure.primitives.values import Json
 
 _Item = TypeVar("_Item")
@@ -162,6 +163,15 @@ class LogChunk(Record):
     @property
     def with_its_gap(self) -> str:
         return f"\n{self.gap_notice}\n{self.text}" if self.dropped else self.text
+
+
+class FileView(Record):
+    task: str | None
+    """None for one in the run's parameters or its output."""
+    key: str
+    file: File
+    is_stored: bool
+    """False once `retention.files` or a person has deleted it."""
 
 
 class DeadLetterView(Record):

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import Final
 
 from perdure.engine.commit.committer import Committer
+from perdure.engine.files.storage import FileSettings, FileStorage
 from perdure.engine.metrics import Metrics
 from perdure.engine.ports import ChaosHooks
 from perdure.engine.runs.service import RunService
@@ -14,12 +15,14 @@ from perdure.engine.workers.claims import Claims
 from perdure.engine.workers.launches import Launches
 from perdure.engine.workers.pool_queues import PoolQueues, PoolWaiters
 from perdure.engine.workers.registry import WorkerRegistry
+from perdure.engine.workers.transfers import Transfers
 from perdure.store import schema
 from perdure.store.database import Database, Pool, Session
 from perdure.store.dispatch import workers
 
 _CONNECTIONS: Final = 8
 _HEARTBEAT_CONNECTIONS: Final = 2
+_IN_POSTGRES: Final = FileSettings()
 
 
 class Engine:
@@ -30,6 +33,7 @@ class Engine:
         driver: str,
         heartbeat: float,
         chaos: Callable[["Engine"], ChaosHooks],
+        files: FileSettings = _IN_POSTGRES,
     ) -> None:
         self.db = db
         self.heartbeat_db = heartbeat_db
@@ -46,7 +50,9 @@ class Engine:
         self.claims = Claims(db, driver, self.committer, self.workers, queues)
         self.pool_waiters = PoolWaiters(queues, self.committer, self.metrics)
         self.chaos = chaos(self)
-        self.attempts = Attempts(db, self.committer, self.claims, self.chaos)
+        self.files = FileStorage(db, files)
+        self.transfers = Transfers(db, self.files)
+        self.attempts = Attempts(db, self.committer, self.claims, self.transfers, self.chaos)
         self.launches = Launches(db, driver, self.committer, self.notify_of_expiry)
 
     async def clear_caches(self) -> None:
@@ -62,7 +68,13 @@ class Engine:
 
 @contextlib.asynccontextmanager
 async def open_engine(
-    url: str, *, driver: str, heartbeat: float, chaos: Callable[[Engine], ChaosHooks], is_pooled: bool = False
+    url: str,
+    *,
+    driver: str,
+    heartbeat: float,
+    chaos: Callable[[Engine], ChaosHooks],
+    is_pooled: bool = False,
+    files: FileSettings = _IN_POSTGRES,
 ) -> AsyncIterator[Engine]:
     await schema.migrate(url)
     async with (
@@ -70,6 +82,6 @@ async def open_engine(
         Pool(db.primary, connections=_HEARTBEAT_CONNECTIONS, is_pooled=is_pooled) as heartbeat_db,
     ):
         await workers.enrol_driver(db, driver, heartbeat)
-        engine = Engine(db, heartbeat_db, driver, heartbeat, chaos)
+        engine = Engine(db, heartbeat_db, driver, heartbeat, chaos, files)
         db.primary.on_reset.append(engine.clear_caches)
         yield engine

@@ -40,6 +40,8 @@ _GAUGES: Final = {
     "workers": ("Workers that are live, or were lost in the last hour.", ("namespace", "status")),
     "dead_letters_pending": ("Dead letters that nobody has dealt with.", _OF_A_RUN),
     "oldest_ready_task_age_seconds": ("How long the oldest ready task has waited for a worker.", _OF_A_RUN),
+    "file_bytes": ("What files take in Postgres.", ("namespace",)),
+    "file_bytes_limit": ("The most that files may take in Postgres, in all or in one namespace.", ("scope",)),
     "last_success_timestamp_seconds": ("When a run of the workflow last succeeded.", _OF_A_RUN),
 }
 

@@ -7,7 +7,9 @@ from pydantic import AfterValidator, Field
 from perdure.core.decisions.effects import Verdict
 from perdure.core.model.chaos import Fault, Point
 from perdure.core.model.records import Failure, Message, OnDoubt, Record
-from perdure.primitives.identifiers import PoolName
+from perdure.primitives import limits
+from perdure.primitives.files import SHA256, File
+from perdure.primitives.identifiers import Name, PoolName
 from perdure.primitives.values import Json
 
 
@@ -51,6 +53,8 @@ class Assignment(Record):
     side_effects: bool
     input: Json
     env: dict[str, str]
+    load: dict[str, File | dict[str, File]]
+    save: dict[str, str]
     secret_env: list[str]
     """Which variables hold Secrets. Only 0.1.0's workers read it: later ones know from the start."""
     timeout: float | None
@@ -143,6 +147,53 @@ class Log(Record):
     text: str = Field(max_length=65_536)
 
 
+class UploadRequest(Record):
+    call: Token
+    size: int = Field(ge=0, lt=2**62)
+    """As much as the file is known to have."""
+
+
+class UploadRef(Record):
+    upload: Token
+
+
+class Location(UploadRef):
+    part_size: int
+    is_signed: bool
+    """Whether its parts go by signed URLs, and not through the engine."""
+
+
+class Wanted(Record):
+    files: dict[Annotated[str, Field(pattern=SHA256)], int]
+    """The size of each, by its SHA-256."""
+
+
+class Locations(Record):
+    files: dict[str, Location]
+    """Of those that the namespace has."""
+
+
+class Part(UploadRef):
+    number: int = Field(ge=0, lt=2**31)
+
+
+class SignRequest(Part):
+    method: Literal["GET", "PUT"]
+
+
+class SignedUrl(Record):
+    url: str
+    headers: dict[str, str]
+
+
+class Authorities(Record):
+    pem: str
+
+
+class Saved(UploadRef):
+    file: File
+
+
 class PointReached(Record):
     point: Point
     lease: Token | None
@@ -180,6 +231,7 @@ class _Report(Record):
 class Succeeded(_Report):
     outcome: Literal["succeeded"]
     output: Json
+    files: dict[Name, Saved] = Field({}, max_length=limits.FILES_OF_A_STEP, exclude=True)
 
 
 class Failed(_Report):

@@ -8,7 +8,7 @@ import os
 import re
 import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final, Self, TypeAlias
@@ -28,6 +28,7 @@ REREAD_SECONDS: Final = 60
 """For how long a token from a file is used, since whoever wrote it there may renew it."""
 _SERVICE_ACCOUNT: Final = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _TIMEOUT_SECONDS: Final = 20
+_ONLY_SILENCE: Final = aiohttp.ClientTimeout(sock_connect=_TIMEOUT_SECONDS, sock_read=60)
 _OUTAGES: Final = (
     *(aiohttp.ClientError, OSError, EOFError),
     *(aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError),
@@ -182,14 +183,18 @@ class Client:
         if self._login is rejected:
             self._login = None
 
-    async def request(self, method: str, target: str, content: bytes | None, headers: Mapping[str, str]) -> Reply:
+    async def request(
+        self, method: str, target: str, content: bytes | AsyncIterable[bytes] | None, headers: Mapping[str, str]
+    ) -> Reply:
         earlier = self._login
+        # A stream takes as long as it takes.
+        patience: dict[str, Any] = {"timeout": _ONLY_SILENCE} if isinstance(content, AsyncIterable) else {}
         while True:
             login = await self.login()
             url = URL(login.server + target, encoded=True)
             with _as_an_outage(login):
                 async with self._session_for(login).request(
-                    method, url, data=content, **_options(login, headers)
+                    method, url, data=content, **_options(login, headers) | patience
                 ) as response:
                     reply = Reply(response.status, response.content_type, await response.read())
             # A Service behind the API server's proxy may refuse too, but that says nothing about the login.

@@ -62,5 +62,9 @@ class Home:
     def workspaces(self) -> Path:
         return self.root / "workspaces"
 
+    @property
+    def files(self) -> Path:
+        return self.root / "files"
+
     def lock_of(self, uid: str) -> Path:
         return self.runs / f"{uid}.lock"

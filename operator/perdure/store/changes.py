@@ -12,11 +12,14 @@ from perdure.core.model.entries import Entry
 from perdure.core.model.names import FIRST_TRY, launch_name
 from perdure.core.model.projection import Effect, Iteration, Projection, Run, Task
 from perdure.core.model.records import Limit
+from perdure.primitives.files import digests_in
 from perdure.store.database import Session, adapter
 from perdure.store.dispatch.leases import Grant
 
 _ENDS_AN_ATTEMPT: Final = (e.TaskSucceeded, e.TaskFailed, e.TaskCancelled, e.TaskLeaseExpired)
 _OF_A_RUNS_TICKET: Final = (e.RunHeld, e.RunAdmitted)
+# The parts that only call a function, which Postgres would skip unless the result had a column for it.
+_COLUMNS: Final = frozenset({"files"})
 
 
 @dataclass(slots=True)
@@ -73,17 +76,19 @@ class _Change(TypedDict):
     leases: list[Grant]
     tickets: list[_Claimant]
     children: list[dict[str, str | int]]
+    files: list[str] | None
 
 
 def pack(commit: Commit) -> Packed:
     state, tasks = commit.change, list(commit.change.tasks.values())
+    events = [entry.row() for entry in commit.entries]
     change = _Change(
         after=commit.after,
         now=commit.now,
         slack=commit.slack,
         wake_at=commit.wake_at,
         run=state.run,
-        events=[entry.row() for entry in commit.entries],
+        events=events,
         tasks=tasks,
         iterations=list(state.iterations.values()),
         signals=state.signals,
@@ -112,6 +117,7 @@ def pack(commit: Commit) -> Packed:
             for entry in commit.entries
             if type(entry.event) is e.ChildRequested
         ],
+        files=[*{digest for event in events for digest in digests_in(str(event["data"]))}] or None,
     )
     needs = {
         "iterations": state.iterations,
@@ -122,6 +128,7 @@ def pack(commit: Commit) -> Packed:
         "launches": any(task.launch and not task.pool for task in tasks),
         "tickets": change["tickets"],
         "children": change["children"],
+        "files": change["files"],
         "new_leases": commit.grants,
         "old_leases": any(type(entry.event) in _ENDS_AN_ATTEMPT for entry in commit.entries),
     }
@@ -149,9 +156,9 @@ async def append(db: Session, changes: Sequence[Packed]) -> tuple[set[str], date
     """The runs whose change was written, and the time. Each of the others no longer ends where its change began."""
     # In one order everywhere, or two replicas could each lock a run that the other's statement wants next.
     changes = sorted(changes, key=lambda change: change.uid)
-    parts = sorted(frozenset().union(*(change.parts for change in changes)))
+    parts = frozenset().union(*(change.parts for change in changes))
     [row] = await db.execute(
-        "+".join(["append.runs", *parts, "result"]),
+        "+".join(["append.runs", *sorted(parts - _COLUMNS), "result", *(parts & _COLUMNS)]),
         uids=[change.uid for change in changes],
         changes=f"[{','.join(change.json for change in changes)}]",
     )

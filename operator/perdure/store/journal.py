@@ -12,6 +12,7 @@ from perdure.core.model.events import Event, RunCreated
 from perdure.core.model.lineage import Lineage
 from perdure.core.model.projection import Projection, Run, Task
 from perdure.primitives import limits, values
+from perdure.primitives.files import digests_in
 from perdure.primitives.values import Json
 from perdure.store.changes import Commit
 from perdure.store.database import PAGE_BYTES, Session, adapter
@@ -38,6 +39,8 @@ class ResumeClaim:
     letters: Collection[str]
     is_exclusive: bool
     """An exclusive claim may be made on a run once."""
+    files: Collection[str]
+    """Those that the resume counts on, which must all still be stored."""
 
 
 async def create(
@@ -61,7 +64,9 @@ async def create(
         "journal.create",
         run=adapter(Run).dump_json(state.run).decode(),
         tasks=adapter(list[Task]).dump_json([*state.tasks.values()]).decode(),
-        data=entry.row()["data"],
+        data=(data := str(entry.row()["data"])),
+        files=digests_in(data),
+        needed_files=[*claim.files] if claim else [],
         namespace_uid=namespace_uid,
         driver=driver,
         origin=values.dumps(origin),
@@ -77,6 +82,7 @@ async def create(
         is_due=is_due,
         keep_run=_lifetime(plan.retention.run),
         keep_journal=_lifetime(plan.retention.journal),
+        keep_files=_lifetime(plan.retention.files),
     )
     return bool(created)
 

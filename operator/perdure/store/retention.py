@@ -15,6 +15,7 @@ class Lifetimes:
 
     run: timedelta | None = None
     journal: timedelta | None = None
+    files: timedelta | None = None
 
 
 async def remove_journals(db: Session, defaults: Lifetimes, *, runs: int, events: int) -> int:
@@ -31,3 +32,8 @@ async def expired_objects(db: Session, defaults: Lifetimes, limit: int) -> list[
 
 async def mark_deleted(db: Session, uid: str) -> None:
     await db.execute("retention.disposed_of", uid=uid)
+
+
+async def release_files(db: Session, defaults: Lifetimes, limit: int) -> int:
+    """Returns how many runs have let go of their files."""
+    return len(await db.execute("retention.release_files", default=defaults.files, limit=limit))

@@ -11,9 +11,11 @@ from perdure.core.model.events import FORMAT, RunCreated, RunSucceeded
 from perdure.core.model.statuses import RunPhase, TaskStatus
 from perdure.core.status_messages import RunFacts
 from perdure.core.views import Page, RunDetail, RunView, TaskState, TaskSummary, TaskView
+from perdure.primitives.files import File, files_in
 from perdure.primitives.values import Json
 from perdure.store import database, history, journal
 from perdure.store.database import PAGE_BYTES, Session
+from perdure.store.files import holds
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +137,13 @@ async def cached(db: Session, uid: str, key: str, ttl: float | None) -> Cached |
         return None
     kind = {"allows_effects": key.startswith(ANY_OUTPUT), "is_undoable": key.endswith(UNDOABLE)}
     rows = await db.execute("runs.cached", uid=uid, key=key, ttl=ttl, **kind)
-    return Cached(rows[0]["run"], rows[0]["data"]["output"]) if rows else None
+    if not rows:
+        return None
+    output, saved = rows[0]["data"]["output"], rows[0]["data"].get("files")
+    # Held here and not with the event, or retention could take them in between.
+    has_its_files = await holds.hold(db, uid, {file.sha256 for _, file in files_in([output, saved])})
+    files = saved and {key: File.model_validate(file) for key, file in saved.items()}
+    return Cached(rows[0]["run"], output, files) if has_its_files else None
 
 
 async def by_origin_key(db: Session, key: str) -> str | None:

@@ -95,7 +95,7 @@ def _without_later_defaults(plan: dict[str, Json], workflow: dict[str, Json]) ->
 
     restore("", [*workflow["steps"], *workflow["finally"]])
     plan["stages"]["steps"]["timeout"] = workflow.get("timeout")
-    plan["retention"] |= {name: workflow["retention"].get(name) for name in ("run", "journal")}
+    plan["retention"] |= {name: workflow["retention"].get(name) for name in ("run", "journal", "files")}
     return plan | {"parallelism": workflow.get("parallelism")}
 
 

@@ -11,7 +11,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from perdure.web import dead_letters, downloads, lists, run_actions, run_page, sign_in, workflows
+from perdure.primitives.files import CorruptFileError
+from perdure.web import dead_letters, downloads, files, lists, run_actions, run_page, sign_in, workflows
 from perdure.web.auth import Gate, TokenGate
 from perdure.web.pages import redirect, render
 from perdure.web.sessions import ROOT, SESSION_ROOT, Session, page_of
@@ -38,11 +39,11 @@ def standalone(api: httpx.AsyncClient, gate: Gate) -> FastAPI:
 def _mounted(outer: FastAPI, api: httpx.AsyncClient, gate: Gate) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.api, app.state.gate = api, gate
-    for pages in (sign_in, lists, dead_letters, run_page, run_actions, downloads, workflows):
+    for pages in (sign_in, lists, dead_letters, run_page, run_actions, downloads, files, workflows):
         app.routes.extend(pages.router.routes)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     app.middleware("http")(_guard)
-    for kind in (HTTPException, RequestValidationError):
+    for kind in (HTTPException, RequestValidationError, CorruptFileError):
         app.add_exception_handler(kind, _explain)
     for path in ("/", ROOT, SESSION_ROOT):
         outer.add_route(path, lambda request: redirect(f"{Session.of(request).root}/"), include_in_schema=False)
@@ -63,7 +64,8 @@ async def _guard(request: Request, answer: Callable[[Request], Awaitable[Respons
             response = await answer(request)
     except HTTPException as error:
         response = await _explain(request, error)
-    response.headers.update(_HEADERS)
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
     response.headers["Cache-Control"] = "no-cache" if page_of(request.url.path).startswith("/static/") else "no-store"
     return response
 
@@ -79,7 +81,7 @@ async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
         error = HTTPException(422, f"this address is not quite right. {'; '.join(faults)}")
-    assert isinstance(error, HTTPException)
+    error = error if isinstance(error, HTTPException) else HTTPException(409, str(error))
     gate: Gate = request.app.state.gate
     if error.status_code == 401 and not gate.has_let_in(request):
         return sign_in.ask_to_sign_in(request)

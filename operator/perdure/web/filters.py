@@ -9,7 +9,7 @@ from typing import Any, Final
 from markupsafe import Markup
 
 from perdure.core import glossary
-from perdure.core.formatting import counted, format_age, format_span
+from perdure.core.formatting import counted, format_age, format_size, format_span
 from perdure.core.model.names import letter_id
 from perdure.core.views import LogChunk
 from perdure.primitives.times import format_duration, format_time
@@ -63,6 +63,7 @@ FILTERS: Final[Mapping[str, Callable[..., Any]]] = {
     **{each.__name__: each for each in (since, ago, clipped, visible, pretty, ending, ticked, counted)},
     "duration": format_duration,
     "stamp": format_time,
+    "size": format_size,
     "minute": lambda time: f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
     "number": "{:,}".format,
     "anchor": lambda words: words.replace(" ", "-"),

@@ -27,6 +27,7 @@ from perdure.core.model.plan import Plan
 from perdure.core.views import (
     DescribedEvent,
     EventView,
+    FileView,
     LogChunk,
     Page,
     ReplayReport,
@@ -48,6 +49,7 @@ _TIMELINE_TASKS: Final = 30
 _TIMELINE_EVENTS: Final = 500
 _TASK_EVENTS: Final = 64
 _LOG_CHUNKS: Final = 20
+_FILE_TASKS: Final = 10
 # A run that stands still is drawn again only this often, for the sake of its clocks.
 _STALE_SECONDS: Final = 2
 _GRAPHS: Final[LRUCache[str, Graphs]] = LRUCache(32)
@@ -146,6 +148,7 @@ async def show_run(
         plan=graphs.plan,
         takes_signals=any(step.signal for step in graphs.plan.steps.values()),
         verdict=await api.get(Verdict, f"{here}/verdict") if detail.scenario else None,
+        files=await api.get(Page[FileView], f"{here}/files", limit=_FILE_TASKS),
         relatives=await _related_runs(api, detail),
     )
     response.headers["ETag"] = version

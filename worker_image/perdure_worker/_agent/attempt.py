@@ -22,6 +22,7 @@ from perdure_worker._values import BadValueError
 
 if TYPE_CHECKING:
     from perdure_worker._agent.faults import Faults
+    from perdure_worker._agent.files.step_files import StepFiles
 
 EFFECT_SECONDS = 10.0
 """How long effects under way get to be recorded, before a step that is being stopped gets SIGTERM."""
@@ -46,6 +47,10 @@ class Attempt:
         self._slot = slot
         # The first thing to arrive decides how the attempt ends.
         self._endings: queue.SimpleQueue[Ending] = queue.SimpleQueue()
+        self._stops: set[Stop] = set()
+        self._heeded = frozenset(Stop)
+        """Those that cut short the moving of files."""
+        self._files: StepFiles | None = None
         self._secrets = slot.secrets
         self._log = Log(lambda position, text: self._call("log", {"position": position, "text": text}))
         self._kills = memory.Kills(is_in_a_pod=slot.memory_limit is not None)
@@ -53,17 +58,20 @@ class Attempt:
 
     def stop(self, why: Stop) -> None:
         """Safe to call from any thread."""
+        self._stops.add(why)
         self._endings.put(why)
 
     def run(self) -> dict[str, Any] | None:
         """Run the step. Returns its report, or None if it was stopped with nothing to report."""
-        if not self._lease["isStarted"]:
-            self._call("start", {})
-        self._reach("after-start")
         runner = RUNNERS[self._lease["kind"]](self._lease, self._slot, Stream(self._secrets, self._log))
         try:
+            # Before the start, so that a side effect is not in doubt if this fails or the worker is lost.
+            self._load(runner)
+            if not self._lease["isStarted"]:
+                self._call("start", {})
+            self._reach("after-start")
             self._secrets.check(output := self._execute(runner))
-            return {"outcome": "succeeded", "output": output}
+            return {"outcome": "succeeded", "output": output, **self._save()}
         except BadValueError as error:
             return self._failed(StepFailedError("BadOutput", f"the output {error}"))
         except StepFailedError as error:
@@ -72,6 +80,8 @@ class Attempt:
             return _final_if_accepted(runner, self._after(stopped.stop))
         finally:
             runner.clean_up()
+            if self._files:
+                self._files.close()
             self._slot.after_attempt()
             self._log.close()
 
@@ -83,6 +93,24 @@ class Attempt:
             self._call("report", report)
         self._reach("after-report")
         return next(iter(answer["leases"]), None)
+
+    def _load(self, runner: Runner) -> None:
+        if runner.has_files:
+            from perdure_worker._agent.files.parts import Parts
+            from perdure_worker._agent.files.step_files import StepFiles
+
+            parts = Parts(self._client, self._lease["token"], self._slot.env | self._lease["env"], self._check)
+            self._files = StepFiles(runner, parts, self._check, self._log.add)
+            self._files.load()
+
+    def _save(self) -> dict[str, Any]:
+        """The step's work is done, so saving goes on for as long as anyone could want it."""
+        self._heeded = frozenset({Stop.LEASE_GONE} if self.has_side_effects else {Stop.LEASE_GONE, Stop.CANCEL})
+        return {"files": self._files.save()} if self._files else {}
+
+    def _check(self) -> None:
+        for stop in self._heeded & self._stops:
+            raise _StoppedError(stop)
 
     def _execute(self, runner: Runner) -> Any:
         with self._slot.tap.into(printed := Stream(self._secrets, self._log)):
@@ -131,6 +159,7 @@ class Attempt:
         lease, slot = self._lease, self._slot
         env: dict[str, str] = lease["env"]
         return env | {
+            **({"PERDURE_FILES": str(slot.files)} if self._files else {}),
             "PATH": f"{slot.tools}{os.pathsep}{env.get('PATH', slot.env.get('PATH', os.defpath))}",
             "PERDURE_INPUT": slot.write_input(lease["input"]),
             "PERDURE_RUN": lease["run"],

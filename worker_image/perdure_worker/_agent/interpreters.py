@@ -12,7 +12,7 @@ import re
 import socket
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from perdure_worker._agent.child_processes import Children, refuse_nul
@@ -21,6 +21,7 @@ _MAX_ATTEMPTS = 1_000
 _MAX_KEPT = 8
 # These are read as a process starts, so a step that sets them otherwise needs another.
 _READ_AT_START = ("PYTHON", "LD_", "LANG", "LC_", "TZ", "PATH")
+_IMPORTABLE = (".py", ".pyc", ".so", ".zip", ".whl")
 _IMPORT = re.compile(r"\bfrom\s+(\w+)[\w.]*\s+import\b|\bimport\s+((?:[\w., \t]|\\\r?\n)+)")
 _FINDS_ITS_OWN_MODULES = re.compile(r"sys\.(meta_)?path|from sys import|addsitedir|importlib|__import__")
 
@@ -35,14 +36,13 @@ class Interpreters:
 
     def submit(
         self,
-        kind: str,
+        code: str,
         command: Callable[[], list[str]],
         env: dict[str, str],
         request: Any,
         on_end: Callable[[int], None],
     ) -> Interpreter:
         """`env` is what the attempt adds to the worker's own. `on_end` is told 0, or else the process's exit code."""
-        code = _code_of(request) if kind == "python" else kind
         if kept := next((each for each in self._kept if each.code == code and each.can_take(env)), None):
             self._kept = [kept, *(each for each in self._kept if each is not kept)]
             kept.take(env, request, on_end)
@@ -138,9 +138,21 @@ class Interpreter:
         self._on_end(code)
 
 
-def _code_of(action: dict[str, str]) -> str:
+def code_of(kind: str, action: dict[str, str], loads: dict[str, Any]) -> str:
     """What a module does to its process as it is imported lasts, so it must reach only the steps that import it."""
-    return f"handler {action['handler'].partition(':')[0]}" if "handler" in action else _imports_of(action["source"])
+    if kind != "python":
+        return kind
+    own = f"handler {action['handler'].partition(':')[0]}" if "handler" in action else _imports_of(action["source"])
+    return " ".join([own, *_importable(loads)])
+
+
+def _importable(loads: dict[str, Any]) -> Iterator[str]:
+    """Another attempt may load other modules at the same paths."""
+    for path, value in loads.items():
+        if not isinstance(value.get("sha256"), str):
+            yield from _importable({f"{path}/{name}": file for name, file in value.items()})
+        elif value.get("folder") or path.endswith(_IMPORTABLE):
+            yield f"{path}={value['sha256']}"
 
 
 @functools.lru_cache(maxsize=256)

@@ -18,6 +18,7 @@ from perdure_worker import _values
 from perdure_worker._agent import entrypoints
 from perdure_worker._agent.child_processes import Child
 from perdure_worker._agent.environment import own_python, step_pythons
+from perdure_worker._agent.interpreters import code_of
 from perdure_worker._agent.logs import Stream
 from perdure_worker._agent.outputs import Output, OutputFile, StandardOutput, value_of
 from perdure_worker._agent.slot import SlotContext
@@ -29,6 +30,7 @@ Ending = Union[int, Stop]
 
 _BACKGROUND_SECONDS = 5
 _PAUSE_SECONDS = 0.02
+_CODE = ".code"
 
 
 class Runner(abc.ABC):
@@ -39,9 +41,26 @@ class Runner(abc.ABC):
         self.stdout = stdout
         """For standard output that is captured. All else that the step prints goes through the worker's tap."""
         self.folder = slot.folder
-        """Where the step's files are."""
+        """Where the step's script and output are."""
+        self.loads: dict[str, Any] = lease.get("load", {})  # A replica of 0.1 sends neither.
+        self.saves: dict[str, str] = lease.get("save", {})
         self.is_accepted = False
         """After its end: whether a server had taken the step's request, which must then not be sent again."""
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.loads or self.saves or "$PERDURE_FILES" in str(self.action.get("workingDir")))
+
+    def path(self, written: str) -> Path:
+        """Where a path in the step's `load` or `save` is."""
+        return self._directory() / self.slot.expanded(written)
+
+    def _directory(self) -> Path:
+        if not (isinstance(written := self.action.get("workingDir", "."), str) and written.isprintable() and written):
+            raise StepFailedError(
+                "NonRetryable", f'"workingDir" must be a path, and not {_values.as_text([written])[1:-1][:80]}'
+            )
+        return self.slot.expanded(written).absolute()
 
     @abc.abstractmethod
     def start(self, env: dict[str, str], on_end: Callable[[Ending], None]) -> Child:
@@ -77,7 +96,7 @@ class ScriptRunner(Runner):
 
     def start(self, env: dict[str, str], on_end: Callable[[Ending], None]) -> Child:
         env = self.slot.env | env | {"PERDURE_OUTPUT": str(self.folder / "output")}
-        command, directory = self._command(), self._directory()
+        command, directory = self._command(), self._make_the_directory() if "workingDir" in self.action else None
         env |= {"PWD": str(directory)} if directory else {}
         with contextlib.ExitStack() as afterwards:
             sink = None
@@ -112,25 +131,13 @@ class ScriptRunner(Runner):
     def clean_up(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _directory(self) -> Path | None:
-        """One that is missing is made, as Kubernetes does."""
-        if "workingDir" not in self.action:
-            return None
-        if not (isinstance(written := self.action["workingDir"], str) and written.isprintable() and written):
-            raise StepFailedError(
-                "NonRetryable", f'"workingDir" must be a path, and not {_values.as_text([written])[1:-1][:80]}'
-            )
-        root, _, rest = written.partition("/")
-        if root == "$PERDURE_WORKSPACE":
-            if not (workspace := self.slot.env.get("PERDURE_WORKSPACE")):
-                raise StepFailedError(
-                    "NonRetryable", '"workingDir" is in the workspace, and there is none. Add workspace: {}'
-                )
-            written = f"{workspace}/{rest}"
+    def _make_the_directory(self) -> Path:
+        """As Kubernetes does with one that is missing."""
         try:
-            (directory := Path(written).absolute()).mkdir(parents=True, exist_ok=True)
+            (directory := self._directory()).mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise StepFailedError("NonRetryable", f'cannot make "workingDir", {written}: {error.strerror}') from None
+            why = f"{self.action['workingDir']}: {error.strerror}"
+            raise StepFailedError("NonRetryable", f'cannot make "workingDir", {why}') from None
         return directory
 
     def _command(self) -> list[str]:
@@ -150,7 +157,8 @@ class _InterpretedRunner(Runner):
     def _submit(
         self, command: Callable[[], list[str]], env: dict[str, str], request: Any, on_end: Callable[[int], None]
     ) -> Child:
-        self._interpreter = self.slot.interpreters.submit(self.lease["kind"], command, env, request, on_end)
+        code = code_of(self.lease["kind"], request, self.loads)
+        self._interpreter = self.slot.interpreters.submit(code, command, env, request, on_end)
         return self._interpreter.child
 
     def end(self, ending: Ending) -> None:
@@ -172,10 +180,16 @@ class _InterpretedRunner(Runner):
 
 
 class PythonRunner(_InterpretedRunner):
+    def __init__(self, lease: dict[str, Any], slot: SlotContext, stdout: Stream) -> None:
+        super().__init__(lease, slot, stdout)
+        if code := self.action.get("code"):
+            self.loads = self.loads | {f"$PERDURE_FILES/{_CODE}": code if code.get("folder") else {code["name"]: code}}
+
     def start(self, env: dict[str, str], on_end: Callable[[Ending], None]) -> Child:
         library = os.path.join(self.folder, "python")  # noqa: PTH118
         others = env.get("PYTHONPATH", self.slot.env.get("PYTHONPATH"))
-        env = env | {"PYTHONPATH": os.pathsep.join(filter(None, [library, others]))}
+        code = "code" in self.action and f"{env['PERDURE_FILES']}/{_CODE}"
+        env = env | {"PYTHONPATH": os.pathsep.join(filter(None, [library, code or None, others]))}
         return self._submit(lambda: self._command(Path(library), env["PATH"]), env, self.action, on_end)
 
     def _command(self, library: Path, path: str) -> list[str]:

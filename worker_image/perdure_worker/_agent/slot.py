@@ -14,6 +14,7 @@ from perdure_worker._agent.child_processes import Children
 from perdure_worker._agent.effects import EffectPort
 from perdure_worker._agent.interpreters import Interpreters
 from perdure_worker._agent.logs import Tap
+from perdure_worker._agent.stops import StepFailedError
 from perdure_worker._secrets.sources import Secrets
 
 
@@ -26,6 +27,9 @@ class SlotContext:
         self.env = environment.for_steps(options.home, options.user_name)
         self.secrets = Secrets(options.secret, self.env)
         self._input = str(folder / "input.json")
+        self.files = folder / "files"
+        self.claims = _folder_of_claims(options)
+        """None in a Pod of the attempt's own, where no other can use its paths."""
         self.tap = Tap()
         self.effects = EffectPort()
         self.children = Children(self.tap.sink)
@@ -35,6 +39,16 @@ class SlotContext:
         command = shlex.join([*environment.own_python(), "-m", "perdure_worker._effect"])
         (self.tools / "perdure-effect").write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
         (self.tools / "perdure-effect").chmod(0o755)
+
+    def expanded(self, written: str) -> Path:
+        """A path as a step writes it, which may begin with a variable."""
+        first, _, rest = written.partition("/")
+        roots = {"$PERDURE_FILES": str(self.files), "$PERDURE_WORKSPACE": self.env.get("PERDURE_WORKSPACE")}
+        if first in roots and not roots[first]:
+            raise StepFailedError(
+                "NonRetryable", f"{written} is in the workspace, and there is none. Add workspace: {{}}"
+            )
+        return Path(f"{roots[first]}/{rest}" if first in roots else written)
 
     def write_input(self, value: object) -> str:
         """Returns the path. The file is written over, which costs far less than making or emptying one."""
@@ -52,3 +66,9 @@ class SlotContext:
         """After an attempt. A slow leak must not cost a later attempt its memory."""
         if self.memory_share and sum(map(memory.of_process, self.interpreters.ids())) > self.memory_share / 2:
             self.interpreters.dismiss()
+
+
+def _folder_of_claims(options: argparse.Namespace) -> Path | None:
+    if options.lifeline:
+        return Path("/tmp", f"perdure-{os.geteuid()}-claims")
+    return Path(options.scratch, "claims") if options.pool else None

@@ -11,8 +11,8 @@ import ssl
 import httpx
 import socksio
 
+from perdure_worker._agent.proxies import Proxies, Proxy
 from perdure_worker._kinds.credentials import authorities_file
-from perdure_worker._kinds.proxies import Proxies, Proxy
 from perdure_worker._secrets.masking import Masker
 
 

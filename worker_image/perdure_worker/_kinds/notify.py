@@ -17,10 +17,10 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
+from perdure_worker._agent.proxies import Proxies, Proxy
 from perdure_worker._agent.stops import StepFailedError
 from perdure_worker._kinds import plain_text, rate_limits
 from perdure_worker._kinds.credentials import authorities_file, secret
-from perdure_worker._kinds.proxies import Proxies, Proxy
 from perdure_worker._kinds.serving import report_acceptance, serve
 from perdure_worker._values import as_text
 

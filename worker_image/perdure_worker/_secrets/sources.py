@@ -15,7 +15,7 @@ import contextlib
 import json
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from perdure_worker._secrets.parts import SHORTEST, confidential_parts
 from perdure_worker._values import BadValueError
 
 _FIX = 'Leave it out, or if it is not confidential, set "mask: false" beside the reference to that Secret'
+_SHORTEST_IN_A_FILE = 12
 
 
 class _Secret(NamedTuple):
@@ -40,6 +41,7 @@ class Secrets:
         self._masker = Masker(())
         self._parts: set[str] = set()
         self._credentials: dict[_Secret, Finder] = {}
+        self._long_credentials: dict[bytes, str] = {}
         self._volumes = [source for source in sources if "folder" in source]
         self._modified: dict[str, int] = {}
         self._lock = threading.Lock()
@@ -65,6 +67,26 @@ class Secrets:
             if any(finder.spans(text)):
                 raise BadValueError(f"holds the Secret in {secret.place}", _FIX)
 
+    def checker_of_a_stream(self) -> Callable[[bytes], None]:
+        """Like `check`, for the parts of a file in turn.
+
+        A file may be huge, and has many a short password in it by chance. So this finds only long credentials, and
+        those only as they are spelt in their Secret.
+        """
+        self._read_volumes()
+        wanted, tail = dict(self._long_credentials), b""
+        longest = max(map(len, wanted), default=0)
+
+        def check(part: bytes) -> None:
+            nonlocal tail
+            across = tail + part[:longest]
+            for credential, place in wanted.items():
+                if credential in part or credential in across:
+                    raise BadValueError(f"holds the Secret in {place}", _FIX)
+            tail = (tail + part[-longest:])[-longest:] if wanted else b""
+
+        return check
+
     def effect_names(self, key: str) -> dict[str, str]:
         """The `key` under which an effect is recorded, and any `alias` under which it may be on record already.
 
@@ -83,6 +105,8 @@ class Secrets:
             self._parts.update(part.text for part in parts)
             if texts := [part.text for part in parts if part.is_credential]:
                 credentials[secret] = Finder(texts)
+                long = (text.encode(errors="replace") for text in texts if len(text) >= _SHORTEST_IN_A_FILE)
+                self._long_credentials |= dict.fromkeys(long, secret.place)
         self._credentials, self._masker = credentials, Masker((), self._parts)
 
     def _read_volumes(self) -> None:

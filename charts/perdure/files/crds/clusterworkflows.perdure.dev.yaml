@@ -65,7 +65,7 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: When absent, the type of `default`, or else string.
+                      description: When absent, the type of `default` or of `enum`, or else string.
                       enum:
                       - string
                       - integer
@@ -73,12 +73,28 @@ spec:
                       - boolean
                       - array
                       - object
+                      - file
                     default:
                       description: Without a default, the parameter is required.
                       x-kubernetes-preserve-unknown-fields: true
                     description:
                       type: string
                       description: What the parameter is for.
+                    enum:
+                      type: array
+                      description: The only values that it may have.
+                      minItems: 1
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                    pattern:
+                      type: string
+                      description: A regular expression that the whole of a string must match.
+                    minimum:
+                      type: number
+                      description: The least that a number may be.
+                    maximum:
+                      type: number
+                      description: The most that a number may be.
               defaults:
                 type: object
                 description: Settings for every step that runs in a worker.
@@ -765,6 +781,15 @@ spec:
                     input:
                       description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                       x-kubernetes-preserve-unknown-fields: true
+                    load:
+                      type: object
+                      description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                      x-kubernetes-preserve-unknown-fields: true
+                    save:
+                      type: object
+                      description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                      additionalProperties:
+                        type: string
                     sideEffects:
                       type: boolean
                       description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -833,6 +858,9 @@ spec:
                         handler:
                           type: string
                           description: A function that the image can import, as `pkg.module:function`.
+                        code:
+                          description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                          x-kubernetes-preserve-unknown-fields: true
                     http:
                       type: object
                       description: Makes a request. The output is `{status, headers, body}`.
@@ -1472,6 +1500,13 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                               input:
                                 x-kubernetes-preserve-unknown-fields: true
+                              load:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              save:
+                                type: object
+                                additionalProperties:
+                                  type: string
                               sideEffects:
                                 type: boolean
                               name:
@@ -1524,6 +1559,8 @@ spec:
                                     type: string
                                   handler:
                                     type: string
+                                  code:
+                                    x-kubernetes-preserve-unknown-fields: true
                               http:
                                 type: object
                                 required:
@@ -2086,6 +2123,13 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                         input:
                                           x-kubernetes-preserve-unknown-fields: true
+                                        load:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        save:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
                                         sideEffects:
                                           type: boolean
                                         name:
@@ -2138,6 +2182,8 @@ spec:
                                               type: string
                                             handler:
                                               type: string
+                                            code:
+                                              x-kubernetes-preserve-unknown-fields: true
                                         http:
                                           type: object
                                           required:
@@ -2700,6 +2746,13 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   input:
                                                     x-kubernetes-preserve-unknown-fields: true
+                                                  load:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                  save:
+                                                    type: object
+                                                    additionalProperties:
+                                                      type: string
                                                   sideEffects:
                                                     type: boolean
                                                   name:
@@ -2752,6 +2805,8 @@ spec:
                                                         type: string
                                                       handler:
                                                         type: string
+                                                      code:
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                   http:
                                                     type: object
                                                     required:
@@ -3314,6 +3369,13 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                             input:
                                                               x-kubernetes-preserve-unknown-fields: true
+                                                            load:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                            save:
+                                                              type: object
+                                                              additionalProperties:
+                                                                type: string
                                                             sideEffects:
                                                               type: boolean
                                                             name:
@@ -3366,6 +3428,8 @@ spec:
                                                                   type: string
                                                                 handler:
                                                                   type: string
+                                                                code:
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                             http:
                                                               type: object
                                                               required:
@@ -4308,6 +4372,15 @@ spec:
                         input:
                           description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                           x-kubernetes-preserve-unknown-fields: true
+                        load:
+                          type: object
+                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          x-kubernetes-preserve-unknown-fields: true
+                        save:
+                          type: object
+                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          additionalProperties:
+                            type: string
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -4354,6 +4427,9 @@ spec:
                             handler:
                               type: string
                               description: A function that the image can import, as `pkg.module:function`.
+                            code:
+                              description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                              x-kubernetes-preserve-unknown-fields: true
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
@@ -5034,6 +5110,15 @@ spec:
                     input:
                       description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                       x-kubernetes-preserve-unknown-fields: true
+                    load:
+                      type: object
+                      description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                      x-kubernetes-preserve-unknown-fields: true
+                    save:
+                      type: object
+                      description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                      additionalProperties:
+                        type: string
                     sideEffects:
                       type: boolean
                       description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -5102,6 +5187,9 @@ spec:
                         handler:
                           type: string
                           description: A function that the image can import, as `pkg.module:function`.
+                        code:
+                          description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                          x-kubernetes-preserve-unknown-fields: true
                     http:
                       type: object
                       description: Makes a request. The output is `{status, headers, body}`.
@@ -5741,6 +5829,13 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                               input:
                                 x-kubernetes-preserve-unknown-fields: true
+                              load:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              save:
+                                type: object
+                                additionalProperties:
+                                  type: string
                               sideEffects:
                                 type: boolean
                               name:
@@ -5793,6 +5888,8 @@ spec:
                                     type: string
                                   handler:
                                     type: string
+                                  code:
+                                    x-kubernetes-preserve-unknown-fields: true
                               http:
                                 type: object
                                 required:
@@ -6355,6 +6452,13 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                         input:
                                           x-kubernetes-preserve-unknown-fields: true
+                                        load:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        save:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
                                         sideEffects:
                                           type: boolean
                                         name:
@@ -6407,6 +6511,8 @@ spec:
                                               type: string
                                             handler:
                                               type: string
+                                            code:
+                                              x-kubernetes-preserve-unknown-fields: true
                                         http:
                                           type: object
                                           required:
@@ -6969,6 +7075,13 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   input:
                                                     x-kubernetes-preserve-unknown-fields: true
+                                                  load:
+                                                    type: object
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                  save:
+                                                    type: object
+                                                    additionalProperties:
+                                                      type: string
                                                   sideEffects:
                                                     type: boolean
                                                   name:
@@ -7021,6 +7134,8 @@ spec:
                                                         type: string
                                                       handler:
                                                         type: string
+                                                      code:
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                   http:
                                                     type: object
                                                     required:
@@ -7583,6 +7698,13 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                             input:
                                                               x-kubernetes-preserve-unknown-fields: true
+                                                            load:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                            save:
+                                                              type: object
+                                                              additionalProperties:
+                                                                type: string
                                                             sideEffects:
                                                               type: boolean
                                                             name:
@@ -7635,6 +7757,8 @@ spec:
                                                                   type: string
                                                                 handler:
                                                                   type: string
+                                                                code:
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                             http:
                                                               type: object
                                                               required:
@@ -8577,6 +8701,15 @@ spec:
                         input:
                           description: JSON with expressions in it, given in the file $PERDURE_INPUT.
                           x-kubernetes-preserve-unknown-fields: true
+                        load:
+                          type: object
+                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          x-kubernetes-preserve-unknown-fields: true
+                        save:
+                          type: object
+                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          additionalProperties:
+                            type: string
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -8623,6 +8756,9 @@ spec:
                             handler:
                               type: string
                               description: A function that the image can import, as `pkg.module:function`.
+                            code:
+                              description: 'A folder of modules, or one module, to import from: an expression that gives a file.'
+                              x-kubernetes-preserve-unknown-fields: true
                         http:
                           type: object
                           description: Makes a request. The output is `{status, headers, body}`.
@@ -9109,6 +9245,9 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   journal:
                     description: How long after its end a run's journal and logs are removed. By default the chart's, or never.
+                    x-kubernetes-preserve-unknown-fields: true
+                  files:
+                    description: How long after its end a run's files are deleted. By default the chart's, or with its journal.
                     x-kubernetes-preserve-unknown-fields: true
                   allRuns:
                     type: boolean

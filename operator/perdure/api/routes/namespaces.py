@@ -18,7 +18,8 @@ router = APIRouter(prefix="/api/v1")
 async def list_namespaces(request: Request, backend: BackendDep, token: Token) -> Namespaces:
     """Who the caller is, and which of the namespaces that have runs they may read."""
     user = (await backend.authenticator.caller(token)).name
-    await strictness.check(request)
+    strictness.check_query(request)
+    await strictness.check_body(request)
     known, turns = await runs.namespaces(backend.engine.db), asyncio.Semaphore(8)
 
     async def uid_of(name: str) -> str | None:

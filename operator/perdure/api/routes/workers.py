@@ -3,9 +3,11 @@
 These calls are answered ahead of FastAPI, whose routing and middleware would slow a pool by over 5%.
 """
 
+import asyncio
+import functools
 import json
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, TypeAlias, TypeVar
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter, ValidationError
@@ -25,8 +27,12 @@ from perdure.primitives.values import BadValueError
 
 _PREFIX: Final = "/worker/v1/"
 PING: Final = f"{_PREFIX}ping"
+_PART: Final = TypeAdapter(protocol.Part)
+_PARTS_AT_ONCE: Final = 16
+_PART_SECONDS: Final = 20
 
-_Call: TypeAlias = Callable[[str, Any], Awaitable[Record | None]]
+_T = TypeVar("_T")
+_Call: TypeAlias = Callable[[str, Any], Awaitable[Record | bytes | None]]
 
 
 def _calls(backend: Backend) -> Mapping[str, tuple[Any, _Call]]:
@@ -69,6 +75,12 @@ def _calls(backend: Backend) -> Mapping[str, tuple[Any, _Call]]:
         "tools/list": (Record, lambda lease, _: tools.describe(lease)),
         "tools/call": (protocol.ToolCall, tools.call),
         "conditions": (protocol.Observation, lambda lease, seen: conditions.evaluate(engine.attempts, lease, seen)),
+        "files/begin": (protocol.UploadRequest, engine.transfers.begin),
+        "files/locate": (protocol.Wanted, engine.transfers.locate),
+        "files/get": (protocol.Part, engine.transfers.get),
+        "files/sign": (protocol.SignRequest, engine.transfers.sign),
+        "files/authorities": (Record, lambda lease, _: engine.transfers.authorities(lease)),
+        "files/corrupt": (protocol.UploadRef, engine.transfers.mark_corrupt),
         "log": (protocol.Log, engine.attempts.log),
         "report": (protocol.Report, report),
         "faults/reach": (protocol.PointReached, reach),
@@ -80,33 +92,57 @@ def _calls(backend: Backend) -> Mapping[str, tuple[Any, _Call]]:
 class WorkerRoutes:
     def __init__(self, app: ASGIApp, backend: Backend) -> None:
         self._app = app
-        self._routes = {
-            ("POST", _PREFIX + name): (TypeAdapter(shape), call) for name, (shape, call) in _calls(backend).items()
+        self._transfers = backend.engine.transfers
+        self._receiving = asyncio.Semaphore(_PARTS_AT_ONCE)
+        self._routes: dict[tuple[str, str], Callable[[Request, str], Awaitable[Record | bytes | None]]] = {
+            ("POST", _PREFIX + name): functools.partial(_answer, TypeAdapter(shape), call)
+            for name, (shape, call) in _calls(backend).items()
         }
+        self._routes["POST", f"{_PREFIX}files/put"] = self._put
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not (route := self._routes.get((scope["method"], scope["path"]))):
             return await self._app(scope, receive, send)
         try:
-            answer = await self._answer(Request(scope, receive), *route)
-            response = Response(answer.model_dump_json() if answer else "null", media_type="application/json")
+            request = Request(scope, receive)
+            if isinstance(answer := await route(request, _bearer(request)), bytes):
+                response = Response(answer, media_type="application/octet-stream")
+            else:
+                response = Response(answer.model_dump_json() if answer else "null", media_type="application/json")
         except ClientDisconnect:
             return None
         except problems.FORESEEN as error:
             response = problems.explain(error)
         return await response(scope, receive, send)
 
-    async def _answer(self, request: Request, shape: TypeAdapter[Any], call: _Call) -> Record | None:
-        scheme, _, credential = request.headers.get("authorization", "").partition(" ")
-        if scheme != "Bearer" or not credential:
-            raise UnauthenticatedError("the request has no bearer token")
-        try:
-            # Not pydantic's own parser, which refuses the lone surrogate that an error's message may quote.
-            message = json.loads(await request.body() or "{}")
-        except (ValueError, RecursionError):
-            raise BadValueError("the body is not JSON") from None
-        try:
-            message = shape.validate_python(message)
-        except ValidationError as error:
-            raise RequestValidationError(error.errors()) from None
-        return await call(credential, message)
+    async def _put(self, request: Request, lease: str) -> None:
+        """The body is a part of a file, and stays in the sender's socket until it is this one's turn."""
+        part = _validated(_PART, dict(request.query_params))
+        await self._transfers.tenant_of(lease)
+        async with self._receiving:
+            async with asyncio.timeout(_PART_SECONDS):
+                content = await request.body()
+            await self._transfers.put(lease, part, content)
+
+
+def _bearer(request: Request) -> str:
+    scheme, _, credential = request.headers.get("authorization", "").partition(" ")
+    if scheme != "Bearer" or not credential:
+        raise UnauthenticatedError("the request has no bearer token")
+    return credential
+
+
+async def _answer(shape: TypeAdapter[Any], call: _Call, request: Request, credential: str) -> Record | bytes | None:
+    try:
+        # Not pydantic's own parser, which refuses the lone surrogate that an error's message may quote.
+        message = json.loads(await request.body() or "{}")
+    except (ValueError, RecursionError):
+        raise BadValueError("the body is not JSON") from None
+    return await call(credential, _validated(shape, message))
+
+
+def _validated(shape: TypeAdapter[_T], message: object) -> _T:
+    try:
+        return shape.validate_python(message)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None

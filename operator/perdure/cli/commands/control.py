@@ -16,7 +16,7 @@ async def submit(
         declared = (await api.get(WorkflowView, f"workflows/{named('workflow', workflow)}")).params
         body = {
             "workflow": workflow,
-            "params": parameters.read(params, declared, {}),
+            "params": await parameters.read(api, params, declared, {}),
             "name": name and named("run", name),
         }
         await follow.report_created(api, RunDetail.model_validate(await api.post("runs", body)), wait, output)

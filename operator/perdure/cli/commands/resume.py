@@ -119,7 +119,8 @@ async def _read_params(api: Api, old: RunDetail, flags: Flags) -> dict[str, Json
         declared = Plan.model_validate(created.data["plan"]).params
     kept = {name: value for name, value in old.params.items() if name in declared}
     named = {assignment.partition("=")[0] for assignment in flags.params}
-    return {name: value for name, value in parameters.read(flags.params, declared, kept).items() if name in named}
+    arguments = await parameters.read(api, flags.params, declared, kept)
+    return {name: value for name, value in arguments.items() if name in named}
 
 
 async def _ask(question: OpenDecision, options: dict[str, Json]) -> bool:

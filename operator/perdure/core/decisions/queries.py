@@ -12,6 +12,7 @@ from perdure.core.model.events import Event, SignalReceived
 from perdure.core.model.projection import Iteration, Task
 from perdure.expressions.templates import ExpressionError
 from perdure.primitives import values
+from perdure.primitives.files import File
 from perdure.primitives.values import BadValueError, Json
 
 _T = TypeVar("_T")
@@ -86,6 +87,7 @@ class FindCached:
 class Cached:
     run: str
     output: Json
+    files: dict[str, File] | None = None
 
 
 @dataclass(frozen=True, slots=True)

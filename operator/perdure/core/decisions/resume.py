@@ -114,4 +114,5 @@ def _inherited(earlier: Earlier[Task], status: TaskStatus, *, is_rewound: bool =
         error=old.error if is_finished else None,
         progress=progress,
         actor=old.actor if is_finished else None,
+        files=old.files if is_finished else None,
     )

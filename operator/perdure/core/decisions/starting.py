@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Final
 
 from perdure.core.decisions import attempts, cache, children, concurrency, failures, groups, loops, waits
-from perdure.core.decisions.queries import Decision, Querying, emit, evaluate, is_true, read_event
+from perdure.core.decisions.queries import Decision, Querying, emit, evaluate, is_true, read_event, read_field
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
 from perdure.core.model.names import is_undo
@@ -15,7 +15,7 @@ from perdure.core.model.records import Failure, Limit, Payload, Rate
 from perdure.core.model.statuses import FINISHED, TaskStatus
 from perdure.expressions import urls
 from perdure.expressions.templates import ExpressionError
-from perdure.primitives import values
+from perdure.primitives import files, values
 from perdure.primitives.values import Json
 
 
@@ -63,7 +63,7 @@ def _schedule(state: RunState, task: Task, worker: Worker, payload: Payload) -> 
     """Make the task ready for a worker, unless its output is cached."""
     key = payload.keys.get("cache") if worker.cache else None
     if key and (cached := (yield from cache.look_up(state, task, key))):
-        yield e.TaskCached(task=task.name, output=cached.output, source=cached.run)
+        yield e.TaskCached(task=task.name, output=cached.output, files=cached.files, source=cached.run)
         return
     limit, rate, is_a_request = worker.concurrency_limit, worker.rate_limit, not worker.runs_user_code
     yield e.TaskScheduled(
@@ -132,19 +132,27 @@ def _evaluate_payload(state: RunState, task: Task) -> Querying[Payload]:
         image=values.as_text(fields["image"]) if "image" in fields else None,
         action=action,
         keys=keys,
+        load=_read_each("load", fields, files.read_load),
+        save=_read_each("save", fields, files.read_path),
     )
+
+
+def _read_each(field: str, fields: Mapping[str, Json], read: Callable[[Json], Json]) -> dict[str, Json]:
+    return {key: read_field(field, key, fields[field], read) for key in fields.get(field, ())}
 
 
 def _seen_from(task: Task) -> str:
     return task.name if is_undo(task.name) else task.scope
 
 
-def _convert(step: Step, field: str, conversion: Conversion, results: list[Json]) -> Json:
+def _convert(step: Step, field: str, conversion: Conversion, results: Json) -> Json:
     match conversion:
         case "url":
             return urls.join(f"{step.kind}.{field}", step.templates[step.kind][field], results)
         case "texts":
             return list(map(values.as_text, results))
+        case "file":
+            return read_field(step.kind, field, {field: results}, lambda value: files.read_file(value).model_dump())
 
 
 def _compute(step: Step, scope: str) -> Querying[Json]:

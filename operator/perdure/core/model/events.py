@@ -23,6 +23,7 @@ from perdure.core.model.records import (
     Rate,
     Record,
     Resumption,
+    SavedFiles,
     Time,
     Usage,
 )
@@ -349,6 +350,7 @@ class TaskSucceeded(HasActor, HasOutput, TaskEvent):
 
     type = "TASK_SUCCEEDED"
     sentence = "succeeded"
+    files: SavedFiles = None
 
 
 class TaskFailed(TaskEvent):
@@ -468,6 +470,7 @@ class TaskInherited(TaskEvent):
     error: Message | None = None
     progress: Progress | None = None
     actor: str | None = None
+    files: SavedFiles = None
 
 
 class TaskAssumed(HasActor, HasOutput, TaskEvent):
@@ -478,11 +481,13 @@ class TaskAssumed(HasActor, HasOutput, TaskEvent):
 
 
 class TaskCached(HasOutput, TaskEvent):
-    """The step had succeeded with the same `cache` key in the run `source`, so this task has that output."""
+    """The step had succeeded with the same `cache` key in the run `source`, so this task has that output and those
+    `files`."""
 
     type = "TASK_CACHED"
     sentence = 'taken from the cache, as run "{0.source}" left it'
     source: str
+    files: SavedFiles = None
 
 
 class LoopStarted(TaskEvent):

@@ -1,16 +1,20 @@
 """A workflow's parameters, and how a run's values are checked against them."""
 
 from collections.abc import Mapping
-from typing import Final
+from typing import Any, Final
+
+import re2
 
 from perdure.core.model.records import Record
 from perdure.expressions.templates import OPEN
 from perdure.primitives import values
+from perdure.primitives.files import as_file
 from perdure.primitives.problems import InvalidError, Problem, suggest
 from perdure.primitives.values import BadValueError, Json
 
 # From here on, a float may be the rounding of another whole number.
 _EXACT: Final = 2**53
+_LISTED: Final = 20
 
 
 class Parameter(Record):
@@ -18,10 +22,29 @@ class Parameter(Record):
     default: Json
     """None if the parameter is required."""
     description: str | None
+    enum: list[Json] | None = None
+    pattern: str | None = None
+    minimum: int | float | None = None
+    maximum: int | float | None = None
 
     def accept(self, value: Json) -> Json:
         """The value as expressions will see it."""
         values.check(value)
+        if self.type == "file":
+            return _as_a_file(value)
+        value = self._of_its_type(value)
+        if self.enum is not None and value not in self.enum:
+            allowed = ", ".join(map(values.brief, self.enum[:_LISTED])) + ", …" * (len(self.enum) > _LISTED)
+            raise BadValueError(f"must be one of {allowed}, but is {values.brief(value)}")
+        if self.pattern is not None and not read_pattern(self.pattern).fullmatch(value):
+            raise BadValueError(f"must match {self.pattern} as a whole, but is {values.brief(value)}")
+        if self.minimum is not None and value < self.minimum:
+            raise BadValueError(f"must be at least {self.minimum}, but is {values.as_text(value)}")
+        if self.maximum is not None and value > self.maximum:
+            raise BadValueError(f"must be at most {self.maximum}, but is {values.as_text(value)}")
+        return value
+
+    def _of_its_type(self, value: Json) -> Json:
         expected, found = self.type, values.type_name(value)
         # JSON has one kind of number, and kubectl sends 2.0 as 2. CEL has two, and divides them differently.
         if (expected, found) == ("number", "integer") and abs(value) < 2**63:
@@ -40,6 +63,23 @@ class Parameter(Record):
             return text
         # Null would stand for the default.
         return text if value is None else value
+
+
+def read_pattern(pattern: str) -> Any:
+    """By RE2, as in an expression, so that no value takes long to check."""
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        raise BadValueError(f"is not a regular expression: {error.args[0].decode(errors='replace')}") from None
+
+
+def _as_a_file(value: Json) -> Json:
+    if file := as_file(value):
+        return file.model_dump()
+    fix = "Upload one with -p NAME=PATH, or give the reference of one that is stored"
+    raise BadValueError(f"must be a file, but is {values.brief(value)}. {fix}")
 
 
 def _fix(expected: str, value: Json) -> str:

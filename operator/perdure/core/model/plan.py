@@ -24,8 +24,9 @@ from perdure.primitives.values import Json
 Condition = bool | str
 """A literal, or one whole expression."""
 
-Conversion = Literal["url", "texts"]
-"""What is done with a field once it is evaluated: its pieces are joined into a URL, or each item becomes text."""
+Conversion = Literal["url", "texts", "file"]
+"""What is done with a field once it is evaluated: its pieces are joined into a URL, each item becomes text, or it is
+checked to be a file."""
 
 
 class Need(Record):
@@ -191,6 +192,7 @@ class Workspace(Record):
 class Retention(Record):
     run: float | None
     journal: float | None
+    files: float | None
     all_runs: bool
 
 

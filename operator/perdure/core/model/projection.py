@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from perdure.core.model.records import Limit, OnDoubt, Progress, Rate
 from perdure.core.model.statuses import FINISHED, RunPhase, Stage, TaskStatus
+from perdure.primitives.files import File
 
 if TYPE_CHECKING:
     from dataclasses import replace as replace
@@ -91,6 +92,8 @@ class Task:
     output_seq: int | None = None
     response_seq: int | None = None
     """The event of its latest failure, if a server's response is in that."""
+    files: Mapping[str, File] | None = None
+    """What it has saved, by key."""
     ready_at: datetime | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None

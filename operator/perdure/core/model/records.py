@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 from pydantic.alias_generators import to_camel
 
 from perdure.core.model.statuses import RunPhase
+from perdure.primitives.files import File
 from perdure.primitives.times import format_time
 from perdure.primitives.values import Json
 
@@ -57,6 +58,10 @@ Reason = Literal[
 OnDoubt = Literal["repeat", "park"]
 
 
+SavedFiles = Annotated[dict[str, File] | None, Field(exclude_if=lambda files: files is None)]
+"""What a task has saved, by key."""
+
+
 class Response(Record):
     """What a server answered to an `http` step that failed."""
 
@@ -84,6 +89,9 @@ class Payload(Record):
     """The fields under the step's kind that may hold expressions, such as `args`, `url` or `over`."""
     keys: dict[str, str] = {}
     """Of its `concurrency`, its `rateLimit` and its `cache`."""
+    load: dict[str, File | dict[str, File]] = Field({}, exclude_if=lambda load: not load)
+    """By path: a file, or the files that make up a folder."""
+    save: dict[str, str] = Field({}, exclude_if=lambda save: not save)
 
 
 Policy = Literal["Queue", "Skip", "Replace"]

@@ -180,9 +180,10 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
         case e.ChildDismissed():
             return replace(task, has_dismissed_its_child=True)
         case e.TaskCached():
-            return replace(task, source=None, payload_seq=None, output_seq=entry.seq)
+            return replace(task, source=None, payload_seq=None, output_seq=entry.seq, files=event.files)
         case e.TaskSucceeded() | e.TaskAssumed():
-            return replace(task, output_seq=entry.seq, response_seq=None, error=None, actor=event.actor)
+            files = event.files if isinstance(event, e.TaskSucceeded) else None
+            return replace(task, output_seq=entry.seq, response_seq=None, error=None, actor=event.actor, files=files)
         case e.TaskFailed():
             is_in_doubt = task.is_in_doubt or event.outcome_unknown
             task = replace(task, failures=task.failures + 1, error=event.error.message, is_in_doubt=is_in_doubt)
@@ -201,7 +202,7 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
             return replace(task, error=event.describe())
         case e.TaskInherited(source=source, payload_seq=payload, output_seq=output, error=error, progress=progress):
             task = replace(task, source=source, payload_seq=payload, output_seq=output, response_seq=event.response_seq)
-            return replace(task, error=error, progress=progress, actor=event.actor)
+            return replace(task, error=error, progress=progress, actor=event.actor, files=event.files)
         case e.LoopStarted(size=size) if is_undo(task.name):
             return replace(task, progress=Progress(size=size, max_failures=0, is_reversed=True))
         case e.LoopStarted(size=size, max_failures=tolerated):

@@ -53,6 +53,8 @@ class PastTask:
     has_effects: bool = False
     """Whether any of its effects is recorded."""
     is_in_doubt: bool = False
+    lost_file: str | None = None
+    """The name of a file in its result that is no longer stored."""
     letter: PastLetter | None = None
     child: PastChild | None = None
     """Of a `workflow` step, or the tool that has left an agent in doubt."""

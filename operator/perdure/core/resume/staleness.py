@@ -48,6 +48,8 @@ class Staleness:
             return f'it read the parameter "{self._in_fields[path]}", which changes'
         if task.status is TaskStatus.SUCCEEDED and task.name in self._edited:
             return "the Workflow now gives it other inputs"
+        if task.lost_file:
+            return f'its file "{task.lost_file}" has been deleted, or is corrupt'
         if self.outdates_signals and step.signal and task.status is TaskStatus.SUCCEEDED:
             return "it waited for a signal under other parameters"
         if self.outdates_signals and task.child and task.child.had_a_signal and task.has_a_result:

@@ -16,7 +16,7 @@ from perdure.primitives.values import Json
 from perdure.store import resume
 from perdure.store.database import Database
 
-_FETCHED: Final = ("output", "response")
+_FETCHED: Final = ("output", "response", "files")
 
 
 class Variables:
@@ -88,6 +88,9 @@ class Variables:
 
     async def _fetch(self, task: Task, field: str) -> Json:
         uow, resumes = self._uow, self._uow.state.context.resumes
+        if field == "files":
+            keys = uow.state.step_of(task).templates.get("save", ())
+            return {key: task.files[key].model_dump() if task.files and key in task.files else None for key in keys}
         if field == "response" and task.response_seq:
             response = (await uow.event_at(task.source, task.response_seq, TaskFailed)).error.response
             return response and response.model_dump()

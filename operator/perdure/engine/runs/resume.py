@@ -41,6 +41,7 @@ from perdure.primitives.problems import InvalidError, Problem
 from perdure.primitives.values import Json
 from perdure.store import dead_letters, journal, runs
 from perdure.store.database import Database
+from perdure.store.files import holds
 from perdure.store.journal import ResumeClaim
 from perdure.store.resume import load_history
 
@@ -122,6 +123,8 @@ async def _prepare(
     # With other parameters a child is resumed with `latest` too, since its parent evaluates its own anew.
     is_repaired = resume.latest or bool(changed) or (context.resumes or _FIRST).reevaluates
     workflows = functools.partial(latest, tenant)
+    # Before the review, so that the claim fails if one goes after that has seen it.
+    results = await holds.results(db, [old.uid, *(context.resumes or _FIRST).lineage])
     own, children = await _review(db, old.uid, request, workflows if is_repaired else None, findings, prefix="")
     if of_a_parent is None:
         await approvals.check(findings.vouched_for, resume.caller, context.submitters + submitter, workflows)
@@ -159,7 +162,7 @@ async def _prepare(
     )
     letters = {*own.letters, *await dead_letters.pending_below(db, own.abandoned)}
     is_exclusive = not has_succeeded or sets_aside or own.ending is not None or not own.letters
-    claim = ResumeClaim(old.uid, letters, is_exclusive)
+    claim = ResumeClaim(old.uid, letters, is_exclusive, {each.file.sha256 for each in results if each.is_sound})
     cause = (context.cause or Cause()).model_copy(update={"scheduled_at": scheduled_at(context.cause, old.created_at)})
     # A `skip` counts only from here on, or no approver could skip an approval.
     supplier = [resume.caller.name] if resume.caller and any(each.verb == "skip" for each in resume.decisions) else []
@@ -236,6 +239,10 @@ async def _history(db: Database, uid: str, context: RunContext, *, looks_into_ch
     found = await load_history(
         db, lineage, context.plan, before.skip, [uid, *(before.ending.runs if before.ending else ())]
     )
+    for each in await holds.results(db, lineage.runs):
+        past = found.tasks.get(each.task)
+        if past and not each.is_sound and (past.run, past.status) == (each.run, TaskStatus.SUCCEEDED):
+            past.lost_file = each.file.name
     # What the children of `steps` did matters only if a repair or a side effect of `finally` may bear on it.
     final = (task for task in found.tasks.values() if found.step_of(task).is_in_finally)
     looks_into_children |= any(task.children or found.had_a_side_effect(task) for task in final)

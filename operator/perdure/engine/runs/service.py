@@ -15,10 +15,12 @@ from perdure.engine.errors import ConflictError, ForbiddenError
 from perdure.engine.metrics import Metrics
 from perdure.engine.ports import NewRun, Tenant
 from perdure.primitives import limits, values
+from perdure.primitives.problems import InvalidError, Problem
 from perdure.primitives.values import Json
 from perdure.store import journal, projections, runs
 from perdure.store.database import Database
 from perdure.store.dispatch import child_requests, leases
+from perdure.store.files import holds
 
 
 class RunService:
@@ -53,6 +55,8 @@ class RunService:
             submitters=[*new_run.submitters],
             labels=dict(new_run.labels),
         )
+        if not (new_run.resumes or new_run.parent):
+            await self._check_its_files(created, tenant)
         db, entry = self._db, Entry(1, self._committer.clock.estimate() or await runs.now(self._db), created)
         state = reducer.begin(entry)
         if await journal.create(
@@ -72,11 +76,17 @@ class RunService:
         elif await journal.head(db, uid):
             return
         elif new_run.resumes:
-            raise ConflictError(
-                f'someone else has just resumed run "{new_run.resumes.run}", or discarded its dead letter'
-            )
+            or_else = "discarded its dead letter or deleted its files"
+            raise ConflictError(f'someone else has just resumed run "{new_run.resumes.run}", {or_else}')
         else:
             raise ConflictError("what this Run was made for has already had a run")
+
+    async def _check_its_files(self, created: RunCreated, tenant: Tenant) -> None:
+        given = {name: created.params[name] for name, param in created.plan.params.items() if param.type == "file"}
+        found = await holds.find(self._db, tenant.uid, [each["sha256"] for each in given.values()]) if given else {}
+        for name in (name for name, file in given.items() if file["sha256"] not in found):
+            why = f'is a file that namespace "{tenant.name}" does not have. Upload it with -p {name}=PATH'
+            raise InvalidError([Problem(("params", name), f'parameter "{name}" {why}.')])
 
     async def advance(self, uid: str) -> None:
         """Let the run do whatever is due. The first call starts it."""

@@ -16,6 +16,7 @@ from perdure.engine.commit.unit_of_work import OvertakenError, UnitOfWork
 from perdure.engine.errors import ConflictError, LeaseGoneError
 from perdure.engine.ports import ChaosHooks
 from perdure.engine.workers.claims import Claims
+from perdure.engine.workers.transfers import Transfers
 from perdure.primitives import values
 from perdure.primitives.values import BadValueError, Json
 from perdure.store import logs, projections
@@ -23,6 +24,7 @@ from perdure.store.changes import Commit
 from perdure.store.database import Database, Throttled
 from perdure.store.dispatch import leases
 from perdure.store.dispatch.leases import Lease
+from perdure.store.files.stores import StoreError
 
 _T = TypeVar("_T")
 
@@ -31,7 +33,10 @@ _LOG_CONNECTIONS: Final = 3
 
 
 class Attempts:
-    def __init__(self, db: Database, committer: Committer, claims: Claims, chaos: ChaosHooks) -> None:
+    def __init__(
+        self, db: Database, committer: Committer, claims: Claims, transfers: Transfers, chaos: ChaosHooks
+    ) -> None:
+        self._transfers = transfers
         self._claims = claims
         self._db = db
         self._log_db = Throttled(db, _LOG_CONNECTIONS)
@@ -97,6 +102,7 @@ class Attempts:
 
         worker = (await self._lease(token)).worker
         try:
+            report = await self._with_its_files_stored(token, report)
             granted = await self.fenced(token, decide)
         except LeaseGoneError:
             # Anything but an expiry means that this is a repeat, or that nobody wants the result any more.
@@ -105,6 +111,15 @@ class Attempts:
                 raise
             return []
         return await self._claims.after_a_report(worker, request) if request and not granted else granted
+
+    async def _with_its_files_stored(self, token: str, report: protocol.Report) -> protocol.Report:
+        try:
+            if isinstance(report, protocol.Succeeded) and report.files:
+                await self._transfers.publish(token, report.files)
+        except StoreError as error:
+            failure = Failure(reason="NoAnswer", message=f"cannot save its files: {error}")
+            return protocol.Failed(outcome="failed", error=failure)
+        return report
 
     async def _lease(self, token: str, *, is_fresh: bool = False) -> Lease:
         """What a token stands for never changes. Only whether it has ended may be stale, and the fence tells that."""
@@ -175,7 +190,11 @@ def _outcome(uow: UnitOfWork, task: Task, report: protocol.Report) -> list[Event
     match report:
         case protocol.Succeeded():
             _require_started(task)
-            return [TaskSucceeded(task=task.name, attempt=task.attempt, output=report.output)]
+            if uow.state.step_of(task).templates.get("save", {}).keys() - report.files.keys():
+                message = "its worker is too old to save files. Run it again once the upgrade is complete"
+                return attempts.on_failure(uow.state, task, Failure(reason="BadOutput", message=message))
+            files = {key: saved.file for key, saved in report.files.items()} or None
+            return [TaskSucceeded(task=task.name, attempt=task.attempt, output=report.output, files=files)]
         case protocol.Failed():
             return attempts.on_failure(uow.state, task, report.error)
         case protocol.Cancelled():

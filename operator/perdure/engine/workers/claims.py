@@ -118,6 +118,8 @@ class Claims:
             side_effects=worker.side_effects,
             input=payload.input,
             env=env,
+            load=payload.load,
+            save=payload.save,
             secret_env=[name for name, reference in worker.references.items() if "secretKeyRef" in reference],
             timeout=worker.timeout,
             grace_period=worker.grace_period,

@@ -4,6 +4,7 @@ import functools
 
 from perdure.core.decisions.children import ChildOutcome, on_end, request_child
 from perdure.core.model.names import child_name
+from perdure.core.model.params import Parameter
 from perdure.core.model.projection import Task
 from perdure.engine import protocol
 from perdure.engine.commit.unit_of_work import UnitOfWork
@@ -54,13 +55,15 @@ class Tools:
 
     async def _described(self, tenant: Tenant, name: str) -> protocol.Tool:
         plan = (await self._workflows(tenant, name)).plan
-        properties: dict[str, Json] = {
-            name: param.model_dump(exclude_none=True) | ({"items": {}} if param.type == "array" else {})
-            for name, param in plan.params.items()
-        }
+        properties = {name: _schema_of(param) for name, param in plan.params.items()}
         required = [name for name, param in plan.params.items() if param.default is None]
         parameters = {"type": "object", "properties": properties, "required": required}
         return protocol.Tool(workflow=name, description=plan.description or name, parameters=parameters)
+
+
+def _schema_of(param: Parameter) -> dict[str, Json]:
+    schema: dict[str, Json] = param.model_dump(exclude_none=True) | ({"items": {}} if param.type == "array" else {})
+    return schema | {"type": "object"} if param.type == "file" else schema
 
 
 async def _park(outcome: ChildOutcome, uow: UnitOfWork, agent: Task) -> None:

@@ -1,6 +1,7 @@
 """Lists everything now and then and compares it with Postgres, so that nothing depends on the watches."""
 
 import asyncio
+import contextlib
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +12,18 @@ from perdure.engine.controller import Controller, Work
 from perdure.engine.engine import Engine
 from perdure.engine.errors import NotFoundError
 from perdure.kube import identities, statuses
-from perdure.kube.client import CLUSTER_WORKFLOWS, PODS, POOLS, RUNS, SCENARIOS, WORKFLOWS, ApiError, Client, stub
+from perdure.kube.client import (
+    CLUSTER_WORKFLOWS,
+    NAMESPACES,
+    PODS,
+    POOLS,
+    RUNS,
+    SCENARIOS,
+    WORKFLOWS,
+    ApiError,
+    Client,
+    stub,
+)
 from perdure.kube.reconcilers.run_status import is_without_journal
 from perdure.kube.reconcilers.runs import RunReconciler
 from perdure.kube.reconcilers.watches import Watch
@@ -19,6 +31,7 @@ from perdure.kube.reconcilers.work_queues import WorkQueues
 from perdure.kube.reconcilers.workflows import key_of
 from perdure.store import dead_letters, runs
 from perdure.store.dispatch import pools
+from perdure.store.files import holds
 from perdure.store.runs import RunRef
 
 _log = structlog.get_logger("perdure")
@@ -85,9 +98,19 @@ class Resync(Controller):
         self._queues.on_all_definitions(definitions)
         self.without_journal, self.invalid, self._synced_at = without_journal, invalid, time.monotonic()
         self.has_synced.set()
-        known = await dead_letters.namespaces(self._engine.db)
+        with_files = await holds.namespaces_in_postgres(self._engine.db)
+        known = await dead_letters.namespaces(self._engine.db) | with_files
         self.gone = {uid for uid, name in known.items() if await self._uid_of(name) != uid}
+        if orphaned := [uid for uid in self.gone & with_files.keys() if await self._is_deleted(with_files[uid], uid)]:
+            await holds.release_in_postgres(self._engine.db, orphaned)
         return Work()
+
+    async def _is_deleted(self, namespace: str, uid: str) -> bool:
+        """One that we may no longer read could still be there."""
+        with contextlib.suppress(ApiError):
+            found = await self._cluster.get(NAMESPACES.path(None, namespace))
+            return found is None or bool(found["metadata"]["uid"] != uid)
+        return False
 
     async def _uid_of(self, namespace: str) -> str | None:
         try:

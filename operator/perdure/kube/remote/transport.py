@@ -6,7 +6,7 @@ RBAC can only grant a port-forward to every port of a Pod, and only to Pods whos
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import Final, TypeAlias
 
 import httpcore
@@ -80,7 +80,7 @@ class ClusterTransport(httpx.AsyncBaseTransport):
         reply = await self._cluster.request(
             request.method,
             _SERVICES.path(self._namespace, _TLS_PORT, "proxy") + request.url.raw_path.decode(),
-            request.content or None,
+            _body(request),
             _headers(request),
         )
         if reply.status >= 300 and reply.content_type != _PROBLEM:
@@ -102,7 +102,7 @@ class ClusterTransport(httpx.AsyncBaseTransport):
                 request.method,
                 f"http://{_GATEWAY}:{_GATEWAY_PORT}{request.url.raw_path.decode()}",
                 headers=list(_headers(request).items()),
-                content=request.content,
+                content=aiter(body) if isinstance(body := _body(request), AsyncIterable) else body,
                 extensions={"timeout": {"read": 20, "write": 20}},
             )
         except _BROKEN as error:
@@ -125,8 +125,16 @@ def _fix(status: int, message: str, namespace: str) -> str | None:
     }.get(status)
 
 
+def _body(request: httpx.Request) -> bytes | AsyncIterable[bytes] | None:
+    """A file is streamed."""
+    if isinstance(request.stream, httpx.ByteStream):
+        return request.content or None
+    assert isinstance(request.stream, AsyncIterable)
+    return request.stream
+
+
 def _headers(request: httpx.Request) -> dict[str, str]:
-    kept = ("X-Perdure-Token", "Idempotency-Key", "Content-Type")
+    kept = ("X-Perdure-Token", "Idempotency-Key", "Content-Type", "Content-Length")
     return {name: request.headers[name] for name in kept if name in request.headers}
 
 

@@ -36,8 +36,16 @@ class Model(BaseModel):
         return self.model_dump(mode="json", exclude_unset=True)
 
 
+def _parse_number(value: object) -> int | float:
+    """A whole number stays one, since a float could not hold every one."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError("must be a number")
+    return value
+
+
 Duration = Annotated[float, BeforeValidator(parse_duration), ANY_JSON]
 AnyJson = Annotated[Json, ANY_JSON]
+Number = Annotated[int | float, PlainValidator(_parse_number), WithJsonSchema({"type": "number"})]
 JsonObject = Annotated[
     dict[str, Json], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
 ]

@@ -67,6 +67,10 @@ class Retention(Model):
         gt=0,
         description="How long after its end a run's journal and logs are removed. By default the chart's, or never.",
     )
+    files: Duration | None = Field(
+        None,
+        description="How long after its end a run's files are deleted. By default the chart's, or with its journal.",
+    )
     all_runs: bool = Field(
         False, description="Also deletes Run objects that others created. GitOps would create and run those again."
     )

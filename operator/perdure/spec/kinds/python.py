@@ -9,20 +9,29 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from perdure.expressions.templates import OPEN
+from perdure.primitives.files import read_file
 from perdure.primitives.problems import Problem
 from perdure.primitives.values import Json
-from perdure.spec.kinds.action import LOOKS_LIKE_AN_EXPRESSION, WorkerAction
+from perdure.spec.fields.base import AnyJson
+from perdure.spec.kinds.action import LOOKS_LIKE_AN_EXPRESSION, WorkerAction, check_literal
 
 
 class PythonAction(WorkerAction):
     runs_user_code = True
     records_effects = True
+    conversions = {"code": "file"}
 
     source: str | None = Field(None, description="A module that defines `main`. Never interpolated.")
     handler: str | None = Field(None, description="A function that the image can import, as `pkg.module:function`.")
+    code: AnyJson = Field(
+        None, description="A folder of modules, or one module, to import from: an expression that gives a file."
+    )
+
+    def templates(self) -> Json:
+        return self.written_among("code") or None
 
     def unseen_inputs(self) -> Iterator[str]:
-        if self.handler:
+        if self.handler and self.code is None:
             yield f'the code of "{self.handler}"'
 
     def check_input(self, template: Json) -> Iterator[Problem]:
@@ -34,6 +43,7 @@ class PythonAction(WorkerAction):
             yield Problem((), '"python" needs exactly one of "source" and "handler".')
         if self.handler is not None and not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", self.handler):
             yield Problem(("handler",), f'"{self.handler[:80]}" is not a handler. Write it as pkg.module:function.')
+        yield from check_literal("code", self.code, read_file)
         if self.source is None:
             return
         yield from _check_syntax(self.source)

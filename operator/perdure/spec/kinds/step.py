@@ -14,7 +14,7 @@ from perdure.primitives.identifiers import Name
 from perdure.primitives.problems import Problem
 from perdure.primitives.values import Json, Path
 from perdure.spec.fields import pod_merging
-from perdure.spec.fields.base import AnyJson, Condition, Model
+from perdure.spec.fields.base import AnyJson, Condition, JsonObject, Model
 from perdure.spec.fields.env import EnvRef
 from perdure.spec.fields.policies import Cache, RateLimit, StepConcurrency
 from perdure.spec.fields.settings import WorkerSettings
@@ -140,6 +140,12 @@ class WorkerFields(WorkerSettings):
     concurrency: StepConcurrency | None = Field(None, description="Limits attempts across the runs of the namespace.")
     rate_limit: RateLimit | None = Field(None, description="Limits how often attempts start, across the namespace.")
     input: AnyJson = Field(None, description="JSON with expressions in it, given in the file $PERDURE_INPUT.")
+    load: JsonObject = Field(
+        {}, description="Files to put in place before each attempt, by path. A list or a map of files makes a folder."
+    )
+    save: dict[Name, str] = Field(
+        {}, description="Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`."
+    )
     side_effects: bool | None = Field(
         None,
         description="Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` "
@@ -226,7 +232,8 @@ class Step(Kinds, Placement, WorkerFields):
         actions = {kind: action.templates() for kind, action in self.actions.items()}
         keyed = {"concurrency": self.concurrency, "rateLimit": self.rate_limit, "cache": self.cache}
         keys = {name: {"key": each.key} for name, each in keyed.items() if each and each.key}
-        return _present({"input": self.input, "env": env or None, "image": self.image} | actions | keys)
+        files = {"load": self.load or None, "save": self.save or None}
+        return _present({"input": self.input, "env": env or None, "image": self.image} | files | actions | keys)
 
     def conditions(self) -> dict[str, Json]:
         """The fields that are evaluated one by one, and must each come to true or false."""

@@ -8,9 +8,10 @@ from pydantic import Field, PrivateAttr, model_validator
 from perdure.core.model.names import UNDO, task_name
 from perdure.core.model.params import Parameter
 from perdure.primitives import limits, values
+from perdure.primitives.files import as_file
 from perdure.primitives.identifiers import Name
 from perdure.primitives.values import Json
-from perdure.spec.fields.base import AnyJson, Duration, Model
+from perdure.spec.fields.base import AnyJson, Duration, Model, Number
 from perdure.spec.fields.policies import Retention, RunConcurrency, Workspace
 from perdure.spec.fields.settings import WorkerSettings
 from perdure.spec.kinds.step import Step
@@ -19,15 +20,20 @@ from perdure.spec.resources.triggers import Trigger
 
 
 class Param(Model):
-    type: Literal["string", "integer", "number", "boolean", "array", "object"] | None = Field(
-        None, description="When absent, the type of `default`, or else string."
+    type: Literal["string", "integer", "number", "boolean", "array", "object", "file"] | None = Field(
+        None, description="When absent, the type of `default` or of `enum`, or else string."
     )
     default: AnyJson = Field(None, description="Without a default, the parameter is required.")
     description: str | None = Field(None, description="What the parameter is for.")
+    enum: list[AnyJson] | None = Field(None, min_length=1, description="The only values that it may have.")
+    pattern: str | None = Field(None, description="A regular expression that the whole of a string must match.")
+    minimum: Number | None = Field(None, description="The least that a number may be.")
+    maximum: Number | None = Field(None, description="The most that a number may be.")
 
     def compile(self) -> Parameter:
-        implied = "string" if self.default is None else values.type_name(self.default)
-        return Parameter(type=self.type or implied, default=self.default, description=self.description)
+        example = self.default if self.default is not None else (self.enum or [""])[0]
+        implied = "file" if as_file(example) else values.type_name(example)
+        return Parameter(**dict(self) | {"type": self.type or implied})
 
 
 class WorkflowSpec(Model):

@@ -15,7 +15,7 @@ from perdure.primitives.values import Path
 from perdure.spec.kinds.step import Step
 from perdure.spec.resources.workflow import WorkflowSpec
 
-_FIELDS: Final = {"steps": ("output", "status", "error", "response", "actor"), "loops": ("item", "index")}
+_FIELDS: Final = {"steps": ("output", "status", "error", "response", "actor", "files"), "loops": ("item", "index")}
 _ONLY_OF: Final = {"response": "http", "actor": "wait"}
 _RUN_FIELDS: Final = ("name", "namespace", "startedAt", "scheduledAt")
 _FINAL_RUN_FIELDS: Final = ("status", "error")
@@ -136,7 +136,17 @@ def _check_read(path: Path, scope: Scope) -> str | None:
         return f'a {variable[:-1]} has no field "{rest[1]}".{suggest(rest[1], _FIELDS[variable])}'
     if variable == "steps" and (kind := _ONLY_OF.get(rest[1] if rest[1:] else "")) and kind not in known[name].kinds:
         return f'only a step of the kind {kind} has "{rest[1]}".'
-    return None
+    return _check_saved(known[name], rest[2:3]) if variable == "steps" and rest[1:2] == ["files"] else None
+
+
+def _check_saved(step: Step, keys: Sequence[str]) -> str | None:
+    if step.loop:
+        return f'a loop has no files of its own. Give it an "output" with the file, and read steps.{step.name}.output.'
+    if not step.save:
+        fix = "A file that it passes on is in its output" if not step.runs_user_code else 'Give it a "save"'
+        return f'step "{step.name}" saves no files. {fix}.'
+    missing = next((key for key in keys if key not in step.save), None)
+    return missing and f'step "{step.name}" saves no file "{missing}".{suggest(missing, step.save)}'
 
 
 def _check_run_field(name: str, scope: Scope) -> str | None:

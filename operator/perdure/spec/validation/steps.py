@@ -17,6 +17,7 @@ from perdure.spec.fields.settings import WorkerSettings
 from perdure.spec.kinds.action import LOOKS_LIKE_AN_EXPRESSION, check_condition, check_literal
 from perdure.spec.kinds.step import KINDS, UNDO_KINDS, WORKER_FIELDS, Step
 from perdure.spec.resources.pool import WorkerPoolSpec
+from perdure.spec.validation.files import check_files
 
 RESERVED_LABEL_PREFIX: Final = "perdure.dev/"
 
@@ -40,6 +41,7 @@ def check_step(step: Step) -> Iterator[Problem]:
         yield from (problem.under(kind) for problem in action.check())
     yield from _check_image_and_input(step)
     yield from _check_the_settings_of_a_group(step)
+    yield from check_files(step)
     for field, limit in (("concurrency", step.concurrency), ("rateLimit", step.rate_limit)):
         yield from (each.under(field) for each in check_literal("key", limit and limit.key, read_key))
     if step.fail and step.continue_on_failure:

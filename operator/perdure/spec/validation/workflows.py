@@ -11,7 +11,7 @@ from perdure.expressions.templates import ExpressionError
 from perdure.primitives import limits, values
 from perdure.primitives.conversions import read_key
 from perdure.primitives.problems import Problem, suggest
-from perdure.primitives.values import BadValueError, Json, Path
+from perdure.primitives.values import Json, Path
 from perdure.spec import dependencies
 from perdure.spec.kinds.action import check_literal
 from perdure.spec.kinds.step import Step
@@ -19,6 +19,7 @@ from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation import sagas
 from perdure.spec.validation.cache import check_cache
 from perdure.spec.validation.expressions import Scope, check_template
+from perdure.spec.validation.params import check_params
 from perdure.spec.validation.pools import check_pooling
 from perdure.spec.validation.steps import check_quantity, check_settings, check_step
 from perdure.spec.validation.triggers import check_triggers
@@ -30,7 +31,10 @@ async def check_workflow(spec: WorkflowSpec) -> list[Problem]:
 
 
 def _check_workflow(spec: WorkflowSpec) -> list[Problem]:
-    problems = [*_check_params(spec), *(problem.under("defaults") for problem in check_settings(spec.defaults))]
+    problems = [
+        *check_params(spec.parameters),
+        *(problem.under("defaults") for problem in check_settings(spec.defaults)),
+    ]
     outermost = Scope.of(spec)
     defaults = {"image": spec.defaults.image, "env": spec.defaults.env}
     templates: list[tuple[Path, Json, Scope]] = [((), {"defaults": defaults, "output": spec.output}, outermost)]
@@ -73,18 +77,6 @@ def _lists(
     for index, step in enumerate(steps):
         if step.loop:
             yield from _lists((*where, index, "loop", "steps"), step.loop.steps, scope.inside(step), scope.steps)
-
-
-def _check_params(spec: WorkflowSpec) -> Iterator[Problem]:
-    for name, param in spec.params.items():
-        if name in ("true", "false"):
-            why = f'kubectl makes "{name}" of an unquoted name such as y, n, on or off'
-            yield Problem(("params", name), f"{why}. If this was one, quote it.", is_warning=True)
-        try:
-            if param.default is not None:
-                param.compile().accept(param.default)
-        except BadValueError as error:
-            yield Problem(("params", name, "default"), f'the default of "{name}" {error}.')
 
 
 def _check_sharing(spec: WorkflowSpec) -> Iterator[Problem]:

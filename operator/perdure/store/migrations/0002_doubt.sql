@@ -7,9 +7,11 @@ ALTER TABLE perdure.tasks
     ADD actor          text,
     ADD is_interrupted boolean NOT NULL DEFAULT false,
     ADD rate           jsonb,
+    ADD files          jsonb,
     ADD is_throttled   boolean NOT NULL DEFAULT false;
 CREATE INDEX tasks_throttled ON perdure.tasks (tenant, (rate->>'key'), ready_at, position)
     WHERE is_throttled AND status = 'READY';
+CREATE INDEX tasks_with_files ON perdure.tasks (run, position) WHERE files IS NOT NULL;
 CREATE INDEX tasks_that_undo ON perdure.tasks (run) WHERE name LIKE '%/undo';
 
 CREATE OR REPLACE FUNCTION perdure.task_of(run text, tenant text) RETURNS perdure.tasks LANGUAGE sql STABLE AS $$
@@ -26,7 +28,10 @@ ALTER TABLE perdure.runs
     ADD is_undoing        boolean NOT NULL DEFAULT false,
     ADD is_paused         boolean NOT NULL DEFAULT false,
     ADD is_paused_in_spec boolean NOT NULL DEFAULT false,  -- As the Run object was when it was last acted on.
-    ADD published_at      timestamptz;
+    ADD published_at      timestamptz,
+    ADD has_files         boolean NOT NULL DEFAULT false,
+    ADD keep_files        interval NOT NULL DEFAULT '-1 second';
+CREATE INDEX runs_with_files ON perdure.runs (keep_files, finished_at) WHERE has_files AND finished_at IS NOT NULL;
 DROP INDEX perdure.runs_to_publish;
 CREATE INDEX runs_to_publish ON perdure.runs (driver, (finished_at IS NOT NULL), published_at NULLS FIRST, id)
     WHERE published < revision;
@@ -96,6 +101,163 @@ CREATE TABLE perdure.submissions (
     created_at    timestamptz NOT NULL
 );
 CREATE INDEX submissions_by_age ON perdure.submissions (created_at);
+
+-- One row for each sending of a file's bytes, which its store keeps under `id`. It is open until it is stored or has a
+-- time to be swept. No two attempts share one, so none can write over another's bytes.
+CREATE TABLE perdure.uploads (
+    id         text PRIMARY KEY,
+    tenant     text NOT NULL,
+    store      text NOT NULL,
+    part_size  integer NOT NULL,
+    lease      text,  -- Null for a user's.
+    reserved   bigint NOT NULL DEFAULT 0,
+    written_at timestamptz NOT NULL,
+    is_stored  boolean NOT NULL DEFAULT false,
+    sweep_at   timestamptz CHECK (NOT (is_stored AND sweep_at IS NOT NULL))
+);
+CREATE INDEX uploads_not_stored ON perdure.uploads (sweep_at) WHERE NOT is_stored;
+
+-- The bytes of the uploads whose store is Postgres.
+CREATE TABLE perdure.file_parts (
+    upload  text NOT NULL REFERENCES perdure.uploads ON DELETE CASCADE,
+    number  integer NOT NULL,
+    content bytea NOT NULL,
+    PRIMARY KEY (upload, number)
+);
+ALTER TABLE perdure.file_parts ALTER content SET STORAGE EXTERNAL;
+
+-- The sum of `uploads.reserved`.
+CREATE TABLE perdure.file_usage (
+    tenant    text PRIMARY KEY,
+    namespace text NOT NULL,
+    bytes     bigint NOT NULL
+);
+
+CREATE TABLE perdure.files (
+    tenant     text NOT NULL,
+    sha256     text NOT NULL,
+    size       bigint NOT NULL,
+    upload     text NOT NULL UNIQUE REFERENCES perdure.uploads,
+    is_corrupt boolean NOT NULL DEFAULT false,  -- The next upload of this content then takes its place.
+    PRIMARY KEY (tenant, sha256)
+);
+
+-- What keeps a file: a run whose journal refers to it, the attempt that is about to report it, or a user's upload that
+-- no run has taken up. A hold with none of these has been released, and `collect_files` sees to it.
+CREATE TABLE perdure.file_holds (
+    id     bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    tenant text NOT NULL,
+    sha256 text NOT NULL,
+    run    text REFERENCES perdure.runs ON DELETE SET NULL,
+    lease  text,
+    until  timestamptz,
+    FOREIGN KEY (tenant, sha256) REFERENCES perdure.files,
+    UNIQUE (run, sha256)
+);
+CREATE INDEX file_holds_by_file ON perdure.file_holds (tenant, sha256, until);
+CREATE INDEX file_holds_of_no_run ON perdure.file_holds (coalesce(until, '-infinity')) WHERE run IS NULL;
+
+CREATE FUNCTION perdure.is_live(lease text) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM perdure.leases WHERE token = $1 AND ended_by IS NULL AND lost_because IS NULL)
+$$;
+
+-- Makes a run hold those of these files that its namespace has, and returns the sound ones. The lock either keeps
+-- `collect_files` away from a file, or waits and finds it gone. Each new hold takes up one of the users' uploads.
+CREATE FUNCTION perdure.hold_files(holder text, of_tenant text, digests text[]) RETURNS SETOF text LANGUAGE sql AS $$
+    WITH found AS (
+        SELECT sha256, is_corrupt FROM perdure.files WHERE tenant = of_tenant AND sha256 = ANY(digests) FOR KEY SHARE
+    ), held AS (
+        INSERT INTO perdure.file_holds (tenant, sha256, run) SELECT of_tenant, sha256, holder FROM found
+        ON CONFLICT DO NOTHING RETURNING sha256
+    ), taken_up AS (
+        UPDATE perdure.file_holds SET until = NULL WHERE id = ANY(ARRAY(
+            SELECT (
+                SELECT id FROM perdure.file_holds WHERE (tenant, sha256) = (of_tenant, held.sha256) AND until IS NOT NULL
+                ORDER BY until LIMIT 1 FOR UPDATE SKIP LOCKED
+            ) FROM held
+        ))
+    )
+    SELECT sha256 FROM found WHERE NOT is_corrupt
+$$;
+
+-- Makes room for an upload to grow to a size. Returns the cap that is in the way, if any.
+CREATE FUNCTION perdure.reserve_room(of_upload text, of_namespace text, size bigint, total bigint, share bigint)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    own perdure.uploads;
+BEGIN
+    SELECT * INTO own FROM perdure.uploads WHERE id = of_upload AND sweep_at IS NULL AND reserved < size FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+    PERFORM pg_advisory_xact_lock(hashtextextended('room for files', 0));
+    IF coalesce((SELECT bytes FROM perdure.file_usage WHERE tenant = own.tenant), 0) + size - own.reserved > share THEN
+        RETURN 'share';
+    ELSIF (SELECT coalesce(sum(bytes), 0) FROM perdure.file_usage) + size - own.reserved > total THEN
+        RETURN 'total';
+    END IF;
+    INSERT INTO perdure.file_usage VALUES (own.tenant, of_namespace, size - own.reserved)
+    ON CONFLICT (tenant) DO UPDATE SET bytes = file_usage.bytes + excluded.bytes;
+    UPDATE perdure.uploads SET reserved = size WHERE id = of_upload;
+    RETURN NULL;
+END $$;
+
+-- Makes an open upload the namespace's file of that content, unless there is one already that is not `unusable`, and
+-- holds the file. False if the upload has been given up.
+CREATE FUNCTION perdure.publish_file(of_upload text, digest text, bytes bigint, unusable text, keep interval)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    own   perdure.uploads;
+    known perdure.files;
+BEGIN
+    SELECT * INTO own FROM perdure.uploads WHERE id = of_upload FOR NO KEY UPDATE;
+    LOOP
+        SELECT * INTO known FROM perdure.files WHERE (tenant, sha256) = (own.tenant, digest) FOR UPDATE;
+        EXIT WHEN FOUND;
+        IF own.id IS NULL OR own.is_stored OR own.sweep_at IS NOT NULL THEN
+            RETURN false;
+        END IF;
+        INSERT INTO perdure.files VALUES (own.tenant, digest, bytes, own.id) ON CONFLICT DO NOTHING;
+    END LOOP;
+    IF NOT own.is_stored AND own.sweep_at IS NULL THEN
+        IF known.upload = own.id OR known.is_corrupt OR known.size <> bytes OR known.upload = unusable THEN
+            UPDATE perdure.files SET upload = own.id, size = bytes, is_corrupt = false
+            WHERE (tenant, sha256) = (own.tenant, digest);
+            UPDATE perdure.uploads SET is_stored = id = own.id, sweep_at = CASE WHEN id <> own.id THEN perdure.now() END
+            WHERE id IN (own.id, known.upload);
+        ELSE
+            UPDATE perdure.uploads SET sweep_at = perdure.now() WHERE id = own.id;
+        END IF;
+    END IF;
+    INSERT INTO perdure.file_holds (tenant, sha256, lease, until)
+    VALUES (own.tenant, digest, own.lease, CASE WHEN own.lease IS NULL THEN perdure.now() + keep END);
+    RETURN true;
+END $$;
+
+-- Forgets released holds, and gives up each file that has no other. Returns how many holds it has dealt with. It waits
+-- for no file's lock, since an append takes several in any order.
+CREATE FUNCTION perdure.collect_files(most integer) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    released perdure.file_holds;
+    spent    text;
+    done     integer := 0;
+BEGIN
+    FOR released IN
+        SELECT * FROM perdure.file_holds
+        WHERE run IS NULL AND coalesce(until, '-infinity') <= perdure.now() AND NOT perdure.is_live(lease)
+        LIMIT most FOR UPDATE SKIP LOCKED
+    LOOP
+        SELECT upload INTO spent FROM perdure.files WHERE (tenant, sha256) = (released.tenant, released.sha256)
+        FOR UPDATE SKIP LOCKED;
+        CONTINUE WHEN NOT FOUND;
+        done := done + 1;
+        DELETE FROM perdure.file_holds WHERE id = released.id;
+        CONTINUE WHEN EXISTS (SELECT FROM perdure.file_holds WHERE (tenant, sha256) = (released.tenant, released.sha256));
+        DELETE FROM perdure.files WHERE upload = spent;
+        UPDATE perdure.uploads SET is_stored = false, sweep_at = perdure.now() WHERE id = spent;
+    END LOOP;
+    RETURN done;
+END $$;
 
 ALTER TABLE perdure.dead_letters
     ADD outcome_unknown boolean NOT NULL DEFAULT false,

@@ -10,11 +10,11 @@ WITH run AS (
         is_undoing = change.run->>'stage' = 'undo', is_in_finally = change.run->>'stage' = 'finally',
         is_paused = new.is_paused, is_deleted = new.is_deleted, deadline = new.deadline,
         error = new.error, started_at = new.started_at, finished_at = new.finished_at,
-        wake_at = change.wake_at, revision = runs.revision + 1
+        has_files = runs.has_files OR change.files IS NOT NULL, wake_at = change.wake_at, revision = runs.revision + 1
     FROM json_to_recordset(%(changes)b::text::json) change (
              after bigint, now timestamptz, slack float, wake_at timestamptz, run json, events json, tasks json,
              iterations json, signals json, effects json, dead_letters json, launches json, leases json,
-             tickets json, children json, retried_groups json
+             tickets json, children json, retried_groups json, files text[]
          ),
          json_populate_record(NULL::perdure.runs, change.run) new
     WHERE runs.uid = ANY(%(uids)b::text[]) AND runs.uid = new.uid AND runs.seq = change.after AND runs.driver IS NOT NULL
@@ -38,7 +38,8 @@ WITH run AS (
         cache_key = excluded.cache_key, child = excluded.child,
         has_dismissed_its_child = excluded.has_dismissed_its_child, is_in_doubt = excluded.is_in_doubt,
         parked_effects = excluded.parked_effects, response_seq = excluded.response_seq, rate = excluded.rate,
-        is_throttled = excluded.is_throttled, actor = excluded.actor, is_interrupted = excluded.is_interrupted
+        is_throttled = excluded.is_throttled, actor = excluded.actor, is_interrupted = excluded.is_interrupted,
+        files = excluded.files
     RETURNING run, name
 )
 
@@ -138,4 +139,7 @@ WITH run AS (
 )
 
 -- name: result
-SELECT perdure.now(), ARRAY(SELECT uid FROM run) AS appended;
+SELECT perdure.now(), ARRAY(SELECT uid FROM run) AS appended
+
+-- name: files
+, (SELECT count(*) FROM run, perdure.hold_files(uid, namespace_uid, files) WHERE files IS NOT NULL) AS held

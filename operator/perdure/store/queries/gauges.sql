@@ -38,4 +38,6 @@ FROM at_work WHERE status = 'READY' GROUP BY 2
 UNION ALL
 SELECT 'pool_tasks', ARRAY[namespace, pool, status], count(*) FROM at_work WHERE pool IS NOT NULL GROUP BY 2
 UNION ALL
+SELECT 'file_bytes', ARRAY[namespace], sum(bytes) FROM perdure.file_usage WHERE bytes > 0 GROUP BY 2
+UNION ALL
 SELECT 'last_success_timestamp_seconds', ARRAY[namespace, workflow], extract(epoch FROM finished_at) FROM last_successes;

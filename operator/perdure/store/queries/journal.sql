@@ -6,17 +6,24 @@ WITH letters AS (
 ), request AS (
     SELECT run, name FROM perdure.children
     WHERE run = %(parent)s AND name = %(name)s AND child IS NULL AND refusal IS NULL FOR UPDATE
+), needed_files AS (
+    SELECT sha256 FROM perdure.files WHERE tenant = %(namespace_uid)s AND sha256 = ANY(%(needed_files)s::text[]) FOR KEY SHARE
+), files AS (
+    SELECT unnest(%(files)s::text[] || %(needed_files)s::text[]) AS sha256
+    UNION SELECT sha256 FROM perdure.file_holds WHERE run = %(resumes)s
 ), run AS (
     INSERT INTO perdure.runs (
         uid, namespace, name, workflow, format, created_at, seq, phase, counts, interrupted, is_in_finally, is_deleted,
         scenario, parent, is_held, namespace_uid, driver, origin, origin_key, resumes, workspace, is_disposable, keep_run,
-        keep_journal, wake_at
+        keep_journal, keep_files, has_files, wake_at
     )
     SELECT uid, namespace, name, workflow, format, created_at, seq, phase, counts, interrupted, false, is_deleted,
            scenario, parent, is_held, %(namespace_uid)s, %(driver)s, %(origin)s::json, %(origin_key)s, %(resumes)s,
-           %(workspace)s, %(is_disposable)s, %(keep_run)s, %(keep_journal)s, CASE WHEN %(is_due)s THEN created_at END
+           %(workspace)s, %(is_disposable)s, %(keep_run)s, %(keep_journal)s, %(keep_files)s,
+           EXISTS (SELECT FROM files), CASE WHEN %(is_due)s THEN created_at END
     FROM json_populate_record(NULL::perdure.runs, %(run)s::json)
     WHERE (SELECT count(*) FROM letters) = cardinality(%(letters)s::text[])
+      AND (SELECT count(*) FROM needed_files) = cardinality(%(needed_files)s::text[])
       AND (parent IS NULL OR EXISTS (SELECT FROM request))
     ON CONFLICT DO NOTHING
     RETURNING uid, namespace_uid, created_at
@@ -34,7 +41,8 @@ WITH letters AS (
     INSERT INTO perdure.tasks
     SELECT task.* FROM run, json_populate_recordset(perdure.task_of(uid, namespace_uid), %(tasks)s::json) task
 )
-SELECT uid FROM run;
+SELECT uid, ARRAY(SELECT perdure.hold_files(uid, namespace_uid, ARRAY(SELECT sha256 FROM files)) WHERE EXISTS (SELECT FROM files))
+FROM run;
 
 -- name: head
 SELECT seq, format, driver, wake_at, perdure.now() FROM perdure.runs WHERE uid = %(uid)s;

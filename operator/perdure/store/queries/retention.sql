@@ -1,4 +1,4 @@
--- Both searches skip through an index from lifetime to lifetime. Among runs with one lifetime, the expired come first.
+-- Each search skips through an index from lifetime to lifetime. Among runs with one lifetime, the expired come first.
 
 -- name: remove_journals
 -- A run goes together with all that resume it. They read its events, and without them it could be resumed again.
@@ -46,6 +46,28 @@ SELECT run.* FROM lifetimes, LATERAL (
     ORDER BY finished_at LIMIT %(limit)s
 ) run
 LIMIT %(limit)s;
+
+-- name: release_files
+WITH RECURSIVE lifetimes AS (
+    SELECT min(keep_files) AS own FROM perdure.runs WHERE has_files AND finished_at IS NOT NULL
+    UNION ALL
+    SELECT (SELECT min(keep_files) FROM perdure.runs WHERE has_files AND finished_at IS NOT NULL AND keep_files > own)
+    FROM lifetimes WHERE own IS NOT NULL
+), expired AS (
+    UPDATE perdure.runs SET has_files = false WHERE uid = ANY(ARRAY(
+        SELECT uid FROM lifetimes, LATERAL (
+            SELECT uid FROM perdure.runs
+            WHERE has_files AND keep_files = own AND finished_at < perdure.now() - perdure.lifetime(own, %(default)s)
+              AND NOT perdure.is_needed(uid)
+            ORDER BY finished_at LIMIT %(limit)s
+        ) run
+        LIMIT %(limit)s
+    ))
+    RETURNING uid
+), released AS (
+    UPDATE perdure.file_holds SET run = NULL WHERE run = ANY(ARRAY(SELECT uid FROM expired))
+)
+SELECT uid FROM expired;
 
 -- name: disposed_of
 UPDATE perdure.runs SET is_disposable = false WHERE uid = %(uid)s;

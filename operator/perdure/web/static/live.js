@@ -124,6 +124,27 @@ addEventListener("input", ({ target }) => {
   }
 });
 
+// A file is sent as soon as it is chosen, and the form then carries only its reference.
+addEventListener("change", async ({ target }) => {
+  if (!target.dataset.upload) return;
+  const [file] = target.files;
+  target.nextElementSibling.value = "";
+  target.setCustomValidity(file ? "Wait until the file has been uploaded" : "");
+  if (!file) return;
+  let problem = "The file could not be uploaded";
+  try {
+    const reply = await fetch(`${target.dataset.upload}?${new URLSearchParams({ name: file.name })}`, { method: "POST", body: file });
+    const answer = await reply.json();
+    if (file !== target.files[0]) return;
+    target.nextElementSibling.value = reply.ok ? JSON.stringify(answer) : "";
+    problem = reply.ok ? "" : `${problem}: ${answer.detail}`;
+  } catch {
+    if (file !== target.files[0]) return;
+  }
+  target.setCustomValidity(problem);
+  target.reportValidity();
+});
+
 addEventListener("popstate", () => load({ isAsked: true }));
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 document.querySelectorAll("[data-excerpt=now]").forEach(fill);

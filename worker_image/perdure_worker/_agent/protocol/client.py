@@ -10,7 +10,7 @@ import socket
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Union
 from urllib.parse import urlsplit
 
 from perdure_worker._agent.protocol.wire import Connection
@@ -18,6 +18,9 @@ from perdure_worker._agent.protocol.wire import Connection
 if TYPE_CHECKING:
     import ssl
 
+Message = Union[dict[str, Any], bytes]
+
+_BYTES = "application/octet-stream"
 _LEASE_GONE = 410
 # A Service sends connections to a replica on a dead node for most of a minute, and only a new one can fare better.
 _CONNECT_SECONDS = (0.25, 0.25, 0.25, 0.25, 1.0)
@@ -37,7 +40,11 @@ class LeaseGoneError(Exception):
 
 
 class RefusedError(Exception):
-    """The engine understood, and will never agree."""
+    """The engine understood, and will not agree."""
+
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
 
 
 def _trusting(ca_file: Path) -> ssl.SSLContext:
@@ -88,7 +95,7 @@ class Client:
     def give_up_in(self, seconds: float) -> None:
         self._give_up_at = min(self._give_up_at, time.monotonic() + seconds)
 
-    def call(self, route: str, credential: str, message: dict[str, Any], *, is_owed: bool = True) -> Any:
+    def call(self, route: str, credential: str, message: Message, *, is_owed: bool = True) -> Any:
         """One that is not owed is given up as soon as the worker is leaving."""
         pause = 0.05
         while True:
@@ -103,7 +110,7 @@ class Client:
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def try_once(
-        self, route: str, credential: str, message: dict[str, Any], *, timeout: float, keeps_alive: bool = False
+        self, route: str, credential: str, message: Message, *, timeout: float, keeps_alive: bool = False
     ) -> Any:
         return self._post(self._for_calls if keeps_alive else None, route, credential, message, timeout)
 
@@ -112,14 +119,15 @@ class Client:
         return self._post(self._for_beats, "heartbeat", key, {"leases": leases}, timeout)
 
     def _post(
-        self, idle: _IdleConnections | None, route: str, credential: str, message: dict[str, Any], timeout: float
+        self, idle: _IdleConnections | None, route: str, credential: str, message: Message, timeout: float
     ) -> Any:
+        kind, content = (
+            (_BYTES, message) if isinstance(message, bytes) else ("application/json", json.dumps(message).encode())
+        )
         connection = idle.take() if idle else None
         try:
             connection = connection or self._connect(timeout)
-            status, headers, body = connection.post(
-                f"/worker/v1/{route}", credential, json.dumps(message).encode(), timeout
-            )
+            status, headers, body = connection.post(f"/worker/v1/{route}", credential, kind, content, timeout)
         except OSError as error:
             if connection:
                 connection.close()
@@ -130,11 +138,12 @@ class Client:
         else:
             connection.close()
         if status < 300:
-            return json.loads(body) if body else None
+            return body if headers.get(b"content-type") == _BYTES.encode() else json.loads(body or "null")
         # A proxy on the way may answer anything. Only the engine's own word is final.
         if status >= 500 or headers.get(b"content-type") != b"application/problem+json":
             raise UnreachableError(f"status {status}")
-        raise (LeaseGoneError if status == _LEASE_GONE else RefusedError)(json.loads(body)["detail"])
+        detail = json.loads(body)["detail"]
+        raise LeaseGoneError(detail) if status == _LEASE_GONE else RefusedError(status, detail)
 
     def _connect(self, timeout: float) -> Connection:
         plain = self._dial()

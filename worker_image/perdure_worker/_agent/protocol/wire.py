@@ -23,11 +23,11 @@ class Connection:
         self._stream = connected.makefile("rb")
         self._host = host
 
-    def post(self, path: str, bearer: str, body: bytes, timeout: float) -> Reply:
+    def post(self, path: str, bearer: str, kind: str, body: bytes, timeout: float) -> Reply:
         """Raises OSError for anything but a whole answer."""
         head = (
             f"POST {path} HTTP/1.1\r\nHost: {self._host}\r\nAuthorization: Bearer {bearer}\r\n"
-            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+            f"Content-Type: {kind}\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         if timeout != self._socket.gettimeout():
             self._socket.settimeout(timeout)

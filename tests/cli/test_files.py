@@ -1,0 +1,90 @@
+import json
+import os
+
+from tests.support.builders import flow, loop, resource, sh
+
+PACKS = flow(
+    sh(
+        "pack",
+        "cp -R src/. out; cp one out/",
+        load={"src": "${{ params.site }}", "one": "${{ params.one }}"},
+        save={"site": "out"},
+    ),
+    loop(
+        "each",
+        sh(
+            "say",
+            'mkdir -p a b; echo "$N" | tee a/it >b/it',
+            env={"N": "${{ index }}"},
+            save={"a": "a/it", "b": "b/it"},
+        ),
+        count=2,
+    ),
+    params={"site": {"type": "file"}, "one": {"type": "file"}},
+)
+
+
+def tree(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_files_are_uploaded_listed_downloaded_and_deleted(perdure, tmp_path):
+    (tmp_path / "my site" / "empty").mkdir(parents=True)
+    (tmp_path / "my site" / "index.html").write_text("<p>")
+    (tmp_path / "größe.bin").write_bytes(large := os.urandom(5_000_000))
+    command = (
+        "run",
+        perdure.write(resource("Workflow", "packs", PACKS)),
+        "--name",
+        "r",
+        "-p",
+        "site=my site/",
+        "-p",
+        "one=größe.bin",
+    )
+    perdure(*command)
+    assert "has already ended" in perdure(*command).stderr
+    lines = [line.split() for line in perdure("files", "r", "--local").stdout.splitlines()]
+    assert [(line[0], line[1], line[-1]) for line in lines[:4]] == [
+        ("TASK", "KEY", "NAME"),
+        ("-", "params.site", "site/"),
+        ("-", "params.one", "größe.bin"),
+        ("pack", "site", "out/"),
+    ]
+    assert len(perdure.json("files", "r", "each.say", "--local")["items"]) == 4
+
+    assert perdure("files", "r", "pack", "--local", "--to", "got").stdout == "got/out\n"
+    assert tree(tmp_path / "got") == {"out/index.html": b"<p>", "out/one": large}
+    assert (tmp_path / "got" / "out" / "empty").is_dir()
+    perdure("files", "r", "each", "--local", "--to", "loop")
+    assert tree(tmp_path / "loop") == {f"each[{n}].say/{key}/it": b"%d\n" % n for n in (0, 1) for key in "ab"}
+
+    assert "deleted 5 files" in perdure("files", "r", "--local", "--delete").stderr
+    assert list((tmp_path / "home" / "files").iterdir()) == []
+    assert "größe.bin (deleted)" in perdure("files", "r", "--local").stdout
+    assert "has deleted" in perdure("files", "r", "--local", "--to", "late", status=1).stderr
+
+
+def test_a_corrupt_download_leaves_nothing_behind(perdure, tmp_path):
+    perdure(
+        "run",
+        perdure.write(resource("Workflow", "w", flow(sh("a", "echo rows >out", save={"it": "out"})))),
+        "--name",
+        "r",
+    )
+    next((tmp_path / "home" / "files").iterdir()).write_text("cols\n")
+    assert "is corrupt" in perdure("files", "r", "--local", "--to", "got", status=1).stderr
+    assert tree(tmp_path / "got") == {}
+
+
+def test_a_resume_takes_another_file_and_a_reference_as_well_as_a_path(perdure, tmp_path):
+    check = sh("check", 'grep good in >"$PERDURE_OUTPUT"', load={"in": "${{ params.data }}"}, retry={"maxAttempts": 1})
+    spec = flow(check, params={"data": {"type": "file"}}, output=["${{ steps.check.output }}", "${{ params.data }}"])
+    file = perdure.write(resource("Workflow", "w", spec))
+    for name in ("bad", "good"):
+        (tmp_path / name).write_text(name)
+    assert 'there is no file or folder "god"' in perdure("run", file, "-p", "data=god", status=2).stderr
+    perdure("run", file, "--name", "r", "-p", "data=bad", status=1)
+    found, reference = json.loads(perdure("resume", "r", "--local", "--yes", "-p", "data=good").stdout)
+    assert json.loads(perdure("run", file, "-p", f"data={json.dumps(reference)}").stdout) == [found, reference]
+    assert found == "good"

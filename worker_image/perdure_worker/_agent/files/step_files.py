@@ -1,0 +1,180 @@
+"""The files of one attempt: loaded before its step starts, and saved when that has succeeded."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from perdure_worker import _archives
+from perdure_worker._agent.files import claims, streams
+from perdure_worker._agent.files.parts import Parts, StoreError
+from perdure_worker._agent.files.streams import Download, LostFileError, Upload
+from perdure_worker._agent.protocol.client import RefusedError
+from perdure_worker._agent.runners import Runner
+from perdure_worker._agent.stops import StepFailedError
+from perdure_worker._archives import BadFolderError
+from perdure_worker._values import BadValueError
+
+_NOT_WRITABLE = (errno.EACCES, errno.EROFS)
+
+
+class StepFiles:
+    def __init__(self, runner: Runner, parts: Parts, check: Callable[[], None], log: Callable[[str], None]) -> None:
+        """`check` raises once the attempt is to stop."""
+        self._runner = runner
+        self._slot = runner.slot
+        self._parts = parts
+        self._check = check
+        self._log = log
+        self._is_waiting = False
+        self._afterwards = contextlib.ExitStack()
+        self._threads = ThreadPoolExecutor(streams.AT_ONCE)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._afterwards.close()
+
+    def load(self) -> None:
+        with _explained("load its files", "CannotStart"):
+            self._afterwards.callback(_archives.remove, self._slot.files)
+            self._slot.files.mkdir(exist_ok=True)
+            self._claim()
+        places = {written: self._path(written) for written in self._runner.loads}
+        wanted = [
+            (written, places[written] / name, file)
+            for written, value in self._runner.loads.items()
+            for name, file in ([("", value)] if _is_a_file(value) else value.items())
+        ]
+        arriving = streams.downloads(self._parts, self._threads, [file for *_, file in wanted])
+        for written, path in places.items():
+            with _explained(f"load {written}", "CannotStart"):
+                _prepare(path, self._runner.loads[written])
+        for written, path, file in wanted:
+            with _explained(f"load {written}", "CannotStart"):
+                _write(next(arriving), file, path)
+
+    def save(self) -> dict[str, Any]:
+        """By key, as the report has them."""
+        paths = {key: self._path(written) for key, written in self._runner.saves.items()}
+        for key, path in paths.items():
+            if not path.exists():
+                raise StepFailedError(
+                    "BadOutput", f'cannot save "{key}": the step left nothing at {self._runner.saves[key]}'
+                )
+        saved = {}
+        for key, path in paths.items():
+            with _explained(f'save "{key}"', "BadOutput"):
+                saved[key] = self._upload(path)
+        return saved
+
+    def _upload(self, path: Path) -> dict[str, Any]:
+        facts, inspect = path.stat(), self._slot.secrets.checker_of_a_stream()
+        if stat.S_ISDIR(facts.st_mode):
+            upload = Upload(self._parts, self._threads, 0, inspect)
+            _archives.pack(path, upload.write)
+            return upload.finish(name=path.name or "root", folder=True)
+        if not stat.S_ISREG(facts.st_mode):
+            raise BadValueError("is neither a file nor a folder")
+        with path.open("rb") as file:
+            upload = Upload(self._parts, self._threads, facts.st_size, inspect)
+            while part := file.read(upload.part_size):
+                upload.write(part)
+        return upload.finish(name=path.name, executable=bool(facts.st_mode & stat.S_IXUSR))
+
+    def _path(self, written: str) -> Path:
+        """Without following a link at its end, which a load replaces."""
+        path = Path(os.path.normpath(self._runner.path(written)))
+        return path.parent.resolve() / path.name
+
+    def _claim(self) -> None:
+        """What is under a variable is the attempt's or the run's own already."""
+        loads, saves = self._runner.loads, self._runner.saves.values()
+        own = [Path(root).resolve() for root in (self._slot.files, self._slot.env.get("PERDURE_WORKSPACE")) if root]
+        paths = {self._path(written): written for written in (*saves, *loads)}
+        shared = {path: written for path, written in paths.items() if not any(map(path.is_relative_to, own))}
+        if not (shared and self._slot.claims):
+            return
+        for path in self._afterwards.enter_context(claims.claimed(self._slot.claims, shared, self._wait_for)):
+            if shared[path] not in loads:
+                self._log(f"perdure: {shared[path]} was there before the step, and is saved with whatever it held\n")
+            elif path.is_dir() and not any(path.iterdir()):
+                self._afterwards.callback(_empty, path)
+            else:
+                why = "something is there already, and outside a Pod of its own a step replaces nothing"
+                raise StepFailedError(
+                    "CannotStart", f"cannot load {shared[path]}: {why}. Remove it, or use a path under $PERDURE_FILES"
+                )
+
+    def _wait_for(self, path: Path) -> None:
+        self._check()
+        if not self._is_waiting:
+            self._is_waiting = True
+            self._log(f"perdure: waiting for another task that uses {path}. Paths under $PERDURE_FILES never wait\n")
+
+
+def _is_a_file(value: Mapping[str, Any]) -> bool:
+    return isinstance(value.get("sha256"), str)
+
+
+def _prepare(path: Path, value: Mapping[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not _is_a_file(value):
+        path.mkdir(exist_ok=True)
+
+
+def _write(download: Download, file: dict[str, Any], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        if file.get("folder"):
+            _archives.unpack(download.read, path)
+        else:
+            _write_a_file(download, path, 0o777 if file.get("executable") else 0o666)
+    except BadFolderError:
+        download.verify()
+        raise
+    download.verify()
+
+
+def _write_a_file(download: Download, path: Path, mode: int) -> None:
+    # One that is mounted by itself cannot be removed, and is written over.
+    with contextlib.suppress(OSError):
+        path.unlink()
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb") as file:
+        while part := download.next_part():
+            file.write(part)
+
+
+def _empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        for each in folder.iterdir():
+            _archives.remove(each)
+
+
+@contextlib.contextmanager
+def _explained(action: str, reason: str) -> Iterator[None]:
+    """Only a store's failure is worth another attempt."""
+    try:
+        yield
+    except StoreError as error:
+        raise StepFailedError("NoAnswer", f"cannot {action}: {error}") from None
+    except LostFileError as error:
+        fix = "To make it again, resume with --rerun and the step that saved it"
+        raise StepFailedError(reason, f'cannot load "{error.file["name"]}", which {error}. {fix}') from None
+    except (BadFolderError, BadValueError) as error:
+        raise StepFailedError(reason, f"cannot {action}, which {error}") from None
+    except RefusedError as error:
+        raise StepFailedError(reason, f"cannot {action}: {error}") from None
+    except OSError as error:
+        fix = (
+            ". Use a path under $PERDURE_FILES or /tmp"
+            if reason == "CannotStart" and error.errno in _NOT_WRITABLE
+            else ""
+        )
+        where = f"{error.filename}: " if error.filename else ""
+        raise StepFailedError(reason, f"cannot {action}: {where}{error.strerror}{fix}") from None

@@ -13,7 +13,7 @@ BENCH_FLAGS ?=
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/perdure/__init__.py)
 OPERATOR_IMAGE := $(REGISTRY)/perdure-operator:$(VERSION)
 WORKER_IMAGE := $(REGISTRY)/perdure-worker:$(VERSION)
-ONLY_FOR_WORKERS := apprise markdown pysocks socksio
+ONLY_FOR_WORKERS := apprise dulwich markdown pysocks socksio
 LAST_RELEASE := 03bf24e
 NEEDS_A_CLUSTER = $(if $(PERDURE_TEST_KUBECONFIG),,$(error Set PERDURE_TEST_KUBECONFIG to the kubeconfig of a cluster that may be broken))
 BIN := .venv/bin
@@ -107,7 +107,7 @@ pins:
 		$(addprefix --no-emit-package=,$(ONLY_FOR_WORKERS)) -o operator/requirements.txt
 	uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.11 --universal --all-extras \
 		-c operator/requirements.txt -o constraints.txt
-	printf '%s\n' apprise httpx jsonschema pysocks socksio | uv pip compile -q - --no-header --no-annotate --python-version 3.12 --python-platform linux \
+	printf '%s\n' apprise dulwich httpx jsonschema obstore pysocks socksio | uv pip compile -q - --no-header --no-annotate --python-version 3.12 --python-platform linux \
 		-c constraints.txt -o worker_image/requirements.txt
 
 .venv/pyvenv.cfg:

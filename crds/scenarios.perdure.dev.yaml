@@ -1179,6 +1179,144 @@ spec:
                             failIf:
                               type: string
                               description: An expression over `object`. The step fails once it is true.
+                        copy:
+                          type: object
+                          description: Fetches a file, which is its output, or puts one in a bucket of your own.
+                          required:
+                          - from
+                          properties:
+                            from:
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            to:
+                              type: string
+                              description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            ref:
+                              type: string
+                              description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
+                            history:
+                              type: boolean
+                              description: 'For git: keeps `.git`, with every commit and tag.'
+                            headers:
+                              type: object
+                              description: 'For a web server: headers, as in `http`.'
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                            auth:
+                              type: object
+                              description: 'For a web server or git: a credential from a Secret, as in `http`.'
+                              properties:
+                                bearer:
+                                  type: object
+                                  description: 'Sent as `Authorization: Bearer …`.'
+                                  required:
+                                  - secretKeyRef
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      description: The Secret, and the key within it.
+                                      required:
+                                      - name
+                                      - key
+                                      properties:
+                                        name:
+                                          type: string
+                                          description: The object, in the Run's namespace.
+                                          maxLength: 253
+                                        key:
+                                          type: string
+                                          description: The key within it.
+                                        optional:
+                                          type: boolean
+                                          description: Leaves the variable unset when the object or key is missing.
+                                basic:
+                                  type: object
+                                  description: 'Sent as `Authorization: Basic …`.'
+                                  required:
+                                  - password
+                                  properties:
+                                    username:
+                                      type: string
+                                      description: The user's name, which may hold expressions.
+                                    usernameFrom:
+                                      type: object
+                                      description: The user's name, instead of `username`.
+                                      required:
+                                      - secretKeyRef
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required:
+                                          - name
+                                          - key
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                    password:
+                                      type: object
+                                      description: The password.
+                                      required:
+                                      - secretKeyRef
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required:
+                                          - name
+                                          - key
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                header:
+                                  type: object
+                                  description: Sent in a header of your choice.
+                                  required:
+                                  - name
+                                  - value
+                                  properties:
+                                    name:
+                                      type: string
+                                      description: The header, such as X-Api-Key.
+                                    value:
+                                      type: object
+                                      description: Its value.
+                                      required:
+                                      - secretKeyRef
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required:
+                                          - name
+                                          - key
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
                         workflow:
                           type: object
                           description: Runs another Workflow as a child Run, and has its output.
@@ -1815,6 +1953,113 @@ spec:
                                         type: string
                                       failIf:
                                         type: string
+                                  copy:
+                                    type: object
+                                    required:
+                                    - from
+                                    properties:
+                                      from:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      to:
+                                        type: string
+                                      ref:
+                                        type: string
+                                      history:
+                                        type: boolean
+                                      headers:
+                                        type: object
+                                        additionalProperties:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      auth:
+                                        type: object
+                                        properties:
+                                          bearer:
+                                            type: object
+                                            required:
+                                            - secretKeyRef
+                                            properties:
+                                              secretKeyRef:
+                                                type: object
+                                                required:
+                                                - name
+                                                - key
+                                                properties:
+                                                  name:
+                                                    type: string
+                                                    maxLength: 253
+                                                  key:
+                                                    type: string
+                                                  optional:
+                                                    type: boolean
+                                          basic:
+                                            type: object
+                                            required:
+                                            - password
+                                            properties:
+                                              username:
+                                                type: string
+                                              usernameFrom:
+                                                type: object
+                                                required:
+                                                - secretKeyRef
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required:
+                                                    - name
+                                                    - key
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                              password:
+                                                type: object
+                                                required:
+                                                - secretKeyRef
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required:
+                                                    - name
+                                                    - key
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                          header:
+                                            type: object
+                                            required:
+                                            - name
+                                            - value
+                                            properties:
+                                              name:
+                                                type: string
+                                              value:
+                                                type: object
+                                                required:
+                                                - secretKeyRef
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required:
+                                                    - name
+                                                    - key
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
                                   workflow:
                                     type: object
                                     required:
@@ -2438,6 +2683,113 @@ spec:
                                                   type: string
                                                 failIf:
                                                   type: string
+                                            copy:
+                                              type: object
+                                              required:
+                                              - from
+                                              properties:
+                                                from:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                to:
+                                                  type: string
+                                                ref:
+                                                  type: string
+                                                history:
+                                                  type: boolean
+                                                headers:
+                                                  type: object
+                                                  additionalProperties:
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                auth:
+                                                  type: object
+                                                  properties:
+                                                    bearer:
+                                                      type: object
+                                                      required:
+                                                      - secretKeyRef
+                                                      properties:
+                                                        secretKeyRef:
+                                                          type: object
+                                                          required:
+                                                          - name
+                                                          - key
+                                                          properties:
+                                                            name:
+                                                              type: string
+                                                              maxLength: 253
+                                                            key:
+                                                              type: string
+                                                            optional:
+                                                              type: boolean
+                                                    basic:
+                                                      type: object
+                                                      required:
+                                                      - password
+                                                      properties:
+                                                        username:
+                                                          type: string
+                                                        usernameFrom:
+                                                          type: object
+                                                          required:
+                                                          - secretKeyRef
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required:
+                                                              - name
+                                                              - key
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                        password:
+                                                          type: object
+                                                          required:
+                                                          - secretKeyRef
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required:
+                                                              - name
+                                                              - key
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                    header:
+                                                      type: object
+                                                      required:
+                                                      - name
+                                                      - value
+                                                      properties:
+                                                        name:
+                                                          type: string
+                                                        value:
+                                                          type: object
+                                                          required:
+                                                          - secretKeyRef
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required:
+                                                              - name
+                                                              - key
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
                                             workflow:
                                               type: object
                                               required:
@@ -3061,6 +3413,113 @@ spec:
                                                             type: string
                                                           failIf:
                                                             type: string
+                                                      copy:
+                                                        type: object
+                                                        required:
+                                                        - from
+                                                        properties:
+                                                          from:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          to:
+                                                            type: string
+                                                          ref:
+                                                            type: string
+                                                          history:
+                                                            type: boolean
+                                                          headers:
+                                                            type: object
+                                                            additionalProperties:
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          auth:
+                                                            type: object
+                                                            properties:
+                                                              bearer:
+                                                                type: object
+                                                                required:
+                                                                - secretKeyRef
+                                                                properties:
+                                                                  secretKeyRef:
+                                                                    type: object
+                                                                    required:
+                                                                    - name
+                                                                    - key
+                                                                    properties:
+                                                                      name:
+                                                                        type: string
+                                                                        maxLength: 253
+                                                                      key:
+                                                                        type: string
+                                                                      optional:
+                                                                        type: boolean
+                                                              basic:
+                                                                type: object
+                                                                required:
+                                                                - password
+                                                                properties:
+                                                                  username:
+                                                                    type: string
+                                                                  usernameFrom:
+                                                                    type: object
+                                                                    required:
+                                                                    - secretKeyRef
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required:
+                                                                        - name
+                                                                        - key
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                                  password:
+                                                                    type: object
+                                                                    required:
+                                                                    - secretKeyRef
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required:
+                                                                        - name
+                                                                        - key
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                              header:
+                                                                type: object
+                                                                required:
+                                                                - name
+                                                                - value
+                                                                properties:
+                                                                  name:
+                                                                    type: string
+                                                                  value:
+                                                                    type: object
+                                                                    required:
+                                                                    - secretKeyRef
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required:
+                                                                        - name
+                                                                        - key
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
                                                       workflow:
                                                         type: object
                                                         required:
@@ -3684,6 +4143,113 @@ spec:
                                                                       type: string
                                                                     failIf:
                                                                       type: string
+                                                                copy:
+                                                                  type: object
+                                                                  required:
+                                                                  - from
+                                                                  properties:
+                                                                    from:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    to:
+                                                                      type: string
+                                                                    ref:
+                                                                      type: string
+                                                                    history:
+                                                                      type: boolean
+                                                                    headers:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    auth:
+                                                                      type: object
+                                                                      properties:
+                                                                        bearer:
+                                                                          type: object
+                                                                          required:
+                                                                          - secretKeyRef
+                                                                          properties:
+                                                                            secretKeyRef:
+                                                                              type: object
+                                                                              required:
+                                                                              - name
+                                                                              - key
+                                                                              properties:
+                                                                                name:
+                                                                                  type: string
+                                                                                  maxLength: 253
+                                                                                key:
+                                                                                  type: string
+                                                                                optional:
+                                                                                  type: boolean
+                                                                        basic:
+                                                                          type: object
+                                                                          required:
+                                                                          - password
+                                                                          properties:
+                                                                            username:
+                                                                              type: string
+                                                                            usernameFrom:
+                                                                              type: object
+                                                                              required:
+                                                                              - secretKeyRef
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required:
+                                                                                  - name
+                                                                                  - key
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                            password:
+                                                                              type: object
+                                                                              required:
+                                                                              - secretKeyRef
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required:
+                                                                                  - name
+                                                                                  - key
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                        header:
+                                                                          type: object
+                                                                          required:
+                                                                          - name
+                                                                          - value
+                                                                          properties:
+                                                                            name:
+                                                                              type: string
+                                                                            value:
+                                                                              type: object
+                                                                              required:
+                                                                              - secretKeyRef
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required:
+                                                                                  - name
+                                                                                  - key
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
                                                                 workflow:
                                                                   type: object
                                                                   required:
@@ -4748,6 +5314,144 @@ spec:
                                 failIf:
                                   type: string
                                   description: An expression over `object`. The step fails once it is true.
+                            copy:
+                              type: object
+                              description: Fetches a file, which is its output, or puts one in a bucket of your own.
+                              required:
+                              - from
+                              properties:
+                                from:
+                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                                  x-kubernetes-preserve-unknown-fields: true
+                                to:
+                                  type: string
+                                  description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                                ref:
+                                  type: string
+                                  description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
+                                history:
+                                  type: boolean
+                                  description: 'For git: keeps `.git`, with every commit and tag.'
+                                headers:
+                                  type: object
+                                  description: 'For a web server: headers, as in `http`.'
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                auth:
+                                  type: object
+                                  description: 'For a web server or git: a credential from a Secret, as in `http`.'
+                                  properties:
+                                    bearer:
+                                      type: object
+                                      description: 'Sent as `Authorization: Bearer …`.'
+                                      required:
+                                      - secretKeyRef
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required:
+                                          - name
+                                          - key
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                    basic:
+                                      type: object
+                                      description: 'Sent as `Authorization: Basic …`.'
+                                      required:
+                                      - password
+                                      properties:
+                                        username:
+                                          type: string
+                                          description: The user's name, which may hold expressions.
+                                        usernameFrom:
+                                          type: object
+                                          description: The user's name, instead of `username`.
+                                          required:
+                                          - secretKeyRef
+                                          properties:
+                                            secretKeyRef:
+                                              type: object
+                                              description: The Secret, and the key within it.
+                                              required:
+                                              - name
+                                              - key
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  description: The object, in the Run's namespace.
+                                                  maxLength: 253
+                                                key:
+                                                  type: string
+                                                  description: The key within it.
+                                                optional:
+                                                  type: boolean
+                                                  description: Leaves the variable unset when the object or key is missing.
+                                        password:
+                                          type: object
+                                          description: The password.
+                                          required:
+                                          - secretKeyRef
+                                          properties:
+                                            secretKeyRef:
+                                              type: object
+                                              description: The Secret, and the key within it.
+                                              required:
+                                              - name
+                                              - key
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  description: The object, in the Run's namespace.
+                                                  maxLength: 253
+                                                key:
+                                                  type: string
+                                                  description: The key within it.
+                                                optional:
+                                                  type: boolean
+                                                  description: Leaves the variable unset when the object or key is missing.
+                                    header:
+                                      type: object
+                                      description: Sent in a header of your choice.
+                                      required:
+                                      - name
+                                      - value
+                                      properties:
+                                        name:
+                                          type: string
+                                          description: The header, such as X-Api-Key.
+                                        value:
+                                          type: object
+                                          description: Its value.
+                                          required:
+                                          - secretKeyRef
+                                          properties:
+                                            secretKeyRef:
+                                              type: object
+                                              description: The Secret, and the key within it.
+                                              required:
+                                              - name
+                                              - key
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  description: The object, in the Run's namespace.
+                                                  maxLength: 253
+                                                key:
+                                                  type: string
+                                                  description: The key within it.
+                                                optional:
+                                                  type: boolean
+                                                  description: Leaves the variable unset when the object or key is missing.
                             workflow:
                               type: object
                               description: Runs another Workflow as a child Run, and has its output.
@@ -5508,6 +6212,144 @@ spec:
                             failIf:
                               type: string
                               description: An expression over `object`. The step fails once it is true.
+                        copy:
+                          type: object
+                          description: Fetches a file, which is its output, or puts one in a bucket of your own.
+                          required:
+                          - from
+                          properties:
+                            from:
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            to:
+                              type: string
+                              description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            ref:
+                              type: string
+                              description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
+                            history:
+                              type: boolean
+                              description: 'For git: keeps `.git`, with every commit and tag.'
+                            headers:
+                              type: object
+                              description: 'For a web server: headers, as in `http`.'
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                            auth:
+                              type: object
+                              description: 'For a web server or git: a credential from a Secret, as in `http`.'
+                              properties:
+                                bearer:
+                                  type: object
+                                  description: 'Sent as `Authorization: Bearer …`.'
+                                  required:
+                                  - secretKeyRef
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      description: The Secret, and the key within it.
+                                      required:
+                                      - name
+                                      - key
+                                      properties:
+                                        name:
+                                          type: string
+                                          description: The object, in the Run's namespace.
+                                          maxLength: 253
+                                        key:
+                                          type: string
+                                          description: The key within it.
+                                        optional:
+                                          type: boolean
+                                          description: Leaves the variable unset when the object or key is missing.
+                                basic:
+                                  type: object
+                                  description: 'Sent as `Authorization: Basic …`.'
+                                  required:
+                                  - password
+                                  properties:
+                                    username:
+                                      type: string
+                                      description: The user's name, which may hold expressions.
+                                    usernameFrom:
+                                      type: object
+                                      description: The user's name, instead of `username`.
+                                      required:
+                                      - secretKeyRef
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required:
+                                          - name
+                                          - key
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                    password:
+                                      type: object
+                                      description: The password.
+                                      required:
+                                      - secretKeyRef
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required:
+                                          - name
+                                          - key
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                header:
+                                  type: object
+                                  description: Sent in a header of your choice.
+                                  required:
+                                  - name
+                                  - value
+                                  properties:
+                                    name:
+                                      type: string
+                                      description: The header, such as X-Api-Key.
+                                    value:
+                                      type: object
+                                      description: Its value.
+                                      required:
+                                      - secretKeyRef
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required:
+                                          - name
+                                          - key
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
                         workflow:
                           type: object
                           description: Runs another Workflow as a child Run, and has its output.
@@ -6144,6 +6986,113 @@ spec:
                                         type: string
                                       failIf:
                                         type: string
+                                  copy:
+                                    type: object
+                                    required:
+                                    - from
+                                    properties:
+                                      from:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      to:
+                                        type: string
+                                      ref:
+                                        type: string
+                                      history:
+                                        type: boolean
+                                      headers:
+                                        type: object
+                                        additionalProperties:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      auth:
+                                        type: object
+                                        properties:
+                                          bearer:
+                                            type: object
+                                            required:
+                                            - secretKeyRef
+                                            properties:
+                                              secretKeyRef:
+                                                type: object
+                                                required:
+                                                - name
+                                                - key
+                                                properties:
+                                                  name:
+                                                    type: string
+                                                    maxLength: 253
+                                                  key:
+                                                    type: string
+                                                  optional:
+                                                    type: boolean
+                                          basic:
+                                            type: object
+                                            required:
+                                            - password
+                                            properties:
+                                              username:
+                                                type: string
+                                              usernameFrom:
+                                                type: object
+                                                required:
+                                                - secretKeyRef
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required:
+                                                    - name
+                                                    - key
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                              password:
+                                                type: object
+                                                required:
+                                                - secretKeyRef
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required:
+                                                    - name
+                                                    - key
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
+                                          header:
+                                            type: object
+                                            required:
+                                            - name
+                                            - value
+                                            properties:
+                                              name:
+                                                type: string
+                                              value:
+                                                type: object
+                                                required:
+                                                - secretKeyRef
+                                                properties:
+                                                  secretKeyRef:
+                                                    type: object
+                                                    required:
+                                                    - name
+                                                    - key
+                                                    properties:
+                                                      name:
+                                                        type: string
+                                                        maxLength: 253
+                                                      key:
+                                                        type: string
+                                                      optional:
+                                                        type: boolean
                                   workflow:
                                     type: object
                                     required:
@@ -6767,6 +7716,113 @@ spec:
                                                   type: string
                                                 failIf:
                                                   type: string
+                                            copy:
+                                              type: object
+                                              required:
+                                              - from
+                                              properties:
+                                                from:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                to:
+                                                  type: string
+                                                ref:
+                                                  type: string
+                                                history:
+                                                  type: boolean
+                                                headers:
+                                                  type: object
+                                                  additionalProperties:
+                                                    x-kubernetes-preserve-unknown-fields: true
+                                                auth:
+                                                  type: object
+                                                  properties:
+                                                    bearer:
+                                                      type: object
+                                                      required:
+                                                      - secretKeyRef
+                                                      properties:
+                                                        secretKeyRef:
+                                                          type: object
+                                                          required:
+                                                          - name
+                                                          - key
+                                                          properties:
+                                                            name:
+                                                              type: string
+                                                              maxLength: 253
+                                                            key:
+                                                              type: string
+                                                            optional:
+                                                              type: boolean
+                                                    basic:
+                                                      type: object
+                                                      required:
+                                                      - password
+                                                      properties:
+                                                        username:
+                                                          type: string
+                                                        usernameFrom:
+                                                          type: object
+                                                          required:
+                                                          - secretKeyRef
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required:
+                                                              - name
+                                                              - key
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                        password:
+                                                          type: object
+                                                          required:
+                                                          - secretKeyRef
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required:
+                                                              - name
+                                                              - key
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
+                                                    header:
+                                                      type: object
+                                                      required:
+                                                      - name
+                                                      - value
+                                                      properties:
+                                                        name:
+                                                          type: string
+                                                        value:
+                                                          type: object
+                                                          required:
+                                                          - secretKeyRef
+                                                          properties:
+                                                            secretKeyRef:
+                                                              type: object
+                                                              required:
+                                                              - name
+                                                              - key
+                                                              properties:
+                                                                name:
+                                                                  type: string
+                                                                  maxLength: 253
+                                                                key:
+                                                                  type: string
+                                                                optional:
+                                                                  type: boolean
                                             workflow:
                                               type: object
                                               required:
@@ -7390,6 +8446,113 @@ spec:
                                                             type: string
                                                           failIf:
                                                             type: string
+                                                      copy:
+                                                        type: object
+                                                        required:
+                                                        - from
+                                                        properties:
+                                                          from:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          to:
+                                                            type: string
+                                                          ref:
+                                                            type: string
+                                                          history:
+                                                            type: boolean
+                                                          headers:
+                                                            type: object
+                                                            additionalProperties:
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                          auth:
+                                                            type: object
+                                                            properties:
+                                                              bearer:
+                                                                type: object
+                                                                required:
+                                                                - secretKeyRef
+                                                                properties:
+                                                                  secretKeyRef:
+                                                                    type: object
+                                                                    required:
+                                                                    - name
+                                                                    - key
+                                                                    properties:
+                                                                      name:
+                                                                        type: string
+                                                                        maxLength: 253
+                                                                      key:
+                                                                        type: string
+                                                                      optional:
+                                                                        type: boolean
+                                                              basic:
+                                                                type: object
+                                                                required:
+                                                                - password
+                                                                properties:
+                                                                  username:
+                                                                    type: string
+                                                                  usernameFrom:
+                                                                    type: object
+                                                                    required:
+                                                                    - secretKeyRef
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required:
+                                                                        - name
+                                                                        - key
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                                  password:
+                                                                    type: object
+                                                                    required:
+                                                                    - secretKeyRef
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required:
+                                                                        - name
+                                                                        - key
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
+                                                              header:
+                                                                type: object
+                                                                required:
+                                                                - name
+                                                                - value
+                                                                properties:
+                                                                  name:
+                                                                    type: string
+                                                                  value:
+                                                                    type: object
+                                                                    required:
+                                                                    - secretKeyRef
+                                                                    properties:
+                                                                      secretKeyRef:
+                                                                        type: object
+                                                                        required:
+                                                                        - name
+                                                                        - key
+                                                                        properties:
+                                                                          name:
+                                                                            type: string
+                                                                            maxLength: 253
+                                                                          key:
+                                                                            type: string
+                                                                          optional:
+                                                                            type: boolean
                                                       workflow:
                                                         type: object
                                                         required:
@@ -8013,6 +9176,113 @@ spec:
                                                                       type: string
                                                                     failIf:
                                                                       type: string
+                                                                copy:
+                                                                  type: object
+                                                                  required:
+                                                                  - from
+                                                                  properties:
+                                                                    from:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    to:
+                                                                      type: string
+                                                                    ref:
+                                                                      type: string
+                                                                    history:
+                                                                      type: boolean
+                                                                    headers:
+                                                                      type: object
+                                                                      additionalProperties:
+                                                                        x-kubernetes-preserve-unknown-fields: true
+                                                                    auth:
+                                                                      type: object
+                                                                      properties:
+                                                                        bearer:
+                                                                          type: object
+                                                                          required:
+                                                                          - secretKeyRef
+                                                                          properties:
+                                                                            secretKeyRef:
+                                                                              type: object
+                                                                              required:
+                                                                              - name
+                                                                              - key
+                                                                              properties:
+                                                                                name:
+                                                                                  type: string
+                                                                                  maxLength: 253
+                                                                                key:
+                                                                                  type: string
+                                                                                optional:
+                                                                                  type: boolean
+                                                                        basic:
+                                                                          type: object
+                                                                          required:
+                                                                          - password
+                                                                          properties:
+                                                                            username:
+                                                                              type: string
+                                                                            usernameFrom:
+                                                                              type: object
+                                                                              required:
+                                                                              - secretKeyRef
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required:
+                                                                                  - name
+                                                                                  - key
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                            password:
+                                                                              type: object
+                                                                              required:
+                                                                              - secretKeyRef
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required:
+                                                                                  - name
+                                                                                  - key
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
+                                                                        header:
+                                                                          type: object
+                                                                          required:
+                                                                          - name
+                                                                          - value
+                                                                          properties:
+                                                                            name:
+                                                                              type: string
+                                                                            value:
+                                                                              type: object
+                                                                              required:
+                                                                              - secretKeyRef
+                                                                              properties:
+                                                                                secretKeyRef:
+                                                                                  type: object
+                                                                                  required:
+                                                                                  - name
+                                                                                  - key
+                                                                                  properties:
+                                                                                    name:
+                                                                                      type: string
+                                                                                      maxLength: 253
+                                                                                    key:
+                                                                                      type: string
+                                                                                    optional:
+                                                                                      type: boolean
                                                                 workflow:
                                                                   type: object
                                                                   required:
@@ -9077,6 +10347,144 @@ spec:
                                 failIf:
                                   type: string
                                   description: An expression over `object`. The step fails once it is true.
+                            copy:
+                              type: object
+                              description: Fetches a file, which is its output, or puts one in a bucket of your own.
+                              required:
+                              - from
+                              properties:
+                                from:
+                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                                  x-kubernetes-preserve-unknown-fields: true
+                                to:
+                                  type: string
+                                  description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                                ref:
+                                  type: string
+                                  description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
+                                history:
+                                  type: boolean
+                                  description: 'For git: keeps `.git`, with every commit and tag.'
+                                headers:
+                                  type: object
+                                  description: 'For a web server: headers, as in `http`.'
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                auth:
+                                  type: object
+                                  description: 'For a web server or git: a credential from a Secret, as in `http`.'
+                                  properties:
+                                    bearer:
+                                      type: object
+                                      description: 'Sent as `Authorization: Bearer …`.'
+                                      required:
+                                      - secretKeyRef
+                                      properties:
+                                        secretKeyRef:
+                                          type: object
+                                          description: The Secret, and the key within it.
+                                          required:
+                                          - name
+                                          - key
+                                          properties:
+                                            name:
+                                              type: string
+                                              description: The object, in the Run's namespace.
+                                              maxLength: 253
+                                            key:
+                                              type: string
+                                              description: The key within it.
+                                            optional:
+                                              type: boolean
+                                              description: Leaves the variable unset when the object or key is missing.
+                                    basic:
+                                      type: object
+                                      description: 'Sent as `Authorization: Basic …`.'
+                                      required:
+                                      - password
+                                      properties:
+                                        username:
+                                          type: string
+                                          description: The user's name, which may hold expressions.
+                                        usernameFrom:
+                                          type: object
+                                          description: The user's name, instead of `username`.
+                                          required:
+                                          - secretKeyRef
+                                          properties:
+                                            secretKeyRef:
+                                              type: object
+                                              description: The Secret, and the key within it.
+                                              required:
+                                              - name
+                                              - key
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  description: The object, in the Run's namespace.
+                                                  maxLength: 253
+                                                key:
+                                                  type: string
+                                                  description: The key within it.
+                                                optional:
+                                                  type: boolean
+                                                  description: Leaves the variable unset when the object or key is missing.
+                                        password:
+                                          type: object
+                                          description: The password.
+                                          required:
+                                          - secretKeyRef
+                                          properties:
+                                            secretKeyRef:
+                                              type: object
+                                              description: The Secret, and the key within it.
+                                              required:
+                                              - name
+                                              - key
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  description: The object, in the Run's namespace.
+                                                  maxLength: 253
+                                                key:
+                                                  type: string
+                                                  description: The key within it.
+                                                optional:
+                                                  type: boolean
+                                                  description: Leaves the variable unset when the object or key is missing.
+                                    header:
+                                      type: object
+                                      description: Sent in a header of your choice.
+                                      required:
+                                      - name
+                                      - value
+                                      properties:
+                                        name:
+                                          type: string
+                                          description: The header, such as X-Api-Key.
+                                        value:
+                                          type: object
+                                          description: Its value.
+                                          required:
+                                          - secretKeyRef
+                                          properties:
+                                            secretKeyRef:
+                                              type: object
+                                              description: The Secret, and the key within it.
+                                              required:
+                                              - name
+                                              - key
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  description: The object, in the Run's namespace.
+                                                  maxLength: 253
+                                                key:
+                                                  type: string
+                                                  description: The key within it.
+                                                optional:
+                                                  type: boolean
+                                                  description: Leaves the variable unset when the object or key is missing.
                             workflow:
                               type: object
                               description: Runs another Workflow as a child Run, and has its output.

@@ -155,7 +155,7 @@ class _Compiler:
         side_effects = bool(step.side_effects)
         return plan.Worker(
             action=action.compile(),
-            conversions=dict(action.conversions),
+            conversions=action.conversions(),
             runs_user_code=action.runs_user_code,
             side_effects=side_effects,
             reattaches=action.reattaches,
@@ -188,7 +188,7 @@ class _Compiler:
 
 def _templates(step: Step) -> dict[str, Json]:
     templates, action = step.templates(), step.worker_action
-    for field, conversion in action.conversions.items() if action else ():
+    for field, conversion in action.conversions().items() if action else ():
         if conversion == "url":
             templates[step.kind][field] = urls.split(templates[step.kind][field])
     return templates

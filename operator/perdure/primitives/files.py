@@ -46,6 +46,8 @@ class File(BaseModel):
     folder: bool = Field(False, exclude_if=lambda is_so: not is_so)
     """Whether the content is a tar archive that is unpacked when it is loaded."""
     executable: bool = Field(False, exclude_if=lambda is_so: not is_so)
+    commit: str | None = Field(None, pattern=r"^[0-9a-f]{40,64}$", exclude_if=lambda commit: commit is None)
+    """Of a folder that was copied from git."""
 
 
 def as_file(value: Json) -> File | None:

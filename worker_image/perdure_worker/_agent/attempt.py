@@ -71,7 +71,7 @@ class Attempt:
                 self._call("start", {})
             self._reach("after-start")
             self._secrets.check(output := self._execute(runner))
-            return {"outcome": "succeeded", "output": output, **self._save()}
+            return {"outcome": "succeeded", **runner.result(output, self._save())}
         except BadValueError as error:
             return self._failed(StepFailedError("BadOutput", f"the output {error}"))
         except StepFailedError as error:
@@ -106,7 +106,7 @@ class Attempt:
     def _save(self) -> dict[str, Any]:
         """The step's work is done, so saving goes on for as long as anyone could want it."""
         self._heeded = frozenset({Stop.LEASE_GONE} if self.has_side_effects else {Stop.LEASE_GONE, Stop.CANCEL})
-        return {"files": self._files.save()} if self._files else {}
+        return self._files.save() if self._files else {}
 
     def _check(self) -> None:
         for stop in self._heeded & self._stops:

@@ -82,6 +82,10 @@ class Runner(abc.ABC):
     def output(self) -> Any:
         """The result of a step that ended with 0."""
 
+    def result(self, output: Any, saved: dict[str, Any]) -> dict[str, Any]:
+        """What the report says of a success. `saved` is by key, with each file and its upload."""
+        return {"output": output, "files": saved}
+
     def clean_up(self) -> None:  # noqa: B027
         """Remove its files."""
 
@@ -232,9 +236,32 @@ class KubernetesRunner(BuiltinRunner):
         return signal.SIGINT if stop in (Stop.CANCEL, Stop.TIMEOUT) else signal.SIGTERM
 
 
+class CopyRunner(BuiltinRunner):
+    def __init__(self, lease: dict[str, Any], slot: SlotContext, stdout: Stream) -> None:
+        super().__init__(lease, slot, stdout)
+        if isinstance(source := self.action["from"], dict):
+            self.loads = {
+                f"$PERDURE_FILES/{source['name'] if isinstance(source.get('name'), str) else 'files'}": source
+            }
+
+    @property
+    def has_files(self) -> bool:
+        return True
+
+    def output(self) -> Any:
+        """What it has fetched is saved, and the reference to that is its output."""
+        if "path" in (output := super().output()):
+            self.saves = {"file": output.pop("path")}
+        return output
+
+    def result(self, output: Any, saved: dict[str, Any]) -> dict[str, Any]:
+        return super().result(saved["file"]["file"] | output if saved else output, saved)
+
+
 RUNNERS: dict[str, type[Runner]] = {
     "run": ScriptRunner,
     "python": PythonRunner,
+    "copy": CopyRunner,
     "kubernetes": KubernetesRunner,
     **dict.fromkeys(("http", "notify", "ai"), BuiltinRunner),
 }

@@ -9,6 +9,7 @@ import base64
 import contextlib
 import json
 import os
+from collections.abc import Callable
 from typing import Any
 
 import httpx
@@ -22,6 +23,9 @@ from perdure_worker._kinds.serving import report_acceptance, serve
 from perdure_worker._secrets.masking import Masker
 from perdure_worker._secrets.parts import confidential_parts
 from perdure_worker._values import BadValueError, as_text
+
+Reader = Callable[[httpx.Response, dict[str, Any], Masker], Any]
+"""Makes the step's result of a response."""
 
 _CONNECT_SECONDS = 10
 _MAX_REDIRECTS = 10
@@ -41,10 +45,12 @@ def _credential(auth: dict[str, Any]) -> tuple[str, str]:
         return "Authorization", f"Bearer {secret('PERDURE_CREDENTIAL', auth['bearer']).strip()}"
     if "header" in auth:
         return auth["header"]["name"], secret("PERDURE_CREDENTIAL", auth["header"]["value"])
-    basic = auth["basic"]
+    return "Authorization", f"Basic {base64.b64encode(':'.join(login_of(auth['basic'])).encode()).decode()}"
+
+
+def login_of(basic: dict[str, Any]) -> tuple[str, str]:
     user = secret("PERDURE_USERNAME", basic["usernameFrom"]) if "usernameFrom" in basic else as_text(basic["username"])
-    pair = f"{user}:{secret('PERDURE_CREDENTIAL', basic['password'])}"
-    return "Authorization", f"Basic {base64.b64encode(pair.encode()).decode()}"
+    return user, secret("PERDURE_CREDENTIAL", basic["password"])
 
 
 def _masker(auth: dict[str, Any], credential: dict[str, str]) -> Masker:
@@ -124,7 +130,7 @@ def _name(request: httpx.Request) -> str:
     return f"{request.method} {_place(request)}"
 
 
-def _conclude(response: httpx.Response, step: dict[str, Any], masker: Masker) -> Any:
+def conclude(response: httpx.Response, step: dict[str, Any], masker: Masker) -> Any:
     status, expect = response.status_code, step.get("expect", [])
     answered = f"{_name(response.request)} answered {status} {response.reason_phrase}".rstrip()
     if status not in expect if expect else not response.is_success:
@@ -185,10 +191,12 @@ def _watch_for_acceptance(response: httpx.Response) -> None:
         report_acceptance()
 
 
-def _exchange(transport: Transport, step: dict[str, Any], credential: dict[str, str], masker: Masker) -> Any:
+def _exchange(
+    transport: Transport, step: dict[str, Any], credential: dict[str, str], masker: Masker, read: Reader
+) -> Any:
     with httpx.Client(
         transport=transport,
-        timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+        timeout=httpx.Timeout(step.get("longestSilence"), connect=_CONNECT_SECONDS),
         event_hooks={"response": [_watch_for_acceptance] if step.get("sideEffects") else []},
     ) as client:
         try:
@@ -197,17 +205,17 @@ def _exchange(transport: Transport, step: dict[str, Any], credential: dict[str, 
             raise StepFailedError("NonRetryable", f'"{step["url"][:200]}" is not a URL: {error}') from None
         try:
             with contextlib.closing(_send(client, request, credential, step.get("expect", []))) as response:
-                return _conclude(response, step, masker)
+                return read(response, step, masker)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             message = f"{_name(request)} got no whole answer: {str(error) or type(error).__name__}"
             raise StepFailedError("NoAnswer", message) from None
 
 
-def perform(step: dict[str, Any]) -> Any:
+def perform(step: dict[str, Any], read: Reader = conclude) -> Any:
     credential = dict([_credential(step["auth"])] if "auth" in step else [])
     masker, transport = _masker(step.get("auth", {}), credential), Transport()
     try:
-        return masker.value(_exchange(transport, step, credential, masker))
+        return masker.value(_exchange(transport, step, credential, masker, read))
     except StepFailedError as error:
         error.failure = transport.masker.value(masker.value(error.failure))
         raise

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Final
 
+from pydantic_core import to_jsonable_python
+
 from perdure.core.decisions import attempts, cache, children, concurrency, failures, groups, loops, waits
 from perdure.core.decisions.queries import Decision, Querying, emit, evaluate, is_true, read_event, read_field
 from perdure.core.decisions.run_state import RunState
@@ -153,6 +155,13 @@ def _convert(step: Step, field: str, conversion: Conversion, results: Json) -> J
             return list(map(values.as_text, results))
         case "file":
             return read_field(step.kind, field, {field: results}, lambda value: files.read_file(value).model_dump())
+        case "source":
+            is_a_url = isinstance(results, str)
+            return (
+                results
+                if is_a_url
+                else to_jsonable_python(read_field(step.kind, field, {field: results}, files.read_load))
+            )
 
 
 def _compute(step: Step, scope: str) -> Querying[Json]:

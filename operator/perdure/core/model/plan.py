@@ -24,9 +24,9 @@ from perdure.primitives.values import Json
 Condition = bool | str
 """A literal, or one whole expression."""
 
-Conversion = Literal["url", "texts", "file"]
-"""What is done with a field once it is evaluated: its pieces are joined into a URL, each item becomes text, or it is
-checked to be a file."""
+Conversion = Literal["url", "texts", "file", "source"]
+"""What is done with a field once it is evaluated: its pieces are joined into a URL, each item becomes text, it is
+checked to be a file, or unless it is text it is read as in `load`."""
 
 
 class Need(Record):

@@ -48,7 +48,6 @@ class WorkerAction(Action):
     reattaches: ClassVar[bool] = False
     """Whether the next worker goes on with the side effect of a lost one, and does not repeat it."""
     default_timeout: ClassVar[float | None] = None
-    conversions: ClassVar[Mapping[str, Conversion]] = {}
     credential_field: ClassVar[str] = ""
     """The field that `credentials` come from."""
 
@@ -65,6 +64,10 @@ class WorkerAction(Action):
     def may_compensate(self, side_effects: bool) -> bool:
         """Whether it could, in `finally`, take back what another step has done."""
         return True
+
+    def conversions(self) -> dict[str, Conversion]:
+        """What is done with each of these fields once it is evaluated."""
+        return {}
 
     def credentials(self) -> dict[str, EnvRef]:
         """The variables that its runner reads from Secrets."""

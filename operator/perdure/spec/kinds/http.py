@@ -6,6 +6,7 @@ from typing import Annotated, Final, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from perdure.core.model.plan import Conversion
 from perdure.primitives import values
 from perdure.primitives.problems import Problem
 from perdure.primitives.values import Json
@@ -60,11 +61,16 @@ class Auth(Model):
         sources = {CREDENTIAL_VARIABLE: credential, USERNAME_VARIABLE: self.basic and self.basic.username_from}
         return {name: source.variable() for name, source in sources.items() if source}
 
+    def check(self) -> Iterator[Problem]:
+        if len(self.model_fields_set) != 1:
+            yield Problem(("auth",), '"auth" needs exactly one of "bearer", "basic" and "header".')
+        if (basic := self.basic) and (basic.username is None) == (basic.username_from is None):
+            yield Problem(("auth", "basic"), '"basic" needs exactly one of "username" and "usernameFrom".')
+
 
 class HttpAction(WorkerAction):
     # A server that accepts a request and never answers is common enough to need no thought from the author.
     default_timeout = 300.0
-    conversions = {"url": "url"}
     credential_field = "auth"
 
     url: str = Field(
@@ -87,6 +93,9 @@ class HttpAction(WorkerAction):
     def has_side_effects(self) -> bool:
         return self.method not in _SAFE_METHODS
 
+    def conversions(self) -> dict[str, Conversion]:
+        return {"url": "url"}
+
     def templates(self) -> Json:
         return self.written_among("url", "query", "headers", "json", "body", "auth")
 
@@ -106,7 +115,4 @@ class HttpAction(WorkerAction):
             yield Problem(("body",), 'a request has one body. Remove "json" or "body".')
         if (self.json_ is not None or self.body is not None) and "method" not in self.model_fields_set:
             yield Problem((), 'a request with a body needs its "method". Add method: POST.')
-        if self.auth and len(self.auth.model_fields_set) != 1:
-            yield Problem(("auth",), '"auth" needs exactly one of "bearer", "basic" and "header".')
-        if self.auth and (basic := self.auth.basic) and (basic.username is None) == (basic.username_from is None):
-            yield Problem(("auth", "basic"), '"basic" needs exactly one of "username" and "usernameFrom".')
+        yield from self.auth.check() if self.auth else ()

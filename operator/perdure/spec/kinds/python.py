@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from perdure.core.model.plan import Conversion
 from perdure.expressions.templates import OPEN
 from perdure.primitives.files import read_file
 from perdure.primitives.problems import Problem
@@ -19,13 +20,15 @@ from perdure.spec.kinds.action import LOOKS_LIKE_AN_EXPRESSION, WorkerAction, ch
 class PythonAction(WorkerAction):
     runs_user_code = True
     records_effects = True
-    conversions = {"code": "file"}
 
     source: str | None = Field(None, description="A module that defines `main`. Never interpolated.")
     handler: str | None = Field(None, description="A function that the image can import, as `pkg.module:function`.")
     code: AnyJson = Field(
         None, description="A folder of modules, or one module, to import from: an expression that gives a file."
     )
+
+    def conversions(self) -> dict[str, Conversion]:
+        return {"code": "file"}
 
     def templates(self) -> Json:
         return self.written_among("code") or None

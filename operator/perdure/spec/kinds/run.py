@@ -7,6 +7,7 @@ from typing import Final, Literal
 
 from pydantic import Field
 
+from perdure.core.model.plan import Conversion
 from perdure.expressions.templates import OPEN
 from perdure.primitives.problems import Problem
 from perdure.primitives.values import Json, Path
@@ -22,7 +23,6 @@ _CODE_OPTIONS: Final = {
 class RunAction(WorkerAction):
     runs_user_code = True
     records_effects = True
-    conversions = {"args": "texts"}
 
     script: str | None = Field(
         None, description="A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated."
@@ -53,6 +53,9 @@ class RunAction(WorkerAction):
     @property
     def runs_the_entrypoint(self) -> bool:
         return self.script is None and self.command is None
+
+    def conversions(self) -> dict[str, Conversion]:
+        return {"args": "texts"}
 
     def templates(self) -> Json:
         return {name: value for name, value in (("args", self.args), ("workingDir", self.working_dir)) if value} or None

@@ -20,6 +20,7 @@ from perdure.spec.fields.policies import Cache, RateLimit, StepConcurrency
 from perdure.spec.fields.settings import WorkerSettings
 from perdure.spec.kinds.action import Action, WorkerAction, check_condition, check_literal
 from perdure.spec.kinds.ai import AiAction
+from perdure.spec.kinds.copy import CopyAction
 from perdure.spec.kinds.http import HttpAction
 from perdure.spec.kinds.kubernetes import KubernetesAction
 from perdure.spec.kinds.notify import NotifyAction
@@ -106,6 +107,9 @@ class WorkKinds(Model):
     kubernetes: KubernetesAction | None = Field(
         None, description="Applies, creates, patches, deletes or gets an object, and waits for it."
     )
+    copy_: CopyAction | None = Field(
+        None, alias="copy", description="Fetches a file, which is its output, or puts one in a bucket of your own."
+    )
     workflow: WorkflowAction | None = Field(
         None, description="Runs another Workflow as a child Run, and has its output."
     )
@@ -132,8 +136,10 @@ class Kinds(WorkKinds):
     )
 
 
-KINDS: Final = tuple(Kinds.model_fields)
-UNDO_KINDS: Final = tuple(WorkKinds.model_fields)
+# A model has a method `copy`, so that kind's field has another name.
+_FIELD_OF: Final = {field.alias or name: name for name, field in Kinds.model_fields.items()}
+KINDS: Final = tuple(_FIELD_OF)
+UNDO_KINDS: Final = tuple(kind for kind, field in _FIELD_OF.items() if field in WorkKinds.model_fields)
 
 
 class WorkerFields(WorkerSettings):
@@ -177,7 +183,7 @@ class Step(Kinds, Placement, WorkerFields):
 
     @property
     def kinds(self) -> list[str]:
-        return [kind for kind in KINDS if kind in self.model_fields_set]
+        return [kind for kind, field in _FIELD_OF.items() if field in self.model_fields_set]
 
     @property
     def kind(self) -> str:
@@ -189,7 +195,7 @@ class Step(Kinds, Placement, WorkerFields):
         return {kind: self._action_of(kind) for kind in self.kinds}
 
     def _action_of(self, kind: str) -> Action:
-        written = getattr(self, kind)
+        written = getattr(self, _FIELD_OF[kind])
         if kind == "value":
             return ValueAction(value=written)
         return FailAction(message=written) if kind == "fail" else written

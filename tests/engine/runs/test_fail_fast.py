@@ -1,6 +1,6 @@
 """`failFast: false`, and `join: always`."""
 
-from tests.support.builders import fail, finally_, flow, job, loop, undo, uses, value, wait, when
+from tests.support.builders import call, fail, finally_, flow, job, loop, undo, uses, value, wait, when
 
 
 def then(name, *needs, **fields):
@@ -93,3 +93,20 @@ async def test_it_is_not_stale_for_the_failure_of_another(rig):
     run = await rig.begin(patient(*BRANCHES, REPORT))
     await run.work_off("after-b")
     assert await run.undecided() == {}
+
+
+async def test_it_is_stale_too_when_the_child_that_had_failed_was_retried_by_itself(rig):
+    await rig.define("child", flow(job("inner")))
+    run = await rig.begin(patient(call("a", "child"), job("b"), REPORT))
+    await run.child("a").work_off("inner")
+    await run.work_off()
+    await (await run.child("a").resume()).work_off()
+    assert await run.undecided() == {"report": "stale"}
+
+
+async def test_a_failed_group_is_undone_at_once_and_only_once(rig):
+    await rig.define("used", flow(job("pay", **undo()), then("ship", "pay")))
+    run = await rig.begin(patient(uses("g", "used"), wait("hold", 5), then("later", "hold", **undo())))
+    assert await run.work_off("g.ship") == ["g.pay", "g.ship", "g.pay/undo"]
+    await rig.let_pass(5)
+    assert (await run.work_off(), await run.phase()) == (["later", "later/undo"], "FAILED")

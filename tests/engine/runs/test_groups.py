@@ -225,6 +225,13 @@ class TestRetry:
         assert (await ending(run))[1].endswith('is not tried again, since "deploy.token" has performed an effect')
         assert await (await run.resume()).work_off() == ["deploy.use"]
 
+    async def test_an_undo_that_a_repair_brings_is_for_the_last_try(self, rig):
+        run = await begin(rig, CHECKED, retry={"maxAttempts": 2, "delay": 0})
+        await run.work_off("deploy.token", "deploy[2].token")
+        await rig.define("used", flow(pay("token"), then("use", "token")))
+        again = await run.resume(repaired=flow(uses("deploy", "used")))
+        assert (await again.work_off("deploy[2].use"))[-1] == "deploy[2].token/undo"
+
     async def test_a_cancel_between_tries_keeps_the_dead_letter(self, rig):
         run = await begin(rig, CHECKED, **TWICE)
         await run.work_off("deploy.use")
@@ -288,6 +295,15 @@ class TestUndo:
         again = await run.resume(keep=["deploy.mail"])
         await again.succeed("charge", "second")
         assert (await again.start("deploy.ship")).lease.input == "second"
+
+    async def test_a_loop_whose_items_came_into_its_group_from_undone_work_is_stale(self, rig):
+        mails = loop("each", job("mail", sideEffects=True), over="${{ params.to }}")
+        used = flow(mails, pay("ship", "each"), params={"to": {"type": "array"}})
+        steps = pay("book"), uses("deploy", "used", {"to": "${{ steps.book.output }}"}), then("last", "deploy")
+        run = await begin(rig, used, *steps)
+        await run.succeed("book", ["ada"])
+        assert (await run.work_off("last"))[-2:] == ["deploy.ship/undo", "book/undo"]
+        assert (await run.undecided())["deploy.each"] == "stale"
 
 
 PASSED_ON = {"params": {"to": {"default": "a"}, "other": {"default": 1}}}

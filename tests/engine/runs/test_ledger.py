@@ -11,7 +11,7 @@ import pytest
 
 from perdure.engine.errors import ConflictError
 from perdure.primitives.problems import InvalidError
-from tests.support.builders import call, flow, job, loop, when
+from tests.support.builders import call, flow, job, loop, uses, when
 from tests.support.rough_runs import TIMEOUT, RoughRuns, is_within, path_of
 
 ROUGH_RUNS = 4
@@ -20,7 +20,8 @@ ROUGH_RUNS = 4
 class Workflows:
     """A root and its children. A step's path leads through loops and children, as in `each1.child2.pay3`."""
 
-    def __init__(self, chance):
+    def __init__(self, chance, nesting):
+        self._nesting = nesting
         self.children, self.needs, self.reads_the_parameter, self.refunds = {}, {}, set(), {}
         self._chance, self._numbers = chance, iter(range(1000))
         self.root = self._workflow("", depth=0) | {"timeout": TIMEOUT}
@@ -33,12 +34,16 @@ class Workflows:
             is_due = when("run.error != null" + self._chance.choice(["", f' && steps.{undone}.status != "SKIPPED"']))
             final = [job(f"refund{next(self._numbers)}", sideEffects=True, **is_due)]
             self.refunds[prefix + final[0]["name"]] = prefix + undone
-        return flow(*steps, params={"p": {"default": 0}}, **{"finally": final})
+        return self._flow(steps) | {"finally": final}
+
+    def _flow(self, steps):
+        fails_fast = "group" not in self._nesting or self._chance.random() < 0.6
+        return flow(*steps, params={"p": {"default": 0}}, failFast=fails_fast)
 
     def _steps(self, prefix, depth):
         chance, steps = self._chance, []
         for _ in range(chance.randint(1, 3 - bool(depth)) + (not depth)):
-            kind = chance.choice(["pay", "pay", "park", "plain", *["each", "child"] * (depth < 2)])
+            kind = chance.choice(["pay", "pay", "park", "plain", *self._nesting * (depth < 2)])
             name = f"{kind}{next(self._numbers)}"
             needs = [step["name"] for step in steps if chance.random() < 0.6]
             self.needs[prefix + name] = [prefix + need for need in needs]
@@ -46,6 +51,9 @@ class Workflows:
             if kind == "each":
                 shape = {"count": 2, "parallelism": chance.choice([1, 2]), "maxFailures": chance.choice([0, 0, 1])}
                 steps.append(loop(name, *self._steps(f"{prefix}{name}.", depth + 1), **shape, **fields))
+            elif kind == "group":
+                self.children[name] = self._flow(self._steps(f"{prefix}{name}.", depth + 1))
+                steps.append(uses(name, name, {"p": "${{ params.p }}"}, **fields))
             elif kind == "child":
                 self.children[name] = self._workflow(f"{prefix}{name}.", depth + 1)
                 steps.append(call(name, name, {"p": "${{ params.p }}"}, **fields))
@@ -78,9 +86,9 @@ class Entry:
 
 
 class World(RoughRuns):
-    def __init__(self, rig, seed):
+    def __init__(self, rig, seed, nesting):
         super().__init__(rig, seed)
-        self.workflows = Workflows(self.chance)
+        self.workflows = Workflows(self.chance, nesting)
         self.ledger, self.parameter = {}, 0
         self._only_refunds = False
 
@@ -210,6 +218,7 @@ class World(RoughRuns):
             entry.is_vouched_for |= any(is_within(entry.task, name) for name in vouched_for)
 
 
+@pytest.mark.parametrize("nesting", [["each", "child"], ["group", "group", "each", "child"]], ids="-".join)
 @pytest.mark.parametrize("seed", range(20))
-async def test_nothing_is_performed_twice_unless_a_decision_names_it(rig, seed):
-    await World(rig, seed).live()
+async def test_nothing_is_performed_twice_unless_a_decision_names_it(rig, seed, nesting):
+    await World(rig, seed, nesting).live()

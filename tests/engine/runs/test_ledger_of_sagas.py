@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import pytest
 
 from perdure.engine.errors import ConflictError
-from tests.support.builders import call, flow, job, loop, undo
+from perdure.primitives.problems import InvalidError
+from tests.support.builders import call, flow, job, loop, undo, uses
 from tests.support.rig import SHOP, PlayedRun
 from tests.support.rough_runs import TIMEOUT, RoughRuns, is_within, path_of
 
@@ -21,18 +22,28 @@ ONCE = {"retry": {"maxAttempts": 1}}
 class Sagas:
     """A root and its children. `pay` has an undo, `mail` has a side effect and none, and `plain` has neither."""
 
-    def __init__(self, chance):
+    def __init__(self, chance, nesting):
         self.children, self.needs, self.even_if_failed = {}, {}, set()
         self._chance, self._numbers = chance, iter(range(1000))
-        self.root = flow(*self._steps("", 0), timeout=TIMEOUT, undoTimeout=TIMEOUT)
+        self._nesting = nesting
+        self.root = self._flow(self._steps("", 0), timeout=TIMEOUT, undoTimeout=TIMEOUT)
 
-    def _steps(self, prefix, depth):
+    def _flow(self, steps, **fields):
+        return flow(*steps, failFast="group" not in self._nesting or self._chance.random() < 0.6, **fields)
+
+    def _steps(self, prefix, depth, given=()):
+        """`given` are the receipts that their group has as parameters."""
         chance, steps = self._chance, []
         for _ in range(chance.randint(2, 4 - min(depth, 2))):
-            kind = chance.choice(["pay", "pay", "pay", "mail", "plain", *["each", "each", "child"] * (depth < 2)])
+            kind = chance.choice(["pay", "pay", "pay", "mail", "plain", *self._nesting * (depth < 2)])
             name, needs = f"{kind}{next(self._numbers)}", [step["name"] for step in steps if chance.random() < 0.7]
             self.needs[prefix + name] = needs
-            if kind == "each":
+            quoted = {need: f"${{{{ steps.{need}.output }}}}" for need in needs if need.startswith("pay")}
+            if kind == "group":
+                body = self._steps(f"{prefix}{name}.", depth + 1, quoted)
+                self.children[name] = self._flow(body, params={need: {} for need in quoted}, undoTimeout=TIMEOUT)
+                steps.append(uses(name, name, quoted, needs=needs, continueOnFailure=chance.random() < 0.15))
+            elif kind == "each":
                 shape = {"count": 2, "parallelism": chance.choice([1, 2]), "maxFailures": chance.choice([0, 2])}
                 is_tolerated = chance.random() < 0.15
                 body = self._steps(f"{prefix}{name}.", depth + 1)
@@ -41,7 +52,7 @@ class Sagas:
                 self.children[name] = flow(*self._steps(f"{prefix}{name}.", depth + 1), undoTimeout=TIMEOUT)
                 steps.append(call(name, name, needs=needs))
             else:
-                quoted = {need: f"${{{{ steps.{need}.output }}}}" for need in needs if need.startswith("pay")}
+                quoted |= {f"../{need}": f"${{{{ params.{need} }}}}" for need in given}
                 steps.append(job(name, needs=needs, input=quoted, sideEffects=kind != "plain", **ONCE))
                 steps[-1] |= self._undo(name) if kind == "pay" else {}
         return steps
@@ -72,9 +83,10 @@ class Entry:
 
 
 class World(RoughRuns):
-    def __init__(self, rig, seed):
+    def __init__(self, rig, seed, nesting):
         super().__init__(rig, seed)
-        self.sagas, self.ledger, self._spent_keys, self._receipts = Sagas(self.chance), {}, set(), itertools.count()
+        self.sagas = Sagas(self.chance, nesting)
+        self.ledger, self._spent_keys, self._receipts = {}, set(), itertools.count()
         self._named, self._only_undos, self._repeated_undos = set(), False, set()
 
     async def live(self):
@@ -111,9 +123,9 @@ class World(RoughRuns):
 
     def _perform(self, task, lease):
         assert not self._only_undos, f"{task} ran, though only the undos were to"
-        scope, _, step = task.rpartition(".")
+        step = task.rpartition(".")[2]
         for need, receipt in lease.input.items():
-            assert self.ledger[f"{scope}.{need}".lstrip(".")].receipt == receipt, f"{task} built on what was taken back"
+            assert self.ledger[_quoted_by(task, need)].receipt == receipt, f"{task} built on what was taken back"
         if step.startswith("plain"):
             return None
         assert lease.idempotency_seed not in self._spent_keys, f"{task} has the key of work that was taken back"
@@ -172,15 +184,24 @@ class World(RoughRuns):
     def _check_what_stands(self, phase):
         for task, entry in self.ledger.items():
             assert not self._is_undoable(task, entry), f"{task} was left standing"
-            scope = task.rpartition(".")[0]
             for need, receipt in entry.quotes.items() if phase == "SUCCEEDED" and not entry.is_decided else ():
-                if paid := self.ledger.get(f"{scope}.{need}".lstrip(".")):
+                if paid := self.ledger.get(_quoted_by(task, need)):
                     assert paid.receipt == receipt or not entry.is_reported, f"{task} stands on an earlier {need}"
+
+    async def _undecided(self, run, options):
+        """A later `rerun` may make a group start over, and so overrule a `keep` within it."""
+        try:
+            return (await run.preview(**options)).undecided
+        except InvalidError as error:
+            if not (overruled := re.findall(r'cannot keep "([^"]+)": "[^"]*group\d+" starts over', str(error))):
+                raise
+            options["keep"] = [task for task in options["keep"] if task not in overruled]
+            return (await run.preview(**options)).undecided
 
     async def _go_forward(self, run):
         options = {"rerun": [], "keep": []}
         try:
-            while undecided := (await run.preview(**options)).undecided:
+            while undecided := await self._undecided(run, options):
                 question = self.chance.choice(undecided)
                 self.seen[question.kind] += 1
                 options["rerun" if question.kind == "doubt" else self.chance.choice(["rerun", "keep"])].append(
@@ -196,10 +217,15 @@ class World(RoughRuns):
         return await run.resume(**options)
 
 
+def _quoted_by(task, need):
+    return ".".join([*task.split(".")[: -1 - need.count("../")], need.removeprefix("../")])
+
+
 def _run_of(task):
     return "".join(re.findall(r"^.*child\d+\.", task))
 
 
+@pytest.mark.parametrize("nesting", [["each", "each", "child"], ["group", "group", "each", "child"]], ids="-".join)
 @pytest.mark.parametrize("seed", range(20))
-async def test_what_stands_is_undone_once_in_reverse_and_nothing_builds_on_it_afterwards(rig, seed):
-    await World(rig, seed).live()
+async def test_what_stands_is_undone_once_in_reverse_and_nothing_builds_on_it_afterwards(rig, seed, nesting):
+    await World(rig, seed, nesting).live()

@@ -7,7 +7,7 @@ and a pause between tries.
 from collections.abc import Mapping
 from datetime import datetime
 
-from perdure.core.decisions import attempts, concurrency, loops, resume
+from perdure.core.decisions import attempts, concurrency, loops, resume, undos
 from perdure.core.decisions.queries import (
     Decision,
     Querying,
@@ -66,7 +66,7 @@ def slot_of(group: Group, payload: Payload) -> Limit | None:
 def begin(state: RunState, task: Task, _: Mapping[str, Json], __: datetime) -> Decision:
     """A resumed group goes on in its last try, and has all its tries again."""
     if is_undo(task.name):
-        yield e.GroupStarted(task=task.name)
+        yield from undos.begin_group(state, task)
         return
     retry = _group_of(state, task.name).retry
     last = yield from find_last_try(state.lineage.of_task(task.name), task.name)

@@ -117,7 +117,7 @@ def _prepare(state: RunState, task: Task, now: datetime) -> Querying[tuple[Paylo
 def _evaluate_payload(state: RunState, task: Task) -> Querying[Payload]:
     step, keys = state.step_of(task), {}
     fields = yield from evaluate(step.templates, _seen_from(task))
-    if step.group:
+    if step.group and not is_undo(task.name):
         return (yield from groups.payload_of(state, task, fields))
     action = fields.get(step.kind, {})
     if worker := step.worker:

@@ -10,10 +10,18 @@ looked up when its turn comes, at a cost that does not depend on their number.
 from collections.abc import Sequence
 
 from perdure.core.decisions import resume
-from perdure.core.decisions.queries import Decision, Outcome, Querying, find_iteration, find_outcome, read_event
+from perdure.core.decisions.queries import (
+    Decision,
+    Outcome,
+    Querying,
+    find_iteration,
+    find_last_try,
+    find_outcome,
+    read_event,
+)
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
-from perdure.core.model.names import FIRST_TRY, enclosing, forward, is_undo, iteration_name, task_name
+from perdure.core.model.names import FIRST_TRY, enclosing, forward, is_undo, iteration_name, number_of_try, task_name
 from perdure.core.model.projection import Iteration, Task
 from perdure.core.model.statuses import RunPhase, Stage, TaskStatus
 
@@ -50,6 +58,10 @@ def begin_loop(task: Task) -> Decision:
     outcome = yield from find_outcome(forward(task.name))
     assert outcome
     yield e.LoopStarted(task=task.name, size=_iterations_begun(outcome.task))
+
+
+def begin_group(state: RunState, task: Task) -> Decision:
+    yield e.GroupStarted(task=task.name, first=number_of_try((yield from _last_try(state, forward(task.name)))))
 
 
 def open_iteration(state: RunState, loop: Task, index: int, steps: Sequence[str]) -> Decision:
@@ -100,8 +112,8 @@ def _is_due(state: RunState, outcome: Outcome) -> Querying[bool]:
     if not is_ours:
         return False
     if undo.loop and undo.group:
-        # A group with undos has no `retry`.
-        return bool((yield from _due(state, iteration_name(task.name, FIRST_TRY), undo.loop.steps)))
+        last = iteration_name(task.name, (yield from _last_try(state, task.name)))
+        return bool((yield from _due(state, last, undo.loop.steps)))
     if undo.loop:
         return _iterations_begun(task) > 0
     if task.status is not TaskStatus.SUCCEEDED:
@@ -119,6 +131,12 @@ def _is_in_a_failed_iteration(state: RunState, task: Task) -> Querying[bool]:
         if earlier is None or earlier.part.status is not RunPhase.SUCCEEDED:
             return True
     return False
+
+
+def _last_try(state: RunState, group: str) -> Querying[int]:
+    """A group with undos has no `retry`, but it may have had one before a repair."""
+    earlier = yield from find_last_try(state.lineage.of_task(group), group)
+    return earlier or FIRST_TRY
 
 
 def _iterations_begun(loop: Task) -> int:

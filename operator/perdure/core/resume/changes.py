@@ -3,12 +3,17 @@
 import enum
 import functools
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Final
 
 from perdure.core.model.plan import Step
 from perdure.core.resume.decisions import Decisions
-from perdure.expressions.templates import steps_read
+from perdure.expressions.templates import paths_read, steps_read
+from perdure.primitives.values import Json
+
+PARAMS: Final = "${{ params }}"
+"""Stands among the steps of a group for its parameters, by which they read the steps outside it."""
 
 
 class Change(enum.Flag):
@@ -28,6 +33,12 @@ def all_of(changes: Iterable[Change]) -> Change:
     return functools.reduce(operator.or_, changes, Change.NONE)
 
 
+def sources(template: Json) -> Iterator[str]:
+    """The steps that it reads, and `PARAMS` if it reads those."""
+    yield from steps_read(template)
+    yield from (PARAMS for variable, *_ in paths_read(template) if variable == "params")
+
+
 @dataclass(frozen=True, slots=True)
 class Place:
     name: str
@@ -40,4 +51,12 @@ class Place:
 
     @property
     def reads_what_is_redone(self) -> bool:
-        return any(self.changes.get(step, Change.NONE) & Change.RENEWED for step in steps_read(self.step.templates))
+        return bool(self._of_what_it_reads & Change.RENEWED)
+
+    @property
+    def seen_by_its_body(self) -> Mapping[str, Change]:
+        return {PARAMS: self._of_what_it_reads} if self.step.group else self.changes
+
+    @property
+    def _of_what_it_reads(self) -> Change:
+        return all_of(self.changes.get(source, Change.NONE) for source in sources(self.step.templates))

@@ -132,10 +132,7 @@ class _Reviewer:
             for name in undos.due_by_a_skip(history, result.skip):
                 self._note(name, "new", "its task did happen")
             return
-        touched = undos.touched(history, result, self._left_undone)
-        result.problems += itertools.islice(undos.check_finished(touched), 1)
-        # Should the run fail again, these are due again.
-        self._restarts |= dict.fromkeys(undo.name for undo in touched if undo.status is not TaskStatus.SUCCEEDED)
+        self._restarts |= dict.fromkeys(undos.go_forward(history, result, self._left_undone))
 
     def _finish(self, place: Place, undo: PastTask) -> None:
         """An undo goes on as any dead task does. One that has succeeded never runs again."""
@@ -325,13 +322,7 @@ class _Reviewer:
             self._mark_applied([each])
             if each.verb == "keep" or (each.verb == "skip" and not place.step.is_in_finally):
                 self._result.refused.append((each, f'"{task.name}" starts over. To prevent that, keep "{task.name}"'))
-        if self._history.is_undone(task):
-            why = "it was undone"
-        elif place.decisions.verb == "rerun":
-            why = "it is named"
-        else:
-            why = f"it depends on a task that {'was undone' if place.upstream is Change.UNDONE else 'is rerun'}"
-        self._note(task.name, "rerun" if is_shown else "finally", why)
+        self._note(task.name, "rerun" if is_shown else "finally", undos.why_restarted(self._history, place, task))
 
     def _abandon(self, task: PastTask, decisions: Decisions, *, is_settled: bool) -> None:
         """Leave behind all that the task has done. `is_settled` means that no doubt within it is left to decide."""
@@ -365,7 +356,7 @@ class _Reviewer:
             if not (is_touched or floor) and tolerated.stays_undone(name, decisions):
                 self._left_undone.add(name)
                 continue
-            changes = self._scope(name, paths, decisions, {} if loop.group else place.changes, floor)
+            changes = self._scope(name, paths, decisions, place.seen_by_its_body, floor)
             outside = [] if decisions.verb == "keep" else read_at_the_end
             if own := all_of(changes.get(step, Change.NONE) for step in (*loop.steps, *outside)):
                 # What follows the loop has had no part in the work that such an iteration took back.

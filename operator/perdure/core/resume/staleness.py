@@ -6,8 +6,9 @@ from typing import Final
 from perdure.core.model.names import enclosing, scope_of, step_path, task_name
 from perdure.core.model.plan import Plan, Step
 from perdure.core.model.statuses import TaskStatus
+from perdure.core.resume.changes import sources
 from perdure.core.resume.history import History, PastTask
-from perdure.expressions.templates import paths_read, steps_read
+from perdure.expressions.templates import paths_read
 from perdure.primitives.values import Json, Path
 
 _CALLS: Final = ("workflow", "uses")
@@ -87,7 +88,7 @@ class Staleness:
             for name, template in after.items()
             if template != before.get(name)
             or self._cause(paths_read(template), scope)
-            or any(step in redone for step in steps_read(template))
+            or any(source in redone for source in sources(template))
         ]
 
     def _trace(self, scope: str) -> None:
@@ -129,7 +130,7 @@ class Staleness:
     def _cause(self, reads: Iterable[Path], scope: str) -> str | None:
         """A changed parameter behind these reads. Items are left out, since a loop keeps them or starts over."""
         around = self._plan.group_around(task_name(scope, ""))
-        changed = self._changed[around[0] if around else ""]
+        changed = self._changed.get(around[0] if around else "", {})
         for variable, *rest in reads:
             if variable == "params" and (names := [changed[name] for name in changed if rest[:1] in ([], [name])]):
                 return min(names)
@@ -143,9 +144,11 @@ def why_premature(history: History, task: PastTask, is_retried: Callable[[PastTa
     step = history.step_of(task)
     for name in step.mentions if step.join == "always" else ():
         needed = history.tasks.get(history.plan.find(scope_of(task.name), name))
-        if needed is None or needed.has_a_result or history.step_of(needed).stage is not step.stage:
+        if needed is None or needed.status not in (TaskStatus.DEAD, TaskStatus.CANCELLED):
             continue
-        if is_retried(needed) and not history.step_of(needed).continue_on_failure:
+        its = history.step_of(needed)
+        is_tolerated = its.continue_on_failure and needed.status is TaskStatus.DEAD
+        if its.stage is step.stage and not is_tolerated and is_retried(needed):
             return f'it went on without "{needed.name}", which had not succeeded'
     return None
 

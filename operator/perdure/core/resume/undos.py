@@ -1,6 +1,7 @@
 """What undos mean for a resume: when they are all that goes on, and what may be done again unasked after them."""
 
 import functools
+import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from perdure.core.model.names import UNDO, is_undo, iterations_around, step_path
@@ -33,13 +34,26 @@ def has_an_unbegun_undo(history: History, task: str) -> bool:
     return not is_undo(task) and history.plan.undo_of(task) is not None and task not in history.undos
 
 
-def touched(history: History, review: Review, left_undone: Collection[str]) -> list[PastTask]:
-    """The undos whose tasks a resume that goes forward comes by. `left_undone` are the iterations that it passes."""
-    return [
+def go_forward(history: History, review: Review, left_undone: Collection[str]) -> list[str]:
+    """Refuses the resume if an undo on its way has not finished. `left_undone` are the iterations that it passes.
+
+    Returns the undos that begin anew, since they are due again should the run fail again.
+    """
+    touched = [
         undo
         for undo in history.undos.values()
         if review.sets_aside or not any(name in left_undone for name in iterations_around(undo.name))
     ]
+    review.problems += itertools.islice(_check_finished(touched), 1)
+    return [undo.name for undo in touched if undo.status is not TaskStatus.SUCCEEDED]
+
+
+def why_restarted(history: History, place: Place, task: PastTask) -> str:
+    if history.is_undone(task):
+        return "it was undone"
+    if place.decisions.verb == "rerun":
+        return "it is named"
+    return f"it depends on a task that {'was undone' if place.upstream is Change.UNDONE else 'is rerun'}"
 
 
 def calls_for_a_redo(history: History, place: Place, task: PastTask) -> bool:
@@ -56,7 +70,7 @@ def why_not_skip(history: History, task: PastTask) -> str | None:
     return None
 
 
-def check_finished(undos: Iterable[PastTask]) -> Iterator[str]:
+def _check_finished(undos: Iterable[PastTask]) -> Iterator[str]:
     """Why a resume that goes forward is refused."""
     for undo in undos:
         if (letter := undo.letter) and letter.status is LetterStatus.PENDING:

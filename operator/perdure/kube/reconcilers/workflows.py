@@ -1,6 +1,7 @@
 """Workflows and ClusterWorkflows. Each is validated with all that it uses, and a Run takes its own copy."""
 
 import functools
+import json
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Final, TypeAlias
@@ -55,7 +56,7 @@ class Dependencies:
 
     def are_unknown(self, body: Object) -> bool:
         """As after a restart, during which anything that it uses may have changed."""
-        return key_of(body) not in self._used and _has_the_key(body["spec"], "uses")
+        return key_of(body) not in self._used and '"uses":' in json.dumps(body["spec"])
 
     def outdated_by(self, key: Key, body: Object | None) -> list[Object]:
         """Those that were checked against another version of this one. `body` is None if it is gone."""
@@ -72,12 +73,6 @@ class Dependencies:
             self._users[each].remove(user)
             if not self._users[each]:
                 del self._users[each]
-
-
-def _has_the_key(node: object, key: str) -> bool:
-    if isinstance(node, dict):
-        return key in node or _has_the_key([*node.values()], key)
-    return isinstance(node, list) and any(_has_the_key(each, key) for each in node)
 
 
 class WorkflowReconciler:

@@ -45,3 +45,16 @@ def test_a_scenario_breaks_an_inlined_task(perdure):
     done = perdure("chaos", perdure.write(SHIP, release("true"), scenario), "--heartbeat", "1s", "-o", "json")
     assert [verdict["phase"] for verdict in json.loads(done.stdout)] == ["PASSED"]
     assert (perdure.folder / "witness").read_text() == "build\n"
+
+
+def test_a_file_goes_into_a_group_as_a_parameter_and_comes_out_in_its_output(perdure):
+    double = sh("double", "cat in in > out", load={"in": "${{ params.rows }}"}, save={"it": "out"})
+    used = flow(double, params={"rows": {"type": "file"}}, output="${{ steps.double.files.it }}")
+    own = flow(
+        sh("extract", "seq 3 > rows", save={"it": "rows"}),
+        uses("g", "used", {"rows": "${{ steps.extract.files.it }}"}),
+        sh("count", "wc -l < all > $PERDURE_OUTPUT", load={"all": "${{ steps.g.output }}"}),
+        output="${{ steps.count.output }}",
+    )
+    file = perdure.write(resource("Workflow", "used", used), resource("Workflow", "own", own))
+    assert perdure.json("run", file)["output"] == 6

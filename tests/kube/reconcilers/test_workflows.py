@@ -1,5 +1,6 @@
-from perdure.kube.reconcilers.workflows import Dependencies
-from tests.support.builders import flow, job, loop, uses
+from perdure.kube import statuses
+from perdure.kube.reconcilers.workflows import Dependencies, WorkflowReconciler
+from tests.support.builders import flow, job, loop, resource, uses
 
 SHARED = ("", "shared")
 
@@ -38,3 +39,40 @@ def test_one_that_is_deleted_is_forgotten():
     assert dependencies.absent_from([("shop", "user")]) == [SHARED]
     dependencies.outdated_by(("shop", "user"), None)
     assert dependencies.absent_from([]) == []
+
+
+class Objects(dict):
+    """An API server's objects, by path."""
+
+    def apply(self, path, kind, spec, **metadata):
+        body = resource(kind, path.rpartition("/")[2], spec)
+        generation = 1 + self[path]["metadata"]["generation"] if path in self else 1
+        body["metadata"] |= {"uid": path, "generation": generation, "resourceVersion": "1", **metadata}
+        self[path] = body
+        return body
+
+    async def get(self, path):
+        return super().get(path)
+
+    async def change(self, _, path, update):
+        self[path.removesuffix("/status")]["status"] = update["status"]
+        return update
+
+
+async def test_the_condition_of_a_workflow_follows_a_cluster_workflow_that_it_uses(rig):
+    root, objects = "/apis/perdure.dev/v1alpha1", Objects()
+    reconciler = WorkflowReconciler(objects, rig.engine)
+    user = objects.apply(f"{root}/namespaces/shop/workflows/user", "Workflow", USER["spec"], namespace="shop")
+
+    async def publish(*steps):
+        shared = objects.apply(f"{root}/clusterworkflows/shared", "ClusterWorkflow", flow(*steps))
+        for each in (shared, *reconciler.dependencies.outdated_by(SHARED, shared)):
+            await reconciler.reconcile(each)
+        return shared
+
+    await reconciler.reconcile(user)
+    assert 'uses ClusterWorkflow "shared", which does not exist' in statuses.problem_of(user)
+    shared = await publish(job("a"))
+    assert (shared["status"]["steps"], user["status"]["steps"], statuses.problem_of(user)) == (1, 3, None)
+    shared = await publish(uses("again", "shared", cluster=True))
+    assert all("in a cycle: shared uses shared" in statuses.problem_of(each) for each in (shared, user))

@@ -24,7 +24,7 @@ PYTEST := $(BIN)/python -m pytest
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test simulate soak test-tools test-browser test-cluster test-upgrade lint images install kind generate screenshot pins
-.PHONY: bench bench-expressions bench-loops bench-nodes bench-pages
+.PHONY: bench bench-expressions bench-files bench-loops bench-nodes bench-pages
 .NOTPARALLEL:
 
 demo: .venv/.local
@@ -84,6 +84,7 @@ kind: images
 generate: .venv/.dev
 	$(BIN)/python -m perdure.spec.resources.crds crds charts/perdure/files/crds
 	$(BIN)/python -m perdure.app.reference docs
+	$(BIN)/perdure schema >perdure.schema.json
 
 bench: .venv/.dev
 	$(PIP) --editable '.[bench]'
@@ -91,6 +92,9 @@ bench: .venv/.dev
 
 bench-expressions: .venv/.local
 	$(BIN)/python -m benchmarks.expressions $(BENCH_FLAGS)
+
+bench-files: .venv/.dev
+	$(BIN)/python -m benchmarks.files
 
 bench-loops: .venv/.local
 	$(BIN)/python benchmarks/loops.py

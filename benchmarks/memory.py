@@ -13,7 +13,7 @@ from tests.support.cluster import OPERATOR, SYSTEM, Cluster, kubectl, open_clust
 _SOAKS, _BATCHES = 3, 10
 
 
-def _mebibytes(cluster: Cluster) -> float:
+def mebibytes(cluster: Cluster) -> float:
     leader = cluster.leader()["metadata"]["name"]
     sizes = kubectl("exec", "-n", SYSTEM, leader, "--", "sh", "-c", "cat /proc/[0-9]*/smaps_rollup; true")
     return sum(map(int, re.findall(r"^Pss: +(\d+)", sizes, re.MULTILINE))) / 1024
@@ -25,17 +25,17 @@ def compare(rounds: int) -> Iterator[Comparison]:
         kubectl("delete", "pods", "-n", SYSTEM, "-l", OPERATOR)
         cluster.wait_until_healthy()
         for _ in range(rounds):
-            comparison.add("Idle", _mebibytes(cluster))
+            comparison.add("Idle", mebibytes(cluster))
         with stage(cluster) as on:
             on.warm_up(perdure_pool.SLOTS)
             for soak in range(_SOAKS):
                 for _ in range(_BATCHES):
                     on.seconds_for_runs(perdure_pool.chain(STEPS), RUNS)
                     on.delete_runs()
-                    comparison.add(f"While running up to Run {(soak + 1) * _BATCHES * RUNS:,}", _mebibytes(cluster))
+                    comparison.add(f"While running up to Run {(soak + 1) * _BATCHES * RUNS:,}", mebibytes(cluster))
         with stage(cluster) as on:
             for _ in range(WAITING // 1000):
                 on.seconds_for_runs(flow(wait("pause", "1d")), 1000, "RUNNING")
             for _ in range(rounds):
-                comparison.add(f"Then with {WAITING:,} waiting Runs", _mebibytes(cluster))
+                comparison.add(f"Then with {WAITING:,} waiting Runs", mebibytes(cluster))
     yield comparison

@@ -119,9 +119,14 @@ spec:
                     description: How failures and lost workers are retried.
                     properties:
                       maxAttempts:
-                        type: integer
-                        description: 'The task is dead after this many failures. Default: 4.'
-                        minimum: 1
+                        description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                        x-kubernetes-int-or-string: true
+                      within:
+                        description: How long all attempts and pauses may take, from the first start.
+                        x-kubernetes-preserve-unknown-fields: true
+                      if:
+                        description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                        x-kubernetes-preserve-unknown-fields: true
                       delay:
                         description: 'The pause after the first failure. Default: 1s.'
                         x-kubernetes-preserve-unknown-fields: true
@@ -139,9 +144,8 @@ spec:
                         minimum: 0
                         maximum: 1
                       maxLosses:
-                        type: integer
                         description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                        minimum: 0
+                        x-kubernetes-int-or-string: true
                       failOn:
                         type: array
                         description: Exit codes that are never retried.
@@ -149,7 +153,7 @@ spec:
                           type: integer
                   pod:
                     type: object
-                    description: Settings of the attempt's Pod. Never interpolated.
+                    description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                     properties:
                       startTimeout:
                         description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -448,9 +452,14 @@ spec:
                       description: How failures and lost workers are retried.
                       properties:
                         maxAttempts:
-                          type: integer
-                          description: 'The task is dead after this many failures. Default: 4.'
-                          minimum: 1
+                          description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                          x-kubernetes-int-or-string: true
+                        within:
+                          description: How long all attempts and pauses may take, from the first start.
+                          x-kubernetes-preserve-unknown-fields: true
+                        if:
+                          description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                          x-kubernetes-preserve-unknown-fields: true
                         delay:
                           description: 'The pause after the first failure. Default: 1s.'
                           x-kubernetes-preserve-unknown-fields: true
@@ -468,9 +477,8 @@ spec:
                           minimum: 0
                           maximum: 1
                         maxLosses:
-                          type: integer
                           description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                          minimum: 0
+                          x-kubernetes-int-or-string: true
                         failOn:
                           type: array
                           description: Exit codes that are never retried.
@@ -478,7 +486,7 @@ spec:
                             type: integer
                     pod:
                       type: object
-                      description: Settings of the attempt's Pod. Never interpolated.
+                      description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                       properties:
                         startTimeout:
                           description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -1378,8 +1386,11 @@ spec:
                                 type: object
                                 properties:
                                   maxAttempts:
-                                    type: integer
-                                    minimum: 1
+                                    x-kubernetes-int-or-string: true
+                                  within:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  if:
+                                    x-kubernetes-preserve-unknown-fields: true
                                   delay:
                                     x-kubernetes-preserve-unknown-fields: true
                                   factor:
@@ -1393,8 +1404,7 @@ spec:
                                     minimum: 0
                                     maximum: 1
                                   maxLosses:
-                                    type: integer
-                                    minimum: 0
+                                    x-kubernetes-int-or-string: true
                                   failOn:
                                     type: array
                                     items:
@@ -2108,8 +2118,11 @@ spec:
                                           type: object
                                           properties:
                                             maxAttempts:
-                                              type: integer
-                                              minimum: 1
+                                              x-kubernetes-int-or-string: true
+                                            within:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            if:
+                                              x-kubernetes-preserve-unknown-fields: true
                                             delay:
                                               x-kubernetes-preserve-unknown-fields: true
                                             factor:
@@ -2123,8 +2136,7 @@ spec:
                                               minimum: 0
                                               maximum: 1
                                             maxLosses:
-                                              type: integer
-                                              minimum: 0
+                                              x-kubernetes-int-or-string: true
                                             failOn:
                                               type: array
                                               items:
@@ -2838,8 +2850,11 @@ spec:
                                                     type: object
                                                     properties:
                                                       maxAttempts:
-                                                        type: integer
-                                                        minimum: 1
+                                                        x-kubernetes-int-or-string: true
+                                                      within:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      if:
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       delay:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       factor:
@@ -2853,8 +2868,7 @@ spec:
                                                         minimum: 0
                                                         maximum: 1
                                                       maxLosses:
-                                                        type: integer
-                                                        minimum: 0
+                                                        x-kubernetes-int-or-string: true
                                                       failOn:
                                                         type: array
                                                         items:
@@ -3568,8 +3582,11 @@ spec:
                                                               type: object
                                                               properties:
                                                                 maxAttempts:
-                                                                  type: integer
-                                                                  minimum: 1
+                                                                  x-kubernetes-int-or-string: true
+                                                                within:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                if:
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 delay:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 factor:
@@ -3583,8 +3600,7 @@ spec:
                                                                   minimum: 0
                                                                   maximum: 1
                                                                 maxLosses:
-                                                                  type: integer
-                                                                  minimum: 0
+                                                                  x-kubernetes-int-or-string: true
                                                                 failOn:
                                                                   type: array
                                                                   items:
@@ -4311,15 +4327,12 @@ spec:
                                                                 ttl:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                             parallelism:
-                                                              type: integer
-                                                              minimum: 1
+                                                              x-kubernetes-int-or-string: true
                                                             undo:
                                                               type: object
                                                               x-kubernetes-preserve-unknown-fields: true
                                                       parallelism:
-                                                        type: integer
-                                                        minimum: 1
-                                                        maximum: 100000
+                                                        x-kubernetes-int-or-string: true
                                                       until:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       maxFailures:
@@ -4373,15 +4386,12 @@ spec:
                                                       ttl:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   parallelism:
-                                                    type: integer
-                                                    minimum: 1
+                                                    x-kubernetes-int-or-string: true
                                                   undo:
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                             parallelism:
-                                              type: integer
-                                              minimum: 1
-                                              maximum: 100000
+                                              x-kubernetes-int-or-string: true
                                             until:
                                               x-kubernetes-preserve-unknown-fields: true
                                             maxFailures:
@@ -4435,15 +4445,12 @@ spec:
                                             ttl:
                                               x-kubernetes-preserve-unknown-fields: true
                                         parallelism:
-                                          type: integer
-                                          minimum: 1
+                                          x-kubernetes-int-or-string: true
                                         undo:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
                                   parallelism:
-                                    type: integer
-                                    minimum: 1
-                                    maximum: 100000
+                                    x-kubernetes-int-or-string: true
                                   until:
                                     x-kubernetes-preserve-unknown-fields: true
                                   maxFailures:
@@ -4497,16 +4504,13 @@ spec:
                                   ttl:
                                     x-kubernetes-preserve-unknown-fields: true
                               parallelism:
-                                type: integer
-                                minimum: 1
+                                x-kubernetes-int-or-string: true
                               undo:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                         parallelism:
-                          type: integer
                           description: 'How many iterations may be under way at once. Default: 1.'
-                          minimum: 1
-                          maximum: 100000
+                          x-kubernetes-int-or-string: true
                         until:
                           description: Checked after each iteration. When true, no other begins.
                           x-kubernetes-preserve-unknown-fields: true
@@ -4578,9 +4582,8 @@ spec:
                           description: How long an output is reused. By default while it is stored.
                           x-kubernetes-preserve-unknown-fields: true
                     parallelism:
-                      type: integer
                       description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
-                      minimum: 1
+                      x-kubernetes-int-or-string: true
                     undo:
                       type: object
                       description: Reverses this step if the run fails, times out or is cancelled.
@@ -4605,9 +4608,14 @@ spec:
                           description: How failures and lost workers are retried.
                           properties:
                             maxAttempts:
-                              type: integer
-                              description: 'The task is dead after this many failures. Default: 4.'
-                              minimum: 1
+                              description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                              x-kubernetes-int-or-string: true
+                            within:
+                              description: How long all attempts and pauses may take, from the first start.
+                              x-kubernetes-preserve-unknown-fields: true
+                            if:
+                              description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                              x-kubernetes-preserve-unknown-fields: true
                             delay:
                               description: 'The pause after the first failure. Default: 1s.'
                               x-kubernetes-preserve-unknown-fields: true
@@ -4625,9 +4633,8 @@ spec:
                               minimum: 0
                               maximum: 1
                             maxLosses:
-                              type: integer
                               description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                              minimum: 0
+                              x-kubernetes-int-or-string: true
                             failOn:
                               type: array
                               description: Exit codes that are never retried.
@@ -4635,7 +4642,7 @@ spec:
                                 type: integer
                         pod:
                           type: object
-                          description: Settings of the attempt's Pod. Never interpolated.
+                          description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                           properties:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -5481,9 +5488,14 @@ spec:
                       description: How failures and lost workers are retried.
                       properties:
                         maxAttempts:
-                          type: integer
-                          description: 'The task is dead after this many failures. Default: 4.'
-                          minimum: 1
+                          description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                          x-kubernetes-int-or-string: true
+                        within:
+                          description: How long all attempts and pauses may take, from the first start.
+                          x-kubernetes-preserve-unknown-fields: true
+                        if:
+                          description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                          x-kubernetes-preserve-unknown-fields: true
                         delay:
                           description: 'The pause after the first failure. Default: 1s.'
                           x-kubernetes-preserve-unknown-fields: true
@@ -5501,9 +5513,8 @@ spec:
                           minimum: 0
                           maximum: 1
                         maxLosses:
-                          type: integer
                           description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                          minimum: 0
+                          x-kubernetes-int-or-string: true
                         failOn:
                           type: array
                           description: Exit codes that are never retried.
@@ -5511,7 +5522,7 @@ spec:
                             type: integer
                     pod:
                       type: object
-                      description: Settings of the attempt's Pod. Never interpolated.
+                      description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                       properties:
                         startTimeout:
                           description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -6411,8 +6422,11 @@ spec:
                                 type: object
                                 properties:
                                   maxAttempts:
-                                    type: integer
-                                    minimum: 1
+                                    x-kubernetes-int-or-string: true
+                                  within:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  if:
+                                    x-kubernetes-preserve-unknown-fields: true
                                   delay:
                                     x-kubernetes-preserve-unknown-fields: true
                                   factor:
@@ -6426,8 +6440,7 @@ spec:
                                     minimum: 0
                                     maximum: 1
                                   maxLosses:
-                                    type: integer
-                                    minimum: 0
+                                    x-kubernetes-int-or-string: true
                                   failOn:
                                     type: array
                                     items:
@@ -7141,8 +7154,11 @@ spec:
                                           type: object
                                           properties:
                                             maxAttempts:
-                                              type: integer
-                                              minimum: 1
+                                              x-kubernetes-int-or-string: true
+                                            within:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            if:
+                                              x-kubernetes-preserve-unknown-fields: true
                                             delay:
                                               x-kubernetes-preserve-unknown-fields: true
                                             factor:
@@ -7156,8 +7172,7 @@ spec:
                                               minimum: 0
                                               maximum: 1
                                             maxLosses:
-                                              type: integer
-                                              minimum: 0
+                                              x-kubernetes-int-or-string: true
                                             failOn:
                                               type: array
                                               items:
@@ -7871,8 +7886,11 @@ spec:
                                                     type: object
                                                     properties:
                                                       maxAttempts:
-                                                        type: integer
-                                                        minimum: 1
+                                                        x-kubernetes-int-or-string: true
+                                                      within:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      if:
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       delay:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       factor:
@@ -7886,8 +7904,7 @@ spec:
                                                         minimum: 0
                                                         maximum: 1
                                                       maxLosses:
-                                                        type: integer
-                                                        minimum: 0
+                                                        x-kubernetes-int-or-string: true
                                                       failOn:
                                                         type: array
                                                         items:
@@ -8601,8 +8618,11 @@ spec:
                                                               type: object
                                                               properties:
                                                                 maxAttempts:
-                                                                  type: integer
-                                                                  minimum: 1
+                                                                  x-kubernetes-int-or-string: true
+                                                                within:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                if:
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 delay:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 factor:
@@ -8616,8 +8636,7 @@ spec:
                                                                   minimum: 0
                                                                   maximum: 1
                                                                 maxLosses:
-                                                                  type: integer
-                                                                  minimum: 0
+                                                                  x-kubernetes-int-or-string: true
                                                                 failOn:
                                                                   type: array
                                                                   items:
@@ -9344,15 +9363,12 @@ spec:
                                                                 ttl:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                             parallelism:
-                                                              type: integer
-                                                              minimum: 1
+                                                              x-kubernetes-int-or-string: true
                                                             undo:
                                                               type: object
                                                               x-kubernetes-preserve-unknown-fields: true
                                                       parallelism:
-                                                        type: integer
-                                                        minimum: 1
-                                                        maximum: 100000
+                                                        x-kubernetes-int-or-string: true
                                                       until:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       maxFailures:
@@ -9406,15 +9422,12 @@ spec:
                                                       ttl:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   parallelism:
-                                                    type: integer
-                                                    minimum: 1
+                                                    x-kubernetes-int-or-string: true
                                                   undo:
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                             parallelism:
-                                              type: integer
-                                              minimum: 1
-                                              maximum: 100000
+                                              x-kubernetes-int-or-string: true
                                             until:
                                               x-kubernetes-preserve-unknown-fields: true
                                             maxFailures:
@@ -9468,15 +9481,12 @@ spec:
                                             ttl:
                                               x-kubernetes-preserve-unknown-fields: true
                                         parallelism:
-                                          type: integer
-                                          minimum: 1
+                                          x-kubernetes-int-or-string: true
                                         undo:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
                                   parallelism:
-                                    type: integer
-                                    minimum: 1
-                                    maximum: 100000
+                                    x-kubernetes-int-or-string: true
                                   until:
                                     x-kubernetes-preserve-unknown-fields: true
                                   maxFailures:
@@ -9530,16 +9540,13 @@ spec:
                                   ttl:
                                     x-kubernetes-preserve-unknown-fields: true
                               parallelism:
-                                type: integer
-                                minimum: 1
+                                x-kubernetes-int-or-string: true
                               undo:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                         parallelism:
-                          type: integer
                           description: 'How many iterations may be under way at once. Default: 1.'
-                          minimum: 1
-                          maximum: 100000
+                          x-kubernetes-int-or-string: true
                         until:
                           description: Checked after each iteration. When true, no other begins.
                           x-kubernetes-preserve-unknown-fields: true
@@ -9611,9 +9618,8 @@ spec:
                           description: How long an output is reused. By default while it is stored.
                           x-kubernetes-preserve-unknown-fields: true
                     parallelism:
-                      type: integer
                       description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
-                      minimum: 1
+                      x-kubernetes-int-or-string: true
                     undo:
                       type: object
                       description: Reverses this step if the run fails, times out or is cancelled.
@@ -9638,9 +9644,14 @@ spec:
                           description: How failures and lost workers are retried.
                           properties:
                             maxAttempts:
-                              type: integer
-                              description: 'The task is dead after this many failures. Default: 4.'
-                              minimum: 1
+                              description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                              x-kubernetes-int-or-string: true
+                            within:
+                              description: How long all attempts and pauses may take, from the first start.
+                              x-kubernetes-preserve-unknown-fields: true
+                            if:
+                              description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                              x-kubernetes-preserve-unknown-fields: true
                             delay:
                               description: 'The pause after the first failure. Default: 1s.'
                               x-kubernetes-preserve-unknown-fields: true
@@ -9658,9 +9669,8 @@ spec:
                               minimum: 0
                               maximum: 1
                             maxLosses:
-                              type: integer
                               description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                              minimum: 0
+                              x-kubernetes-int-or-string: true
                             failOn:
                               type: array
                               description: Exit codes that are never retried.
@@ -9668,7 +9678,7 @@ spec:
                                 type: integer
                         pod:
                           type: object
-                          description: Settings of the attempt's Pod. Never interpolated.
+                          description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                           properties:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -10490,9 +10500,8 @@ spec:
                 description: "The run's result: JSON with expressions in it."
                 x-kubernetes-preserve-unknown-fields: true
               parallelism:
-                type: integer
                 description: How many tasks may have or await a worker at once. With 1 they run depth first.
-                minimum: 1
+                x-kubernetes-int-or-string: true
               failFast:
                 type: boolean
                 description: With false, a dead task stops only the steps that need it. The run fails after the others.

@@ -134,9 +134,14 @@ spec:
                         description: How failures and lost workers are retried.
                         properties:
                           maxAttempts:
-                            type: integer
-                            description: 'The task is dead after this many failures. Default: 4.'
-                            minimum: 1
+                            description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                            x-kubernetes-int-or-string: true
+                          within:
+                            description: How long all attempts and pauses may take, from the first start.
+                            x-kubernetes-preserve-unknown-fields: true
+                          if:
+                            description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                            x-kubernetes-preserve-unknown-fields: true
                           delay:
                             description: 'The pause after the first failure. Default: 1s.'
                             x-kubernetes-preserve-unknown-fields: true
@@ -154,9 +159,8 @@ spec:
                             minimum: 0
                             maximum: 1
                           maxLosses:
-                            type: integer
                             description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                            minimum: 0
+                            x-kubernetes-int-or-string: true
                           failOn:
                             type: array
                             description: Exit codes that are never retried.
@@ -164,7 +168,7 @@ spec:
                               type: integer
                       pod:
                         type: object
-                        description: Settings of the attempt's Pod. Never interpolated.
+                        description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                         properties:
                           startTimeout:
                             description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -463,9 +467,14 @@ spec:
                           description: How failures and lost workers are retried.
                           properties:
                             maxAttempts:
-                              type: integer
-                              description: 'The task is dead after this many failures. Default: 4.'
-                              minimum: 1
+                              description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                              x-kubernetes-int-or-string: true
+                            within:
+                              description: How long all attempts and pauses may take, from the first start.
+                              x-kubernetes-preserve-unknown-fields: true
+                            if:
+                              description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                              x-kubernetes-preserve-unknown-fields: true
                             delay:
                               description: 'The pause after the first failure. Default: 1s.'
                               x-kubernetes-preserve-unknown-fields: true
@@ -483,9 +492,8 @@ spec:
                               minimum: 0
                               maximum: 1
                             maxLosses:
-                              type: integer
                               description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                              minimum: 0
+                              x-kubernetes-int-or-string: true
                             failOn:
                               type: array
                               description: Exit codes that are never retried.
@@ -493,7 +501,7 @@ spec:
                                 type: integer
                         pod:
                           type: object
-                          description: Settings of the attempt's Pod. Never interpolated.
+                          description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                           properties:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -1393,8 +1401,11 @@ spec:
                                     type: object
                                     properties:
                                       maxAttempts:
-                                        type: integer
-                                        minimum: 1
+                                        x-kubernetes-int-or-string: true
+                                      within:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      if:
+                                        x-kubernetes-preserve-unknown-fields: true
                                       delay:
                                         x-kubernetes-preserve-unknown-fields: true
                                       factor:
@@ -1408,8 +1419,7 @@ spec:
                                         minimum: 0
                                         maximum: 1
                                       maxLosses:
-                                        type: integer
-                                        minimum: 0
+                                        x-kubernetes-int-or-string: true
                                       failOn:
                                         type: array
                                         items:
@@ -2123,8 +2133,11 @@ spec:
                                               type: object
                                               properties:
                                                 maxAttempts:
-                                                  type: integer
-                                                  minimum: 1
+                                                  x-kubernetes-int-or-string: true
+                                                within:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                if:
+                                                  x-kubernetes-preserve-unknown-fields: true
                                                 delay:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 factor:
@@ -2138,8 +2151,7 @@ spec:
                                                   minimum: 0
                                                   maximum: 1
                                                 maxLosses:
-                                                  type: integer
-                                                  minimum: 0
+                                                  x-kubernetes-int-or-string: true
                                                 failOn:
                                                   type: array
                                                   items:
@@ -2853,8 +2865,11 @@ spec:
                                                         type: object
                                                         properties:
                                                           maxAttempts:
-                                                            type: integer
-                                                            minimum: 1
+                                                            x-kubernetes-int-or-string: true
+                                                          within:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          if:
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                           delay:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           factor:
@@ -2868,8 +2883,7 @@ spec:
                                                             minimum: 0
                                                             maximum: 1
                                                           maxLosses:
-                                                            type: integer
-                                                            minimum: 0
+                                                            x-kubernetes-int-or-string: true
                                                           failOn:
                                                             type: array
                                                             items:
@@ -3583,8 +3597,11 @@ spec:
                                                                   type: object
                                                                   properties:
                                                                     maxAttempts:
-                                                                      type: integer
-                                                                      minimum: 1
+                                                                      x-kubernetes-int-or-string: true
+                                                                    within:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    if:
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                     delay:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                     factor:
@@ -3598,8 +3615,7 @@ spec:
                                                                       minimum: 0
                                                                       maximum: 1
                                                                     maxLosses:
-                                                                      type: integer
-                                                                      minimum: 0
+                                                                      x-kubernetes-int-or-string: true
                                                                     failOn:
                                                                       type: array
                                                                       items:
@@ -4326,15 +4342,12 @@ spec:
                                                                     ttl:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                 parallelism:
-                                                                  type: integer
-                                                                  minimum: 1
+                                                                  x-kubernetes-int-or-string: true
                                                                 undo:
                                                                   type: object
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                           parallelism:
-                                                            type: integer
-                                                            minimum: 1
-                                                            maximum: 100000
+                                                            x-kubernetes-int-or-string: true
                                                           until:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           maxFailures:
@@ -4388,15 +4401,12 @@ spec:
                                                           ttl:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       parallelism:
-                                                        type: integer
-                                                        minimum: 1
+                                                        x-kubernetes-int-or-string: true
                                                       undo:
                                                         type: object
                                                         x-kubernetes-preserve-unknown-fields: true
                                                 parallelism:
-                                                  type: integer
-                                                  minimum: 1
-                                                  maximum: 100000
+                                                  x-kubernetes-int-or-string: true
                                                 until:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 maxFailures:
@@ -4450,15 +4460,12 @@ spec:
                                                 ttl:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             parallelism:
-                                              type: integer
-                                              minimum: 1
+                                              x-kubernetes-int-or-string: true
                                             undo:
                                               type: object
                                               x-kubernetes-preserve-unknown-fields: true
                                       parallelism:
-                                        type: integer
-                                        minimum: 1
-                                        maximum: 100000
+                                        x-kubernetes-int-or-string: true
                                       until:
                                         x-kubernetes-preserve-unknown-fields: true
                                       maxFailures:
@@ -4512,16 +4519,13 @@ spec:
                                       ttl:
                                         x-kubernetes-preserve-unknown-fields: true
                                   parallelism:
-                                    type: integer
-                                    minimum: 1
+                                    x-kubernetes-int-or-string: true
                                   undo:
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                             parallelism:
-                              type: integer
                               description: 'How many iterations may be under way at once. Default: 1.'
-                              minimum: 1
-                              maximum: 100000
+                              x-kubernetes-int-or-string: true
                             until:
                               description: Checked after each iteration. When true, no other begins.
                               x-kubernetes-preserve-unknown-fields: true
@@ -4593,9 +4597,8 @@ spec:
                               description: How long an output is reused. By default while it is stored.
                               x-kubernetes-preserve-unknown-fields: true
                         parallelism:
-                          type: integer
                           description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
-                          minimum: 1
+                          x-kubernetes-int-or-string: true
                         undo:
                           type: object
                           description: Reverses this step if the run fails, times out or is cancelled.
@@ -4620,9 +4623,14 @@ spec:
                               description: How failures and lost workers are retried.
                               properties:
                                 maxAttempts:
-                                  type: integer
-                                  description: 'The task is dead after this many failures. Default: 4.'
-                                  minimum: 1
+                                  description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                                  x-kubernetes-int-or-string: true
+                                within:
+                                  description: How long all attempts and pauses may take, from the first start.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                if:
+                                  description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                                  x-kubernetes-preserve-unknown-fields: true
                                 delay:
                                   description: 'The pause after the first failure. Default: 1s.'
                                   x-kubernetes-preserve-unknown-fields: true
@@ -4640,9 +4648,8 @@ spec:
                                   minimum: 0
                                   maximum: 1
                                 maxLosses:
-                                  type: integer
                                   description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                                  minimum: 0
+                                  x-kubernetes-int-or-string: true
                                 failOn:
                                   type: array
                                   description: Exit codes that are never retried.
@@ -4650,7 +4657,7 @@ spec:
                                     type: integer
                             pod:
                               type: object
-                              description: Settings of the attempt's Pod. Never interpolated.
+                              description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                               properties:
                                 startTimeout:
                                   description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -5496,9 +5503,14 @@ spec:
                           description: How failures and lost workers are retried.
                           properties:
                             maxAttempts:
-                              type: integer
-                              description: 'The task is dead after this many failures. Default: 4.'
-                              minimum: 1
+                              description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                              x-kubernetes-int-or-string: true
+                            within:
+                              description: How long all attempts and pauses may take, from the first start.
+                              x-kubernetes-preserve-unknown-fields: true
+                            if:
+                              description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                              x-kubernetes-preserve-unknown-fields: true
                             delay:
                               description: 'The pause after the first failure. Default: 1s.'
                               x-kubernetes-preserve-unknown-fields: true
@@ -5516,9 +5528,8 @@ spec:
                               minimum: 0
                               maximum: 1
                             maxLosses:
-                              type: integer
                               description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                              minimum: 0
+                              x-kubernetes-int-or-string: true
                             failOn:
                               type: array
                               description: Exit codes that are never retried.
@@ -5526,7 +5537,7 @@ spec:
                                 type: integer
                         pod:
                           type: object
-                          description: Settings of the attempt's Pod. Never interpolated.
+                          description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                           properties:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -6426,8 +6437,11 @@ spec:
                                     type: object
                                     properties:
                                       maxAttempts:
-                                        type: integer
-                                        minimum: 1
+                                        x-kubernetes-int-or-string: true
+                                      within:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      if:
+                                        x-kubernetes-preserve-unknown-fields: true
                                       delay:
                                         x-kubernetes-preserve-unknown-fields: true
                                       factor:
@@ -6441,8 +6455,7 @@ spec:
                                         minimum: 0
                                         maximum: 1
                                       maxLosses:
-                                        type: integer
-                                        minimum: 0
+                                        x-kubernetes-int-or-string: true
                                       failOn:
                                         type: array
                                         items:
@@ -7156,8 +7169,11 @@ spec:
                                               type: object
                                               properties:
                                                 maxAttempts:
-                                                  type: integer
-                                                  minimum: 1
+                                                  x-kubernetes-int-or-string: true
+                                                within:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                if:
+                                                  x-kubernetes-preserve-unknown-fields: true
                                                 delay:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 factor:
@@ -7171,8 +7187,7 @@ spec:
                                                   minimum: 0
                                                   maximum: 1
                                                 maxLosses:
-                                                  type: integer
-                                                  minimum: 0
+                                                  x-kubernetes-int-or-string: true
                                                 failOn:
                                                   type: array
                                                   items:
@@ -7886,8 +7901,11 @@ spec:
                                                         type: object
                                                         properties:
                                                           maxAttempts:
-                                                            type: integer
-                                                            minimum: 1
+                                                            x-kubernetes-int-or-string: true
+                                                          within:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          if:
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                           delay:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           factor:
@@ -7901,8 +7919,7 @@ spec:
                                                             minimum: 0
                                                             maximum: 1
                                                           maxLosses:
-                                                            type: integer
-                                                            minimum: 0
+                                                            x-kubernetes-int-or-string: true
                                                           failOn:
                                                             type: array
                                                             items:
@@ -8616,8 +8633,11 @@ spec:
                                                                   type: object
                                                                   properties:
                                                                     maxAttempts:
-                                                                      type: integer
-                                                                      minimum: 1
+                                                                      x-kubernetes-int-or-string: true
+                                                                    within:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    if:
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                     delay:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                     factor:
@@ -8631,8 +8651,7 @@ spec:
                                                                       minimum: 0
                                                                       maximum: 1
                                                                     maxLosses:
-                                                                      type: integer
-                                                                      minimum: 0
+                                                                      x-kubernetes-int-or-string: true
                                                                     failOn:
                                                                       type: array
                                                                       items:
@@ -9359,15 +9378,12 @@ spec:
                                                                     ttl:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                 parallelism:
-                                                                  type: integer
-                                                                  minimum: 1
+                                                                  x-kubernetes-int-or-string: true
                                                                 undo:
                                                                   type: object
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                           parallelism:
-                                                            type: integer
-                                                            minimum: 1
-                                                            maximum: 100000
+                                                            x-kubernetes-int-or-string: true
                                                           until:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           maxFailures:
@@ -9421,15 +9437,12 @@ spec:
                                                           ttl:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       parallelism:
-                                                        type: integer
-                                                        minimum: 1
+                                                        x-kubernetes-int-or-string: true
                                                       undo:
                                                         type: object
                                                         x-kubernetes-preserve-unknown-fields: true
                                                 parallelism:
-                                                  type: integer
-                                                  minimum: 1
-                                                  maximum: 100000
+                                                  x-kubernetes-int-or-string: true
                                                 until:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 maxFailures:
@@ -9483,15 +9496,12 @@ spec:
                                                 ttl:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             parallelism:
-                                              type: integer
-                                              minimum: 1
+                                              x-kubernetes-int-or-string: true
                                             undo:
                                               type: object
                                               x-kubernetes-preserve-unknown-fields: true
                                       parallelism:
-                                        type: integer
-                                        minimum: 1
-                                        maximum: 100000
+                                        x-kubernetes-int-or-string: true
                                       until:
                                         x-kubernetes-preserve-unknown-fields: true
                                       maxFailures:
@@ -9545,16 +9555,13 @@ spec:
                                       ttl:
                                         x-kubernetes-preserve-unknown-fields: true
                                   parallelism:
-                                    type: integer
-                                    minimum: 1
+                                    x-kubernetes-int-or-string: true
                                   undo:
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                             parallelism:
-                              type: integer
                               description: 'How many iterations may be under way at once. Default: 1.'
-                              minimum: 1
-                              maximum: 100000
+                              x-kubernetes-int-or-string: true
                             until:
                               description: Checked after each iteration. When true, no other begins.
                               x-kubernetes-preserve-unknown-fields: true
@@ -9626,9 +9633,8 @@ spec:
                               description: How long an output is reused. By default while it is stored.
                               x-kubernetes-preserve-unknown-fields: true
                         parallelism:
-                          type: integer
                           description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
-                          minimum: 1
+                          x-kubernetes-int-or-string: true
                         undo:
                           type: object
                           description: Reverses this step if the run fails, times out or is cancelled.
@@ -9653,9 +9659,14 @@ spec:
                               description: How failures and lost workers are retried.
                               properties:
                                 maxAttempts:
-                                  type: integer
-                                  description: 'The task is dead after this many failures. Default: 4.'
-                                  minimum: 1
+                                  description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                                  x-kubernetes-int-or-string: true
+                                within:
+                                  description: How long all attempts and pauses may take, from the first start.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                if:
+                                  description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                                  x-kubernetes-preserve-unknown-fields: true
                                 delay:
                                   description: 'The pause after the first failure. Default: 1s.'
                                   x-kubernetes-preserve-unknown-fields: true
@@ -9673,9 +9684,8 @@ spec:
                                   minimum: 0
                                   maximum: 1
                                 maxLosses:
-                                  type: integer
                                   description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                                  minimum: 0
+                                  x-kubernetes-int-or-string: true
                                 failOn:
                                   type: array
                                   description: Exit codes that are never retried.
@@ -9683,7 +9693,7 @@ spec:
                                     type: integer
                             pod:
                               type: object
-                              description: Settings of the attempt's Pod. Never interpolated.
+                              description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                               properties:
                                 startTimeout:
                                   description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -10505,9 +10515,8 @@ spec:
                     description: "The run's result: JSON with expressions in it."
                     x-kubernetes-preserve-unknown-fields: true
                   parallelism:
-                    type: integer
                     description: How many tasks may have or await a worker at once. With 1 they run depth first.
-                    minimum: 1
+                    x-kubernetes-int-or-string: true
                   failFast:
                     type: boolean
                     description: With false, a dead task stops only the steps that need it. The run fails after the others.

@@ -1,4 +1,4 @@
-# A throwaway Postgres with a table of sales, for sales-report.yaml and nightly-backup.yaml.
+# A throwaway Postgres with a table of sales, for sales-report.yaml, etl.yaml and nightly-backup.yaml.
 apiVersion: v1
 kind: Secret
 metadata:

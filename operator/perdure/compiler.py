@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from cachetools import LRUCache, cached
 
@@ -23,6 +24,8 @@ from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.scenario import ScenarioSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.cache import check_cache
+
+_Number = TypeVar("_Number", int, float)
 
 
 def _key(spec: WorkflowSpec, *, is_under_chaos: bool = False) -> tuple[object, ...]:
@@ -52,7 +55,11 @@ class _Compiler:
     def compile(self) -> Plan:
         spec = self._spec
         steps = dict([*self.steps("", spec.steps, Stage.STEPS), *self.steps("", spec.finally_, Stage.FINALLY)])
-        timeouts = {Stage.STEPS: spec.timeout, Stage.UNDO: spec.undo_timeout, Stage.FINALLY: spec.finally_timeout}
+        timeouts = {
+            Stage.STEPS: _literal(spec.timeout),
+            Stage.UNDO: spec.undo_timeout,
+            Stage.FINALLY: spec.finally_timeout,
+        }
         outermost = [step for path, step in steps.items() if path == step.name]
         return Plan(
             params=spec.parameters,
@@ -62,9 +69,9 @@ class _Compiler:
                 if (names := [step.name for step in outermost if step.stage is stage])
             },
             steps=steps,
-            **spec.model_dump(
-                include={"description", "output", "parallelism", "concurrency", "workspace", "retention"}
-            ),
+            parallelism=_literal(spec.parallelism),
+            bounds=spec.bounds(),
+            **spec.model_dump(include={"description", "output", "concurrency", "workspace", "retention"}),
         )
 
     def steps(self, loop: str, steps: Sequence[Step], stage: Stage) -> Iterator[tuple[str, plan.Step]]:
@@ -105,16 +112,18 @@ class _Compiler:
         forward = self._loop(step)
         assert forward
         # The undos have a deadline of their own, and take no slot.
-        unbound = dict.fromkeys(("timeout", "concurrency_limit", "run_concurrency"))
+        unbound: dict[str, Json] = dict.fromkeys(("timeout", "concurrency_limit", "run_concurrency")) | {"bounds": {}}
+        # What an expression allowed the steps is not known here, and one at a time is within any limit.
+        at_most = {"parallelism": 1} if "parallelism" in step.bounds() | home.bounds() and step.uses else {}
         loop = plan.Loop(
             steps=[inner.name + UNDO for inner in body if home.has_undos_in(inner)],
             parallelism=forward.parallelism,
             max_failures=0,
             until=None,
             output=None,
-            group=forward.group and forward.group.model_copy(update=unbound),
+            group=forward.group and forward.group.model_copy(update=unbound | at_most),
         )
-        return bare.model_copy(update={"name": step.name + UNDO, "templates": {}, "loop": loop})
+        return bare.model_copy(update={"name": step.name + UNDO, "templates": {}, "bounds": {}, "loop": loop})
 
     def _step(self, step: Step, stage: Stage, rank: int) -> plan.Step:
         """With no links to others."""
@@ -133,6 +142,7 @@ class _Compiler:
             dependants=[],
             mentions=[],
             templates=_templates(step),
+            bounds=step.bounds(),
             callees=step.callees,
             worker=self._worker(step, action) if action else None,
             switch=_switch(step.switch) if step.switch else None,
@@ -143,7 +153,8 @@ class _Compiler:
 
     def _loop(self, step: Step) -> plan.Loop | None:
         if step.loop:
-            fields = step.loop.model_dump(include={"parallelism", "max_failures", "until", "output"})
+            fields = step.loop.model_dump(include={"max_failures", "until", "output"})
+            fields["parallelism"] = _literal(step.loop.parallelism) or 1
             return plan.Loop(steps=[inner.name for inner in step.loop.steps], group=None, **fields)
         if step.uses is None:
             return None
@@ -162,9 +173,9 @@ class _Compiler:
             may_compensate=action.may_compensate(side_effects),
             # Were the claim's reply lost with its worker, a side effect would be in doubt although it never began.
             starts_with_claim=not (side_effects or self._is_under_chaos),
-            timeout=step.timeout,
+            timeout=_literal(step.timeout),
             grace_period=step.grace_period,
-            retry=plan.Retry.model_validate(step.retry.model_dump()),
+            retry=step.retry.compile(),
             pool=step.pool,
             pod=step.pod.written() | {"startTimeout": step.pod.start_timeout},
             waiting_timeout=step.pod.start_timeout if "start_timeout" in step.pod.model_fields_set else None,
@@ -186,6 +197,10 @@ class _Compiler:
         return plan.Cache(ttl=step.cache.ttl, fingerprint=hashlib.sha256(described.encode()).hexdigest())
 
 
+def _literal(bound: _Number | str | None) -> _Number | None:
+    return None if isinstance(bound, str) else bound
+
+
 def _templates(step: Step) -> dict[str, Json]:
     templates, action = step.templates(), step.worker_action
     for field, conversion in action.conversions().items() if action else ():
@@ -203,9 +218,10 @@ def _group(step: Step, reference: Reference, used: WorkflowSpec) -> plan.Group:
     return plan.Group(
         workflow=f"{reference.kind}/{reference.name}" if reference.is_of_the_cluster else reference.name,
         params=used.parameters,
-        timeout=min(filter(None, (step.timeout, used.timeout)), default=None),
-        retry=plan.Retry.model_validate(step.retry.model_dump()) if "retry" in step.model_fields_set else None,
-        parallelism=min(filter(None, (step.parallelism, used.parallelism)), default=None),
+        timeout=min(filter(None, map(_literal, (step.timeout, used.timeout))), default=None),
+        retry=step.retry.compile() if "retry" in step.model_fields_set else None,
+        parallelism=min(filter(None, map(_literal, (step.parallelism, used.parallelism))), default=None),
+        bounds=used.bounds(),
         concurrency_limit=step.concurrency.limit if step.concurrency else None,
         run_concurrency=plan.Concurrency.model_validate(used.concurrency.model_dump()) if used.concurrency else None,
     )

@@ -6,6 +6,7 @@ from perdure.api.ports import RunRequest
 from perdure.core.model.records import Cause
 from perdure.engine.ports import NewRun, Tenant
 from perdure.kube import run_objects
+from perdure.kube.run_objects import inherited_labels
 from perdure.spec.resources.run import RunSpec
 from tests.support.builders import flow, job
 from tests.support.decisions import START, compiled
@@ -61,3 +62,9 @@ def test_retention_deletes_only_the_runs_that_perdure_created_unless_asked_for_a
 )
 def test_a_run_is_accepted_by_its_own_mark_or_by_its_status(body, is_accepted):
     assert run_objects.is_accepted(body) == is_accepted
+
+
+def test_a_run_inherits_no_label_by_which_a_tool_claims_its_workflow():
+    own = {"team": "ml", "app.kubernetes.io/name": "shop", "nothelm.sh/a": "b"}
+    claims = ["app.kubernetes.io/instance", "helm.sh/chart", "kustomize.toolkit.fluxcd.io/name", "perdure.dev/cron"]
+    assert inherited_labels({"metadata": {"labels": own | dict.fromkeys(claims, "x")}}) == own

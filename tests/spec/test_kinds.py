@@ -10,7 +10,7 @@ from perdure_worker._agent.runners import RUNNERS, BuiltinRunner
 
 def test_the_worker_has_a_runner_for_exactly_the_kinds_that_run_in_a_worker():
     in_a_worker = {
-        kind
+        field.alias or kind
         for kind, field in Kinds.model_fields.items()
         if any(isinstance(each, type) and issubclass(each, WorkerAction) for each in typing.get_args(field.annotation))
     }

@@ -53,7 +53,7 @@ TOKEN = from_secret("s", "k")
         (flow(job("a", pod={"serviceAccountName": "${{ params.x }}"})), "never evaluated"),
         (flow(job("a", pod={"hostNetwork": True})), 'unknown field "hostNetwork"'),
         (flow(job("a", pod={"volumes": [{"name": "v", "hostPath": {}}]})), 'unknown field "hostPath"'),
-        (flow(job("a", retry={"maxAttempts": 0})), "greater than or equal to 1"),
+        (flow(job("a", retry={"maxAttempts": 0})), "a whole number from 1"),
         (flow(py("a", "print(1)")), 'must define "main"'),
         (flow(job("a"), params={"n": {"type": "integer", "default": "1"}}), "must be of type integer"),
         (command("sh", "-c", args=["echo ${{ params.x }}"]), "would let data run as code"),

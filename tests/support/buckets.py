@@ -1,11 +1,14 @@
 """A real S3 server, which checks every signature."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
 import subprocess
 
+from tests.support.builders import secret
+from tests.support.cluster import SYSTEM, kubectl
 from tests.support.waiting import until
 
 KEYS = {"AWS_ACCESS_KEY_ID": "only-a-test", "AWS_SECRET_ACCESS_KEY": "only-the-secret-of-a-test"}
@@ -36,3 +39,18 @@ def s3(folder, *, host="127.0.0.1", port=None, within=(), tls=None):
 
 def objects_in(folder):
     return [path for path in (folder / BUCKET).rglob("*") if path.is_file()]
+
+
+@contextlib.contextmanager
+def serving_files_from_a_bucket(cluster, folder):
+    """The cluster's Perdure keeps its files in a server that runs in the cluster's network. Yields its endpoint."""
+    keys = secret("files", **KEYS)
+    with (
+        s3(folder, host="10.250.0.1", within=[os.environ["PERDURE_TEST_CLUSTERCTL"], "exec"]) as endpoint,
+        cluster.reconfigured() as values,
+    ):
+        kubectl("apply", "-n", SYSTEM, "-f", "-", stdin=json.dumps(keys))
+        cluster.install(
+            values | {"files": {"url": f"s3://{BUCKET}/p", "endpoint": endpoint, "existingSecret": "files"}}
+        )
+        yield endpoint

@@ -127,6 +127,10 @@ class Cluster:
             self.wait_until_healthy()
         return node
 
+    def worker_image(self):
+        env = self.pods(SYSTEM, OPERATOR)[0]["spec"]["containers"][0]["env"]
+        return next(each["value"] for each in env if each["name"] == "PERDURE_WORKER_IMAGE")
+
     def metrics_of(self, pod):
         return self.http.get(f"/api/v1/namespaces/{SYSTEM}/pods/{pod['metadata']['name']}:9090/proxy/metrics").text
 
@@ -216,9 +220,9 @@ class Namespace:
         self.create(resource("Run", name, {"workflowSpec": spec}))
         return ClusterRun(self, name)
 
-    def serve(self, name, source, port):
+    def serve(self, name, source, port, image="python:3.12-slim"):
         """A Python program behind a Service."""
-        container = {"name": name, "image": "python:3.12-slim", "command": ["python", "-c", source]}
+        container = {"name": name, "image": image, "command": ["python", "-c", source]}
         pod = {
             "nodeName": self.cluster.safe_node,
             "terminationGracePeriodSeconds": 0,

@@ -79,6 +79,10 @@ class PureRun:
         while decision := scheduling.next_decision(self.state, self.now):
             self._carry_out(decision)
 
+    def decide(self, decision):
+        self._carry_out(decision)
+        self.add()
+
     def let_pass(self, seconds):
         self.now += timedelta(seconds=seconds)
         self.add()
@@ -89,7 +93,7 @@ class PureRun:
     def start(self, task):
         if not self[task].holds_a_lease:
             self.claim(task)
-        self.add(*attempts.on_start(self.state, self[task]))
+        self.add(*attempts.on_start(self.state, self[task], self.now))
 
     def succeed(self, task, output=None):
         self.start(task)
@@ -97,7 +101,9 @@ class PureRun:
 
     def fail(self, task, reason="NonRetryable", **details):
         self.start(task)
-        self.add(*attempts.on_failure(self.state, self[task], Failure(reason=reason, message="it broke", **details)))
+        self.decide(
+            attempts.on_failure(self.state, self[task], Failure(reason=reason, message="it broke", **details), self.now)
+        )
 
     def lose(self, task):
         self.add(*attempts.on_loss(self.state, self[task], attempts.Loss("it went silent", "w", self.now)))
@@ -139,9 +145,11 @@ class PureRun:
                 return self.events[seq - 1]
             case FindCached(key):
                 return self._cache.get(key)
-            case Evaluate(fields, scope):
+            case Evaluate(fields, scope, _, failure):
                 try:
-                    return render_within(Budget(lambda _: None), fields, self._variables(fields, scope))
+                    return render_within(
+                        Budget(lambda _: None), fields, self._variables(fields, scope) | {"error": failure}
+                    )
                 except ExpressionError as error:
                     return error
         raise AssertionError(f"a run in memory has no earlier run to answer {query}")

@@ -94,6 +94,8 @@ def _type(node: Json) -> str:
             return ", ".join(f"`{option}`" for option in options)
         case {"const": only}:
             return f"`{only}`"
+        case {"x-kubernetes-int-or-string": True}:
+            return "integer"
         case {"items": item}:
             return f"list of {_type(item)}"
         case {"additionalProperties": dict(value)}:
@@ -107,7 +109,7 @@ def _default(node: Json) -> str:
             return ""
         case bool(flag):
             return f"`{str(flag).lower()}`"
-        case int(seconds) | float(seconds) if "type" not in node:
+        case int(seconds) | float(seconds) if "x-kubernetes-preserve-unknown-fields" in node:
             return f"`{format_duration(seconds)}`"
         case default:
             return f"`{default}`"

@@ -77,6 +77,15 @@ def validate(files: Files, output: Output = Format.text) -> None:
 
 
 @app.command()
+def schema() -> None:
+    """Print the JSON Schema of the manifests, for an editor."""
+    from perdure.cli import terminal
+    from perdure.spec.resources.json_schema import json_schema
+
+    terminal.emit(json_schema())
+
+
+@app.command()
 def run(
     files: Files,
     params: Params = None,

@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias
 from perdure.core.model.chaos import Chaos, Point
 from perdure.core.model.plan import CompiledWorkflow, Worker, Workspace
 from perdure.core.model.projection import Run, Task
-from perdure.core.model.records import Caller, Cause, Failure, Parent, Resumption, actor_of
+from perdure.core.model.records import Caller, Cause, Failure, Parent, Payload, Resumption, actor_of
 from perdure.engine import protocol
 from perdure.engine.commit.unit_of_work import UnitOfWork
 from perdure.primitives.values import Json
@@ -64,7 +64,7 @@ class Launch:
     run: Run
     task: Task
     worker: Worker
-    image: str | None
+    payload: Payload
     workspace: Workspace | None
     first_run: str
     """Of the chain of runs that share the workspace."""

@@ -14,7 +14,7 @@ from perdure.primitives import limits, values
 from perdure.primitives.values import Json, Path
 
 OPEN: Final = "${{"
-VARIABLES: Final = ("params", "steps", "run", "item", "index", "loops", "request")
+VARIABLES: Final = ("params", "steps", "run", "item", "index", "loops", "request", "error")
 
 # A comment ends with its line, or with the expression.
 _TOKEN: Final = re.compile(
@@ -82,6 +82,10 @@ def parse_template(text: str) -> Template:
 
 def find_expressions(text: str) -> list[Expression]:
     return [part for part in parse_template(text) if isinstance(part, Expression)]
+
+
+def holds_an_expression(value: Json) -> bool:
+    return any(OPEN in text for _, text in values.strings(value))
 
 
 def sole_expression(template: Template) -> Expression | None:

@@ -24,6 +24,11 @@ ACCEPTED: Final = f"{GROUP}/accepted"
 _CAUSE: Final = f"{GROUP}/cause"
 _KEY: Final = f"{GROUP}/origin-key"
 _SUBMISSION: Final = f"{GROUP}/submission"
+_CLAIMING_DOMAINS: Final = (
+    *(GROUP, "helm.sh", "fluxcd.io", "argoproj.io", "applyset.kubernetes.io", "k14s.io", "carvel.dev", "cattle.io"),
+    *("gke.io", "config.k8s.io", "kluctl.io", "tanka.dev", "skaffold.dev"),
+)
+_CLAIMING_LABELS: Final = ("app.kubernetes.io/managed-by", "app.kubernetes.io/instance", "heritage", "release")
 _LONGEST_KEY: Final = 64
 _RANDOM_BYTES: Final = 5
 _API: Final = "api"
@@ -83,6 +88,17 @@ async def caller_of(db: Session, tenant: Tenant, run: Object) -> Caller | None:
     about = run["metadata"]
     token = about.get("annotations", {}).get(_SUBMISSION)
     return await submissions.claim(db, token, tenant.uid, about["name"], about["uid"]) if token else None
+
+
+def inherited_labels(workflow: Object) -> dict[str, str]:
+    """Those of a Workflow that its Runs get too."""
+    return {key: text for key, text in workflow["metadata"].get("labels", {}).items() if not _is_a_claim(key)}
+
+
+def _is_a_claim(label: str) -> bool:
+    """A tool that deploys objects would prune a Run that had a label by which it knows its own."""
+    domain = "." + label.rpartition("/")[0]
+    return label in _CLAIMING_LABELS or any(domain.endswith(f".{each}") for each in _CLAIMING_DOMAINS)
 
 
 def is_of_a_tick(run: Object) -> bool:

@@ -24,6 +24,7 @@ MISSED_TICKS: Final = 1_000
 TOOLS: Final = 64
 TURNS: Final = 200
 WAIT_SECONDS: Final = 600
+ATTEMPTS_WITHIN: Final = 1_000_000
 FILES_OF_A_STEP: Final = 100
 LABELS: Final = 64
 SEED: Final = 2**53

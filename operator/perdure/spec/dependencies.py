@@ -17,9 +17,8 @@ def needs_of(step: Step) -> list[Need]:
     """The steps that it lists, and those that it reads. These decide whether it is skipped."""
     listed = [parse_need(text) for text in step.needs]
     names = {need.step for need in listed}
-    read = (
-        Need(step=name, case=None) for name in steps_read([step.conditions(), step.templates()]) if name not in names
-    )
+    expressions = [step.conditions(), step.templates(), step.bounds(), step.retry.if_]
+    read = (Need(step=name, case=None) for name in steps_read(expressions) if name not in names)
     return list(dict.fromkeys([*listed, *read]))
 
 

@@ -89,6 +89,7 @@ def _without_later_defaults(plan: dict[str, Json], workflow: dict[str, Json]) ->
                 written = step[compiled["kind"]]
                 worker["action"] = {name: value for name, value in worker["action"].items() if name in written}
                 worker["timeout"] = step.get("timeout", workflow["defaults"].get("timeout"))
+                compiled["templates"].pop("pod", None)
                 worker["pod"] |= _POD if worker["pool"] else {}
                 worker["cache"] = worker["cache"] and worker["cache"] | {"ttl": step["cache"].get("ttl")}
             restore(path, step.get("loop", {}).get("steps", []))

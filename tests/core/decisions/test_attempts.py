@@ -116,7 +116,7 @@ def test_a_side_effecting_step_survives_a_lost_worker_only_before_it_has_started
 
 def test_a_side_effecting_step_is_not_retried_after_a_failure_that_killed_its_worker():
     run = started(sideEffects=True, retry={"maxAttempts": 9})
-    run.add(*attempts.on_death(run.state, run["a"], Failure(reason="OutOfMemory", message="killed")))
+    run.decide(attempts.on_death(run.state, run["a"], Failure(reason="OutOfMemory", message="killed"), run.now))
     assert doubts(run) == [True]
 
 

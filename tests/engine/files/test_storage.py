@@ -20,7 +20,7 @@ from perdure.store.files import holds
 from perdure.store.files.stores import StoreFullError
 from perdure.store.files.uploads import Caps
 from perdure.store.retention import Lifetimes
-from tests.support.builders import call, flow, job, loop, undo, value
+from tests.support.builders import call, flow, job, loop, undo, uses, value
 from tests.support.postgres import sql
 from tests.support.rig import LEASE, SHOP, file_of, open_rig
 
@@ -342,3 +342,14 @@ async def test_the_helm_value_applies_to_runs_with_no_retention_of_their_own(rig
     rig.be_down_for(DAY + 1)
     await FileCleaner(rig.engine, Lifetimes(files=timedelta(days=1))).poll()
     assert stored_bytes(rig) == len(b"own")
+
+
+async def test_files_go_into_a_group_and_come_out_of_it(rig):
+    pack = job("pack", load={"/tmp/in": "${{ params.data }}"}, save={"rows": "/tmp/out"})
+    await rig.define("used", flow(pack, params={"data": {"type": "file"}}, output="${{ steps.pack.files.rows }}"))
+    group = uses("group", "used", {"data": "${{ steps.make.files.rows }}"})
+    run = await rig.begin(flow(MAKE, group, job("use", load={"/tmp/in": "${{ steps.group.output }}"})))
+    await (await run.start("make")).save(rows=ROWS)
+    worker = await run.start("group.pack")
+    await worker.save(rows=(await worker.download(worker.lease.load["/tmp/in"]))[:9])
+    assert (await loaded_by(run), await listed(run, "group.pack")) == (ROWS[:9], [("group.pack", "rows", True)])

@@ -4,6 +4,8 @@ import json
 import pytest
 from pydantic import TypeAdapter
 
+from perdure.core.model.events import TaskScheduled
+from perdure.engine.errors import CannotStartError
 from perdure.engine.ports import Launch
 from perdure.kube.pods.attempt_pod import RUN_LABEL, build_pod
 from perdure.kube.pods.workspaces import claim_name
@@ -12,14 +14,16 @@ from perdure.spec.fields.pod import Pod
 from tests.support.builders import flow, from_secret, job, sh
 from tests.support.decisions import PureRun
 from tests.support.objects import INSTALLATION
+from tests.support.rig import file_of
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def pod_for(workflow, /, silent_nodes=None, installation=INSTALLATION, **facts):
-    state = PureRun(workflow, **facts).state
+    run = PureRun(workflow, **facts)
+    state, payload = run.state, run.last(TaskScheduled).payload
     [task] = state.tasks.values()
-    launch = Launch("pod", state.run, task, state.worker_of(task), None, state.plan.workspace, "first-run")
+    launch = Launch("pod", state.run, task, state.worker_of(task), payload, state.plan.workspace, "first-run")
     return build_pod(dataclasses.replace(launch, labels=state.context.labels), installation, silent_nodes or {})
 
 
@@ -92,3 +96,32 @@ def test_a_steps_settings_are_merged_over_the_installations():
 def test_a_pod_has_time_for_its_steps_grace_period(own, seconds):
     pod = pod_for(flow(job("a", **own), defaults={"gracePeriod": "1m"}))
     assert pod["spec"]["terminationGracePeriodSeconds"] == seconds
+
+
+def test_expressions_set_resources_scheduling_and_labels_and_a_null_leaves_its_field_out():
+    pod = {
+        "resources": {"requests": {"memory": "${{ params.gib }}Gi"}, "limits": {"nvidia.com/gpu": "${{ null }}"}},
+        "nodeSelector": {"size": "${{ params.gib }}", "zone": "${{ null }}"},
+        "tolerations": [{"key": "${{ params.text }}", "operator": "Exists"}],
+        "annotations": {"note": "${{ params.text }}"},
+    }
+    defaults, params = {"pod": {"resources": {"limits": {"memory": "1Gi"}}}}, {"gib": 4, "text": "${{ 1 }}"}
+    declared = {"gib": {"type": "integer"}, "text": {}}
+    built = pod_for(flow(job("a", pod=pod), defaults=defaults, params=declared), params=params)
+    resources = built["spec"]["containers"][0]["resources"]
+    assert (resources["requests"]["memory"], resources.get("limits", {})) == ("4Gi", {})
+    assert (built["spec"]["nodeSelector"], built["spec"]["tolerations"][0]["key"]) == ({"size": "4"}, "${{ 1 }}")
+    assert built["metadata"]["annotations"]["note"] == "${{ 1 }}"
+
+
+def test_a_result_that_no_pod_can_have_names_its_field():
+    with pytest.raises(CannotStartError, match="priorityClassName"):
+        pod_for(flow(job("a", pod={"priorityClassName": "${{ 'Not A Name' }}"})))
+
+
+def test_only_what_is_loaded_where_the_step_cannot_write_gets_a_mount():
+    file = file_of(b"rows").model_dump()
+    load = {"/tmp/in": file, "near": file, "/data/in.csv": file, "/src": file | {"folder": True}}
+    spec = pod_for(flow(job("a", load=load)))["spec"]
+    mounted = {each["mountPath"] for each in spec["containers"][0]["volumeMounts"] if "subPath" in each}
+    assert (mounted & load.keys(), spec["initContainers"][0]["command"][4:]) == ({"/data/in.csv", "/src"}, ["0:666"])

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from perdure.core.model.records import Payload
 from perdure.engine.ports import Launch
 from perdure.kube.pods import entrypoints, secrets
 from perdure.kube.pods.attempt_pod import build_pod
@@ -15,8 +16,8 @@ DIGEST = "@sha256:" + "a" * 64
 
 def pod_for(image, **images):
     state = PureRun(flow({"name": "a", "image": image, "run": {}})).state
-    task = state.tasks["a"]
-    launch = Launch("pod", state.run, task, state.worker_of(task), image, None, "first", needs_its_entrypoint=True)
+    task, payload = state.tasks["a"], Payload(action={}, image=image)
+    launch = Launch("pod", state.run, task, state.worker_of(task), payload, None, "first", needs_its_entrypoint=True)
     return build_pod(launch, dataclasses.replace(INSTALLATION, images=images), {})
 
 

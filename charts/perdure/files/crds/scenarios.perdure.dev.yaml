@@ -138,9 +138,14 @@ spec:
                         description: How failures and lost workers are retried.
                         properties:
                           maxAttempts:
-                            type: integer
-                            description: 'The task is dead after this many failures. Default: 4.'
-                            minimum: 1
+                            description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                            x-kubernetes-int-or-string: true
+                          within:
+                            description: How long all attempts and pauses may take, from the first start.
+                            x-kubernetes-preserve-unknown-fields: true
+                          if:
+                            description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                            x-kubernetes-preserve-unknown-fields: true
                           delay:
                             description: 'The pause after the first failure. Default: 1s.'
                             x-kubernetes-preserve-unknown-fields: true
@@ -158,9 +163,8 @@ spec:
                             minimum: 0
                             maximum: 1
                           maxLosses:
-                            type: integer
                             description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                            minimum: 0
+                            x-kubernetes-int-or-string: true
                           failOn:
                             type: array
                             description: Exit codes that are never retried.
@@ -168,7 +172,7 @@ spec:
                               type: integer
                       pod:
                         type: object
-                        description: Settings of the attempt's Pod. Never interpolated.
+                        description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                         properties:
                           startTimeout:
                             description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -467,9 +471,14 @@ spec:
                           description: How failures and lost workers are retried.
                           properties:
                             maxAttempts:
-                              type: integer
-                              description: 'The task is dead after this many failures. Default: 4.'
-                              minimum: 1
+                              description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                              x-kubernetes-int-or-string: true
+                            within:
+                              description: How long all attempts and pauses may take, from the first start.
+                              x-kubernetes-preserve-unknown-fields: true
+                            if:
+                              description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                              x-kubernetes-preserve-unknown-fields: true
                             delay:
                               description: 'The pause after the first failure. Default: 1s.'
                               x-kubernetes-preserve-unknown-fields: true
@@ -487,9 +496,8 @@ spec:
                               minimum: 0
                               maximum: 1
                             maxLosses:
-                              type: integer
                               description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                              minimum: 0
+                              x-kubernetes-int-or-string: true
                             failOn:
                               type: array
                               description: Exit codes that are never retried.
@@ -497,7 +505,7 @@ spec:
                                 type: integer
                         pod:
                           type: object
-                          description: Settings of the attempt's Pod. Never interpolated.
+                          description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                           properties:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -1397,8 +1405,11 @@ spec:
                                     type: object
                                     properties:
                                       maxAttempts:
-                                        type: integer
-                                        minimum: 1
+                                        x-kubernetes-int-or-string: true
+                                      within:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      if:
+                                        x-kubernetes-preserve-unknown-fields: true
                                       delay:
                                         x-kubernetes-preserve-unknown-fields: true
                                       factor:
@@ -1412,8 +1423,7 @@ spec:
                                         minimum: 0
                                         maximum: 1
                                       maxLosses:
-                                        type: integer
-                                        minimum: 0
+                                        x-kubernetes-int-or-string: true
                                       failOn:
                                         type: array
                                         items:
@@ -2127,8 +2137,11 @@ spec:
                                               type: object
                                               properties:
                                                 maxAttempts:
-                                                  type: integer
-                                                  minimum: 1
+                                                  x-kubernetes-int-or-string: true
+                                                within:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                if:
+                                                  x-kubernetes-preserve-unknown-fields: true
                                                 delay:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 factor:
@@ -2142,8 +2155,7 @@ spec:
                                                   minimum: 0
                                                   maximum: 1
                                                 maxLosses:
-                                                  type: integer
-                                                  minimum: 0
+                                                  x-kubernetes-int-or-string: true
                                                 failOn:
                                                   type: array
                                                   items:
@@ -2857,8 +2869,11 @@ spec:
                                                         type: object
                                                         properties:
                                                           maxAttempts:
-                                                            type: integer
-                                                            minimum: 1
+                                                            x-kubernetes-int-or-string: true
+                                                          within:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          if:
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                           delay:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           factor:
@@ -2872,8 +2887,7 @@ spec:
                                                             minimum: 0
                                                             maximum: 1
                                                           maxLosses:
-                                                            type: integer
-                                                            minimum: 0
+                                                            x-kubernetes-int-or-string: true
                                                           failOn:
                                                             type: array
                                                             items:
@@ -3587,8 +3601,11 @@ spec:
                                                                   type: object
                                                                   properties:
                                                                     maxAttempts:
-                                                                      type: integer
-                                                                      minimum: 1
+                                                                      x-kubernetes-int-or-string: true
+                                                                    within:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    if:
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                     delay:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                     factor:
@@ -3602,8 +3619,7 @@ spec:
                                                                       minimum: 0
                                                                       maximum: 1
                                                                     maxLosses:
-                                                                      type: integer
-                                                                      minimum: 0
+                                                                      x-kubernetes-int-or-string: true
                                                                     failOn:
                                                                       type: array
                                                                       items:
@@ -4330,15 +4346,12 @@ spec:
                                                                     ttl:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                 parallelism:
-                                                                  type: integer
-                                                                  minimum: 1
+                                                                  x-kubernetes-int-or-string: true
                                                                 undo:
                                                                   type: object
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                           parallelism:
-                                                            type: integer
-                                                            minimum: 1
-                                                            maximum: 100000
+                                                            x-kubernetes-int-or-string: true
                                                           until:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           maxFailures:
@@ -4392,15 +4405,12 @@ spec:
                                                           ttl:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       parallelism:
-                                                        type: integer
-                                                        minimum: 1
+                                                        x-kubernetes-int-or-string: true
                                                       undo:
                                                         type: object
                                                         x-kubernetes-preserve-unknown-fields: true
                                                 parallelism:
-                                                  type: integer
-                                                  minimum: 1
-                                                  maximum: 100000
+                                                  x-kubernetes-int-or-string: true
                                                 until:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 maxFailures:
@@ -4454,15 +4464,12 @@ spec:
                                                 ttl:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             parallelism:
-                                              type: integer
-                                              minimum: 1
+                                              x-kubernetes-int-or-string: true
                                             undo:
                                               type: object
                                               x-kubernetes-preserve-unknown-fields: true
                                       parallelism:
-                                        type: integer
-                                        minimum: 1
-                                        maximum: 100000
+                                        x-kubernetes-int-or-string: true
                                       until:
                                         x-kubernetes-preserve-unknown-fields: true
                                       maxFailures:
@@ -4516,16 +4523,13 @@ spec:
                                       ttl:
                                         x-kubernetes-preserve-unknown-fields: true
                                   parallelism:
-                                    type: integer
-                                    minimum: 1
+                                    x-kubernetes-int-or-string: true
                                   undo:
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                             parallelism:
-                              type: integer
                               description: 'How many iterations may be under way at once. Default: 1.'
-                              minimum: 1
-                              maximum: 100000
+                              x-kubernetes-int-or-string: true
                             until:
                               description: Checked after each iteration. When true, no other begins.
                               x-kubernetes-preserve-unknown-fields: true
@@ -4597,9 +4601,8 @@ spec:
                               description: How long an output is reused. By default while it is stored.
                               x-kubernetes-preserve-unknown-fields: true
                         parallelism:
-                          type: integer
                           description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
-                          minimum: 1
+                          x-kubernetes-int-or-string: true
                         undo:
                           type: object
                           description: Reverses this step if the run fails, times out or is cancelled.
@@ -4624,9 +4627,14 @@ spec:
                               description: How failures and lost workers are retried.
                               properties:
                                 maxAttempts:
-                                  type: integer
-                                  description: 'The task is dead after this many failures. Default: 4.'
-                                  minimum: 1
+                                  description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                                  x-kubernetes-int-or-string: true
+                                within:
+                                  description: How long all attempts and pauses may take, from the first start.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                if:
+                                  description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                                  x-kubernetes-preserve-unknown-fields: true
                                 delay:
                                   description: 'The pause after the first failure. Default: 1s.'
                                   x-kubernetes-preserve-unknown-fields: true
@@ -4644,9 +4652,8 @@ spec:
                                   minimum: 0
                                   maximum: 1
                                 maxLosses:
-                                  type: integer
                                   description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                                  minimum: 0
+                                  x-kubernetes-int-or-string: true
                                 failOn:
                                   type: array
                                   description: Exit codes that are never retried.
@@ -4654,7 +4661,7 @@ spec:
                                     type: integer
                             pod:
                               type: object
-                              description: Settings of the attempt's Pod. Never interpolated.
+                              description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                               properties:
                                 startTimeout:
                                   description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -5500,9 +5507,14 @@ spec:
                           description: How failures and lost workers are retried.
                           properties:
                             maxAttempts:
-                              type: integer
-                              description: 'The task is dead after this many failures. Default: 4.'
-                              minimum: 1
+                              description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                              x-kubernetes-int-or-string: true
+                            within:
+                              description: How long all attempts and pauses may take, from the first start.
+                              x-kubernetes-preserve-unknown-fields: true
+                            if:
+                              description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                              x-kubernetes-preserve-unknown-fields: true
                             delay:
                               description: 'The pause after the first failure. Default: 1s.'
                               x-kubernetes-preserve-unknown-fields: true
@@ -5520,9 +5532,8 @@ spec:
                               minimum: 0
                               maximum: 1
                             maxLosses:
-                              type: integer
                               description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                              minimum: 0
+                              x-kubernetes-int-or-string: true
                             failOn:
                               type: array
                               description: Exit codes that are never retried.
@@ -5530,7 +5541,7 @@ spec:
                                 type: integer
                         pod:
                           type: object
-                          description: Settings of the attempt's Pod. Never interpolated.
+                          description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                           properties:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -6430,8 +6441,11 @@ spec:
                                     type: object
                                     properties:
                                       maxAttempts:
-                                        type: integer
-                                        minimum: 1
+                                        x-kubernetes-int-or-string: true
+                                      within:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      if:
+                                        x-kubernetes-preserve-unknown-fields: true
                                       delay:
                                         x-kubernetes-preserve-unknown-fields: true
                                       factor:
@@ -6445,8 +6459,7 @@ spec:
                                         minimum: 0
                                         maximum: 1
                                       maxLosses:
-                                        type: integer
-                                        minimum: 0
+                                        x-kubernetes-int-or-string: true
                                       failOn:
                                         type: array
                                         items:
@@ -7160,8 +7173,11 @@ spec:
                                               type: object
                                               properties:
                                                 maxAttempts:
-                                                  type: integer
-                                                  minimum: 1
+                                                  x-kubernetes-int-or-string: true
+                                                within:
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                if:
+                                                  x-kubernetes-preserve-unknown-fields: true
                                                 delay:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 factor:
@@ -7175,8 +7191,7 @@ spec:
                                                   minimum: 0
                                                   maximum: 1
                                                 maxLosses:
-                                                  type: integer
-                                                  minimum: 0
+                                                  x-kubernetes-int-or-string: true
                                                 failOn:
                                                   type: array
                                                   items:
@@ -7890,8 +7905,11 @@ spec:
                                                         type: object
                                                         properties:
                                                           maxAttempts:
-                                                            type: integer
-                                                            minimum: 1
+                                                            x-kubernetes-int-or-string: true
+                                                          within:
+                                                            x-kubernetes-preserve-unknown-fields: true
+                                                          if:
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                           delay:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           factor:
@@ -7905,8 +7923,7 @@ spec:
                                                             minimum: 0
                                                             maximum: 1
                                                           maxLosses:
-                                                            type: integer
-                                                            minimum: 0
+                                                            x-kubernetes-int-or-string: true
                                                           failOn:
                                                             type: array
                                                             items:
@@ -8620,8 +8637,11 @@ spec:
                                                                   type: object
                                                                   properties:
                                                                     maxAttempts:
-                                                                      type: integer
-                                                                      minimum: 1
+                                                                      x-kubernetes-int-or-string: true
+                                                                    within:
+                                                                      x-kubernetes-preserve-unknown-fields: true
+                                                                    if:
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                     delay:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                     factor:
@@ -8635,8 +8655,7 @@ spec:
                                                                       minimum: 0
                                                                       maximum: 1
                                                                     maxLosses:
-                                                                      type: integer
-                                                                      minimum: 0
+                                                                      x-kubernetes-int-or-string: true
                                                                     failOn:
                                                                       type: array
                                                                       items:
@@ -9363,15 +9382,12 @@ spec:
                                                                     ttl:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                 parallelism:
-                                                                  type: integer
-                                                                  minimum: 1
+                                                                  x-kubernetes-int-or-string: true
                                                                 undo:
                                                                   type: object
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                           parallelism:
-                                                            type: integer
-                                                            minimum: 1
-                                                            maximum: 100000
+                                                            x-kubernetes-int-or-string: true
                                                           until:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           maxFailures:
@@ -9425,15 +9441,12 @@ spec:
                                                           ttl:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       parallelism:
-                                                        type: integer
-                                                        minimum: 1
+                                                        x-kubernetes-int-or-string: true
                                                       undo:
                                                         type: object
                                                         x-kubernetes-preserve-unknown-fields: true
                                                 parallelism:
-                                                  type: integer
-                                                  minimum: 1
-                                                  maximum: 100000
+                                                  x-kubernetes-int-or-string: true
                                                 until:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 maxFailures:
@@ -9487,15 +9500,12 @@ spec:
                                                 ttl:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             parallelism:
-                                              type: integer
-                                              minimum: 1
+                                              x-kubernetes-int-or-string: true
                                             undo:
                                               type: object
                                               x-kubernetes-preserve-unknown-fields: true
                                       parallelism:
-                                        type: integer
-                                        minimum: 1
-                                        maximum: 100000
+                                        x-kubernetes-int-or-string: true
                                       until:
                                         x-kubernetes-preserve-unknown-fields: true
                                       maxFailures:
@@ -9549,16 +9559,13 @@ spec:
                                       ttl:
                                         x-kubernetes-preserve-unknown-fields: true
                                   parallelism:
-                                    type: integer
-                                    minimum: 1
+                                    x-kubernetes-int-or-string: true
                                   undo:
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                             parallelism:
-                              type: integer
                               description: 'How many iterations may be under way at once. Default: 1.'
-                              minimum: 1
-                              maximum: 100000
+                              x-kubernetes-int-or-string: true
                             until:
                               description: Checked after each iteration. When true, no other begins.
                               x-kubernetes-preserve-unknown-fields: true
@@ -9630,9 +9637,8 @@ spec:
                               description: How long an output is reused. By default while it is stored.
                               x-kubernetes-preserve-unknown-fields: true
                         parallelism:
-                          type: integer
                           description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
-                          minimum: 1
+                          x-kubernetes-int-or-string: true
                         undo:
                           type: object
                           description: Reverses this step if the run fails, times out or is cancelled.
@@ -9657,9 +9663,14 @@ spec:
                               description: How failures and lost workers are retried.
                               properties:
                                 maxAttempts:
-                                  type: integer
-                                  description: 'The task is dead after this many failures. Default: 4.'
-                                  minimum: 1
+                                  description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                                  x-kubernetes-int-or-string: true
+                                within:
+                                  description: How long all attempts and pauses may take, from the first start.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                if:
+                                  description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                                  x-kubernetes-preserve-unknown-fields: true
                                 delay:
                                   description: 'The pause after the first failure. Default: 1s.'
                                   x-kubernetes-preserve-unknown-fields: true
@@ -9677,9 +9688,8 @@ spec:
                                   minimum: 0
                                   maximum: 1
                                 maxLosses:
-                                  type: integer
                                   description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                                  minimum: 0
+                                  x-kubernetes-int-or-string: true
                                 failOn:
                                   type: array
                                   description: Exit codes that are never retried.
@@ -9687,7 +9697,7 @@ spec:
                                     type: integer
                             pod:
                               type: object
-                              description: Settings of the attempt's Pod. Never interpolated.
+                              description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                               properties:
                                 startTimeout:
                                   description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -10509,9 +10519,8 @@ spec:
                     description: "The run's result: JSON with expressions in it."
                     x-kubernetes-preserve-unknown-fields: true
                   parallelism:
-                    type: integer
                     description: How many tasks may have or await a worker at once. With 1 they run depth first.
-                    minimum: 1
+                    x-kubernetes-int-or-string: true
                   failFast:
                     type: boolean
                     description: With false, a dead task stops only the steps that need it. The run fails after the others.

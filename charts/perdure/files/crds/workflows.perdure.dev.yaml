@@ -122,9 +122,14 @@ spec:
                     description: How failures and lost workers are retried.
                     properties:
                       maxAttempts:
-                        type: integer
-                        description: 'The task is dead after this many failures. Default: 4.'
-                        minimum: 1
+                        description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                        x-kubernetes-int-or-string: true
+                      within:
+                        description: How long all attempts and pauses may take, from the first start.
+                        x-kubernetes-preserve-unknown-fields: true
+                      if:
+                        description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                        x-kubernetes-preserve-unknown-fields: true
                       delay:
                         description: 'The pause after the first failure. Default: 1s.'
                         x-kubernetes-preserve-unknown-fields: true
@@ -142,9 +147,8 @@ spec:
                         minimum: 0
                         maximum: 1
                       maxLosses:
-                        type: integer
                         description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                        minimum: 0
+                        x-kubernetes-int-or-string: true
                       failOn:
                         type: array
                         description: Exit codes that are never retried.
@@ -152,7 +156,7 @@ spec:
                           type: integer
                   pod:
                     type: object
-                    description: Settings of the attempt's Pod. Never interpolated.
+                    description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                     properties:
                       startTimeout:
                         description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -451,9 +455,14 @@ spec:
                       description: How failures and lost workers are retried.
                       properties:
                         maxAttempts:
-                          type: integer
-                          description: 'The task is dead after this many failures. Default: 4.'
-                          minimum: 1
+                          description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                          x-kubernetes-int-or-string: true
+                        within:
+                          description: How long all attempts and pauses may take, from the first start.
+                          x-kubernetes-preserve-unknown-fields: true
+                        if:
+                          description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                          x-kubernetes-preserve-unknown-fields: true
                         delay:
                           description: 'The pause after the first failure. Default: 1s.'
                           x-kubernetes-preserve-unknown-fields: true
@@ -471,9 +480,8 @@ spec:
                           minimum: 0
                           maximum: 1
                         maxLosses:
-                          type: integer
                           description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                          minimum: 0
+                          x-kubernetes-int-or-string: true
                         failOn:
                           type: array
                           description: Exit codes that are never retried.
@@ -481,7 +489,7 @@ spec:
                             type: integer
                     pod:
                       type: object
-                      description: Settings of the attempt's Pod. Never interpolated.
+                      description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                       properties:
                         startTimeout:
                           description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -1381,8 +1389,11 @@ spec:
                                 type: object
                                 properties:
                                   maxAttempts:
-                                    type: integer
-                                    minimum: 1
+                                    x-kubernetes-int-or-string: true
+                                  within:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  if:
+                                    x-kubernetes-preserve-unknown-fields: true
                                   delay:
                                     x-kubernetes-preserve-unknown-fields: true
                                   factor:
@@ -1396,8 +1407,7 @@ spec:
                                     minimum: 0
                                     maximum: 1
                                   maxLosses:
-                                    type: integer
-                                    minimum: 0
+                                    x-kubernetes-int-or-string: true
                                   failOn:
                                     type: array
                                     items:
@@ -2111,8 +2121,11 @@ spec:
                                           type: object
                                           properties:
                                             maxAttempts:
-                                              type: integer
-                                              minimum: 1
+                                              x-kubernetes-int-or-string: true
+                                            within:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            if:
+                                              x-kubernetes-preserve-unknown-fields: true
                                             delay:
                                               x-kubernetes-preserve-unknown-fields: true
                                             factor:
@@ -2126,8 +2139,7 @@ spec:
                                               minimum: 0
                                               maximum: 1
                                             maxLosses:
-                                              type: integer
-                                              minimum: 0
+                                              x-kubernetes-int-or-string: true
                                             failOn:
                                               type: array
                                               items:
@@ -2841,8 +2853,11 @@ spec:
                                                     type: object
                                                     properties:
                                                       maxAttempts:
-                                                        type: integer
-                                                        minimum: 1
+                                                        x-kubernetes-int-or-string: true
+                                                      within:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      if:
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       delay:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       factor:
@@ -2856,8 +2871,7 @@ spec:
                                                         minimum: 0
                                                         maximum: 1
                                                       maxLosses:
-                                                        type: integer
-                                                        minimum: 0
+                                                        x-kubernetes-int-or-string: true
                                                       failOn:
                                                         type: array
                                                         items:
@@ -3571,8 +3585,11 @@ spec:
                                                               type: object
                                                               properties:
                                                                 maxAttempts:
-                                                                  type: integer
-                                                                  minimum: 1
+                                                                  x-kubernetes-int-or-string: true
+                                                                within:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                if:
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 delay:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 factor:
@@ -3586,8 +3603,7 @@ spec:
                                                                   minimum: 0
                                                                   maximum: 1
                                                                 maxLosses:
-                                                                  type: integer
-                                                                  minimum: 0
+                                                                  x-kubernetes-int-or-string: true
                                                                 failOn:
                                                                   type: array
                                                                   items:
@@ -4314,15 +4330,12 @@ spec:
                                                                 ttl:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                             parallelism:
-                                                              type: integer
-                                                              minimum: 1
+                                                              x-kubernetes-int-or-string: true
                                                             undo:
                                                               type: object
                                                               x-kubernetes-preserve-unknown-fields: true
                                                       parallelism:
-                                                        type: integer
-                                                        minimum: 1
-                                                        maximum: 100000
+                                                        x-kubernetes-int-or-string: true
                                                       until:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       maxFailures:
@@ -4376,15 +4389,12 @@ spec:
                                                       ttl:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   parallelism:
-                                                    type: integer
-                                                    minimum: 1
+                                                    x-kubernetes-int-or-string: true
                                                   undo:
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                             parallelism:
-                                              type: integer
-                                              minimum: 1
-                                              maximum: 100000
+                                              x-kubernetes-int-or-string: true
                                             until:
                                               x-kubernetes-preserve-unknown-fields: true
                                             maxFailures:
@@ -4438,15 +4448,12 @@ spec:
                                             ttl:
                                               x-kubernetes-preserve-unknown-fields: true
                                         parallelism:
-                                          type: integer
-                                          minimum: 1
+                                          x-kubernetes-int-or-string: true
                                         undo:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
                                   parallelism:
-                                    type: integer
-                                    minimum: 1
-                                    maximum: 100000
+                                    x-kubernetes-int-or-string: true
                                   until:
                                     x-kubernetes-preserve-unknown-fields: true
                                   maxFailures:
@@ -4500,16 +4507,13 @@ spec:
                                   ttl:
                                     x-kubernetes-preserve-unknown-fields: true
                               parallelism:
-                                type: integer
-                                minimum: 1
+                                x-kubernetes-int-or-string: true
                               undo:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                         parallelism:
-                          type: integer
                           description: 'How many iterations may be under way at once. Default: 1.'
-                          minimum: 1
-                          maximum: 100000
+                          x-kubernetes-int-or-string: true
                         until:
                           description: Checked after each iteration. When true, no other begins.
                           x-kubernetes-preserve-unknown-fields: true
@@ -4581,9 +4585,8 @@ spec:
                           description: How long an output is reused. By default while it is stored.
                           x-kubernetes-preserve-unknown-fields: true
                     parallelism:
-                      type: integer
                       description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
-                      minimum: 1
+                      x-kubernetes-int-or-string: true
                     undo:
                       type: object
                       description: Reverses this step if the run fails, times out or is cancelled.
@@ -4608,9 +4611,14 @@ spec:
                           description: How failures and lost workers are retried.
                           properties:
                             maxAttempts:
-                              type: integer
-                              description: 'The task is dead after this many failures. Default: 4.'
-                              minimum: 1
+                              description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                              x-kubernetes-int-or-string: true
+                            within:
+                              description: How long all attempts and pauses may take, from the first start.
+                              x-kubernetes-preserve-unknown-fields: true
+                            if:
+                              description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                              x-kubernetes-preserve-unknown-fields: true
                             delay:
                               description: 'The pause after the first failure. Default: 1s.'
                               x-kubernetes-preserve-unknown-fields: true
@@ -4628,9 +4636,8 @@ spec:
                               minimum: 0
                               maximum: 1
                             maxLosses:
-                              type: integer
                               description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                              minimum: 0
+                              x-kubernetes-int-or-string: true
                             failOn:
                               type: array
                               description: Exit codes that are never retried.
@@ -4638,7 +4645,7 @@ spec:
                                 type: integer
                         pod:
                           type: object
-                          description: Settings of the attempt's Pod. Never interpolated.
+                          description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                           properties:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -5484,9 +5491,14 @@ spec:
                       description: How failures and lost workers are retried.
                       properties:
                         maxAttempts:
-                          type: integer
-                          description: 'The task is dead after this many failures. Default: 4.'
-                          minimum: 1
+                          description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                          x-kubernetes-int-or-string: true
+                        within:
+                          description: How long all attempts and pauses may take, from the first start.
+                          x-kubernetes-preserve-unknown-fields: true
+                        if:
+                          description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                          x-kubernetes-preserve-unknown-fields: true
                         delay:
                           description: 'The pause after the first failure. Default: 1s.'
                           x-kubernetes-preserve-unknown-fields: true
@@ -5504,9 +5516,8 @@ spec:
                           minimum: 0
                           maximum: 1
                         maxLosses:
-                          type: integer
                           description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                          minimum: 0
+                          x-kubernetes-int-or-string: true
                         failOn:
                           type: array
                           description: Exit codes that are never retried.
@@ -5514,7 +5525,7 @@ spec:
                             type: integer
                     pod:
                       type: object
-                      description: Settings of the attempt's Pod. Never interpolated.
+                      description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                       properties:
                         startTimeout:
                           description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -6414,8 +6425,11 @@ spec:
                                 type: object
                                 properties:
                                   maxAttempts:
-                                    type: integer
-                                    minimum: 1
+                                    x-kubernetes-int-or-string: true
+                                  within:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  if:
+                                    x-kubernetes-preserve-unknown-fields: true
                                   delay:
                                     x-kubernetes-preserve-unknown-fields: true
                                   factor:
@@ -6429,8 +6443,7 @@ spec:
                                     minimum: 0
                                     maximum: 1
                                   maxLosses:
-                                    type: integer
-                                    minimum: 0
+                                    x-kubernetes-int-or-string: true
                                   failOn:
                                     type: array
                                     items:
@@ -7144,8 +7157,11 @@ spec:
                                           type: object
                                           properties:
                                             maxAttempts:
-                                              type: integer
-                                              minimum: 1
+                                              x-kubernetes-int-or-string: true
+                                            within:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            if:
+                                              x-kubernetes-preserve-unknown-fields: true
                                             delay:
                                               x-kubernetes-preserve-unknown-fields: true
                                             factor:
@@ -7159,8 +7175,7 @@ spec:
                                               minimum: 0
                                               maximum: 1
                                             maxLosses:
-                                              type: integer
-                                              minimum: 0
+                                              x-kubernetes-int-or-string: true
                                             failOn:
                                               type: array
                                               items:
@@ -7874,8 +7889,11 @@ spec:
                                                     type: object
                                                     properties:
                                                       maxAttempts:
-                                                        type: integer
-                                                        minimum: 1
+                                                        x-kubernetes-int-or-string: true
+                                                      within:
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                      if:
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       delay:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       factor:
@@ -7889,8 +7907,7 @@ spec:
                                                         minimum: 0
                                                         maximum: 1
                                                       maxLosses:
-                                                        type: integer
-                                                        minimum: 0
+                                                        x-kubernetes-int-or-string: true
                                                       failOn:
                                                         type: array
                                                         items:
@@ -8604,8 +8621,11 @@ spec:
                                                               type: object
                                                               properties:
                                                                 maxAttempts:
-                                                                  type: integer
-                                                                  minimum: 1
+                                                                  x-kubernetes-int-or-string: true
+                                                                within:
+                                                                  x-kubernetes-preserve-unknown-fields: true
+                                                                if:
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 delay:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 factor:
@@ -8619,8 +8639,7 @@ spec:
                                                                   minimum: 0
                                                                   maximum: 1
                                                                 maxLosses:
-                                                                  type: integer
-                                                                  minimum: 0
+                                                                  x-kubernetes-int-or-string: true
                                                                 failOn:
                                                                   type: array
                                                                   items:
@@ -9347,15 +9366,12 @@ spec:
                                                                 ttl:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                             parallelism:
-                                                              type: integer
-                                                              minimum: 1
+                                                              x-kubernetes-int-or-string: true
                                                             undo:
                                                               type: object
                                                               x-kubernetes-preserve-unknown-fields: true
                                                       parallelism:
-                                                        type: integer
-                                                        minimum: 1
-                                                        maximum: 100000
+                                                        x-kubernetes-int-or-string: true
                                                       until:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       maxFailures:
@@ -9409,15 +9425,12 @@ spec:
                                                       ttl:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   parallelism:
-                                                    type: integer
-                                                    minimum: 1
+                                                    x-kubernetes-int-or-string: true
                                                   undo:
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                             parallelism:
-                                              type: integer
-                                              minimum: 1
-                                              maximum: 100000
+                                              x-kubernetes-int-or-string: true
                                             until:
                                               x-kubernetes-preserve-unknown-fields: true
                                             maxFailures:
@@ -9471,15 +9484,12 @@ spec:
                                             ttl:
                                               x-kubernetes-preserve-unknown-fields: true
                                         parallelism:
-                                          type: integer
-                                          minimum: 1
+                                          x-kubernetes-int-or-string: true
                                         undo:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
                                   parallelism:
-                                    type: integer
-                                    minimum: 1
-                                    maximum: 100000
+                                    x-kubernetes-int-or-string: true
                                   until:
                                     x-kubernetes-preserve-unknown-fields: true
                                   maxFailures:
@@ -9533,16 +9543,13 @@ spec:
                                   ttl:
                                     x-kubernetes-preserve-unknown-fields: true
                               parallelism:
-                                type: integer
-                                minimum: 1
+                                x-kubernetes-int-or-string: true
                               undo:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                         parallelism:
-                          type: integer
                           description: 'How many iterations may be under way at once. Default: 1.'
-                          minimum: 1
-                          maximum: 100000
+                          x-kubernetes-int-or-string: true
                         until:
                           description: Checked after each iteration. When true, no other begins.
                           x-kubernetes-preserve-unknown-fields: true
@@ -9614,9 +9621,8 @@ spec:
                           description: How long an output is reused. By default while it is stored.
                           x-kubernetes-preserve-unknown-fields: true
                     parallelism:
-                      type: integer
                       description: 'Beside `uses`: how many tasks of the group may have or await a worker at once.'
-                      minimum: 1
+                      x-kubernetes-int-or-string: true
                     undo:
                       type: object
                       description: Reverses this step if the run fails, times out or is cancelled.
@@ -9641,9 +9647,14 @@ spec:
                           description: How failures and lost workers are retried.
                           properties:
                             maxAttempts:
-                              type: integer
-                              description: 'The task is dead after this many failures. Default: 4.'
-                              minimum: 1
+                              description: 'The task is dead after this many failures. With `within`, there is by default no such limit. Default: 4.'
+                              x-kubernetes-int-or-string: true
+                            within:
+                              description: How long all attempts and pauses may take, from the first start.
+                              x-kubernetes-preserve-unknown-fields: true
+                            if:
+                              description: Retries only if this is true. It may read `error`, with `reason`, `message`, `exitCode` and `response`.
+                              x-kubernetes-preserve-unknown-fields: true
                             delay:
                               description: 'The pause after the first failure. Default: 1s.'
                               x-kubernetes-preserve-unknown-fields: true
@@ -9661,9 +9672,8 @@ spec:
                               minimum: 0
                               maximum: 1
                             maxLosses:
-                              type: integer
                               description: 'How many lost workers the task survives. Losses are not failures. Default: 5.'
-                              minimum: 0
+                              x-kubernetes-int-or-string: true
                             failOn:
                               type: array
                               description: Exit codes that are never retried.
@@ -9671,7 +9681,7 @@ spec:
                                 type: integer
                         pod:
                           type: object
-                          description: Settings of the attempt's Pod. Never interpolated.
+                          description: Settings of the attempt's Pod. Resources, scheduling, labels and annotations may be expressions.
                           properties:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
@@ -10493,9 +10503,8 @@ spec:
                 description: "The run's result: JSON with expressions in it."
                 x-kubernetes-preserve-unknown-fields: true
               parallelism:
-                type: integer
                 description: How many tasks may have or await a worker at once. With 1 they run depth first.
-                minimum: 1
+                x-kubernetes-int-or-string: true
               failFast:
                 type: boolean
                 description: With false, a dead task stops only the steps that need it. The run fails after the others.

@@ -6,9 +6,11 @@ a `park` effect has begun. However such a task ends, short of success, it gets a
 
 import math
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Final
 
+from perdure.core.decisions import bounds
+from perdure.core.decisions.queries import Decision, emit
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
 from perdure.core.model import names
@@ -48,10 +50,16 @@ def starting(run: Run, task: str, attempt: int) -> list[Event]:
     return [*first, e.TaskStarted(task=task, attempt=attempt)]
 
 
-def on_start(state: RunState, task: Task) -> list[Event]:
+def on_start(state: RunState, task: Task, now: datetime) -> list[Event]:
     if task.status is TaskStatus.RUNNING:
         return []
-    return on_cancel(state, task) if state.must_stop(task) else starting(state.run, task.name, task.attempt)
+    if state.must_stop(task):
+        return on_cancel(state, task)
+    # Or a side effect would begin, only to be cut short and left in doubt.
+    if task.give_up_at and now >= task.give_up_at and not _is_midway(task, state.step_of(task)):
+        failure = Failure(reason="Timeout", message=f"{task.error}; retry.within ran out before another attempt began")
+        return failed_for_good(state.run, task, failure, is_unknown=False)
+    return starting(state.run, task.name, task.attempt)
 
 
 def on_cancel(state: RunState, task: Task) -> list[Event]:
@@ -76,19 +84,21 @@ def _why_an_undo_stops(run: Run) -> str:
     return "the run was cancelled before it began" if run.phase is RunPhase.CREATED else "undoTimeout ran out"
 
 
-def on_failure(state: RunState, task: Task, failure: Failure) -> list[Event]:
+def on_failure(state: RunState, task: Task, failure: Failure, now: datetime) -> Decision:
     """Retry with backoff when that is safe and attempts remain; otherwise park the task."""
     run, step, attempt = state.run, state.step_of(task), _current_attempt(task)
     is_inconclusive = failure.reason in _INCONCLUSIVE or failure.exit_code in _KILLED_BY_A_SIGNAL
     is_unknown = failure.reason == "InDoubt" or (_is_midway(task, step) and is_inconclusive)
-    retry = step.worker.retry if step.worker and failure.reason in _WORTH_RETRYING else None
-    if retry is None or failure.exit_code in retry.fail_on or task.failures + 1 >= retry.max_attempts:
-        return failed_for_good(run, task, failure, is_unknown=is_unknown)
-    delay = backoff(retry, task.failures, seed=f"{run.uid}/{task.name}/{task.failures}")
-    return [
-        e.TaskFailed(task=task.name, attempt=attempt, error=failure, outcome_unknown=is_unknown),
-        e.TaskRetryScheduled(task=task.name, attempt=attempt, delay=max(delay, failure.retry_after or 0)),
-    ]
+    retry = bounds.retry_of(step, task) if step.worker and failure.reason in _WORTH_RETRYING else None
+    if retry and failure.exit_code not in retry.fail_on and task.failures + 1 < retry.max_attempts:
+        delay = max(backoff(retry, task.failures, f"{run.uid}/{task.name}/{task.failures}"), failure.retry_after or 0)
+        due = now + timedelta(seconds=delay)
+        if (why_not := (yield from bounds.why_not_retry(step, task, failure, names.seen_from(task), due))) is None:
+            yield e.TaskFailed(task=task.name, attempt=attempt, error=failure, outcome_unknown=is_unknown)
+            yield e.TaskRetryScheduled(task=task.name, attempt=attempt, delay=delay)
+            return
+        failure = Failure(**dict(failure) | {"message": failure.message + why_not})
+    yield from failed_for_good(run, task, failure, is_unknown=is_unknown)
 
 
 def failed_for_good(run: Run, task: Task, failure: Failure, *, is_unknown: bool) -> list[Event]:
@@ -109,8 +119,8 @@ def on_loss(state: RunState, task: Task, loss: Loss) -> list[Event]:
         message = f"its worker was lost after the step began ({loss.reason})"
     elif state.is_winding_down(task) and not is_in_doubt:
         return [*events, *cancelled(run, task, None)]
-    elif task.losses >= (max_losses := state.worker_of(task).retry.max_losses):
-        message = f"it lost more workers than retry.maxLosses, {max_losses} (the last: {loss.reason})"
+    elif (retry := bounds.retry_of(step, task)) and task.losses >= retry.max_losses:
+        message = f"it lost more workers than retry.maxLosses, {retry.max_losses} (the last: {loss.reason})"
     else:
         delay = _PAUSES[min(task.losses, len(_PAUSES) - 1)] if loss.backs_off else 0
         error = f"lost its worker: {loss.reason}"
@@ -118,11 +128,11 @@ def on_loss(state: RunState, task: Task, loss: Loss) -> list[Event]:
     return [*events, _dead_letter(run, task, Failure(reason="Lost", message=message), is_in_doubt)]
 
 
-def on_death(state: RunState, task: Task, failure: Failure) -> list[Event]:
+def on_death(state: RunState, task: Task, failure: Failure, now: datetime) -> Decision:
     """A failure that the worker did not live to report. A side effect may have been under way, as with a loss."""
     if _is_midway(task, state.step_of(task)):
-        return failed_for_good(state.run, task, failure, is_unknown=True)
-    return on_failure(state, task, failure)
+        return emit(*failed_for_good(state.run, task, failure, is_unknown=True))
+    return on_failure(state, task, failure, now)
 
 
 def backoff(retry: Retry, earlier_failures: int, seed: str) -> float:

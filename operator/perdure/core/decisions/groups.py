@@ -5,9 +5,9 @@ and a pause between tries.
 """
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from perdure.core.decisions import attempts, concurrency, loops, resume, undos
+from perdure.core.decisions import attempts, bounds, concurrency, loops, resume, undos
 from perdure.core.decisions.queries import (
     Decision,
     Querying,
@@ -33,7 +33,7 @@ from perdure.core.model.names import (
 )
 from perdure.core.model.plan import Group
 from perdure.core.model.projection import Iteration, Task
-from perdure.core.model.records import Limit, Payload
+from perdure.core.model.records import Bounds, Failure, Limit, Payload
 from perdure.core.model.statuses import RunPhase
 from perdure.expressions.templates import ExpressionError
 from perdure.primitives.conversions import read_key
@@ -68,7 +68,8 @@ def begin(state: RunState, task: Task, _: Mapping[str, Json], __: datetime) -> D
     if is_undo(task.name):
         yield from undos.begin_group(state, task)
         return
-    retry = _group_of(state, task.name).retry
+    # As it is now that it has been scheduled.
+    retry = bounds.retry_of(state.step_of(task), state.tasks[task.name])
     last = yield from find_last_try(state.lineage.of_task(task.name), task.name)
     yield e.GroupStarted(
         task=task.name, tries=retry.max_attempts if retry else 1, first=number_of_try(last or FIRST_TRY)
@@ -85,10 +86,10 @@ def advance(state: RunState, task: Task, now: datetime) -> Decision | None:
     if state.is_winding_down(task):
         return emit(e.TaskCancelled(task=task.name))
     if progress.failed and task.due_at is None:
-        return _retry(state, task, index_of_try(progress.begun), progress.failed)
+        return _retry(state, task, index_of_try(progress.begun), progress.failed, now)
     if task.is_held or (task.due_at and not is_due) or state.hold_for_room(task):
         return None
-    return _open(state, task, next_index(progress))
+    return _open(state, task, next_index(progress), now)
 
 
 def close(state: RunState, its_try: Iteration) -> Decision:
@@ -104,8 +105,8 @@ def close(state: RunState, its_try: Iteration) -> Decision:
         yield e.TaskSucceeded(task=name, attempt=1, output=output)
 
 
-def _open(state: RunState, task: Task, index: int) -> Decision:
-    steps, timeout = loops.loop_of(state, task.name).steps, _group_of(state, task.name).timeout
+def _open(state: RunState, task: Task, index: int, now: datetime) -> Decision:
+    steps, timeout = loops.loop_of(state, task.name).steps, bounds.timeout_of(state.step_of(task), task, now)
     yield e.IterationStarted(task=task.name, index=index, steps=steps, timeout=timeout)
     earlier = yield from find_iteration(state.lineage.of_task(task.name), task.name, index)
     resumes = state.context.resumes
@@ -118,13 +119,16 @@ def _open(state: RunState, task: Task, index: int) -> Decision:
 def _time_out(state: RunState, task: Task, index: int) -> Decision | None:
     if state.is_complete(state.iterations[iteration_name(task.name, index)]):
         return None
-    error = f'task "{task.name}" timed out after {format_duration(_group_of(state, task.name).timeout or 0)}'
+    own = task.bounds or Bounds()
+    is_out_of_time = task.give_up_at and task.due_at and task.due_at >= task.give_up_at
+    seconds = own.within if is_out_of_time else own.timeout or _group_of(state, task.name).timeout
+    error = f'task "{task.name}" timed out after {format_duration(seconds or 0)}'
     return emit(e.IterationTimedOut(task=task.name, index=index, error=error))
 
 
-def _retry(state: RunState, task: Task, failed: int, failures: int) -> Decision:
+def _retry(state: RunState, task: Task, failed: int, failures: int, now: datetime) -> Decision:
     """Code can perform an effect that its step's text does not show, and the tasks of a new try would repeat it."""
-    retry, within = _group_of(state, task.name).retry, f"{step_path(task.name)}."
+    retry, within = bounds.retry_of(state.step_of(task), task), f"{step_path(task.name)}."
     assert retry
     steps = state.plan.steps.items()
     acting = [path for path, step in steps if path.startswith(within) and step.runs_user_code]
@@ -132,9 +136,13 @@ def _retry(state: RunState, task: Task, failed: int, failures: int) -> Decision:
     if culprit := (yield from find_effect(runs, task_name(iteration_name(task.name, failed), ""), acting)):
         why = f'"{task.name}" is not tried again, since "{culprit}" has performed an effect'
         yield e.LoopFailed(task=task.name, error=f"{task.error}; {why}")
-    else:
-        delay = attempts.backoff(retry, failures - 1, seed=f"{state.run.uid}/{task.name}/{failures}")
+        return
+    delay = attempts.backoff(retry, failures - 1, seed=f"{state.run.uid}/{task.name}/{failures}")
+    failure, due = Failure(reason="Error", message=task.error or ""), now + timedelta(seconds=delay)
+    if (why_not := (yield from bounds.why_not_retry(state.step_of(task), task, failure, task.scope, due))) is None:
         yield e.GroupRetryScheduled(task=task.name, delay=delay)
+    else:
+        yield e.LoopFailed(task=task.name, error=f"{task.error}{why_not}")
 
 
 def _group_of(state: RunState, task: str) -> Group:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from perdure.core.decisions import failures, resume, undos
+from perdure.core.decisions import bounds, failures, resume, undos
 from perdure.core.decisions.queries import Decision, Querying, emit, evaluate, find_iteration, is_true, read_field
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
@@ -28,12 +28,12 @@ def advance(state: RunState, task: Task) -> Decision | None:
     progress, is_winding_down = task.progress, state.is_winding_down(task)
     assert progress
     if progress.has_more and not (progress.has_failed or is_winding_down):
-        if progress.open >= (loop := loop_of(state, task.name)).parallelism:
+        if progress.open >= (bounds.parallelism_of(state.step_of(task), task) or 1):
             return None
         if state.hold_for_room(task):
             return None
         if progress.is_reversed:
-            return undos.open_iteration(state, task, next_index(progress), loop.steps)
+            return undos.open_iteration(state, task, next_index(progress), loop_of(state, task.name).steps)
         return _open(state, task, next_index(progress))
     if progress.open:
         return None

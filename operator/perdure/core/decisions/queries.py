@@ -29,6 +29,8 @@ class Evaluate:
     """For an undo, its own name. The tasks that it reads may have left the run's live state."""
     params: Mapping[str, Json] | None = None
     """In place of the scope's, for a group that has yet to store its own."""
+    error: Json = None
+    """For a `retry.if`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,8 +142,10 @@ def evaluate(
     return dict((yield Evaluate(fields, scope, params)))
 
 
-def is_true(field: str, condition: bool | str, scope: str) -> Querying[bool]:
-    verdict = condition if isinstance(condition, bool) else (yield from evaluate({field: condition}, scope))[field]
+def is_true(field: str, condition: bool | str, scope: str, error: Json = None) -> Querying[bool]:
+    verdict = (
+        condition if isinstance(condition, bool) else (yield Evaluate({field: condition}, scope, error=error))[field]
+    )
     if not isinstance(verdict, bool):
         raise ExpressionError(f"{field}: must come to true or false, but is of type {values.type_name(verdict)}")
     return verdict

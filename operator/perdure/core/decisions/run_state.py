@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Final, Self
 
+from perdure.core.decisions import bounds
 from perdure.core.decisions.ready_queue import Priority, ReadyQueue
 from perdure.core.model import reducer
 from perdure.core.model.chaos import Chaos
@@ -198,8 +199,8 @@ class RunState:
 
     def _rooms_around(self, task: Task) -> Iterator[_Room]:
         for loop, iteration in self.around(task.scope):
-            if loop.is_a_started_group and (group := self.step_of(loop).group) and group.parallelism:
-                yield self._rooms.setdefault(iteration.name, _Room(group.parallelism))
+            if loop.is_a_started_group and (size := bounds.parallelism_of(self.step_of(loop), loop)):
+                yield self._rooms.setdefault(iteration.name, _Room(size))
 
     def next_to_review(self, now: datetime) -> Task | Iteration | None:
         """Take the first thing, depth first, whose circumstances have changed since it was last taken."""

@@ -6,14 +6,14 @@ from typing import Final
 
 from pydantic_core import to_jsonable_python
 
-from perdure.core.decisions import attempts, cache, children, concurrency, failures, groups, loops, waits
+from perdure.core.decisions import attempts, bounds, cache, children, concurrency, failures, groups, loops, waits
 from perdure.core.decisions.queries import Decision, Querying, emit, evaluate, is_true, read_event, read_field
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
-from perdure.core.model.names import is_undo
+from perdure.core.model.names import is_undo, seen_from
 from perdure.core.model.plan import Conversion, Need, Step, Worker
 from perdure.core.model.projection import Task
-from perdure.core.model.records import Failure, Limit, Payload, Rate
+from perdure.core.model.records import Bounds, Failure, Limit, Payload, Rate
 from perdure.core.model.statuses import FINISHED, TaskStatus
 from perdure.expressions import urls
 from perdure.expressions.templates import ExpressionError
@@ -49,19 +49,21 @@ def _begin(state: RunState, task: Task, now: datetime) -> Decision:
             yield e.FailReached(task=task.name, reason=values.as_text(reason) or f'task "{task.name}" failed')
             return
         payload, work = yield from _prepare(state, task, now)
+        room = yield from bounds.evaluated(step, seen_from(task), payload)
     except ExpressionError as error:
-        yield from attempts.on_failure(state, task, Failure(reason="BadExpression", message=str(error)))
+        yield from attempts.on_failure(state, task, Failure(reason="BadExpression", message=str(error)), now)
         return
     if step.worker and payload:
-        yield from _schedule(state, task, step.worker, payload)
+        yield from _schedule(state, task, step.worker, payload, room)
     else:
         slot = groups.slot_of(step.group, payload) if step.group and payload else None
-        yield e.TaskScheduled(task=task.name, payload=payload, concurrency=concurrency.nested(state, task, slot))
+        slot = concurrency.nested(state, task, slot)
+        yield e.TaskScheduled(task=task.name, payload=payload, concurrency=slot, bounds=room)
         yield from attempts.starting(state.run, task.name, attempt=1)
         yield from work
 
 
-def _schedule(state: RunState, task: Task, worker: Worker, payload: Payload) -> Decision:
+def _schedule(state: RunState, task: Task, worker: Worker, payload: Payload, room: Bounds | None) -> Decision:
     """Make the task ready for a worker, unless its output is cached."""
     key = payload.keys.get("cache") if worker.cache else None
     if key and (cached := (yield from cache.look_up(state, task, key))):
@@ -72,6 +74,7 @@ def _schedule(state: RunState, task: Task, worker: Worker, payload: Payload) -> 
         task=task.name,
         payload=payload,
         pool=worker.pool,
+        bounds=room,
         concurrency=concurrency.nested(
             state, task, Limit(key=payload.keys["concurrency"], limit=limit) if limit else None
         ),
@@ -89,7 +92,7 @@ def _why_skipped(state: RunState, task: Task) -> Querying[str | None]:
         has_a_success |= not unmet and needed.status is TaskStatus.SUCCEEDED
     if step.needs and step.join == "any" and not has_a_success:
         return "nothing that it needs succeeded"
-    return None if (yield from is_true("if", step.condition, _seen_from(task))) else 'its "if" is false'
+    return None if (yield from is_true("if", step.condition, seen_from(task))) else 'its "if" is false'
 
 
 def _unmet(need: Need, needed: Task) -> Querying[str | None]:
@@ -116,7 +119,7 @@ def _prepare(state: RunState, task: Task, now: datetime) -> Querying[tuple[Paylo
 
 def _evaluate_payload(state: RunState, task: Task) -> Querying[Payload]:
     step, keys = state.step_of(task), {}
-    fields = yield from evaluate(step.templates, _seen_from(task))
+    fields = yield from evaluate(step.templates, seen_from(task))
     if step.group and not is_undo(task.name):
         return (yield from groups.payload_of(state, task, fields))
     action = fields.get(step.kind, {})
@@ -134,6 +137,7 @@ def _evaluate_payload(state: RunState, task: Task) -> Querying[Payload]:
         image=values.as_text(fields["image"]) if "image" in fields else None,
         action=action,
         keys=keys,
+        pod=fields.get("pod", {}),
         load=_read_each("load", fields, files.read_load),
         save=_read_each("save", fields, files.read_path),
     )
@@ -141,10 +145,6 @@ def _evaluate_payload(state: RunState, task: Task) -> Querying[Payload]:
 
 def _read_each(field: str, fields: Mapping[str, Json], read: Callable[[Json], Json]) -> dict[str, Json]:
     return {key: read_field(field, key, fields[field], read) for key in fields.get(field, ())}
-
-
-def _seen_from(task: Task) -> str:
-    return task.name if is_undo(task.name) else task.scope
 
 
 def _convert(step: Step, field: str, conversion: Conversion, results: Json) -> Json:

@@ -12,6 +12,7 @@ from perdure.core.model.chaos import Chaos, FaultType, Point
 from perdure.core.model.names import FIRST_TRY
 from perdure.core.model.plan import StoredPlan
 from perdure.core.model.records import (
+    Bounds,
     Cause,
     Failure,
     Limit,
@@ -270,6 +271,7 @@ class TaskScheduled(TaskEvent):
     concurrency: Limit | None = None
     rate: Rate | None = None
     cache_key: str | None = None
+    bounds: Bounds | None = Field(None, exclude_if=lambda bounds: bounds is None)
 
 
 class TaskAdmitted(TaskEvent):

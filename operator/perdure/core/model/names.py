@@ -93,6 +93,11 @@ def iterations_around(task: str) -> Iterator[str]:
     return (iteration_name(loop, index) for loop, index in enclosing(task))
 
 
+def seen_from(task: Task) -> str:
+    """The scope in which its expressions are evaluated, as `Evaluate` takes it."""
+    return task.name if is_undo(task.name) else task.scope
+
+
 def letter_id(uid: str, task: str) -> str:
     return hashlib.sha256(f"{uid}/{task}".encode()).hexdigest()[:16]
 

@@ -15,7 +15,7 @@ from pydantic import BeforeValidator
 
 from perdure.core.model.names import UNDO, enclosing, is_undo, step_path, task_name
 from perdure.core.model.params import Parameter
-from perdure.core.model.records import Approvers, Policy, Record
+from perdure.core.model.records import Approvers, Bounds, Policy, Record
 from perdure.core.model.statuses import Stage
 from perdure.expressions.templates import parse_template
 from perdure.primitives import values
@@ -37,6 +37,8 @@ class Need(Record):
 
 class Retry(Record):
     max_attempts: int
+    within: float | None
+    condition: Condition
     delay: float
     factor: float
     max_delay: float
@@ -108,6 +110,8 @@ class Group(Record):
     parallelism: int | None
     """How many of its tasks may have or await a worker at once."""
     concurrency_limit: int | None
+    bounds: dict[str, Json]
+    """The inlined Workflow's own, as in `Plan.bounds`."""
     run_concurrency: Concurrency | None
     """The inlined Workflow's own."""
 
@@ -141,6 +145,8 @@ class Step(Record):
     """Every step that it reads or needs, and for a loop those outside it that its body does."""
     templates: dict[str, Json]
     """The fields whose expressions are evaluated once `condition` has passed, in the manifest's shape."""
+    bounds: dict[str, Json]
+    """Likewise the expressions in its `timeout`, `retry` and `parallelism`. The fields themselves have a default."""
     callees: list[str]
     """The Workflows that it may start."""
     worker: Worker | None
@@ -209,9 +215,16 @@ class Plan(Record):
     """
     output: Json
     parallelism: int | None
+    bounds: dict[str, Json]
+    """Its `timeout` and `parallelism`, where those are expressions. A run's own Plan also has what they came to."""
     concurrency: Concurrency | None
     workspace: Workspace | None
     retention: Retention
+
+    def within(self, bounds: Bounds) -> "Plan":
+        steps = self.stages[Stage.STEPS]
+        stages = self.stages | {Stage.STEPS: steps.model_copy(update={"timeout": bounds.timeout or steps.timeout})}
+        return self.model_copy(update={"stages": stages, "parallelism": bounds.parallelism or self.parallelism})
 
     def step_of(self, task: str) -> Step:
         return self.steps[step_path(task)]

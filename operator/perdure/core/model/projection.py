@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
-from perdure.core.model.records import Limit, OnDoubt, Progress, Rate
+from perdure.core.model.records import Bounds, Limit, OnDoubt, Progress, Rate
 from perdure.core.model.statuses import FINISHED, RunPhase, Stage, TaskStatus
 from perdure.primitives.files import File
 
@@ -84,6 +84,9 @@ class Task:
     is_throttled: bool = False
     """Whether it is the turn that it waits for."""
     cache_key: str | None = None
+    bounds: Bounds | None = None
+    give_up_at: datetime | None = None
+    """When its `retry.within` runs out."""
     worker: str | None = None
     error: str | None = None
     source: str | None = None

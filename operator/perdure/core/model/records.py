@@ -92,6 +92,20 @@ class Payload(Record):
     load: dict[str, File | dict[str, File]] = Field({}, exclude_if=lambda load: not load)
     """By path: a file, or the files that make up a folder."""
     save: dict[str, str] = Field({}, exclude_if=lambda save: not save)
+    pod: dict[str, Json] = Field({}, exclude_if=lambda pod: not pod)
+    """Those of its fields that hold expressions."""
+
+
+class Bounds(Record):
+    """What the expressions in a `timeout`, a `parallelism` and a `retry` came to. None leaves the Plan's value."""
+
+    timeout: float | None = None
+    parallelism: int | None = None
+    max_attempts: int | None = None
+    max_losses: int | None = None
+    delay: float | None = None
+    max_delay: float | None = None
+    within: float | None = None
 
 
 Policy = Literal["Queue", "Skip", "Replace"]

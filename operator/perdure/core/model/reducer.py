@@ -166,7 +166,7 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
     match event:
         case e.TaskScheduled():
             task = replace(task, pool=event.pool, concurrency=event.concurrency, cache_key=event.cache_key)
-            return replace(task, rate=event.rate, source=None, payload_seq=entry.seq)
+            return replace(task, rate=event.rate, bounds=event.bounds, source=None, payload_seq=entry.seq)
         case e.TaskAdmitted():
             return _held(replace(task, ready_at=entry.time), for_a_slot=False, for_its_turn=bool(task.rate))
         case e.TaskUnthrottled() | e.TaskPaused():
@@ -174,7 +174,8 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
         case e.TaskLeased():
             return replace(task, worker=event.worker)
         case e.TaskStarted():
-            return replace(task, started_at=entry.time)
+            give_up_at = task.give_up_at or _after(entry.time, task.bounds.within if task.bounds else None)
+            return replace(task, started_at=entry.time, give_up_at=give_up_at)
         case e.TaskWaiting():
             return replace(task, due_at=event.until, signal=event.signal, child=event.child)
         case e.ChildDismissed():

@@ -364,7 +364,7 @@ class _Reviewer:
                 self._reopen_around(task_name(name, ""))
             # Later iterations began only because `until` was false. Among parallel ones, any may have ended the loop.
             renewed = all_of(changes.get(step, Change.NONE) for step in read_by_until) & change & Change.RENEWED
-            if own and renewed and not is_rewound and (loop.parallelism == 1 or index == 0):
+            if own and renewed and not is_rewound and ((loop.parallelism == 1 and not place.step.bounds) or index == 0):
                 self._rewinds.append(task.name)
                 floor, is_rewound = floor | renewed, True
         return change

@@ -96,7 +96,13 @@ class Staleness:
             step = self._plan.steps[path]
             # The tasks of a group answer for its parameters, each for those that it reads.
             reads = [
-                *paths_read([step.condition, None if step.group else step.templates, step.switch and step.switch.cases])
+                *paths_read(
+                    [
+                        step.condition,
+                        None if step.group else _bearing_on_its_result(step),
+                        step.switch and step.switch.cases,
+                    ]
+                )
             ]
             reads += [("steps", need.step) for need in step.needs if need.case]
             # The body is traced afterwards, so only what a loop reads outside it counts as its own.
@@ -175,3 +181,9 @@ def _inputs(step: Step, variables: Collection[str]) -> list[Json]:
     templates = step.templates
     env = {name: templates["env"][name] for name in variables}
     return [templates.get("input"), templates.get(step.kind), env, step.approvers]
+
+
+def _bearing_on_its_result(step: Step) -> Json:
+    """More memory for a task that has run out of it is no reason to doubt those that had enough."""
+    pod = {name: template for name, template in step.templates.get("pod", {}).items() if name != "resources"}
+    return step.templates | {"pod": pod}

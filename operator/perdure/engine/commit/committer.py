@@ -132,7 +132,7 @@ class Committer:
             return
         pause_at = time.monotonic() + _PAUSE_EVERY_SECONDS
         while decision := scheduling.next_decision(uow.state, commit.now):
-            await self._carry_out(uow, decision)
+            await self.carry_out(uow, decision)
             is_full = len(commit.entries) >= _BATCH_EVENTS or time.monotonic() > deadline
             if (is_full or _must_be_written(commit)) and uow.run.phase not in ENDED:
                 commit.wake_at = commit.now
@@ -143,7 +143,7 @@ class Committer:
                 pause_at = time.monotonic() + _PAUSE_EVERY_SECONDS
         commit.wake_at = None if uow.run.phase in ENDED else uow.state.next_timer
 
-    async def _carry_out(self, uow: UnitOfWork, decision: Decision) -> None:
+    async def carry_out(self, uow: UnitOfWork, decision: Decision) -> None:
         answer: object = None
         try:
             while True:
@@ -174,11 +174,12 @@ class Committer:
                 return await resume.earlier_signal(self._db, lineage, name)
             case FindCached(key, ttl):
                 return await runs.cached(self._db, uow.run.uid, key, ttl)
-            case Evaluate(fields, scope, params):
+            case Evaluate(fields, scope, params, error):
                 try:
-                    return await rendering.render(fields, await Variables(self._db, uow, scope).read_by(fields, params))
-                except ExpressionError as error:
-                    return error
+                    variables = await Variables(self._db, uow, scope).read_by(fields, params)
+                    return await rendering.render(fields, variables | {"error": error})
+                except ExpressionError as problem:
+                    return problem
 
     async def _append(self, uow: UnitOfWork) -> bool:
         if is_written := await self._appender.append(packed := changes.pack(uow.commit)):

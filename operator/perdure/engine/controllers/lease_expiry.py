@@ -90,7 +90,7 @@ class LeaseReaper(Controller):
             if not (task := uow.leased(lease.task, lease.attempt)):
                 return
             if isinstance(cause, Failure):
-                uow.add(attempts.on_death(uow.state, task, cause))
+                await self._engine.committer.carry_out(uow, attempts.on_death(uow.state, task, cause, uow.commit.now))
             else:
                 loss = Loss(cause or lease.reason, lease.lost_worker, lease.last_heartbeat)
                 uow.add(attempts.on_loss(uow.state, task, loss))

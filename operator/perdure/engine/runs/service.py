@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping
 
-from perdure.core.decisions import scheduling, waits
+from perdure.core.decisions import bounds, scheduling, waits
 from perdure.core.model import params, reducer
 from perdure.core.model.entries import Entry
 from perdure.core.model.events import LateSignalReceived, RunCancelRequested, RunCreated, SignalReceived
+from perdure.core.model.plan import Plan
 from perdure.core.model.projection import Run
-from perdure.core.model.records import THROUGH_THE_OBJECT, Caller
+from perdure.core.model.records import THROUGH_THE_OBJECT, Bounds, Caller
 from perdure.core.model.statuses import ENDED, Stage
 from perdure.engine.commit.committer import Committer
 from perdure.engine.commit.unit_of_work import UnitOfWork
 from perdure.engine.errors import ConflictError, ForbiddenError
 from perdure.engine.metrics import Metrics
 from perdure.engine.ports import NewRun, Tenant
+from perdure.expressions import rendering
+from perdure.expressions.templates import ExpressionError
 from perdure.primitives import limits, values
 from perdure.primitives.problems import InvalidError, Problem
 from perdure.primitives.values import Json
@@ -37,13 +40,14 @@ class RunService:
 
         With `is_due`, the timers see to that should the caller fail to.
         """
-        plan = new_run.compiled.plan
+        arguments = params.bind(new_run.compiled.plan.params, new_run.arguments)
+        plan = await _within_its_bounds(new_run.compiled.plan, arguments)
         created = RunCreated(
             uid=uid,
             namespace=tenant.name,
             name=name,
             workflow=new_run.workflow,
-            params=params.bind(plan.params, new_run.arguments),
+            params=arguments,
             definition=new_run.compiled.definition,
             plan=plan,
             tasks=plan.stages[Stage.STEPS].steps,
@@ -195,3 +199,14 @@ class RunService:
         """Never move this run again, because its journal cannot be trusted."""
         await runs.set_driver(self._db, uid, None)
         await child_requests.touch_parents(self._db, uid)
+
+
+async def _within_its_bounds(plan: Plan, arguments: dict[str, Json]) -> Plan:
+    if not plan.bounds:
+        return plan
+    try:
+        return plan.within(
+            Bounds.model_validate(bounds.read(await rendering.render(plan.bounds, {"params": arguments})))
+        )
+    except ExpressionError as error:
+        raise InvalidError([Problem((), f"{error}.")]) from None

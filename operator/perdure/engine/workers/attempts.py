@@ -6,7 +6,8 @@ from typing import Final, TypeVar
 from cachetools import LRUCache
 
 from perdure.core.decisions import attempts, effects
-from perdure.core.model.events import Event, SideEffectRecorded, TaskLeaseExpired, TaskSucceeded
+from perdure.core.decisions.queries import Decision, emit
+from perdure.core.model.events import SideEffectRecorded, TaskLeaseExpired, TaskSucceeded
 from perdure.core.model.projection import Effect, Task
 from perdure.core.model.records import Failure, Response, Usage
 from perdure.core.model.statuses import TaskStatus
@@ -50,7 +51,7 @@ class Attempts:
 
     async def start(self, token: str) -> None:
         async def decide(uow: UnitOfWork, task: Task) -> bool:
-            uow.add(attempts.on_start(uow.state, task))
+            uow.add(attempts.on_start(uow.state, task, uow.commit.now))
             return uow.leased(task.name, task.attempt) is not None
 
         if not await self.fenced(token, decide):
@@ -97,7 +98,7 @@ class Attempts:
 
         async def decide(uow: UnitOfWork, task: Task) -> list[protocol.Assignment]:
             await self._chaos.before_report(uow, task)
-            uow.add(_outcome(uow, task, report))
+            await self._committer.carry_out(uow, _outcome(uow, task, report))
             return await self._claims.grant_next(uow, worker, request) if request and keeps_its_turn else []
 
         worker = (await self._lease(token)).worker
@@ -186,18 +187,20 @@ def _storable(report: protocol.Report) -> protocol.Report:
     return report
 
 
-def _outcome(uow: UnitOfWork, task: Task, report: protocol.Report) -> list[Event]:
+def _outcome(uow: UnitOfWork, task: Task, report: protocol.Report) -> Decision:
     match report:
         case protocol.Succeeded():
             _require_started(task)
             if uow.state.step_of(task).templates.get("save", {}).keys() - report.files.keys():
                 message = "its worker is too old to save files. Run it again once the upgrade is complete"
-                return attempts.on_failure(uow.state, task, Failure(reason="BadOutput", message=message))
+                return attempts.on_failure(
+                    uow.state, task, Failure(reason="BadOutput", message=message), uow.commit.now
+                )
             files = {key: saved.file for key, saved in report.files.items()} or None
-            return [TaskSucceeded(task=task.name, attempt=task.attempt, output=report.output, files=files)]
+            return emit(TaskSucceeded(task=task.name, attempt=task.attempt, output=report.output, files=files))
         case protocol.Failed():
-            return attempts.on_failure(uow.state, task, report.error)
+            return attempts.on_failure(uow.state, task, report.error, uow.commit.now)
         case protocol.Cancelled():
             if not uow.state.must_stop(task):
                 raise ConflictError("nobody asked for this attempt to be cancelled")
-            return attempts.on_cancel(uow.state, task)
+            return emit(*attempts.on_cancel(uow.state, task))

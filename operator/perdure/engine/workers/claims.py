@@ -6,7 +6,7 @@ from typing import Final
 
 from cachetools import LRUCache
 
-from perdure.core.decisions import attempts
+from perdure.core.decisions import attempts, bounds
 from perdure.core.model.events import TaskLeased
 from perdure.core.model.names import span_id, trace_id
 from perdure.core.model.projection import Task
@@ -121,7 +121,7 @@ class Claims:
             load=payload.load,
             save=payload.save,
             secret_env=[name for name, reference in worker.references.items() if "secretKeyRef" in reference],
-            timeout=worker.timeout,
+            timeout=bounds.timeout_of(uow.state.step_of(task), task, uow.commit.now),
             grace_period=worker.grace_period,
             is_started=task.status is TaskStatus.RUNNING,
             has_chaos=run.scenario is not None,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from perdure.core.decisions import attempts
 from perdure.core.decisions.attempts import Loss
-from perdure.core.model.events import Event
+from perdure.core.decisions.queries import Decision
 from perdure.core.model.names import TWIN
 from perdure.core.model.projection import Task
 from perdure.core.model.records import Failure
@@ -26,13 +26,17 @@ async def describe_launch(uow: UnitOfWork, task: Task, name: str) -> Launch:
     first_run = [uow.run.uid, *state.lineage.of_workspace()][-1]
     # A repair may have changed the image, and so the user, since the earlier runs left their files.
     is_repaired = first_run != uow.run.uid and state.context.resumes and state.context.resumes.reevaluates
-    image, is_mixed = (
-        (await uow.payload(task)).image,
-        bool(workspace and (is_repaired or state.plan.has_several_images())),
-    )
-    needs_its_entrypoint = state.step_of(task).runs_the_entrypoint
     return Launch(
-        name, uow.run, task, worker, image, workspace, first_run, is_mixed, state.context.labels, needs_its_entrypoint
+        name,
+        uow.run,
+        task,
+        worker,
+        await uow.payload(task),
+        workspace,
+        first_run,
+        shares_a_group=bool(workspace and (is_repaired or state.plan.has_several_images())),
+        labels=state.context.labels,
+        needs_its_entrypoint=state.step_of(task).runs_the_entrypoint,
     )
 
 
@@ -62,28 +66,26 @@ class Launches:
     async def replace(self, wanted: WantedLaunch, reason: str, *, backs_off: bool = False) -> None:
         """Give up on a worker that has not claimed its task. That spends a loss."""
 
-        def lose(uow: UnitOfWork, task: Task) -> list[Event]:
-            if task.status is not TaskStatus.READY:
-                return []
-            return attempts.on_loss(uow.state, task, Loss(reason, wanted.name, backs_off=backs_off))
+        def lose(uow: UnitOfWork, task: Task) -> Decision:
+            if task.status is TaskStatus.READY:
+                yield from attempts.on_loss(uow.state, task, Loss(reason, wanted.name, backs_off=backs_off))
 
         await self._while_current(wanted, lose)
 
     async def fail(self, wanted: WantedLaunch, failure: Failure) -> None:
         """Fail the task for a cause that its worker could not report."""
 
-        def fail(uow: UnitOfWork, task: Task) -> list[Event]:
-            if failure.reason == "CannotStart" and task.status is not TaskStatus.READY:
-                return []
-            return attempts.on_death(uow.state, task, failure)
+        def fail(uow: UnitOfWork, task: Task) -> Decision:
+            if failure.reason != "CannotStart" or task.status is TaskStatus.READY:
+                yield from attempts.on_death(uow.state, task, failure, uow.commit.now)
 
         await self._while_current(wanted, fail)
 
-    async def _while_current(self, wanted: WantedLaunch, decide: Callable[[UnitOfWork, Task], list[Event]]) -> None:
+    async def _while_current(self, wanted: WantedLaunch, decide: Callable[[UnitOfWork, Task], Decision]) -> None:
         async def if_current(uow: UnitOfWork) -> None:
             task = uow.launched(wanted.task, wanted.name)
             # Of two workers for one launch, the fate of the one that holds the task counts, or else that of the first.
             if task and (task.worker or wanted.name).endswith(TWIN) == wanted.is_twin:
-                uow.add(decide(uow, task))
+                await self._committer.carry_out(uow, decide(uow, task))
 
         await self._committer.apply(wanted.run, if_current)

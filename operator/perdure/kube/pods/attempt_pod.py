@@ -1,7 +1,7 @@
 """The Pod for one attempt.
 
-Nothing that an expression produced is in it but the image. Inputs, arguments and plain variables reach the agent with
-its lease, because Kubernetes would expand `$(NAME)` in them and show them to whoever may list Pods.
+Of what expressions produce, it has only the image and the fields of `pod`. Inputs, arguments and plain variables reach
+the agent with its lease, because Kubernetes would expand `$(NAME)` in them and show them to whoever may list Pods.
 """
 
 import hashlib
@@ -10,13 +10,18 @@ import re
 from collections.abc import Container, Mapping, Sequence
 from typing import Final
 
+from pydantic import ValidationError
+
 from perdure.core.model.plan import Workspace
+from perdure.engine.errors import CannotStartError
 from perdure.engine.ports import Launch
 from perdure.kube.client import Object, owned_by
-from perdure.kube.pods import entrypoints
+from perdure.kube.pods import entrypoints, loads
 from perdure.kube.pods.template import Installation, PodOptions, annotate_unless_set, mount_of, pod_template
 from perdure.kube.pods.workspaces import claim_name
+from perdure.primitives import values
 from perdure.primitives.identifiers import LABEL_CHARACTERS
+from perdure.spec.fields import pod_merging
 from perdure.spec.fields.base import GROUP
 from perdure.spec.fields.env import read_references
 from perdure.spec.fields.pod import Pod
@@ -36,11 +41,11 @@ _SUSPICION_HALVES_IN_SECONDS: Final = 10
 def build_pod(
     launch: Launch, installation: Installation, suspect_nodes: Mapping[str, float], root_images: Container[str] = ()
 ) -> Object:
-    run, worker, pod = launch.run, launch.worker, Pod.model_validate(launch.worker.pod)
+    run, worker, pod = launch.run, launch.worker, _pod_of(launch)
     timeouts = {START_TIMEOUT: pod.start_timeout, WAITING_TIMEOUT: worker.waiting_timeout or math.inf}
     names = {RUN_LABEL: run.name, _WORKFLOW_LABEL: run.workflow, _STEP_LABEL: launch.task.step}
     options = PodOptions(
-        launch.image,
+        launch.payload.image,
         pod,
         flags=["--chaos"] * bool(run.scenario),
         variables={},
@@ -59,9 +64,18 @@ def build_pod(
     body["spec"] |= {"restartPolicy": "Never", "affinity": _avoiding(suspect_nodes, body["spec"].get("affinity", {}))}
     if launch.workspace:
         _add_the_workspace(body, launch, launch.workspace)
+    loads.make_room(body, launch.payload.load, installation)
     if launch.needs_its_entrypoint:
         entrypoints.provide(body, installation)
     return {"apiVersion": "v1", "kind": "Pod", **body}
+
+
+def _pod_of(launch: Launch) -> Pod:
+    try:
+        return pod_merging.completed(Pod.evaluated(launch.worker.pod, launch.payload.pod))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise CannotStartError(f"{values.format_path(('pod', *fault['loc']))}: {fault['msg']}") from None
 
 
 def _add_the_workspace(body: Object, launch: Launch, workspace: Workspace) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Final, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -125,6 +126,9 @@ class Acceptance:
                 new_run = new_run if run_objects.is_of_a_tick(body) and not caller else new_run.asked_for_by(caller)
                 if definition.concurrency and pending:
                     await pending.reconcile_older(body)
+            if new_run.workflow and not new_run.resumes:
+                inherited = await self._workflows.labels_for_runs(namespace, new_run.workflow)
+                new_run = replace(new_run, labels={**inherited, **new_run.labels})
             await engine.runs.accept(uid, tenant, name, run_objects.with_annotations(new_run, tenant, body))
         except (InvalidError, ConflictError, ForbiddenError, NotFoundError) as error:
             # The one who got there first may have been another reconciliation of this same Run.

@@ -12,6 +12,7 @@ from perdure.core.model.projection import Run
 from perdure.core.model.records import THROUGH_THE_OBJECT
 from perdure.core.model.statuses import ENDED, RunPhase
 from perdure.core.views import RunView
+from perdure.engine.commit.committer import load_context
 from perdure.engine.engine import Engine
 from perdure.engine.errors import NotFoundError, NotOursError
 from perdure.engine.ports import NewRun
@@ -115,10 +116,14 @@ class RunReconciler:
             await runs.note_a_pause_in_spec(db, uid, is_paused=is_paused)
 
     async def _mark(self, body: Object) -> Object | None:
-        """Before anything executes. It is how we know, should the journal be lost, that the Run is not new."""
+        """Before anything executes. It is how we know, should the journal be lost, that the Run is not new.
+
+        It also gets the labels that its run has from its Workflow.
+        """
         about = body["metadata"]
         mark = {"resourceVersion": about["resourceVersion"], "annotations": {run_objects.ACCEPTED: about["uid"]}}
-        return await self._cluster.change("PATCH", RUNS.path_of(body), {"metadata": mark})
+        labels = {**(await load_context(self._engine.db, about["uid"])).labels, **about.get("labels", {})}
+        return await self._cluster.change("PATCH", RUNS.path_of(body), {"metadata": mark | {"labels": labels}})
 
     async def _explain(self, body: Object, status: RunStatus) -> bool:
         """Write the status of a Run that has no journal to speak for it, with an Event and a log line if it is news."""

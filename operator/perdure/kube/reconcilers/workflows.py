@@ -14,6 +14,7 @@ from perdure.engine.errors import NotFoundError
 from perdure.kube import statuses
 from perdure.kube.client import CLUSTER_WORKFLOWS, WORKFLOWS, Client, Object, Resource, stub
 from perdure.kube.reconcilers.cron import Schedules
+from perdure.kube.run_objects import inherited_labels
 from perdure.primitives.problems import InvalidError
 from perdure.spec import linking
 from perdure.spec.kinds.uses import Reference
@@ -91,6 +92,10 @@ class WorkflowReconciler:
     async def definition(self, namespace: str, name: str) -> WorkflowSpec:
         """Linked to what it uses, as that is now."""
         return await self._linked(await self.read(namespace, name), {})
+
+    async def labels_for_runs(self, namespace: str, name: str) -> dict[str, str]:
+        body = await self._cluster.get(WORKFLOWS.path(namespace, name))
+        return inherited_labels(body) if body else {}
 
     async def link(self, namespace: str, inline: WorkflowSpec) -> WorkflowSpec:
         return await linking.link(inline, functools.partial(self._find, namespace, {}))

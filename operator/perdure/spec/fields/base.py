@@ -5,6 +5,8 @@ from typing import Annotated, Any, Final, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
+from perdure.expressions.templates import OPEN
+from perdure.primitives.bounds import READERS
 from perdure.primitives.times import parse_duration
 from perdure.primitives.values import Json
 
@@ -14,6 +16,12 @@ API_VERSION: Final = f"{GROUP}/{VERSION}"
 
 # A structural schema cannot say "string or number", so such fields are open in the CRD and checked by the operator.
 ANY_JSON: Final = WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
+FOR_EDITORS: Final = "x-json-schema"
+"""The key under which such a field has what a plain JSON Schema can say of it."""
+
+
+def _open(for_editors: dict[str, Json]) -> WithJsonSchema:
+    return WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True, FOR_EDITORS: for_editors})
 
 
 class Model(BaseModel):
@@ -43,7 +51,23 @@ def _parse_number(value: object) -> int | float:
     return value
 
 
-Duration = Annotated[float, BeforeValidator(parse_duration), ANY_JSON]
+_A_DURATION: Final = _open({"type": ["string", "number"], "pattern": r"^(\d[\d.msdh ]*|.*\$\{\{[\s\S]*)$"})
+_A_COUNT: Final = WithJsonSchema(
+    {"x-kubernetes-int-or-string": True, FOR_EDITORS: {"type": ["integer", "string"], "pattern": r"\$\{\{"}}
+)
+
+
+def _bound(field: str) -> PlainValidator:
+    return PlainValidator(lambda value: value if isinstance(value, str) and OPEN in value else READERS[field](value))
+
+
+# Each of these may be an expression, which stays text until its task is ready.
+Timeout = Annotated[float | str, _bound("timeout"), _A_DURATION]
+Delay = Annotated[int | float | str, _bound("delay"), _A_DURATION]
+Count = Annotated[int | str, _bound("parallelism"), _A_COUNT]
+Losses = Annotated[int | str, _bound("maxLosses"), _A_COUNT]
+
+Duration = Annotated[float, BeforeValidator(parse_duration), _A_DURATION]
 AnyJson = Annotated[Json, ANY_JSON]
 Number = Annotated[int | float, PlainValidator(_parse_number), WithJsonSchema({"type": "number"})]
 JsonObject = Annotated[
@@ -59,4 +83,4 @@ def _parse_condition(value: object) -> bool | str:
     raise ValueError("must be true, false or an expression such as ${{ params.dryRun }}")
 
 
-Condition = Annotated[bool | str, PlainValidator(_parse_condition), ANY_JSON]
+Condition = Annotated[bool | str, PlainValidator(_parse_condition), _open({"type": ["boolean", "string"]})]

@@ -4,11 +4,15 @@ What lies below these fields is Kubernetes' to define, and the API server checks
 what would reach the node is refused here, so that a Pod meets the `baseline` level in a namespace that enforces none.
 """
 
-from typing import Final, Literal
+from collections.abc import Callable, Mapping
+from typing import Annotated, Final, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, WrapValidator, field_validator
 
+from perdure.expressions.templates import holds_an_expression
+from perdure.primitives import values
 from perdure.primitives.identifiers import ObjectName
+from perdure.primitives.values import Json
 from perdure.spec.fields.base import Duration, JsonObject, Model
 
 PullPolicy = Literal["Always", "IfNotPresent", "Never"]
@@ -19,6 +23,22 @@ _PROFILE_ANNOTATIONS: Final = (
     "container.seccomp.security.alpha.kubernetes.io/",
     "seccomp.security.alpha.kubernetes.io/",
 )
+
+
+_TEXT_MAPS: Final = ("nodeSelector", "labels", "annotations")
+EVALUATED: Final = (
+    *_TEXT_MAPS,
+    "resources",
+    "affinity",
+    "tolerations",
+    "topologySpreadConstraints",
+    "priorityClassName",
+)
+"""The fields that may hold expressions. None of them says who the Pod is, or what it may read."""
+
+
+def _unless_an_expression(value: object, check: Callable[[object], object]) -> object:
+    return value if isinstance(value, str) and holds_an_expression(value) else check(value)
 
 
 class Profile(Model):
@@ -108,7 +128,9 @@ class Pod(Model):
     affinity: JsonObject | None = Field(None, description="Node and Pod affinity.")
     tolerations: list[JsonObject] | None = Field(None, description="Taints that the Pod tolerates.")
     topology_spread_constraints: list[JsonObject] | None = Field(None, description="How Pods spread over nodes.")
-    priority_class_name: ObjectName | None = Field(None, description="The Pod's PriorityClass.")
+    priority_class_name: Annotated[ObjectName, WrapValidator(_unless_an_expression)] | None = Field(
+        None, description="The Pod's PriorityClass."
+    )
     runtime_class_name: ObjectName | None = Field(None, description="The Pod's RuntimeClass.")
     volumes: list[Volume] = Field([], description="Volumes to mount.")
     volume_mounts: list[JsonObject] = Field([], description="Where the volumes appear in the step's container.")
@@ -127,6 +149,18 @@ class Pod(Model):
     annotations: dict[str, str] = Field({}, description="Extra annotations.")
     sidecars: list[Sidecar] = Field([], description="Containers that start before the step and stop after it.")
 
+    def templates(self) -> dict[str, Json]:
+        written = self.written() if self.model_fields_set else {}
+        return {name: written[name] for name in EVALUATED if holds_an_expression(written.get(name))}
+
+    @classmethod
+    def evaluated(cls, written: Mapping[str, Json], results: Mapping[str, Json]) -> Self:
+        """With what its expressions came to. A null leaves its field out."""
+        fields = {name: _without_nulls(value) for name, value in results.items()}
+        for name in fields.keys() & _TEXT_MAPS:
+            fields[name] = {key: values.as_text(value) for key, value in fields[name].items()}
+        return cls.model_validate({**written, **fields})
+
     @field_validator("env_from")
     @classmethod
     def _masks_only_secrets(cls, entries: list[JsonObject]) -> list[JsonObject]:
@@ -143,3 +177,9 @@ class Pod(Model):
         if any(key.startswith(_PROFILE_ANNOTATIONS) for key in annotations):
             raise ValueError(f"cannot set a security profile, {_NOT_THE_NODE}. Use securityContext")
         return annotations
+
+
+def _without_nulls(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value if each is not None] if isinstance(value, list) else value

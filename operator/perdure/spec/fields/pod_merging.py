@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Final
 
+from perdure.expressions.templates import holds_an_expression
 from perdure.primitives.values import Json
 from perdure.spec.fields.pod import Pod
 
@@ -14,6 +15,7 @@ _ITEM_KEYS: Final = {
     "volumeMounts": "mountPath",
     "topologySpreadConstraints": "topologyKey",
 }
+_UNMERGED: Final = "defaultAndOwn"
 _SUFFIXES: Final = {
     "n": 1e-9,
     "u": 1e-6,
@@ -61,6 +63,9 @@ def _security_context(default: Json, own: Json) -> Json:
 def _resources(default: Json, own: Json) -> Json:
     """Kubernetes refuses a request above its limit, so a default that contradicts the step's own amount is dropped."""
     result = _deep_merge(default, own)
+    if holds_an_expression(result):
+        # That cannot be told until the amounts are known.
+        return {_UNMERGED: [default, own]}
     requests, limits = result.get("requests"), result.get("limits")
     if not (isinstance(requests, dict) and isinstance(limits, dict)):
         return result
@@ -72,6 +77,12 @@ def _resources(default: Json, own: Json) -> Json:
             if len(set_here) == 1:
                 del (limits if set_here == ["requests"] else requests)[name]
     return result
+
+
+def completed(pod: Pod) -> Pod:
+    """Of a Pod whose expressions have been evaluated: with the resources merged that had to wait for that."""
+    layers = (pod.resources or {}).get(_UNMERGED)
+    return pod.model_copy(update={"resources": _resources(*layers)}) if layers else pod
 
 
 def amount(quantity: Json) -> float:

@@ -14,7 +14,7 @@ from perdure.primitives.identifiers import Name
 from perdure.primitives.problems import Problem
 from perdure.primitives.values import Json, Path
 from perdure.spec.fields import pod_merging
-from perdure.spec.fields.base import AnyJson, Condition, JsonObject, Model
+from perdure.spec.fields.base import AnyJson, Condition, Count, JsonObject, Model
 from perdure.spec.fields.env import EnvRef
 from perdure.spec.fields.policies import Cache, RateLimit, StepConcurrency
 from perdure.spec.fields.settings import WorkerSettings
@@ -54,7 +54,7 @@ class LoopAction(Action):
     steps: list["Step"] = Field(
         min_length=1, description="The body: steps with the same fields as the workflow's own. Loops nest four deep."
     )
-    parallelism: int = Field(1, ge=1, le=limits.LOOP_ITEMS, description="How many iterations may be under way at once.")
+    parallelism: Count = Field(1, description="How many iterations may be under way at once.")
     until: Condition | None = Field(None, description="Checked after each iteration. When true, no other begins.")
     max_failures: int = Field(
         0, ge=0, le=limits.LOOP_ITEMS, description="How many iterations may fail. The output of each is null."
@@ -168,8 +168,8 @@ class Undo(WorkKinds, WorkerFields):
 
 class Step(Kinds, Placement, WorkerFields):
     cache: Cache | None = Field(None, description="Reuses the output of an earlier success of this same step.")
-    parallelism: int | None = Field(
-        None, ge=1, description="Beside `uses`: how many tasks of the group may have or await a worker at once."
+    parallelism: Count | None = Field(
+        None, description="Beside `uses`: how many tasks of the group may have or await a worker at once."
     )
     undo: Undo | None = Field(None, description="Reverses this step if the run fails, times out or is cancelled.")
 
@@ -239,7 +239,17 @@ class Step(Kinds, Placement, WorkerFields):
         keyed = {"concurrency": self.concurrency, "rateLimit": self.rate_limit, "cache": self.cache}
         keys = {name: {"key": each.key} for name, each in keyed.items() if each and each.key}
         files = {"load": self.load or None, "save": self.save or None}
-        return _present({"input": self.input, "env": env or None, "image": self.image} | files | actions | keys)
+        own = {"input": self.input, "env": env or None, "image": self.image, "pod": self.pod.templates() or None}
+        return _present(own | files | actions | keys)
+
+    def bounds(self) -> dict[str, Json]:
+        """The expressions in its `timeout`, `retry` and `parallelism`, on which no result rests."""
+        own = {"timeout": self.timeout, "parallelism": self.parallelism}
+        found: dict[str, Json] = {name: value for name, value in own.items() if isinstance(value, str)}
+        found |= (
+            {"loop": {"parallelism": limit}} if self.loop and isinstance(limit := self.loop.parallelism, str) else {}
+        )
+        return found | _present({"retry": self.retry.bounds() or None})
 
     def conditions(self) -> dict[str, Json]:
         """The fields that are evaluated one by one, and must each come to true or false."""

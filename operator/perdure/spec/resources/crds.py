@@ -20,7 +20,7 @@ from perdure.spec.resources.workflow import WorkflowSpec
 
 # Defaults are left out: the API server would write them into every object, where they would hide `defaults`.
 _KEPT: Final = (
-    *("type", "description", "enum", "required", "x-kubernetes-preserve-unknown-fields"),
+    *("type", "description", "enum", "required", "x-kubernetes-preserve-unknown-fields", "x-kubernetes-int-or-string"),
     *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
 )
 _HEADER: Final = "# Generated from the models in perdure.spec by `make generate`.\n"
@@ -44,7 +44,7 @@ def _convert(node: dict[str, Json], definitions: dict[str, Json], steps_around: 
     if steps_around > 1:
         result.pop("description", None)
     elif node.get("default") and not isinstance(node["default"], dict | bool):
-        unit = "" if "type" in node else "s"
+        unit = "s" if "x-kubernetes-preserve-unknown-fields" in node else ""
         result["description"] += f" Default: {node['default']}{unit}."
     if "const" in node:
         result["enum"] = [node["const"]]

@@ -11,7 +11,7 @@ from perdure.primitives import limits, values
 from perdure.primitives.files import as_file
 from perdure.primitives.identifiers import Name
 from perdure.primitives.values import Json
-from perdure.spec.fields.base import AnyJson, Duration, Model, Number
+from perdure.spec.fields.base import AnyJson, Count, Duration, Model, Number, Timeout
 from perdure.spec.fields.policies import Retention, RunConcurrency, Workspace
 from perdure.spec.fields.settings import WorkerSettings
 from perdure.spec.kinds.step import Step
@@ -47,13 +47,13 @@ class WorkflowSpec(Model):
         [], alias="finally", description="Steps that run after the others, also on failure, timeout or cancellation."
     )
     output: AnyJson = Field(None, description="The run's result: JSON with expressions in it.")
-    parallelism: int | None = Field(
-        None, ge=1, description="How many tasks may have or await a worker at once. With 1 they run depth first."
+    parallelism: Count | None = Field(
+        None, description="How many tasks may have or await a worker at once. With 1 they run depth first."
     )
     fail_fast: bool = Field(
         True, description="With false, a dead task stops only the steps that need it. The run fails after the others."
     )
-    timeout: Duration | None = Field(None, gt=0, description="How long `steps` may take in all. None by default.")
+    timeout: Timeout | None = Field(None, description="How long `steps` may take in all. None by default.")
     undo_timeout: Duration = Field(3600, gt=0, description="How long the undos may take in all.")
     finally_timeout: Duration = Field(3600, gt=0, description="How long `finally` may take in all.")
     triggers: list[Trigger] = Field(
@@ -111,6 +111,11 @@ class WorkflowSpec(Model):
                 yield from within(path, *home.body_of(step))
 
         return within("", self, [*self.steps, *self.finally_])
+
+    def bounds(self) -> dict[str, Json]:
+        """Its `timeout` and its `parallelism`, where those are expressions."""
+        both = {"timeout": self.timeout, "parallelism": self.parallelism}
+        return {name: value for name, value in both.items() if isinstance(value, str)}
 
     def every_step(self) -> Iterator[Step]:
         return (step for _, step in self.steps_by_path())

@@ -9,13 +9,8 @@ from perdure.primitives.problems import Problem, suggest
 from perdure.primitives.values import Json
 from perdure.spec.fields.base import API_VERSION, GROUP
 from perdure.spec.resources.crds import structural
-from perdure.spec.resources.pool import WorkerPoolSpec
-from perdure.spec.resources.run import RunSpec
-from perdure.spec.resources.scenario import ScenarioSpec
-from perdure.spec.resources.workflow import WorkflowSpec
+from perdure.spec.resources.json_schema import SPECS
 
-_KINDS: Final = ("Workflow", "ClusterWorkflow", "Run", "Scenario", "WorkerPool")
-_SPECS: Final = (WorkflowSpec, RunSpec, ScenarioSpec, WorkerPoolSpec)
 _TOP_LEVEL: Final = ("apiVersion", "kind", "metadata", "spec", "status")
 _METADATA: Final = (
     *("name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers", "uid"),
@@ -27,7 +22,7 @@ _METADATA: Final = (
 def is_ours(body: dict[str, Json]) -> bool:
     """Also true of a near miss, which would otherwise pass unchecked as somebody else's resource."""
     group = str(body.get("apiVersion") or "").rpartition("/")[0]
-    return GROUP[:4] in group.lower() or (body.get("kind") in _KINDS and "." not in group)
+    return GROUP[:4] in group.lower() or (str(body.get("kind")) in SPECS and "." not in group)
 
 
 def name_of(body: dict[str, Json]) -> str:
@@ -39,10 +34,10 @@ def name_of(body: dict[str, Json]) -> str:
 def check_envelope(body: dict[str, Json]) -> Iterator[Problem]:
     if body.get("apiVersion") != API_VERSION:
         yield Problem(("apiVersion",), f"apiVersion must be {API_VERSION}.")
-    if body.get("kind") not in _KINDS:
-        yield Problem(("kind",), f'unknown kind "{body.get("kind") or ""}".{suggest(str(body.get("kind")), _KINDS)}')
+    if str(body.get("kind")) not in SPECS:
+        yield Problem(("kind",), f'unknown kind "{body.get("kind") or ""}".{suggest(str(body.get("kind")), SPECS)}')
     for key in body.keys() - _TOP_LEVEL:
-        in_spec = any(key in structural(model)["properties"] for model in _SPECS)
+        in_spec = any(key in structural(model)["properties"] for model in SPECS.values())
         fix = ' Indent it under "spec".' if in_spec else suggest(key, _TOP_LEVEL)
         yield Problem((key,), f'unknown field "{key}".{fix}')
     if not name_of(body):

@@ -17,9 +17,11 @@ from perdure.spec.resources.workflow import WorkflowSpec
 
 _FIELDS: Final = {"steps": ("output", "status", "error", "response", "actor", "files"), "loops": ("item", "index")}
 _ONLY_OF: Final = {"response": "http", "actor": "wait"}
+_ERROR_FIELDS: Final = ("reason", "message", "exitCode", "response")
 _RUN_FIELDS: Final = ("name", "namespace", "startedAt", "scheduledAt")
 _FINAL_RUN_FIELDS: Final = ("status", "error")
 _STATUSES: Final = {"steps": ("SUCCEEDED", "SKIPPED", "DEAD", "CANCELLED"), "run": ("SUCCEEDED", "FAILED", "CANCELLED")}
+_REASONS: Final = ("Error", "Timeout", "NoAnswer", "OutOfMemory", "OutOfDisk")
 _HYPHENATED: Final = re.compile(r"\b(steps|params|loops)\.(\w+(?:-\w+)+)")
 _NOUNS: Final = {"steps": "step", "params": "parameter", "loops": "enclosing loop"}
 
@@ -36,6 +38,7 @@ class Scope:
     finished: dict[str, Step] = field(default_factory=dict)
     """In `finally`, the steps before it."""
     knows_the_ending: bool = False
+    knows_the_error: bool = False
     only: tuple[str, ...] | None = None
     """Outside the steps: the variables that there are."""
 
@@ -53,6 +56,9 @@ class Scope:
 
     def in_finally(self, steps: Sequence[Step]) -> Self:
         return replace(self, steps=self.steps | _by_name(steps), finished=self.steps, knows_the_ending=True)
+
+    def after_a_failure(self) -> Self:
+        return replace(self, knows_the_error=True)
 
     def in_an_undo(self) -> Self:
         """One in a loop may run while the run goes on."""
@@ -107,6 +113,8 @@ def _check_comparisons(tree: syntax.Node) -> Iterator[str]:
                     case ("steps" as variable, _, "status") | ("run" as variable, "status"):
                         if status not in (possible := _STATUSES[variable]) and re.fullmatch(r"\w*", status):
                             yield f'this status is never "{status}". It is one of: {", ".join(possible)}.'
+                    case ("error", "reason") if status not in _REASONS:
+                        yield f'this reason is never "{status}". It is one of: {", ".join(_REASONS)}.'
 
 
 def _check_read(path: Path, scope: Scope) -> str | None:
@@ -119,6 +127,11 @@ def _check_read(path: Path, scope: Scope) -> str | None:
         if rest[:1] == ["headers"] and rest[1:] and not rest[1].islower():
             return f'headers are named in lower case. Write "{rest[1].lower()}".'
         return None if not rest or rest[0] in ("body", "headers") else 'a request has "body" and "headers".'
+    if variable == "error":
+        if not scope.knows_the_error:
+            return '"error" is known only in "retry.if". Elsewhere, read steps.NAME.error or run.error.'
+        is_known = not rest or rest[0] in _ERROR_FIELDS
+        return None if is_known else f'an error has no field "{rest[0]}".{suggest(rest[0], _ERROR_FIELDS)}'
     if variable in ("item", "index"):
         return None if scope.loops else f'"{variable}" is known only in the steps, "until" and "output" of a loop.'
     if not rest:

@@ -4,8 +4,8 @@ import itertools
 import posixpath
 from collections.abc import Iterator
 
-from perdure.expressions.templates import OPEN
-from perdure.primitives import files, limits, values
+from perdure.expressions.templates import OPEN, holds_an_expression
+from perdure.primitives import files, limits
 from perdure.primitives.problems import Problem
 from perdure.primitives.values import BadValueError
 from perdure.spec.kinds.action import check_literal
@@ -39,7 +39,7 @@ def _check_load(step: Step) -> Iterator[Problem]:
             yield Problem((path,), f'a key of "load" {error}.')
         if OPEN in path:
             yield Problem((path,), 'a key of "load" is a path, and is never interpolated. Write PATH: ${{ file }}.')
-        elif not any(OPEN in text for _, text in values.strings(template)):
+        elif not holds_an_expression(template):
             yield from check_literal(path, template, files.read_load)
     # Or a link in one folder could lead the other anywhere.
     for outer, inner in itertools.permutations(step.load, 2):

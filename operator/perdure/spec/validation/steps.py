@@ -13,6 +13,7 @@ from perdure.primitives.conversions import read_key
 from perdure.primitives.identifiers import RESERVED_ENV_PREFIX
 from perdure.primitives.problems import Problem, suggest
 from perdure.primitives.values import Json, Path
+from perdure.spec.fields.pod import EVALUATED
 from perdure.spec.fields.settings import WorkerSettings
 from perdure.spec.kinds.action import LOOKS_LIKE_AN_EXPRESSION, check_condition, check_literal
 from perdure.spec.kinds.step import KINDS, UNDO_KINDS, WORKER_FIELDS, Step
@@ -23,7 +24,7 @@ RESERVED_LABEL_PREFIX: Final = "perdure.dev/"
 
 _LACKS_ITS_DOLLAR: Final = re.compile(r"(?<!\$)\{\{\s*(?:params|steps)[.\[](?![\w-]+\.outputs)")
 _OF_ARGO: Final = re.compile(r"(?<!\$)\{\{=?(?:\s*(?:workflow|inputs|tasks|steps\.[\w-]+(?=\.outputs))\.\w|item[.}])")
-_RETRY_OF_A_GROUP: Final = frozenset({"max_attempts", "delay", "factor", "max_delay", "jitter"})
+_RETRY_OF_A_GROUP: Final = frozenset({"max_attempts", "delay", "factor", "max_delay", "jitter", "within", "if_"})
 _QUANTITY: Final = re.compile(r"\+?(?:\d+\.?\d*|\.\d+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?")
 
 
@@ -87,8 +88,15 @@ def check_settings(settings: WorkerSettings | WorkerPoolSpec) -> Iterator[Proble
             yield Problem(("pod", "labels", label), f"labels under {RESERVED_LABEL_PREFIX} are Perdure's own.")
     yield from (problem.under("pod", "resources") for problem in _check_resources(settings.pod.resources or {}))
     for path, text in values.strings(settings.pod.written(), ("pod",)):
-        if LOOKS_LIKE_AN_EXPRESSION.search(text):
-            yield Problem(path, 'expressions are never evaluated in "pod". Write the value itself.')
+        if LOOKS_LIKE_AN_EXPRESSION.search(text) and isinstance(settings, WorkerPoolSpec):
+            yield Problem(path, 'expressions are never evaluated in the "pod" of a pool. Write the value itself.')
+        elif LOOKS_LIKE_AN_EXPRESSION.search(text) and path[1] not in EVALUATED:
+            why = "so that data cannot choose what a Pod may do or read"
+            yield Problem(path, f'expressions are never evaluated in "pod.{path[1]}", {why}. Write the value itself.')
+        if any(LOOKS_LIKE_AN_EXPRESSION.search(str(key)) for key in path):
+            yield Problem(path, "expressions are never evaluated in a key. Write the key itself.")
+    if isinstance(settings, WorkerSettings):
+        yield from check_condition(("retry", "if"), settings.retry.if_)
 
 
 def _check_resources(resources: dict[str, Json]) -> Iterator[Problem]:

@@ -36,8 +36,15 @@ def _check_workflow(spec: WorkflowSpec) -> list[Problem]:
         *(problem.under("defaults") for problem in check_settings(spec.defaults)),
     ]
     outermost = Scope.of(spec)
-    defaults = {"image": spec.defaults.image, "env": spec.defaults.env}
+    defaults: dict[str, Json] = {
+        "image": spec.defaults.image,
+        "env": spec.defaults.env,
+        "pod": spec.defaults.pod.templates(),
+    }
+    defaults |= {"timeout": spec.defaults.timeout, "retry": spec.defaults.retry.bounds()}
     templates: list[tuple[Path, Json, Scope]] = [((), {"defaults": defaults, "output": spec.output}, outermost)]
+    templates.append((("defaults", "retry", "if"), spec.defaults.retry.if_, outermost.after_a_failure()))
+    templates.append(((), spec.bounds(), replace(outermost, only=("params",))))
     problems += (*check_triggers(spec), *_check_sharing(spec), *_check_size(spec))
     if spec.concurrency:
         templates.append((("concurrency", "key"), spec.concurrency.key, replace(outermost, only=("params", "run"))))
@@ -51,12 +58,9 @@ def _check_workflow(spec: WorkflowSpec) -> list[Problem]:
     for where, steps, scope, taken in lists:
         problems += (problem.under(*where) for problem in _check_list(spec, steps, scope, taken))
         for index, step in enumerate(steps):
-            templates += [((*where, index), each, scope) for each in (step.conditions(), step.templates())]
+            templates += _templates_of((*where, index), step, scope)
             if undo := step.undo_step:
-                templates += [
-                    ((*where, index, "undo"), each, scope.in_an_undo())
-                    for each in (undo.conditions(), undo.templates())
-                ]
+                templates += _templates_of((*where, index, "undo"), undo, scope.in_an_undo())
             if step.loop:
                 templates.append(((*where, index, "loop"), step.loop.closing_templates(), scope.inside(step)))
     in_expressions = (
@@ -67,6 +71,11 @@ def _check_workflow(spec: WorkflowSpec) -> list[Problem]:
     )
     # Each suggestion compares a name with every step's.
     return [*problems, *itertools.islice(in_expressions, limits.EXPRESSION_PROBLEMS)]
+
+
+def _templates_of(where: Path, step: Step, scope: Scope) -> Iterator[tuple[Path, Json, Scope]]:
+    yield from ((where, each, scope) for each in (step.conditions(), step.templates(), step.bounds()))
+    yield (*where, "retry", "if"), step.retry.if_, scope.after_a_failure()
 
 
 def _lists(

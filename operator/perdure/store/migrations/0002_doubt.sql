@@ -8,6 +8,8 @@ ALTER TABLE perdure.tasks
     ADD is_interrupted boolean NOT NULL DEFAULT false,
     ADD rate           jsonb,
     ADD files          jsonb,
+    ADD bounds         jsonb,
+    ADD give_up_at     timestamptz,
     ADD is_throttled   boolean NOT NULL DEFAULT false;
 CREATE INDEX tasks_throttled ON perdure.tasks (tenant, (rate->>'key'), ready_at, position)
     WHERE is_throttled AND status = 'READY';

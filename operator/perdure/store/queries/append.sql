@@ -39,7 +39,7 @@ WITH run AS (
         has_dismissed_its_child = excluded.has_dismissed_its_child, is_in_doubt = excluded.is_in_doubt,
         parked_effects = excluded.parked_effects, response_seq = excluded.response_seq, rate = excluded.rate,
         is_throttled = excluded.is_throttled, actor = excluded.actor, is_interrupted = excluded.is_interrupted,
-        files = excluded.files
+        files = excluded.files, bounds = excluded.bounds, give_up_at = excluded.give_up_at
     RETURNING run, name
 )
 

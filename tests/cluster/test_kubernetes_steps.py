@@ -7,7 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.support import ROOT
-from tests.support.builders import flow, kubernetes, loop, pool, py, resource, secret
+from tests.support.builders import flow, kubernetes, loop, pool, py, resource, secret, uses
 from tests.support.cluster import CONTAINER_SECURITY, POD_SECURITY, ClusterRun, kubectl, wait_for
 
 BLOCKS = re.findall(r"^```yml\n(.*?)^```", (ROOT / "docs" / "kubernetes.md").read_text(), re.M | re.S)
@@ -60,7 +60,7 @@ def test_a_deployment_is_rolled_out_and_waited_for_and_a_rollout_that_fails_is_r
         live = (each for each in pods if "deletionTimestamp" not in each["metadata"])
         return [(each["spec"]["containers"][0]["image"], each["status"]["phase"]) for each in live]
 
-    submit(namespace, "good", workflow="roll-out", params={"image": "python:3.12-slim"}).ends()
+    namespace.start(flow(uses("shared", "roll-out", {"image": "python:3.12-slim"}))).ends()
     assert serving() == [("python:3.12-slim", "Running")]
 
     namespace.kubectl("patch", "deployment/shop", "-p", '{"spec": {"progressDeadlineSeconds": 3}}')
@@ -190,6 +190,17 @@ def test_a_step_waits_for_a_secret_and_none_of_its_values_leaves_the_step(namesp
     assert (re.findall("hunter2|aHVudGVy", stored), "reason is withheld" in stored) == ([], True)
 
 
-def test_a_step_with_no_service_account_says_where_to_name_one(namespace):
-    run = namespace.start(flow(kubernetes("a", "get", named("ConfigMap", "kube-root-ca.crt"))))
-    assert 'Set "pod.serviceAccountName"' in run.ends("FAILED")["message"]
+def test_a_mistake_fails_its_step_with_the_cause_and_leaves_no_doubt(namespace):
+    grant(namespace, (["serviceaccounts"], ["*"]))
+    account, tolerated = named("ServiceAccount", "default"), {"continueOnFailure": True}
+    steps = {
+        'Set "pod.serviceAccountName"': kubernetes("nobody", "get", account, step=tolerated),
+        "field not declared": kubernetes("field", "apply", account | {"sercets": []}, step=tolerated | AS_DEPLOYER),
+        "merge key": kubernetes("key", "patch", account | {"secrets": [{}]}, step=tolerated | AS_DEPLOYER),
+        "already exists": kubernetes("taken", "create", account, step=tolerated | AS_DEPLOYER),
+    }
+    namespace.apply(account | {"secrets": [{"name": "a"}]})
+    (run := namespace.start(flow(*steps.values()))).ends()
+    for said, step in steps.items():
+        message = run.journal().death_of(step["name"])["error"]["message"]
+        assert (said in message, "outcome unknown" in message) == (True, False), message

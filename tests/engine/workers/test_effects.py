@@ -42,6 +42,19 @@ async def test_or_it_is_parked_when_the_step_asks_for_that(rig):
     assert (await second.begin_effect("charge", on_doubt="park")).verdict == "park"
 
 
+async def test_the_next_worker_is_told_of_an_effect_that_was_begun_even_if_it_has_to_ask_twice(rig):
+    _, _, second = await lost_after(rig, recording=False)
+    answers = [await second.begin_effect(key, call=key * 16) for key in ("charge", "charge", "mail")]
+    assert [answer.was_begun for answer in answers] == [True, True, False]
+
+
+async def test_a_loss_keeps_the_retry_key_and_a_failure_changes_it(rig):
+    run, first, second = await lost_after(rig, recording=False)
+    await second.fail()
+    await rig.let_pass(1)
+    assert first.lease.retry_key == second.lease.retry_key != (await run.start("a")).lease.retry_key
+
+
 async def test_an_effect_cannot_be_recorded_without_having_begun(rig):
     worker = await (await rig.begin(flow(job("a")))).start("a")
     with pytest.raises(ConflictError):

@@ -35,9 +35,8 @@ def command_of(source: dict[str, Any] | None, action: dict[str, Any]) -> list[st
         raise StepFailedError("NonRetryable", f"the image has neither an ENTRYPOINT nor a CMD. {_FIXES}")
     code = code_positions(command) | {*range(_program_position(command) + 1)}
     for index in (index for index in action.get("computedArgs", ()) if len(entrypoint) + index in code):
-        why = (
-            f"with the image's entrypoint, {json.dumps(entrypoint)}, the expression in args[{index}] would run as code"
-        )
+        cause = f"the image's ENTRYPOINT is {json.dumps(entrypoint)}" if entrypoint else "the image has no ENTRYPOINT"
+        why = f"the expression in args[{index}] would run as code, since {cause}"
         raise StepFailedError("NonRetryable", f'{why}. Set env: {{NAME: "${{{{ … }}}}"}} and read the variable instead')
     return command
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import ssl
 import time
 from collections.abc import Iterator, Mapping
@@ -23,6 +24,10 @@ _OUTAGE_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 5
 # A connection may die with no sign, so each watch is short.
 _WATCH_SECONDS = 60
+# The server answers these mistakes in a manifest with 500.
+_BAD_MANIFEST = re.compile(
+    r"failed to (create typed patch object|convert new object)|does not contain declared merge key"
+)
 _RBAC_FIX = 'Grant that in a Role or ClusterRole, and bind it to the account in "pod.serviceAccountName"'
 
 
@@ -133,10 +138,14 @@ def _failure(response: httpx.Response) -> StepFailedError:
         message = str(json.loads(response.read())["message"])
     except (ValueError, LookupError, TypeError):
         message = f"{status} {response.reason_phrase}"
+    is_an_outage = status == httpx.codes.TOO_MANY_REQUESTS or (
+        response.is_server_error and not _BAD_MANIFEST.search(message)
+    )
+    may_have_arrived = response.is_server_error and "failed calling webhook" not in message
     is_about_the_request = status not in (401, 403, 404, 409, 429)
     if is_about_the_request and response.request.method == "PATCH" and "/secrets/" in response.request.url.path:
         # The refusal of a patch may quote the whole object that would have come of it.
         message = f"the change to the Secret failed with {status}. The reason is withheld, as it may quote its values"
-    if response.is_server_error or status == httpx.codes.TOO_MANY_REQUESTS:
-        return OutageError(f"answered: {message}", may_have_arrived=response.is_server_error)
+    if is_an_outage:
+        return OutageError(f"answered: {message}", may_have_arrived=may_have_arrived)
     return RefusedError(status, message)

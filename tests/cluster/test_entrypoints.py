@@ -14,11 +14,13 @@ from tests.support.cluster import ClusterRun, control_node, kubectl, wait_for
 
 ADDRESS = "10.250.0.1"
 REGISTRY = f"{ADDRESS}:5000"
+# It says its word once from its entrypoint, and once from the image that the node has started.
 SAYS = """
 FROM busybox:1.36
 USER 1000
 WORKDIR /etc
-ENTRYPOINT ["sh", "-c", "echo {word} \\"$PWD\\" \\"$@\\"", "sh"]
+ENV WORD={word}
+ENTRYPOINT ["sh", "-c", "echo {word} $WORD \\"$PWD\\" \\"$@\\"", "sh"]
 CMD ["by default"]
 """
 
@@ -72,7 +74,7 @@ def test_an_entrypoint_runs_as_its_tag_has_it_now_whatever_the_node_has_cached(c
     push(name, "old")
     untrusting = namespace.start(flow(entrypoint("a", f"{REGISTRY}/{name}", pod=pod)), "untrusting")
     first = namespace.start(outputs(entrypoint("a", f"{REGISTRY}/{name}", pod=trusting)), "first")
-    assert first.ends()["output"] == {"a": "old /etc by default"}
+    assert first.ends()["output"] == {"a": "old old /etc by default"}
     message = untrusting.ends("FAILED")["message"]
     assert [each in message for each in ("is not trusted", 'Write "command"', 'Helm value "images"')] == [True] * 3
 
@@ -80,7 +82,7 @@ def test_an_entrypoint_runs_as_its_tag_has_it_now_whatever_the_node_has_cached(c
     second = namespace.start(
         outputs(entrypoint("a", f"{REGISTRY}/{name}", "$(HOME); ${{ 1 }}", pod=trusting)), "second"
     )
-    assert second.ends()["output"] == {"a": "new /etc $(HOME); 1"}
+    assert second.ends()["output"] == {"a": "new new /etc $(HOME); 1"}
 
 
 def test_pull_secrets_mirrors_known_images_and_labels_work_as_helm_sets_them(
@@ -119,7 +121,7 @@ def test_pull_secrets_mirrors_known_images_and_labels_work_as_helm_sets_them(
         wait_for(lambda: "HOME=" in run.log("curious"))
         namespace.kubectl("exec", pod, "--", "touch", "/tmp/go")
         output = run.ends()["output"]
-    private = {"own": "private /etc by default", "accounts": "private /etc hi"}
+    private = {"own": "private private /etc by default", "accounts": "private private /etc hi"}
     assert output == private | {"hub": "hello", "known": "$(HOME) known"}
     wanted = ("team", "app", "perdure.dev/workflow", "perdure.dev/step")
     assert list(map(labels.get, wanted)) == ["ml", None, "images", "curious"]

@@ -28,6 +28,17 @@ async def test_the_undos_wait_for_the_other_branches_and_take_those_back_too(rig
     assert await run.work_off("a") == ["a", "b", "c", "c/undo"]
 
 
+async def test_the_undos_wait_while_the_run_is_paused(rig):
+    run = await rig.begin(patient(job("pay", **undo()), then("ship", "pay")))
+    await run.succeed("pay")
+    worker = await run.start("ship")
+    await run.pause()
+    await worker.fail("NonRetryable")
+    assert run.ready() == []
+    await run.pause(False)
+    assert (await run.work_off(), await run.phase()) == (["pay/undo"], "FAILED")
+
+
 async def test_a_fail_step_still_stops_everything(rig):
     run = await rig.begin(patient(wait("hold", "1d"), fail("no", "refused")))
     assert ((await run.detail()).error, await run.phase()) == ("refused", "FAILED")

@@ -39,8 +39,7 @@ def next_decision(state: RunState, now: datetime) -> Decision | None:
         decision = _close(state, subject) if isinstance(subject, Iteration) else _decision_for(state, subject, now)
         if decision:
             return decision
-    is_held_back = run.is_paused and (undos.may_follow(state) or Stage.FINALLY in state.plan.stages)
-    return None if run.has_work_left or is_held_back else _finish(state)
+    return None if run.has_work_left or _is_paused_between_stages(state) else _finish(state)
 
 
 def on_cancel(state: RunState, request: e.RunCancelRequested) -> list[Event]:
@@ -133,6 +132,11 @@ def _is_a_group(task: Task) -> bool:
     return task.is_a_started_group and not is_undo(task.name)
 
 
+def _is_paused_between_stages(state: RunState) -> bool:
+    """A later stage could be neither unpaused nor cancelled, so it does not begin."""
+    return state.run.is_paused and (undos.may_follow(state) or Stage.FINALLY in state.plan.stages)
+
+
 def _finish(state: RunState) -> Decision:
     output = None
     yield from failures.put_off(state, "")
@@ -142,7 +146,7 @@ def _finish(state: RunState) -> Decision:
             output = (yield from evaluate({"output": state.plan.output}, scope=""))["output"]
     except ExpressionError as error:
         yield e.RunFailing(error=str(error))
-    if undos.may_follow(state) and (yield from undos.begin_stage(state)):
+    if _is_paused_between_stages(state) or (undos.may_follow(state) and (yield from undos.begin_stage(state))):
         return
     run = state.run
     final = state.plan.stages.get(Stage.FINALLY)

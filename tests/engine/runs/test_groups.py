@@ -182,6 +182,21 @@ class TestConcurrency:
         await run.child("deploy.sub").work_off()
         assert await run.phase() == "SUCCEEDED"
 
+    @pytest.mark.parametrize("is_nested", [False, True])
+    async def test_a_step_that_waits_for_the_groups_slot_leaves_it_room_to_finish(self, rig, is_nested):
+        key = {"concurrency": {"key": "prod"}}
+        await rig.define("release", RELEASE)
+        both = flow(uses("g", "release", **key), job("migrate", **key), parallelism=1)
+        run = await (begin(rig, both) if is_nested else rig.begin(both))
+        assert [task.removeprefix("deploy.") for task in await run.work_off()] == ["g.build", "g.push", "migrate"]
+        assert await run.phase() == "SUCCEEDED"
+
+    async def test_a_step_takes_another_slot_of_the_groups_key_while_there_is_room(self, rig):
+        key = {"concurrency": {"key": "prod", "limit": 3}}
+        steps = uses("g", "used", **key), job("a", **key), job("b", **key)
+        run = await begin(rig, flow(wait("hold", "1d")), *steps, parallelism=2)
+        assert await run.work_off() == ["a", "b"]
+
     async def test_a_group_does_not_wait_for_the_slot_of_its_own_run(self, rig):
         key = {"concurrency": {"key": "prod"}}
         assert (await begin(rig, RELEASE | key, uses("deploy", "used"), **key)).ready() == ["deploy.build"]
@@ -273,6 +288,16 @@ class TestUndo:
         again = await run.retry("deploy.charge/undo")
         assert await again.work_off() == ["deploy.charge/undo", "deploy.reserve/undo", "first/undo"]
 
+    async def test_the_retry_of_an_undo_takes_a_new_parameter_and_keeps_what_came_from_the_earlier_run(self, rig):
+        declared = {"url": {}, "id": {}}
+        await rig.define("inner", flow(pay("charge", reverse={"input": "${{ params }}"}), params=declared))
+        inner = uses("g", "inner", {"url": "${{ params.env }}", "id": "${{ run.name }}"})
+        steps = uses("deploy", "used", {"env": "${{ params.to }}"}), then("last", "deploy")
+        run = await begin(rig, flow(inner, params=ENV), *steps, **PASSED_ON)
+        await run.work_off("last", "deploy.g.charge/undo")
+        again = await run.retry("deploy.g.charge/undo", params={"to": "b"})
+        assert (await again.start("deploy.g.charge/undo")).lease.input == {"url": "b", "id": "run"}
+
     async def test_the_undo_of_a_whole_group_reads_its_output_and_the_callers_parameters(self, rig):
         await rig.define("inner", RELEASE)
         whole = uses("deploy", "inner", **undo(input="${{ steps.deploy.output }} by ${{ params.env }}"))
@@ -352,6 +377,15 @@ class TestResume:
         again = await run.resume(params={"to": "b"}, rerun=["tell"])
         assert (await again.start("tell")).lease.input == "b"
 
+    async def test_such_an_output_is_stale_and_stays_as_it_was_when_only_the_undos_are_finished(self, rig):
+        used = flow(job("a", sideEffects=True), params=ENV, output="${{ params.env }}")
+        whole = CALLER[0] | undo(input="${{ steps.deploy.output }}")
+        run = await begin(rig, used, whole, then("last", "deploy"), **PASSED_ON)
+        await run.work_off("last", "deploy/undo")
+        assert await run.undecided(rerun=["deploy/undo"], params={"to": "b"}) == {"deploy": "stale"}
+        again = await run.retry("deploy/undo", params={"to": "b"}, keep=["deploy"])
+        assert (await again.start("deploy/undo")).lease.input == "a"
+
     async def test_a_rerun_of_the_group_does_all_of_it_again(self, rig):
         run = await begin(rig, RELEASE, *CALLER, **PASSED_ON)
         played = await run.work_off()
@@ -363,9 +397,23 @@ class TestResume:
         run = await rig.begin(spec)
         await rig.define("used", RELEASE | {"steps": [*RELEASE["steps"], job("verify")], "output": "new"})
         assert await run.work_off("last") == ["deploy.build", "deploy.push", "tell", "last"]
-        again = await run.resume(repaired=spec)
+        assert await run.undecided(repaired=spec) == {"tell": "stale"}
+        again = await run.resume(repaired=spec, keep=["tell"])
         assert sorted(await again.work_off()) == ["deploy.verify", "last"]
         assert await ending(again) == ("SUCCEEDED", "new")
+
+    async def test_a_rerun_after_a_success_reads_an_edited_output(self, rig):
+        run = await begin(rig, RELEASE, *CALLER, **PASSED_ON)
+        await run.work_off()
+        await rig.define("used", RELEASE | {"output": "new"})
+        again = await run.resume(repaired=flow(*CALLER, **PASSED_ON), rerun=["tell"])
+        assert (await again.start("tell")).lease.input == "new"
+
+    async def test_an_edit_makes_a_task_of_a_later_try_stale(self, rig):
+        run = await begin(rig, CHECKED, retry={"maxAttempts": 2, "delay": 0})
+        await run.work_off("deploy.use", "deploy[2].use")
+        await rig.define("used", CHECKED | {"steps": [job("token", input="other"), CHECKED["steps"][1]]})
+        assert await run.undecided(repaired=flow(uses("deploy", "used"))) == {"deploy[2].token": "stale"}
 
     async def test_an_edit_of_the_parameters_that_it_is_given_makes_their_readers_stale(self, rig):
         run = await begin(rig, RELEASE, uses("deploy", "used"), then("last", "deploy"))

@@ -45,16 +45,20 @@ from perdure.primitives.values import Json
 def payload_of(state: RunState, task: Task, fields: Mapping[str, Json]) -> Querying[Payload]:
     """`fields` are the step's evaluated templates."""
     group, keys = _group_of(state, task.name), {}
-    try:
-        bound = params.bind(group.params, fields.get("uses", {}).get("params", {}))
-    except InvalidError as error:
-        raise ExpressionError(f"uses.params: {error.problems[0].message}") from None
+    bound = bind(group, fields.get("uses", {}).get("params", {}))
     if group.concurrency_limit:
         keys["concurrency"] = concurrency.task_key(state, task, "concurrency", fields)
     elif wanted := group.run_concurrency:
         own = yield from evaluate({"key": wanted.key} if wanted.key else {}, task.scope, bound)
         keys["concurrency"] = read_field("concurrency", "key", own, read_key) or group.workflow
     return Payload(action={"params": bound}, keys=keys)
+
+
+def bind(group: Group, given: Mapping[str, Json]) -> dict[str, Json]:
+    try:
+        return params.bind(group.params, given)
+    except InvalidError as error:
+        raise ExpressionError(f"uses.params: {error.problems[0].message}") from None
 
 
 def slot_of(group: Group, payload: Payload) -> Limit | None:

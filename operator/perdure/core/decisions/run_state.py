@@ -20,7 +20,7 @@ from perdure.core.model.lineage import Lineage
 from perdure.core.model.names import UNDO, forward, is_undo, iteration_name, task_name
 from perdure.core.model.plan import Plan, Step, Worker
 from perdure.core.model.projection import Iteration, Projection, Run, Task
-from perdure.core.model.records import Cause, Ending, Parent, Resumption
+from perdure.core.model.records import Cause, Ending, Limit, Parent, Resumption
 from perdure.core.model.statuses import FINISHED, RunPhase, Stage, TaskStatus
 from perdure.primitives.values import Json
 
@@ -58,7 +58,7 @@ class RunContext:
 
 @dataclass(frozen=True, slots=True)
 class _Room:
-    """The `parallelism` of one try of a group."""
+    """A `parallelism`, such as that of one try of a group."""
 
     size: int
     busy: set[str] = field(default_factory=set)
@@ -80,6 +80,7 @@ class RunState:
         self._unfinished: dict[str, set[str]] = {}
         self._busy: set[str] = set()
         self._rooms: dict[str, _Room] = {}
+        self._behind_a_group: set[str] = set()
         self._listeners: dict[str, set[str]] = {}
         self._index_tasks(self.tasks.values(), new=set(self.tasks))
 
@@ -197,6 +198,22 @@ class RunState:
             full.held.add(task.name)
         return full is not None
 
+    def hold_behind_a_group(self, task: Task, limit: Limit) -> bool:
+        """Whether it may not ask for a slot yet. If so, it is reviewed when a task with a slot has finished.
+
+        A task counts against `parallelism` while it waits for its slot. If such tasks took all the room, a group that
+        has that slot could never finish.
+        """
+        rooms = [_Room(self.plan.parallelism, self._busy)] if self.plan.parallelism else []
+        takes_the_last_place = any(
+            sum(self.tasks[name].concurrency is not None for name in room.busy) + 1 >= room.size
+            for room in (*rooms, *self._rooms_around(task))
+        )
+        of_groups = (other.concurrency for other in self.tasks.values() if other.is_looping and other.concurrency)
+        if is_held := takes_the_last_place and any(its.key == limit.key and not its.is_of_runs for its in of_groups):
+            self._behind_a_group.add(task.name)
+        return is_held
+
     def _rooms_around(self, task: Task) -> Iterator[_Room]:
         for loop, iteration in self.around(task.scope):
             if loop.is_a_started_group and (size := bounds.parallelism_of(self.step_of(loop), loop)):
@@ -247,6 +264,9 @@ class RunState:
             elif task.status in FINISHED and not (task.status is TaskStatus.SUCCEEDED and self._is_taken_over(task)):
                 # A success is taken over while all that follows it is still in the queue, so the walk is spared.
                 self._review(other.name for other in self._past_those_taken_over(task, lambda step: step.dependants))
+            if task.status in FINISHED and task.concurrency:
+                self._review(self._behind_a_group)
+                self._behind_a_group.clear()
             if task.scope and not unfinished:
                 self._review_iteration(task.scope)
 

@@ -70,14 +70,15 @@ def _schedule(state: RunState, task: Task, worker: Worker, payload: Payload, roo
         yield e.TaskCached(task=task.name, output=cached.output, files=cached.files, source=cached.run)
         return
     limit, rate, is_a_request = worker.concurrency_limit, worker.rate_limit, not worker.runs_user_code
+    slot = concurrency.nested(state, task, Limit(key=payload.keys["concurrency"], limit=limit) if limit else None)
+    if slot and state.hold_behind_a_group(task, slot):
+        return
     yield e.TaskScheduled(
         task=task.name,
         payload=payload,
         pool=worker.pool,
         bounds=room,
-        concurrency=concurrency.nested(
-            state, task, Limit(key=payload.keys["concurrency"], limit=limit) if limit else None
-        ),
+        concurrency=slot,
         rate=rate and Rate(key=payload.keys["rateLimit"], limit=rate.limit, per=rate.per, is_request=is_a_request),
         cache_key=key if key and cache.may_store(state, task) else None,
     )

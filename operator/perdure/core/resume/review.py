@@ -271,8 +271,12 @@ class _Reviewer:
             return None
         why = self._staleness.of(task) or staleness.why_premature(self._history, task, self._is_retried)
         if why or self._result.ending:
-            return why
+            # Undos and `finally` answer to the output that a group has had, and no later resume would see the change.
+            return why or self._why_renewed(task)
         return undos.why_outdated(self._history, place, task) or undos.why_in_question(self._history, task)
+
+    def _why_renewed(self, task: PastTask) -> str | None:
+        return self._staleness.of_group(task, takes_new_steps=not self._request.has_succeeded)
 
     def _is_retried(self, task: PastTask) -> bool:
         """Of a task that has no result. In a run that goes forward after a failure, each is retried or skipped."""
@@ -373,10 +377,9 @@ class _Reviewer:
         """Reopen a group whose parameters or output are to be evaluated anew. Its tasks are reviewed one by one."""
         if not place.step.group or self._result.ending:
             return
-        is_outdated = self._staleness.outdates_the_output_of(task, takes_repairs=not self._request.has_succeeded)
         if self._goes_on(task):
             self._take_letter(task)
-        if upstream or (is_outdated and task.has_a_result and place.decisions.verb != "keep"):
+        if upstream or (self._why_renewed(task) and place.decisions.verb != "keep"):
             self._reopens[task.name] = None
             self._reopen_around(task.name)
 

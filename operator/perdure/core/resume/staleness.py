@@ -29,14 +29,15 @@ class Staleness:
         self._edited = set(_given_other_inputs(history.plan, repaired)) if repaired else set()
         self._plan = history.plan
         self._repaired = repaired or history.plan
-        # By group, and with "" for the run: its parameters that change, each with the one that people know it by.
-        self._changed = {"": {name: name for name in changed}}
+        # A cause is what the resume changes, in the words of a message: a parameter, or the `output` of a group.
+        # By group, and with "" for the run: its parameters that change, each with its cause.
+        self._changed = {"": {name: _parameter(name) for name in changed}}
         self._compensated = compensated
-        # By step: a changed parameter that its own fields depend on, and one that its output depends on.
+        # By step: a cause that its own fields depend on, and one that its output depends on.
         self._in_fields: dict[str, str] = {}
         self._in_output: dict[str, str] = {}
-        self._read_by_output: set[str] = set()
-        """The groups whose `output` reads one of their parameters that changes."""
+        # By group: why its `output` comes to something else, even if all its tasks stand.
+        self._outdated_outputs: dict[str, str] = {}
         if changed or repaired:
             self._trace("")
 
@@ -46,8 +47,8 @@ class Staleness:
         step = self._plan.steps[path]
         has_items = task.is_a_started_loop and not step.group
         if (task.has_a_result or task.has_effects or has_items) and path in self._in_fields:
-            return f'it read the parameter "{self._in_fields[path]}", which changes'
-        if task.status is TaskStatus.SUCCEEDED and task.name in self._edited:
+            return f"it read {self._in_fields[path]}, which changes"
+        if task.status is TaskStatus.SUCCEEDED and path in self._edited and not self._is_in_a_loop(path):
             return "the Workflow now gives it other inputs"
         if task.lost_file:
             return f'its file "{task.lost_file}" has been deleted, or is corrupt'
@@ -69,11 +70,15 @@ class Staleness:
             return f'"{self._compensated[outermost]}" in finally may have taken its work back'
         return None
 
-    def outdates_the_output_of(self, group: PastTask, *, takes_repairs: bool) -> bool:
-        """Whether a group that has succeeded is to be gone through again, even if all its tasks stand."""
-        old, new = self._plan.step_of(group.name).loop, self._repaired.steps.get(group.name)
-        is_edited = bool(old and new and new.loop and (old.steps, old.output) != (new.loop.steps, new.loop.output))
-        return step_path(group.name) in self._read_by_output or (takes_repairs and is_edited)
+    def of_group(self, task: PastTask, *, takes_new_steps: bool) -> str | None:
+        """Why a group that has succeeded is to be gone through again, even if all its tasks stand."""
+        path = step_path(task.name)
+        old, new = self._plan.steps[path].loop, self._as_repaired(path).loop
+        if not (old and old.group and task.has_a_result):
+            return None
+        if takes_new_steps and new and old.steps != new.steps:
+            return "the Workflow now gives it other steps"
+        return self._outdated_outputs.get(path)
 
     def changes_the_fields_of(self, task: PastTask) -> bool:
         return step_path(task.name) in self._in_fields
@@ -107,41 +112,51 @@ class Staleness:
             reads += [("steps", need.step) for need in step.needs if need.case]
             # The body is traced afterwards, so only what a loop reads outside it counts as its own.
             reads += paths_read([step.loop.until, step.loop.output]) if step.loop and not step.group else ()
-            if param := self._cause(reads, scope):
-                self._in_fields[path] = self._in_output[path] = param
+            if cause := self._cause(reads, scope):
+                self._in_fields[path] = self._in_output[path] = cause
             if step.group:
                 self._trace_group(path)
             elif step.loop:
                 self._trace(path)
-                for param in filter(None, map(self._in_output.get, self._plan.paths_in(path))):
-                    self._in_output.setdefault(path, param)
+                for cause in filter(None, map(self._in_output.get, self._plan.paths_in(path))):
+                    self._in_output.setdefault(path, cause)
 
     def _trace_group(self, path: str) -> None:
-        old, scope = self._plan.steps[path], path.rpartition(".")[0]
-        # Loops and their bodies are edited for the sake of the iterations that are left.
-        is_in_a_loop = any(not self._plan.steps[loop].group for loop, _ in enclosing(path))
-        before, after = _params_given(old), _params_given(old if is_in_a_loop else self._repaired.steps.get(path, old))
-        self._changed[path] = {
-            name: cause
-            for name, template in before.items()
-            if (cause := self._cause(paths_read(template), scope) or (template != after.get(name, template) and name))
-        }
+        old, new, scope = self._plan.steps[path], self._as_repaired(path), path.rpartition(".")[0]
+        assert old.loop
+        after, changed = _params_given(new), self._changed.setdefault(path, {})
+        for name, template in _params_given(old).items():
+            if cause := self._cause(paths_read(template), scope):
+                changed[name] = cause
+            elif template != after.get(name, template):
+                changed[name] = _parameter(name)
         self._trace(path)
-        reads = [*paths_read(old.loop and old.loop.output)]
-        if param := self._cause(reads, path):
-            self._in_output.setdefault(path, param)
-        if self._cause((read for read in reads if read[0] == "params"), path):
-            self._read_by_output.add(path)
+        reads = [*paths_read(old.loop.output)]
+        if cause := self._cause(reads, path):
+            self._in_output.setdefault(path, cause)
+        if cause := self._cause((read for read in reads if read[0] == "params"), path):
+            self._outdated_outputs[path] = f"its output read {cause}, which changes"
+        elif new.loop and new.loop.output != old.loop.output:
+            self._outdated_outputs[path] = "the Workflow now gives it another output"
+            self._in_output.setdefault(path, f'the output of "{path}"')
+
+    def _as_repaired(self, path: str) -> Step:
+        old = self._plan.steps[path]
+        return old if self._is_in_a_loop(path) else self._repaired.steps.get(path, old)
+
+    def _is_in_a_loop(self, path: str) -> bool:
+        """Loops and their bodies are edited for the sake of the iterations that are left, so that outdates nothing."""
+        return any(not self._plan.steps[loop].group for loop, _ in enclosing(path))
 
     def _cause(self, reads: Iterable[Path], scope: str) -> str | None:
-        """A changed parameter behind these reads. Items are left out, since a loop keeps them or starts over."""
+        """A cause behind these reads. Items are left out, since a loop keeps them or starts over."""
         around = self._plan.group_around(task_name(scope, ""))
         changed = self._changed.get(around[0] if around else "", {})
         for variable, *rest in reads:
             if variable == "params" and (names := [changed[name] for name in changed if rest[:1] in ([], [name])]):
                 return min(names)
-            if variable == "steps" and rest and (param := self._in_output.get(self._plan.find(scope, str(rest[0])))):
-                return param
+            if variable == "steps" and rest and (cause := self._in_output.get(self._plan.find(scope, str(rest[0])))):
+                return cause
         return None
 
 
@@ -159,6 +174,10 @@ def why_premature(history: History, task: PastTask, is_retried: Callable[[PastTa
     return None
 
 
+def _parameter(name: str) -> str:
+    return f'the parameter "{name}"'
+
+
 def _params_given(step: Step) -> dict[str, Json]:
     """To a child or a group. For a group the defaults too, since no run of its own keeps those that it has had."""
     given: dict[str, Json] = step.templates.get(step.kind, {}).get("params", {}) if step.kind in _CALLS else {}
@@ -166,10 +185,7 @@ def _params_given(step: Step) -> dict[str, Json]:
 
 
 def _given_other_inputs(old: Plan, new: Plan) -> Iterator[str]:
-    """Repairs to code, images and settings are left out, and so are variables that come or go.
-
-    So are loops and their bodies, which are edited for the sake of the iterations that are left.
-    """
+    """Repairs to code, images, settings and loops are left out, and so are variables that come or go."""
     for path in old.steps.keys() & new.steps.keys():
         before, after = old.steps[path], new.steps[path]
         variables = before.templates.get("env", {}).keys() & after.templates.get("env", {}).keys()

@@ -197,7 +197,7 @@ class Committer:
 
 def _must_be_written(commit: Commit) -> bool:
     """Whether what follows needs its rows: a loop's output is read from them, and a new try discards dead letters."""
-    last = commit.entries[-1].event
+    last = commit.entries[-1].event if commit.entries else None
     if isinstance(last, TaskSucceeded):
         return commit.change.tasks[last.task].is_a_started_loop
     return isinstance(last, GroupRetryScheduled)

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from typing import Final
 
+from perdure.core.decisions import groups
 from perdure.core.model.events import TaskFailed
-from perdure.core.model.names import enclosing, is_undo, iterations_around, scope_of
+from perdure.core.model.names import UNDO, enclosing, is_undo, iterations_around, scope_of
+from perdure.core.model.plan import Group
 from perdure.core.model.projection import Run, Task
 from perdure.core.model.records import Cause, scheduled_at
 from perdure.core.model.statuses import RunPhase, Stage, TaskStatus
 from perdure.engine.commit.outcomes import find_outcome
 from perdure.engine.commit.unit_of_work import UnitOfWork
+from perdure.expressions import rendering
 from perdure.expressions.templates import paths_read
 from perdure.primitives.times import format_time
 from perdure.primitives.values import Json
@@ -55,7 +58,23 @@ class Variables:
             task = found.task if (found := await resume.outcome(self._db, uow.run.uid, [run], name)) else task
         # A repair may have added a parameter since the payload was stored.
         defaults = {key: param.default for key, param in group.params.items() if param.default is not None}
-        return defaults | dict((await uow.payload(task)).action["params"])
+        stored = defaults | dict((await uow.payload(task)).action["params"])
+        resumes = uow.state.context.resumes
+        if not (resumes and resumes.ending and resumes.reevaluates and self._is_for_an_undo):
+            return stored
+        return await self._params_anew(name, group, stored)
+
+    async def _params_anew(self, name: str, group: Group, stored: Mapping[str, Json]) -> dict[str, Json]:
+        """A resume that only finishes the undos does not begin the group, and its changes are meant for those.
+
+        A value that comes from `run` alone stays, since it may name what the earlier run has made.
+        """
+        given = self._uow.state.plan.step_of(name).templates.get("uses", {}).get("params", {})
+        reads = {key: {path[0] for path in paths_read(template)} for key, template in given.items()}
+        kept = {key: stored[key] for key in stored.keys() & reads if "run" in reads[key] and "params" not in reads[key]}
+        fields = {"uses": {"params": {key: template for key, template in given.items() if key not in kept}}}
+        variables = await Variables(self._db, self._uow, name + UNDO).read_by(fields, None)
+        return groups.bind(group, (await rendering.render(fields, variables))["uses"]["params"] | kept)
 
     def _ending(self) -> dict[str, Json]:
         """An undo of an inlined Workflow may read it while the run goes on, and is then told what has called for it."""

@@ -32,6 +32,14 @@ def test_a_cycle_is_an_error(perdure):
     assert "in a cycle: a uses b uses a" in perdure("validate", file, status=2).stdout
 
 
+def test_the_library_of_a_scenario_counts_before_the_files(perdure):
+    library = [{"name": "release", "cluster": True, "spec": flow(sh("other", "true"))}]
+    faults = [{"type": "worker-kill", "task": "deploy.build"}]
+    scenario = resource("Scenario", "crash", {"workflowSpec": SHIP["spec"], "library": library, "faults": faults})
+    said = perdure("validate", perdure.write(release("true"), scenario), status=2).stdout
+    assert 'there can be no task "deploy.build"' in said
+
+
 def test_inlined_steps_share_the_callers_workspace(perdure):
     used = resource("Workflow", "writer", flow(sh("write", 'echo 7 > "$PERDURE_WORKSPACE/f"'), workspace={}))
     read = sh("read", 'cp "$PERDURE_WORKSPACE/f" $PERDURE_OUTPUT', needs=["g"])

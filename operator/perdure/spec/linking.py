@@ -13,8 +13,10 @@ from perdure.primitives import limits
 from perdure.primitives.problems import InvalidError, Problem, suggest
 from perdure.spec.kinds.step import Step
 from perdure.spec.kinds.uses import Reference
+from perdure.spec.resources.scenario import LibraryEntry
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.groups import Use, check_signals, check_use, uses_in
+from perdure.spec.validation.resources import validate_cluster_workflow, validate_workflow
 
 
 class MissingError(Exception):
@@ -51,6 +53,19 @@ def among(library: Mapping[Reference, WorkflowSpec | None]) -> Finder:
         if (found := library[reference]) is None:
             raise InvalidError([Problem((), "see its own errors.")])
         return found
+
+    return find
+
+
+def preferring(library: Sequence[LibraryEntry], otherwise: Finder) -> Finder:
+    """For a Scenario that brings its own copies."""
+    specs = {Reference(entry.name, entry.cluster): entry.spec for entry in library}
+
+    async def find(reference: Reference) -> WorkflowSpec:
+        if reference not in specs:
+            return await otherwise(reference)
+        validate = validate_cluster_workflow if reference.is_of_the_cluster else validate_workflow
+        return (await validate(specs[reference])).valid()
 
     return find
 

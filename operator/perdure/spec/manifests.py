@@ -16,7 +16,7 @@ from perdure.spec import linking, yaml_reader
 from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.run import RunSpec
-from perdure.spec.resources.scenario import ScenarioSpec
+from perdure.spec.resources.scenario import LibraryEntry, ScenarioSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.envelopes import check_envelope, is_ours, name_of
 from perdure.spec.validation.resources import (
@@ -130,9 +130,11 @@ async def _link(manifests: Manifests, ours: dict[tuple[str, str], _Resource], *,
     for kind, name in (key for key in ours if key[0] in definitions):
         manifests.library[Reference(name, kind == "ClusterWorkflow")] = definitions[kind].get(name)
 
-    async def linked(spec: WorkflowSpec, resource: _Resource, own: Reference | None) -> WorkflowSpec | None:
+    async def linked(
+        spec: WorkflowSpec, resource: _Resource, own: Reference | None, copies: Sequence[LibraryEntry] = ()
+    ) -> WorkflowSpec | None:
         try:
-            return await linking.link(spec, linking.among(manifests.library), own)
+            return await linking.link(spec, linking.preferring(copies, linking.among(manifests.library)), own)
         except InvalidError as error:
             is_warning = isinstance(error, linking.IncompleteError) and may_use_others
             where = ("spec",) if own else ("spec", "workflowSpec")
@@ -144,7 +146,8 @@ async def _link(manifests: Manifests, ours: dict[tuple[str, str], _Resource], *,
         for name in [*holders]:
             if (holder := holders[name]).workflow_spec is None:
                 continue
-            if found := await linked(holder.workflow_spec, ours[kind, name], None):
+            copies = holder.library if isinstance(holder, ScenarioSpec) else ()
+            if found := await linked(holder.workflow_spec, ours[kind, name], None, copies):
                 holders[name] = holder.model_copy(update={"workflow_spec": found})
             else:
                 del holders[name]

@@ -1,5 +1,14 @@
+import json
+
+import pytest
+
+from perdure.cli.commands.chaos import with_the_files
+from perdure.compiler import compile_workflow
+from perdure.core.views import WorkflowView
 from perdure.kube import statuses
+from perdure.kube.reconcilers.scenarios import ScenarioReconciler
 from perdure.kube.reconcilers.workflows import Dependencies, WorkflowReconciler
+from perdure.spec import manifests
 from tests.support.builders import flow, job, loop, resource, uses
 
 SHARED = ("", "shared")
@@ -76,3 +85,33 @@ async def test_the_condition_of_a_workflow_follows_a_cluster_workflow_that_it_us
     assert (shared["status"]["steps"], user["status"]["steps"], statuses.problem_of(user)) == (1, 3, None)
     shared = await publish(uses("again", "shared", cluster=True))
     assert all("in a cycle: shared uses shared" in statuses.problem_of(each) for each in (shared, user))
+
+
+@pytest.mark.parametrize("is_in_the_files", [True, False])
+async def test_a_scenario_from_the_command_uses_what_is_in_its_files_and_the_rest_from_the_cluster(
+    rig, tmp_path, is_in_the_files
+):
+    root, objects = "/apis/perdure.dev/v1alpha1", Objects()
+    workflows, own = WorkflowReconciler(objects, rig.engine), flow(uses("g", "middle"))
+    for name, spec in {"own": own, "middle": flow(uses("h", "shared", cluster=True))}.items():
+        objects.apply(f"{root}/namespaces/shop/workflows/{name}", "Workflow", spec, namespace="shop")
+    objects.apply(f"{root}/clusterworkflows/shared", "ClusterWorkflow", flow(job("old")))
+    files = [
+        resource("ClusterWorkflow", "shared", flow(job("new"))),
+        resource("Scenario", "crash", {"workflow": "own", "faults": [{"type": "worker-kill"}]}),
+        *[resource("Workflow", "own", own)] * is_in_the_files,
+    ]
+    (file := tmp_path / "all.yaml").write_text("\n---\n".join(map(json.dumps, files)))
+    found = await manifests.load([file], to_run=True, may_use_others=True)
+
+    class Api:
+        async def get(self, _, path):
+            its = compile_workflow(await workflows.definition("shop", path.removeprefix("workflows/")))
+            return WorkflowView(name="own", params={}, definition=its.definition, plan=its.plan, next_tick=None)
+
+    sent = await with_the_files(Api(), found, found.scenarios["crash"])
+    spec, definition = await ScenarioReconciler(objects, rig.engine, workflows, may_hit_the_engine=False).check(
+        "shop", sent
+    )
+    assert [path for path, _ in definition.steps_by_path()] == ["g", "g.h", "g.h.new"]
+    assert spec.run().written()["workflowSpec"] == own

@@ -10688,6 +10688,26 @@ spec:
                       allRuns:
                         type: boolean
                         description: Also deletes Run objects that others created. GitOps would create and run those again.
+              library:
+                type: array
+                description: Definitions that the `uses` steps of `workflowSpec` take in place of the cluster's.
+                items:
+                  type: object
+                  required:
+                  - name
+                  - spec
+                  properties:
+                    name:
+                      type: string
+                      description: As in `uses.name`.
+                      maxLength: 253
+                    cluster:
+                      type: boolean
+                      description: As in `uses.cluster`.
+                    spec:
+                      type: object
+                      description: The `spec` of that Workflow or ClusterWorkflow.
+                      x-kubernetes-preserve-unknown-fields: true
               params:
                 type: object
                 description: Values for the workflow's parameters.

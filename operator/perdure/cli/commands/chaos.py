@@ -21,12 +21,16 @@ from perdure.compiler import compile_chaos, compile_workflow
 from perdure.core.formatting import counted
 from perdure.core.model.plan import CompiledWorkflow
 from perdure.core.model.statuses import ScenarioPhase
-from perdure.core.views import Verdict
+from perdure.core.views import Verdict, WorkflowView
 from perdure.primitives import limits
 from perdure.primitives.problems import suggest
 from perdure.primitives.times import format_duration
+from perdure.primitives.values import Json
+from perdure.spec.kinds.uses import Reference
 from perdure.spec.manifests import Manifests, fresh_name
 from perdure.spec.resources.scenario import ScenarioSpec
+from perdure.spec.resources.workflow import WorkflowSpec
+from perdure.spec.validation.groups import uses_in
 
 if TYPE_CHECKING:
     from perdure.app.local import Local
@@ -187,11 +191,27 @@ async def _opened(request: Request, found: Manifests) -> AsyncIterator[tuple[Api
 
 @contextlib.asynccontextmanager
 async def _in_the_cluster(api: Api, found: Manifests, name: str, spec: ScenarioSpec) -> AsyncIterator[str]:
-    """A Workflow in the files goes along, so that the test is of the files and changes nothing in the cluster."""
-    written = spec.written()
-    if definition := found.workflows.get(spec.workflow or ""):
-        written |= {"workflow": None, "workflowSpec": definition.written()}
+    written = await with_the_files(api, found, spec)
     yield Verdict.model_validate(await api.post("scenarios", {"name": name, "spec": written})).run_uid
+
+
+async def with_the_files(api: Api, found: Manifests, spec: ScenarioSpec) -> dict[str, Json]:
+    """Workflows in the files go along, so that the test is of the files and changes nothing in the cluster."""
+    written, definition = spec.written(), spec.workflow_spec or found.workflows.get(spec.workflow or "")
+    if definition is None and found.library:
+        its = WorkflowSpec.model_validate((await api.get(WorkflowView, f"workflows/{spec.workflow}")).definition)
+        definition = its if any(uses_in(its)) else None
+    if definition is None:
+        return written
+    if any(uses_in(definition)):
+        copies = [
+            {"name": reference.name, "cluster": reference.is_of_the_cluster, "spec": each.written()}
+            for reference, each in found.library.items()
+            if each and reference != Reference(spec.workflow or "")
+        ]
+        # Its own come last, since those count.
+        written["library"] = [*copies, *written.get("library", ())]
+    return written | {"workflow": None, "workflowSpec": definition.written()}
 
 
 @contextlib.asynccontextmanager

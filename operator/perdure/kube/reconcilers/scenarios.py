@@ -63,7 +63,7 @@ class ScenarioReconciler:
 
     async def check(self, namespace: str, raw: Object) -> tuple[ScenarioSpec, WorkflowSpec]:
         spec = (await validate_scenario(raw)).valid()
-        inline = spec.workflow_spec and await self._workflows.link(namespace, spec.workflow_spec)
+        inline = spec.workflow_spec and await self._workflows.link(namespace, spec.workflow_spec, spec.library)
         definition = inline or await self._workflows.definition(namespace, spec.workflow or "")
         forbidden = (
             Problem(

@@ -3,7 +3,7 @@
 import functools
 import json
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Final, TypeAlias
 
 from cachetools import LRUCache
@@ -18,6 +18,7 @@ from perdure.kube.run_objects import inherited_labels
 from perdure.primitives.problems import InvalidError
 from perdure.spec import linking
 from perdure.spec.kinds.uses import Reference
+from perdure.spec.resources.scenario import LibraryEntry
 from perdure.spec.resources.status import WorkflowStatus
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.resources import Checked, validate_cluster_workflow, validate_workflow
@@ -97,8 +98,8 @@ class WorkflowReconciler:
         body = await self._cluster.get(WORKFLOWS.path(namespace, name))
         return inherited_labels(body) if body else {}
 
-    async def link(self, namespace: str, inline: WorkflowSpec) -> WorkflowSpec:
-        return await linking.link(inline, functools.partial(self._find, namespace, {}))
+    async def link(self, namespace: str, inline: WorkflowSpec, library: Sequence[LibraryEntry] = ()) -> WorkflowSpec:
+        return await linking.link(inline, linking.preferring(library, functools.partial(self._find, namespace, {})))
 
     async def reconcile(self, ref: Object) -> None:
         resource = _resource_in(key_of(ref)[0])

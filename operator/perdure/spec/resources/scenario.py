@@ -65,9 +65,18 @@ class Expectations(Model):
     max_retries: int | None = Field(None, ge=0, description="The most.")
 
 
+class LibraryEntry(Model):
+    name: ObjectName = Field(description="As in `uses.name`.")
+    cluster: bool = Field(False, description="As in `uses.cluster`.")
+    spec: JsonObject = Field(description="The `spec` of that Workflow or ClusterWorkflow.")
+
+
 class ScenarioSpec(Model):
     workflow: ObjectName | None = Field(None, description="The Workflow to run, in this namespace.")
     workflow_spec: WorkflowSpec | None = Field(None, description="A definition in place, instead of `workflow`.")
+    library: list[LibraryEntry] = Field(
+        [], description="Definitions that the `uses` steps of `workflowSpec` take in place of the cluster's."
+    )
     params: JsonObject = Field({}, description="Values for the workflow's parameters.")
     signals: dict[Name, AnyJson] = Field({}, description="Signals that the run has from its start.")
     seed: Seed = Field(0, description="The same seed fires the same faults at the same attempts.")
@@ -78,4 +87,4 @@ class ScenarioSpec(Model):
         return RunSpec.model_validate({key: value for key, value in self.written().items() if key not in _OWN_FIELDS})
 
 
-_OWN_FIELDS: Final = ("seed", "faults", "expect")
+_OWN_FIELDS: Final = ("library", "seed", "faults", "expect")

@@ -23,6 +23,8 @@ _TASK_PART: Final = re.compile(r"([\w/-]+)(\[(?:0|[1-9]\d*)\])?")
 def check_scenario(spec: ScenarioSpec) -> Iterator[Problem]:
     if (spec.workflow is None) == (spec.workflow_spec is None):
         yield Problem((), 'a Scenario needs exactly one of "workflow" and "workflowSpec".')
+    if spec.library and spec.workflow:
+        yield Problem(("library",), '"library" is only for a definition in place. Write that under "workflowSpec".')
     for index, fault in enumerate(spec.faults):
         yield from (problem.under("faults", index) for problem in _check_fault(fault))
     expect = spec.expect

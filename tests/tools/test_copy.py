@@ -97,6 +97,14 @@ async def test_what_a_bucket_refuses_is_not_retried(laptop, bucket, key, change,
     assert (told in run.error, len(run.journal.all("TASK_FAILED"))) == (True, 1), run.error
 
 
+@pytest.mark.parametrize(("source", "to"), [("/data/", None), ("data/", "releases//")])
+async def test_a_key_with_an_empty_part_is_refused(laptop, bucket, source, to):
+    (bucket[0] / "data").mkdir()
+    (bucket[0] / "data" / "1.csv").write_text("a")
+    run, _ = await fetched(laptop, f"s3://{BUCKET}/{source}", to=to and f"s3://{BUCKET}/{to}", step={"env": bucket[1]})
+    assert ('has "//" in its key' in run.error, tree(bucket[0])) == (True, {"data/1.csv": b"a"})
+
+
 async def test_a_link_that_leads_out_of_a_folder_is_not_uploaded(laptop, bucket):
     make = sh("make", "mkdir site; echo a >site/a; ln -s /etc/passwd site/leak", save={"it": "site"})
     run = await laptop.run(
@@ -276,3 +284,8 @@ async def test_a_mistake_in_a_copy_is_named(step, told):
 async def test_a_url_from_data_cannot_name_a_file_of_the_worker(laptop):
     run, _ = await fetched(laptop, "${{ 'file:///etc/passwd' }}")
     assert '"from" must be a file, or an s3' in run.error
+
+
+async def test_a_git_url_with_a_bad_port_is_named(laptop):
+    run, _ = await fetched(laptop, "git://127.0.0.1:shop/app.git")
+    assert '"git://127.0.0.1:shop/app.git" is not a URL' in run.error

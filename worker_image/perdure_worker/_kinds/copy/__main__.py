@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from perdure_worker._agent.stops import StepFailedError
 from perdure_worker._kinds.serving import serve
@@ -35,6 +36,10 @@ def _copy(step: dict[str, Any]) -> Any:
 def _fetch(step: dict[str, Any], url: str, folder: Path) -> tuple[Path, dict[str, str]]:
     if re.match(r"[\w+]+://[^/?#]*@", url):
         raise StepFailedError("NonRetryable", '"from" has a user or a password in it. Use "auth" with a Secret')
+    try:
+        _ = _BUCKET.match(url) or urlsplit(url).port
+    except ValueError as error:
+        raise StepFailedError("NonRetryable", f'"{url[:200]}" is not a URL: {error}') from None
     if _GIT.match(url):
         from perdure_worker._kinds.copy import git
 

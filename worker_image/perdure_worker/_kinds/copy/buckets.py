@@ -53,7 +53,7 @@ def upload(path: Path, url: str) -> str:
         with _opened(url) as (store, key):
             _put(store, key, path)
         return url
-    with _opened(url := f"{url.rstrip('/')}/") as (store, key):
+    with _opened(url := f"{url.removesuffix('/')}/") as (store, key):
         _each(lambda file: _put(store, f"{key}{file.relative_to(path)}", file), list(_files_in(path)))
     return url
 
@@ -106,6 +106,11 @@ def _each(move: Callable[[Any], None], items: Iterable[Any]) -> None:
 def _opened(url: str) -> Iterator[tuple[Any, str]]:
     """The bucket, and the key as it is written."""
     bucket, key = re.findall(r"(?s)(\w+://[^/]+)/?(.*)", url)[0]
+    # obstore would drop a / at either end, and so reach other objects than those that are named.
+    if "//" in f"/{key}":
+        raise StepFailedError(
+            "NonRetryable", f'{url} has "//" in its key, as when an expression in it comes to no text'
+        )
     # By default the whole of an answer must come within half a minute.
     options: Any = {"timeout": timedelta(days=7), "read_timeout": timedelta(minutes=5)}
     options |= {"allow_http": True} if any(os.environ.get(name, "").startswith("http:") for name in _ENDPOINTS) else {}

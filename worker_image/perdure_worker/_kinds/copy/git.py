@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 import shutil
+import socket
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -98,6 +99,7 @@ class _Fetcher:
             errors.GitProtocolError,
             ConnectionError,
             TimeoutError,
+            socket.gaierror,
             KeyError,
             urllib3.exceptions.HTTPError,
         ) as error:

@@ -127,6 +127,14 @@ async def test_a_success_without_all_its_bytes_or_all_its_files_is_a_failure(rig
     assert ["too old to save" in failures[0], "does not have all" in failures[1]] == [True, True]
 
 
+@pytest.mark.parametrize(("has_side_effects", "ready"), [(False, ["make"]), (True, [])])
+async def test_a_side_effect_that_has_succeeded_is_not_repeated_because_the_store_failed(rig, has_side_effects, ready):
+    run = await rig.begin(flow(MAKE | {"sideEffects": has_side_effects, "retry": {"maxAttempts": 3, "delay": 0}}))
+    worker = await run.start("make")
+    await worker.succeed(files={"rows": (await worker.upload(ROWS[:MIB])).model_copy(update={"file": FILE})})
+    assert (run.ready(), len(await run.letters())) == (ready, has_side_effects)
+
+
 async def test_a_reference_is_worth_nothing_in_another_namespace(rig):
     await (await (await rig.begin(flow(MAKE))).start("make")).save(rows=ROWS)
     spy = await rig.begin(flow(value("known", FILE.model_dump()), job("use")), tenant=LAB)
@@ -214,6 +222,23 @@ async def test_a_resume_asks_about_a_task_whose_file_is_gone_and_can_make_it_aga
     again = await run.resume(rerun=["make"])
     await (await (again.child("make") if "workflow" in maker else again).start("make")).save(rows=b"new rows")
     assert await loaded_by(again) == b"new rows"
+
+
+@pytest.mark.parametrize(
+    ("edit", "undecided"),
+    [
+        ({"load": {"in": "${{ params.new }}"}}, {"make": "stale"}),
+        ({"save": {"rows": "/tmp/other"}}, {"make": "stale"}),
+        ({"timeout": 5}, {}),
+    ],
+)
+async def test_a_repair_that_loads_or_saves_other_files_makes_a_task_stale(rig, edit, undecided):
+    make, params = MAKE | {"load": {"in": "${{ params.old }}"}}, {"old": {"type": "file"}, "new": {"type": "file"}}
+    given = {name: await uploaded(rig, name.encode()) for name in params}
+    run = await rig.begin(flow(make, USE, params=params), **given)
+    await (await run.start("make")).save(rows=ROWS)
+    await run.fail("use", reason="NonRetryable")
+    assert await run.undecided(repaired=flow(make | edit, USE, params=params)) == undecided
 
 
 async def test_a_resume_whose_file_goes_just_after_its_review_is_refused(rig):

@@ -174,6 +174,16 @@ class TestRetryWithin:
         assert (await run.journal()).death_of("pay")["outcomeUnknown"] is False
         assert (await (await run.retry("pay")).start("pay")).lease.timeout == 5
 
+    async def test_nor_does_an_attempt_in_a_pool(self, rig):
+        run = await rig.begin(flow(job("a", pool="warm", retry=AT_ONCE | {"within": 5})))
+        await (first := await rig.pool_worker()).claim()
+        await first.fail()
+        await rig.let_pass(6)
+        await (late := await rig.pool_worker()).claim()
+        with pytest.raises(LeaseGoneError):
+            await late.start()
+        assert "it broke; retry.within ran out" in await error_of(run)
+
     async def test_it_gives_a_side_effect_no_retry_by_itself(self, rig):
         run = await rig.begin(flow(job("pay", sideEffects=True, retry=AT_ONCE | {"within": "1h"})))
         assert await tries(run, "pay") == 1
@@ -186,3 +196,14 @@ class TestRetryWithin:
         assert run.ready() == ["g[2].a"]
         await rig.let_pass(1)
         assert 'task "g" timed out after 10s' in await error_of(run)
+
+    async def test_a_groups_wait_for_its_slot_does_not_count(self, rig):
+        await rig.define("used", flow(job("a")))
+        first = await rig.begin(flow(uses("g", "used", concurrency={"key": "prod"})))
+        second = await rig.begin(flow(uses("g", "used", concurrency={"key": "prod"}, retry={"within": 10})))
+        await rig.let_pass(20)
+        await first.succeed("g.a")
+        await rig.let_pass(9)
+        assert second.ready() == ["g.a"]
+        await rig.let_pass(1)
+        assert 'task "g" timed out after 10s' in await error_of(second)

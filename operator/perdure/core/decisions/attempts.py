@@ -56,7 +56,7 @@ def on_start(state: RunState, task: Task, now: datetime) -> list[Event]:
     if state.must_stop(task):
         return on_cancel(state, task)
     # Or a side effect would begin, only to be cut short and left in doubt.
-    if task.give_up_at and now >= task.give_up_at and not _is_midway(task, state.step_of(task)):
+    if bounds.is_out_of_time(task, now) and not _is_midway(task, state.step_of(task)):
         failure = Failure(reason="Timeout", message=f"{task.error}; retry.within ran out before another attempt began")
         return failed_for_good(state.run, task, failure, is_unknown=False)
     return starting(state.run, task.name, task.attempt)
@@ -89,7 +89,7 @@ def on_failure(state: RunState, task: Task, failure: Failure, now: datetime) -> 
     run, step, attempt = state.run, state.step_of(task), _current_attempt(task)
     is_inconclusive = failure.reason in _INCONCLUSIVE or failure.exit_code in _KILLED_BY_A_SIGNAL
     is_unknown = failure.reason == "InDoubt" or (_is_midway(task, step) and is_inconclusive)
-    retry = bounds.retry_of(step, task) if step.worker and failure.reason in _WORTH_RETRYING else None
+    retry = bounds.retry_of(step, task) if _is_worth_retrying(task, step, failure) else None
     if retry and failure.exit_code not in retry.fail_on and task.failures + 1 < retry.max_attempts:
         delay = max(backoff(retry, task.failures, f"{run.uid}/{task.name}/{task.failures}"), failure.retry_after or 0)
         due = now + timedelta(seconds=delay)
@@ -99,6 +99,14 @@ def on_failure(state: RunState, task: Task, failure: Failure, now: datetime) -> 
             return
         failure = Failure(**dict(failure) | {"message": failure.message + why_not})
     yield from failed_for_good(run, task, failure, is_unknown=is_unknown)
+
+
+def _is_worth_retrying(task: Task, step: Step, failure: Failure) -> bool:
+    if not step.worker or failure.reason not in _WORTH_RETRYING:
+        return False
+    # For users' code, only the store of files can fail to answer. After the start, that means the code has succeeded.
+    is_unsaved = step.runs_user_code and failure.reason == "NoAnswer" and task.status is TaskStatus.RUNNING
+    return not (is_unsaved and step.worker.side_effects)
 
 
 def failed_for_good(run: Run, task: Task, failure: Failure, *, is_unknown: bool) -> list[Event]:

@@ -58,6 +58,11 @@ def timeout_of(step: Step, task: Task, now: datetime) -> float | None:
     return min(filter(None, (bounds.timeout or planned.timeout, left)), default=None)
 
 
+def is_out_of_time(task: Task, time: datetime) -> bool:
+    """Whether its `retry.within` has run out by then."""
+    return task.give_up_at is not None and time >= task.give_up_at
+
+
 def parallelism_of(step: Step, task: Task) -> int | None:
     """Of a loop's iterations, or of a group's tasks."""
     planned = step.group or step.loop
@@ -69,7 +74,7 @@ def why_not_retry(step: Step, task: Task, failure: Failure, scope: str, due: dat
     """What `retry.within` or `retry.if` has against another attempt at that time, as the end of the error."""
     retry = retry_of(step, task)
     assert retry
-    if task.give_up_at and due >= task.give_up_at:
+    if is_out_of_time(task, due):
         return f"; retry.within, {format_duration(retry.within or 0)}, leaves no time for another attempt"
     error = failure.model_dump(mode="json", include={"reason", "message", "exit_code", "response"})
     try:

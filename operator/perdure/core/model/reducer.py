@@ -174,8 +174,7 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
         case e.TaskLeased():
             return replace(task, worker=event.worker)
         case e.TaskStarted():
-            give_up_at = task.give_up_at or _after(entry.time, task.bounds.within if task.bounds else None)
-            return replace(task, started_at=entry.time, give_up_at=give_up_at)
+            return replace(task, started_at=entry.time, give_up_at=_give_up_at(task, entry))
         case e.TaskWaiting():
             return replace(task, due_at=event.until, signal=event.signal, child=event.child)
         case e.ChildDismissed():
@@ -213,12 +212,18 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
             return replace(task, progress=progress)
         case e.GroupStarted(tries=tries, first=first):
             cursor = Progress(size=first - 1 + tries, begun=first - 1, max_failures=tries - 1, is_group=True)
-            return replace(task, progress=cursor.model_copy(update={"is_reversed": is_undo(task.name)}))
+            cursor = cursor.model_copy(update={"is_reversed": is_undo(task.name)})
+            # It may yet wait for a slot, so its `retry.within` counts from its first try.
+            return replace(task, progress=cursor, give_up_at=None)
         case e.GroupRetryScheduled(delay=delay):
             return replace(task, due_at=_after(entry.time, delay))
         case e.LoopFailed(error=error):
             return replace(task, error=error or task.error)
     return task
+
+
+def _give_up_at(task: Task, start: Entry) -> datetime | None:
+    return task.give_up_at or _after(start.time, task.bounds.within if task.bounds else None)
 
 
 def _held(task: Task, *, for_a_slot: bool, for_its_turn: bool) -> Task:
@@ -261,7 +266,7 @@ def _group_after(group: Task, its_try: Iteration, entry: Entry) -> Task:
     """Its timer is for the deadline of a try, which goes on counting while the workers of a failed one finish."""
     match entry.event:
         case e.IterationStarted(timeout=timeout):
-            due_at = _after(entry.time, timeout)
+            group, due_at = replace(group, give_up_at=_give_up_at(group, entry)), _after(entry.time, timeout)
         case e.IterationTimedOut() | e.IterationUndoing() | e.IterationFinished():
             due_at = None
         case _:

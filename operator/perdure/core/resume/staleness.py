@@ -196,7 +196,7 @@ def _given_other_inputs(old: Plan, new: Plan) -> Iterator[str]:
 def _inputs(step: Step, variables: Collection[str]) -> list[Json]:
     templates = step.templates
     env = {name: templates["env"][name] for name in variables}
-    return [templates.get("input"), templates.get(step.kind), env, step.approvers]
+    return [*map(templates.get, ("input", "load", "save", step.kind)), env, step.approvers]
 
 
 def _bearing_on_its_result(step: Step) -> Json:

@@ -93,7 +93,12 @@ class Claims:
         grant = Grant(secrets.token_urlsafe(24), task.name, task.attempt + 1, worker.id, request)
         uow.add([TaskLeased(task=task.name, attempt=grant.attempt, worker=worker.name)])
         uow.commit.grants.append(grant)
-        if task.pool and uow.state.worker_of(task).starts_with_claim:
+        # An attempt that is too late makes a `start` call, which fails its task.
+        if (
+            task.pool
+            and uow.state.worker_of(task).starts_with_claim
+            and not bounds.is_out_of_time(task, uow.commit.now)
+        ):
             uow.add(attempts.starting(uow.run, task.name, grant.attempt))
         return await self._assign(uow, grant)
 

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perdure_worker._archives import BadFolderError, pack, remove, unpack
+from perdure_worker._user_files import as_one_file
 
 
 def packed(folder):
@@ -75,6 +76,26 @@ def test_what_cannot_be_kept_is_named(folder):
     os.mkfifo(folder / "deep" / "pipe")
     with pytest.raises(BadFolderError, match='"deep/pipe" in it'):
         packed(folder)
+
+
+@pytest.mark.parametrize("content", [b"", b"same", b"and longer"])
+def test_a_file_that_changes_while_it_is_packed_is_named(tmp_path, content):
+    (file := tmp_path / "rows").write_bytes(b"rows")
+    os.utime(file, (1, 1))
+    with pytest.raises(OSError, match=r"changed while it was read.*rows"):
+        pack(tmp_path, lambda piece: piece.startswith(b"rows") and file.write_bytes(content))
+
+
+@pytest.mark.parametrize("breaks_the_request", [False, True])
+def test_a_file_that_changes_while_a_user_uploads_it_is_named(tmp_path, breaks_the_request):
+    def send():
+        file.write_bytes(b"more rows")
+        if breaks_the_request:
+            raise RuntimeError("more data than Content-Length")
+
+    (file := tmp_path / "rows").write_bytes(b"rows")
+    with pytest.raises(OSError, match="changed while it was read"), as_one_file(file):
+        send()
 
 
 @pytest.mark.parametrize("size", [0, 100, 512, 5_000, 2_000_000])

@@ -1,12 +1,16 @@
 """`save` and `load` with real workers, which here share one file system."""
 
+import dataclasses
 import hashlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 from perdure.cli import transfers
+from perdure.primitives.limits import MIB
+from perdure.store.files.uploads import Caps
 from tests.support.builders import flow, from_secret, handler, loop, pool, py, secret, sh
 from tests.support.postgres import sql
 from tests.support.waiting import eventually
@@ -82,6 +86,85 @@ async def test_a_load_never_replaces_a_file_of_the_users_and_a_save_never_remove
     assert "mine was there before the step" in await run.log("make")
 
 
+async def test_a_folder_that_was_there_empty_passes_nothing_from_one_task_to_the_next(laptop):
+    Path("out").mkdir()
+    make = sh("make", 'touch "out/$N"', env={"N": "${{ item }}"}, save={"it": "out"})
+    look = printing("look", 'ls "$PERDURE_FILES/in"', load={"$PERDURE_FILES/in": saved("make")})
+    run = await laptop.run(flow(loop("each", make, look, over=["a", "b"]), output="${{ steps.each.output }}"))
+    assert (run.output, list(Path("out").iterdir())) == (["a", "b"], [])
+
+
+async def test_a_load_into_a_folder_that_was_there_empty_is_retried_after_its_worker_is_killed(laptop):
+    Path("in").mkdir()
+    script = 'if [ "$PERDURE_ATTEMPT" = 1 ]; then touch in/half began; sleep 600; fi; ls in'
+    steps = sh("make", "echo a >a", save={"it": "a"}), printing("use", script, load={"in": [saved("make")]})
+    async with laptop.running(flow(*steps, output="${{ steps.use.output }}")) as run:
+        await eventually(Path("began").exists)
+        run.agent().kill()
+        await run.ended()
+    assert (run.output, list(Path("in").iterdir())) == ("a", []), run.error
+
+
+async def test_a_path_that_another_runs_killed_worker_had_is_set_aside_since_the_user_may_have_taken_it(laptop):
+    async with laptop.running(flow(sh("a", "touch out; sleep 600", save={"it": "out"}, retry={"maxLosses": 0}))) as run:
+        await eventually(Path("out").exists)
+        run.agent().kill()
+        await run.ended()
+    Path("out").write_text("precious")
+    run = await laptop.run(flow(sh("a", "echo new >>out", save={"it": "out"}), output=saved("a")))
+    assert (run.output["size"], [each.read_text() for each in Path().glob("out*")]) == (4, ["precious"])
+    assert "out.left-" in await run.log("a")
+
+
+async def test_a_file_that_changes_while_it_is_saved_fails_the_step(laptop, tmp_path, monkeypatch):
+    put = laptop.engine.files.put
+
+    async def put_and_change(*part):
+        with (tmp_path / "out").open("r+b") as file:
+            file.write(b"changed")
+        await put(*part)
+
+    monkeypatch.setattr(laptop.engine.files, "put", put_and_change)
+    run = await laptop.run(flow(sh("make", "truncate -s 8M out; touch -t 200101010000 out", save={"it": "out"})))
+    assert "out: it changed while it was read" in run.error
+
+
+@pytest.mark.parametrize(
+    ("script", "path", "told"),
+    [
+        ("true", "x" * 300, "File name too long"),
+        ("mkdir out; mkfifo out/$(printf 'a\\377')", "out", "which is a socket, a pipe or a device"),
+    ],
+    ids=["too long", "not UTF-8"],
+)
+async def test_an_odd_name_is_a_failure_of_the_step_and_not_of_its_worker(laptop, script, path, told):
+    run = await laptop.run(flow(sh("make", script, save={"it": path}, retry={"maxLosses": 0})))
+    assert told in run.error
+
+
+async def test_a_full_store_fails_the_step_that_saves_and_no_other(laptop):
+    files = laptop.engine.files
+    files.settings = dataclasses.replace(files.settings, folder=None, caps=Caps(total=8 * MIB, share=2 * MIB))
+    run = await laptop.run(
+        flow(
+            sh("large", "mkdir out; seq 1000000 >out/rows", save={"it": "out"}, continueOnFailure=True),
+            sh("small", "seq 250000 >rows", save={"it": "rows"}, needs=["large"]),
+            output=["${{ steps.large.error }}", "${{ steps.small.status }}"],
+        )
+    )
+    assert ("Helm value files.maxSizePerNamespace" in run.output[0], run.output[1]) == (True, "SUCCEEDED")
+    assert len(run.journal.all("TASK_FAILED")) == 1
+
+
+async def test_the_attempts_own_folder_is_empty_whatever_was_left_in_its_slot(laptop):
+    litter = sh("litter", 'mkdir -p "$(dirname "$PERDURE_INPUT")/files/left"')
+    look = printing("look", 'ls "$PERDURE_FILES"', load={"$PERDURE_FILES/in": "${{ [] }}"}, needs=["litter"])
+    run = await laptop.run(
+        flow(litter, look, defaults={"pool": "warm"}, output="${{ steps.look.output }}"), pool(slots=1)
+    )
+    assert run.output == "in"
+
+
 async def test_a_missing_file_fails_the_step_for_good_although_an_earlier_attempt_left_one(laptop):
     script = 'if [ "$PERDURE_ATTEMPT" = 1 ]; then echo half >out; exit 1; fi'
     run = await laptop.run(flow(sh("make", script, save={"it": "out"}, retry={"delay": 0})))
@@ -149,6 +232,13 @@ async def test_files_may_come_from_and_go_to_the_workspace_where_they_stay(lapto
     assert run.output == ["kept", True]
 
 
+async def test_a_folder_in_the_workspace_keeps_what_it_held_and_the_log_says_so(laptop):
+    use = printing("use", 'ls "$PERDURE_WORKSPACE/in" | xargs', load={"$PERDURE_WORKSPACE/in": [saved("make")]})
+    make = sh("make", 'mkdir "$PERDURE_WORKSPACE/in"; touch "$PERDURE_WORKSPACE/in/old" new', save={"it": "new"})
+    run = await laptop.run(flow(make, use, workspace={}, output="${{ steps.use.output }}"))
+    assert (run.output, "$PERDURE_WORKSPACE/in is not empty" in await run.log("use")) == ("new old", True)
+
+
 @pytest.mark.parametrize(
     "how",
     [
@@ -162,6 +252,14 @@ async def test_a_pool_runs_the_code_that_each_task_loads(laptop, how):
     each = loop("each", make, handler("call", "lib:main") | how, over=[1, 2, 1, 3])
     run = await laptop.run(flow(each, defaults={"pool": "warm"}, output="${{ steps.each.output }}"), pool())
     assert run.output == [1, 2, 1, 3], run.error
+
+
+async def test_a_loaded_module_is_not_taken_for_the_last_one_at_its_path(laptop):
+    """Python knows its bytecode by the source's size and second, and in a pool two attempts may share a second."""
+    make = sh("make", 'echo "print($N)" >made.py', env={"N": "${{ item }}"}, save={"it": "made.py"})
+    script = f"touch -t 200101010000 rate.py; {sys.executable} -E -c 'import rate'"
+    each = loop("each", make, printing("use", script, load={"rate.py": saved("make")}), over=[1, 2])
+    assert (await laptop.run(flow(each, output="${{ steps.each.output }}"))).output == ["1", "2"]
 
 
 async def test_one_uploaded_module_can_be_imported(laptop):

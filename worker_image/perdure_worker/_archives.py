@@ -7,6 +7,7 @@ store and in the cache.
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import shutil
 import stat
@@ -26,29 +27,46 @@ class BadFolderError(Exception):
 def pack(folder: Path, write: Callable[[bytes], object]) -> None:
     """It keeps permissions, links and empty folders, and neither times nor owners."""
     linked: dict[tuple[int, int], str] = {}
-    for name, path in _walk(folder):
-        entry = _entry_of(name, path, linked)
+    for name, path, facts in _walk(folder):
+        entry = _entry_of(name, path, facts, linked)
         write(entry.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape"))
         if entry.size:
-            with path.open("rb", buffering=0) as file:
+            with unchanging(path, facts) as file:
                 if not _copy(file.read, write, entry.size):
-                    raise BadFolderError(f'changed while it was read: "{name}" became shorter')
+                    raise _changed(path)
             write(bytes(-entry.size % tarfile.BLOCKSIZE))
     write(bytes(2 * tarfile.BLOCKSIZE))
 
 
-def _walk(folder: Path) -> Iterator[tuple[str, Path]]:
+@contextlib.contextmanager
+def unchanging(path: Path, facts: os.stat_result) -> Iterator[IO[bytes]]:
+    """Opens a file, and fails afterwards unless `facts` still hold. What was read may be part old and part new."""
+    with path.open("rb") as file:
+        try:
+            yield file
+        finally:
+            # Also after an error, which a change of its size may have caused.
+            now = os.fstat(file.fileno())
+            if (now.st_size, now.st_mtime_ns) != (facts.st_size, facts.st_mtime_ns):
+                raise _changed(path)
+
+
+def _changed(path: Path) -> OSError:
+    return OSError(errno.EBUSY, "it changed while it was read", str(path))
+
+
+def _walk(folder: Path) -> Iterator[tuple[str, Path, os.stat_result]]:
     remaining = [(".", folder.resolve())]
     while remaining:
         name, path = remaining.pop()
-        yield name, path
-        if stat.S_ISDIR(path.lstat().st_mode):
+        yield name, path, (facts := path.lstat())
+        if stat.S_ISDIR(facts.st_mode):
             inner = sorted(os.listdir(path), reverse=True)  # noqa: PTH208
             remaining += ((f"{name}/{each}".removeprefix("./"), path / each) for each in inner)
 
 
-def _entry_of(name: str, path: Path, linked: dict[tuple[int, int], str]) -> tarfile.TarInfo:
-    entry, facts = tarfile.TarInfo(name), path.lstat()
+def _entry_of(name: str, path: Path, facts: os.stat_result, linked: dict[tuple[int, int], str]) -> tarfile.TarInfo:
+    entry = tarfile.TarInfo(name)
     entry.mode = facts.st_mode & _PERMISSIONS
     if stat.S_ISDIR(facts.st_mode):
         entry.type = tarfile.DIRTYPE
@@ -108,7 +126,7 @@ def _make_folders(path: Path, real: set[Path]) -> None:
         missing.append(path)
         path = path.parent
     for each in reversed(missing):
-        if not _is(stat.S_ISDIR, each):
+        if not is_a_folder(each):
             each.unlink(missing_ok=True)
             each.mkdir()
         elif not os.access(each, os.W_OK | os.X_OK):
@@ -117,7 +135,7 @@ def _make_folders(path: Path, real: set[Path]) -> None:
 
 
 def _place(entry: tarfile.TarInfo, path: Path, source: _Forward, folder: Path, real: set[Path]) -> None:
-    if _is(stat.S_ISDIR, path):
+    if is_a_folder(path):
         raise BadFolderError(f'has the file "{entry.name[:200]}" where there is a folder')
     path.unlink(missing_ok=True)
     if entry.issym():
@@ -137,7 +155,7 @@ def _place(entry: tarfile.TarInfo, path: Path, source: _Forward, folder: Path, r
 
 def remove(path: Path) -> None:
     """A file, or a folder with all that is in it, even where it allows no writing."""
-    if not _is(stat.S_ISDIR, path):
+    if not is_a_folder(path):
         path.unlink(missing_ok=True)
         return
     shutil.rmtree(path, ignore_errors=True)
@@ -145,8 +163,13 @@ def remove(path: Path) -> None:
     while remaining:
         with contextlib.suppress(OSError):
             (folder := remaining.pop()).chmod(folder.stat().st_mode | 0o700)
-            remaining += (each for each in folder.iterdir() if _is(stat.S_ISDIR, each))
+            remaining += (each for each in folder.iterdir() if is_a_folder(each))
     shutil.rmtree(path, ignore_errors=True)
+
+
+def is_a_folder(path: Path) -> bool:
+    """And not a link to one."""
+    return _is(stat.S_ISDIR, path)
 
 
 def _is(kind: Callable[[int], bool], path: Path) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from perdure_worker._archives import pack, unpack
+from perdure_worker._archives import pack, unchanging, unpack
 
 
 class CorruptFileError(Exception):
@@ -28,8 +28,8 @@ def as_one_file(path: Path) -> Iterator[tuple[IO[bytes], dict[str, str]]]:
             pack(path, archive.write)
             yield archive, name | {"folder": "true"}
     else:
-        with path.open("rb") as file:
-            yield file, name | ({"executable": "true"} if path.stat().st_mode & stat.S_IXUSR else {})
+        with unchanging(path, facts := path.stat()) as file:
+            yield file, name | ({"executable": "true"} if facts.st_mode & stat.S_IXUSR else {})
 
 
 @contextlib.contextmanager

@@ -17,11 +17,12 @@ from pathlib import Path
 from perdure_worker import _archives
 
 _POLL_SECONDS = 0.05
+_A_FOLDER = "an empty folder"
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, paths: Collection[Path], on_wait: Callable[[Path], None]) -> Iterator[set[Path]]:
-    """Yields those of the paths that were there before, which stay. `folder` is the same for all the attempts."""
+def locked(folder: Path, paths: Collection[Path], on_wait: Callable[[Path], None]) -> Iterator[None]:
+    """`folder` is the same for all the attempts."""
     folder.mkdir(0o700, exist_ok=True)
     if folder.lstat().st_uid != os.geteuid():
         raise PermissionError(0, "it belongs to another user", str(folder))
@@ -29,20 +30,47 @@ def claimed(folder: Path, paths: Collection[Path], on_wait: Callable[[Path], Non
         while busy := _lock(locks.fileno(), paths):
             on_wait(busy)
             time.sleep(_POLL_SECONDS)
-        # A note outlasts an agent that is killed, and tells the next one that what it finds is only a leftover.
-        notes = {path: folder / _digest(path).hex() for path in paths}
-        for path in (path for path, note in notes.items() if note.exists()):
-            _archives.remove(path)
-        ours = {path: note for path, note in notes.items() if not os.path.lexists(path)}
-        for note in ours.values():
-            note.touch()
-        try:
-            yield notes.keys() - ours.keys()
-        finally:
-            for path, note in ours.items():
-                with contextlib.suppress(OSError):
-                    _archives.remove(path)
-                    note.unlink()
+        yield
+
+
+class Claim:
+    """On a path that is locked. Its note outlasts an agent that is killed, and tells the next what that has left."""
+
+    def __init__(self, folder: Path, path: Path, owner: str) -> None:
+        """What the same `owner` has left may be removed."""
+        self._note = folder / _digest(path).hex()
+        self._path = path
+        self._owner = owner
+
+    def clear_leftovers(self) -> Path | None:
+        """Those of another owner are set aside, since a person may have used the path by now. Returns where."""
+        if not self._note.exists():
+            return None
+        owner, _, found = self._note.read_text(encoding="utf-8").partition("\n")
+        aside = None
+        if owner != self._owner and not self._is_vacant():
+            aside = self._path.rename(f"{self._path}.left-{os.urandom(3).hex()}")
+            if found == _A_FOLDER:
+                self._path.mkdir()
+        self.release()
+        return aside
+
+    def take(self) -> bool:
+        """False if something other than an empty folder is there, which then stays."""
+        if is_vacant := self._is_vacant():
+            self._note.write_text(f"{self._owner}\n{_A_FOLDER * os.path.lexists(self._path)}", encoding="utf-8")
+        return is_vacant
+
+    def release(self) -> None:
+        """Leaves the path as it was found."""
+        with contextlib.suppress(OSError):
+            stays = self._note.read_text(encoding="utf-8").endswith(_A_FOLDER) and _archives.is_a_folder(self._path)
+            for each in list(self._path.iterdir()) if stays else [self._path]:
+                _archives.remove(each)
+            self._note.unlink()
+
+    def _is_vacant(self) -> bool:
+        return not os.path.lexists(self._path) or (_archives.is_a_folder(self._path) and not any(self._path.iterdir()))
 
 
 def _lock(locks: int, paths: Collection[Path]) -> Path | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import glob
 import os
 import stat
 from collections.abc import Callable, Iterator, Mapping
@@ -43,7 +44,9 @@ class StepFiles:
     def load(self) -> None:
         with _explained("load its files", "CannotStart"):
             self._afterwards.callback(_archives.remove, self._slot.files)
-            self._slot.files.mkdir(exist_ok=True)
+            # The slot's last agent may have been killed, and have left folders that allow no writing.
+            _archives.remove(self._slot.files)
+            self._slot.files.mkdir()
             self._claim()
         places = {written: self._path(written) for written in self._runner.loads}
         wanted = [
@@ -54,6 +57,8 @@ class StepFiles:
         arriving = streams.downloads(self._parts, self._threads, [file for *_, file in wanted])
         for written, path in places.items():
             with _explained(f"load {written}", "CannotStart"):
+                if _archives.is_a_folder(path) and any(path.iterdir()):
+                    self._log(f"perdure: {written} is not empty, and what is loaded joins what it holds\n")
                 _prepare(path, self._runner.loads[written])
         for written, path, file in wanted:
             with _explained(f"load {written}", "CannotStart"):
@@ -63,10 +68,10 @@ class StepFiles:
         """By key, as the report has them."""
         paths = {key: self._path(written) for key, written in self._runner.saves.items()}
         for key, path in paths.items():
-            if not path.exists():
-                raise StepFailedError(
-                    "BadOutput", f'cannot save "{key}": the step left nothing at {self._runner.saves[key]}'
-                )
+            with _explained(f'save "{key}"', "BadOutput"):
+                if not path.exists():
+                    why = f"the step left nothing at {self._runner.saves[key]}"
+                    raise StepFailedError("BadOutput", f'cannot save "{key}": {why}')
         saved = {}
         for key, path in paths.items():
             with _explained(f'save "{key}"', "BadOutput"):
@@ -81,7 +86,7 @@ class StepFiles:
             return upload.finish(name=path.name or "root", folder=True)
         if not stat.S_ISREG(facts.st_mode):
             raise BadValueError("is neither a file nor a folder")
-        with path.open("rb") as file:
+        with _archives.unchanging(path, facts) as file:
             upload = Upload(self._parts, self._threads, facts.st_size, inspect)
             while part := file.read(upload.part_size):
                 upload.write(part)
@@ -100,16 +105,24 @@ class StepFiles:
         shared = {path: written for path, written in paths.items() if not any(map(path.is_relative_to, own))}
         if not (shared and self._slot.claims):
             return
-        for path in self._afterwards.enter_context(claims.claimed(self._slot.claims, shared, self._wait_for)):
-            if shared[path] not in loads:
-                self._log(f"perdure: {shared[path]} was there before the step, and is saved with whatever it held\n")
-            elif path.is_dir() and not any(path.iterdir()):
-                self._afterwards.callback(_empty, path)
-            else:
+        self._afterwards.enter_context(claims.locked(self._slot.claims, shared, self._wait_for))
+        # In a pool's Pod, no person has files. On a laptop, a run and those that resume it count as one.
+        is_in_a_pod = self._slot.memory_limit is not None
+        owner = "pool" if is_in_a_pod else self._runner.lease["idempotencySeed"].partition("/")[0]
+        wanted = [(written, claims.Claim(self._slot.claims, path, owner)) for path, written in shared.items()]
+        for written, claim in wanted:
+            if aside := claim.clear_leftovers():
+                self._log(f"perdure: a killed worker of another run had used {written}. What was there is at {aside}\n")
+        for written, claim in wanted:
+            if claim.take():
+                self._afterwards.callback(claim.release)
+            elif written in loads:
                 why = "something is there already, and outside a Pod of its own a step replaces nothing"
                 raise StepFailedError(
-                    "CannotStart", f"cannot load {shared[path]}: {why}. Remove it, or use a path under $PERDURE_FILES"
+                    "CannotStart", f"cannot load {written}: {why}. Remove it, or use a path under $PERDURE_FILES"
                 )
+            else:
+                self._log(f"perdure: {written} was there before the step, and is saved with whatever it held\n")
 
     def _wait_for(self, path: Path) -> None:
         self._check()
@@ -145,15 +158,12 @@ def _write_a_file(download: Download, path: Path, mode: int) -> None:
     # One that is mounted by itself cannot be removed, and is written over.
     with contextlib.suppress(OSError):
         path.unlink()
+    # Python would take the bytecode of the last module here for this one's, if both had one size and one second.
+    for bytecode in path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc") if path.suffix == ".py" else ():
+        bytecode.unlink(missing_ok=True)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb") as file:
         while part := download.next_part():
             file.write(part)
-
-
-def _empty(folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        for each in folder.iterdir():
-            _archives.remove(each)
 
 
 @contextlib.contextmanager
@@ -164,7 +174,7 @@ def _explained(action: str, reason: str) -> Iterator[None]:
     except StoreError as error:
         raise StepFailedError("NoAnswer", f"cannot {action}: {error}") from None
     except LostFileError as error:
-        fix = "To make it again, resume with --rerun and the step that saved it"
+        fix = "Resume with --rerun and the step that saved it, or with -p if it is a parameter"
         raise StepFailedError(reason, f'cannot load "{error.file["name"]}", which {error}. {fix}') from None
     except (BadFolderError, BadValueError) as error:
         raise StepFailedError(reason, f"cannot {action}, which {error}") from None

@@ -1,5 +1,8 @@
 """`failFast: false`, and `join: always`."""
 
+import pytest
+
+from perdure.engine.errors import ConflictError
 from tests.support.builders import call, fail, finally_, flow, job, loop, undo, uses, value, wait, when
 
 
@@ -113,6 +116,15 @@ async def test_it_is_stale_too_when_the_child_that_had_failed_was_retried_by_its
     await run.work_off()
     await (await run.child("a").resume()).work_off()
     assert await run.undecided() == {"report": "stale"}
+
+
+async def test_a_child_cannot_go_on_by_itself_while_its_parent_has_yet_to_undo_its_work(rig):
+    await rig.define("child", flow(job("inner")))
+    run = await rig.begin(patient(job("pay", **undo()), call("ship", "child", needs=["pay"]), wait("hold", "1d")))
+    await run.work_off()
+    await run.child("ship").work_off("inner")
+    with pytest.raises(ConflictError, match="is ending"):
+        await run.child("ship").resume()
 
 
 async def test_a_failed_group_is_undone_at_once_and_only_once(rig):

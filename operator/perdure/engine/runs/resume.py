@@ -13,7 +13,7 @@ from perdure.core.decisions.run_state import RunContext
 from perdure.core.model import params
 from perdure.core.model.events import RunCreated
 from perdure.core.model.lineage import Lineage
-from perdure.core.model.names import Span, is_undo, scope_of, step_path, task_name
+from perdure.core.model.names import Span, is_undo, iterations_around, scope_of, step_path, task_name
 from perdure.core.model.plan import CompiledWorkflow, Plan
 from perdure.core.model.records import (
     Cause,
@@ -300,12 +300,22 @@ async def _check_the_runs_above(db: Database, old: RunView) -> None:
         context, above = await load_context(db, parent.uid), (await load_context(db, first.uid)).parent
         if context.plan.stages.keys() == {Stage.STEPS}:
             continue
-        if parent.phase not in ENDED and (parent.error or parent.uid != first.uid):
+        history = await _history(db, parent.uid, context)
+        if parent.phase not in ENDED and (
+            parent.error or parent.uid != first.uid or _has_put_off_a_failure(history, asker)
+        ):
             raise ConflictError(f'run "{parent.name}", which it is a child of, is ending. Try again once it has ended')
-        if why := _why_work_may_not_stand(await _history(db, parent.uid, context), asker):
+        if why := _why_work_may_not_stand(history, asker):
             raise ConflictError(
                 f'run "{old.name}" cannot go on by itself: in run "{parent.name}", {why}. Resume that run instead'
             )
+
+
+def _has_put_off_a_failure(history: History, asker: str) -> bool:
+    """Under `failFast: false`, a run or an iteration that is bound to fail has no error yet."""
+    beside = (task for scope in ("", *iterations_around(asker)) for task in history.members(scope))
+    dead = (history.step_of(task) for task in beside if task.status is TaskStatus.DEAD)
+    return any(not (step.fails_fast or step.continue_on_failure) for step in dead)
 
 
 def _why_work_may_not_stand(history: History, asker: str) -> str | None:

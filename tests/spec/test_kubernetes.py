@@ -6,6 +6,7 @@ from tests.support.decisions import compiled
 
 JOB = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"}}
 SECRET = JOB | {"apiVersion": "v1", "kind": "Secret"}
+SET_A_VALUE = {"op": "add", "path": "/data/token", "value": "c2VjcmV0"}
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,7 @@ SECRET = JOB | {"apiVersion": "v1", "kind": "Secret"}
         (kubernetes("a", "delete", JOB | {"metadata": {}}), "kubernetes.manifest", '"metadata.name"'),
         (kubernetes("a", "apply", JOB | {"metadata": {"generateName": "a"}}), "kubernetes.manifest.metadata", "only"),
         (kubernetes("a", "apply", SECRET | {"stringData": {"a": "b"}}), "kubernetes.manifest.stringData", "journal"),
+        (kubernetes("a", "patch", SECRET, operations=[SET_A_VALUE]), "kubernetes.manifest", "journal"),
         (kubernetes("a", "apply", JOB, patchType="merge"), "kubernetes.patchType", "only for action: patch"),
         (kubernetes("a", "patch", JOB, operations={"op": "add"}), "kubernetes.operations", "must be a list"),
         (kubernetes("a", "patch", JOB | {"spec": {}}, operations=[]), "kubernetes.manifest.spec", "has no effect"),

@@ -84,6 +84,8 @@ class KubernetesAction(WorkerAction):
             fix = 'Write the Secret from a "run" step that reads its values from "env".'
             for field in filter(manifest.get, _SECRET_FIELDS):
                 yield Problem((field,), f"the values of this Secret would be stored in the journal. {fix}")
+            if _sets_a_secrets_values(self.operations):
+                yield Problem((), f'the values in "operations" would be stored in the journal. {fix}')
 
     def _check_patch(self) -> Iterator[Problem]:
         given = self.written_among("patchType", "operations") or {}
@@ -98,6 +100,12 @@ class KubernetesAction(WorkerAction):
             for field in sorted(self.manifest.keys() if isinstance(self.manifest, dict) else ()):
                 if field not in ("apiVersion", "kind", "metadata"):
                     yield Problem(("manifest", field), f'beside "operations", "{field}" has no effect. Remove it.')
+
+
+def _sets_a_secrets_values(operations: Json) -> bool:
+    listed = operations if isinstance(operations, list) else ()
+    paths = (str(each.get("path")) for each in listed if isinstance(each, dict) and "value" in each)
+    return any(path.removeprefix("/").partition("/")[0] in ("", *_SECRET_FIELDS) for path in paths)
 
 
 def _is_an_expression(template: Json) -> bool:

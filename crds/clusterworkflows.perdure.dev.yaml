@@ -791,13 +791,13 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     load:
                       type: object
-                      description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                      description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                       x-kubernetes-preserve-unknown-fields: true
                     save:
                       type: object
-                      description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                      description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                       additionalProperties:
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                     sideEffects:
                       type: boolean
                       description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -829,7 +829,7 @@ spec:
                       properties:
                         script:
                           type: string
-                          description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                          description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                         command:
                           type: array
                           description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -846,10 +846,8 @@ spec:
                           description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                           minLength: 1
                         output:
-                          type: string
-                          description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                          enum:
-                          - stdout
+                          description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                          x-kubernetes-preserve-unknown-fields: true
                         format:
                           type: string
                           description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -1175,11 +1173,14 @@ spec:
                       - from
                       properties:
                         from:
-                          description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                          description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                           x-kubernetes-preserve-unknown-fields: true
                         to:
                           type: string
                           description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                        archive:
+                          type: boolean
+                          description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                         ref:
                           type: string
                           description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -1654,7 +1655,7 @@ spec:
                               save:
                                 type: object
                                 additionalProperties:
-                                  type: string
+                                  x-kubernetes-preserve-unknown-fields: true
                               sideEffects:
                                 type: boolean
                               name:
@@ -1692,9 +1693,7 @@ spec:
                                     type: string
                                     minLength: 1
                                   output:
-                                    type: string
-                                    enum:
-                                    - stdout
+                                    x-kubernetes-preserve-unknown-fields: true
                                   format:
                                     type: string
                                     enum:
@@ -1953,6 +1952,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   to:
                                     type: string
+                                  archive:
+                                    type: boolean
                                   ref:
                                     type: string
                                   history:
@@ -2386,7 +2387,7 @@ spec:
                                         save:
                                           type: object
                                           additionalProperties:
-                                            type: string
+                                            x-kubernetes-preserve-unknown-fields: true
                                         sideEffects:
                                           type: boolean
                                         name:
@@ -2424,9 +2425,7 @@ spec:
                                               type: string
                                               minLength: 1
                                             output:
-                                              type: string
-                                              enum:
-                                              - stdout
+                                              x-kubernetes-preserve-unknown-fields: true
                                             format:
                                               type: string
                                               enum:
@@ -2685,6 +2684,8 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                             to:
                                               type: string
+                                            archive:
+                                              type: boolean
                                             ref:
                                               type: string
                                             history:
@@ -3118,7 +3119,7 @@ spec:
                                                   save:
                                                     type: object
                                                     additionalProperties:
-                                                      type: string
+                                                      x-kubernetes-preserve-unknown-fields: true
                                                   sideEffects:
                                                     type: boolean
                                                   name:
@@ -3156,9 +3157,7 @@ spec:
                                                         type: string
                                                         minLength: 1
                                                       output:
-                                                        type: string
-                                                        enum:
-                                                        - stdout
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       format:
                                                         type: string
                                                         enum:
@@ -3417,6 +3416,8 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       to:
                                                         type: string
+                                                      archive:
+                                                        type: boolean
                                                       ref:
                                                         type: string
                                                       history:
@@ -3850,7 +3851,7 @@ spec:
                                                             save:
                                                               type: object
                                                               additionalProperties:
-                                                                type: string
+                                                                x-kubernetes-preserve-unknown-fields: true
                                                             sideEffects:
                                                               type: boolean
                                                             name:
@@ -3888,9 +3889,7 @@ spec:
                                                                   type: string
                                                                   minLength: 1
                                                                 output:
-                                                                  type: string
-                                                                  enum:
-                                                                  - stdout
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 format:
                                                                   type: string
                                                                   enum:
@@ -4149,6 +4148,8 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 to:
                                                                   type: string
+                                                                archive:
+                                                                  type: boolean
                                                                 ref:
                                                                   type: string
                                                                 history:
@@ -4947,13 +4948,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         load:
                           type: object
-                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                           x-kubernetes-preserve-unknown-fields: true
                         save:
                           type: object
-                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                           additionalProperties:
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -4963,7 +4964,7 @@ spec:
                           properties:
                             script:
                               type: string
-                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                              description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                             command:
                               type: array
                               description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -4980,10 +4981,8 @@ spec:
                               description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                               minLength: 1
                             output:
-                              type: string
-                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                              enum:
-                              - stdout
+                              description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                              x-kubernetes-preserve-unknown-fields: true
                             format:
                               type: string
                               description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -5309,11 +5308,14 @@ spec:
                           - from
                           properties:
                             from:
-                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                               x-kubernetes-preserve-unknown-fields: true
                             to:
                               type: string
                               description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            archive:
+                              type: boolean
+                              description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                             ref:
                               type: string
                               description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -5827,13 +5829,13 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     load:
                       type: object
-                      description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                      description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                       x-kubernetes-preserve-unknown-fields: true
                     save:
                       type: object
-                      description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                      description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                       additionalProperties:
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                     sideEffects:
                       type: boolean
                       description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -5865,7 +5867,7 @@ spec:
                       properties:
                         script:
                           type: string
-                          description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                          description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                         command:
                           type: array
                           description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -5882,10 +5884,8 @@ spec:
                           description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                           minLength: 1
                         output:
-                          type: string
-                          description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                          enum:
-                          - stdout
+                          description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                          x-kubernetes-preserve-unknown-fields: true
                         format:
                           type: string
                           description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -6211,11 +6211,14 @@ spec:
                       - from
                       properties:
                         from:
-                          description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                          description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                           x-kubernetes-preserve-unknown-fields: true
                         to:
                           type: string
                           description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                        archive:
+                          type: boolean
+                          description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                         ref:
                           type: string
                           description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -6690,7 +6693,7 @@ spec:
                               save:
                                 type: object
                                 additionalProperties:
-                                  type: string
+                                  x-kubernetes-preserve-unknown-fields: true
                               sideEffects:
                                 type: boolean
                               name:
@@ -6728,9 +6731,7 @@ spec:
                                     type: string
                                     minLength: 1
                                   output:
-                                    type: string
-                                    enum:
-                                    - stdout
+                                    x-kubernetes-preserve-unknown-fields: true
                                   format:
                                     type: string
                                     enum:
@@ -6989,6 +6990,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   to:
                                     type: string
+                                  archive:
+                                    type: boolean
                                   ref:
                                     type: string
                                   history:
@@ -7422,7 +7425,7 @@ spec:
                                         save:
                                           type: object
                                           additionalProperties:
-                                            type: string
+                                            x-kubernetes-preserve-unknown-fields: true
                                         sideEffects:
                                           type: boolean
                                         name:
@@ -7460,9 +7463,7 @@ spec:
                                               type: string
                                               minLength: 1
                                             output:
-                                              type: string
-                                              enum:
-                                              - stdout
+                                              x-kubernetes-preserve-unknown-fields: true
                                             format:
                                               type: string
                                               enum:
@@ -7721,6 +7722,8 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                             to:
                                               type: string
+                                            archive:
+                                              type: boolean
                                             ref:
                                               type: string
                                             history:
@@ -8154,7 +8157,7 @@ spec:
                                                   save:
                                                     type: object
                                                     additionalProperties:
-                                                      type: string
+                                                      x-kubernetes-preserve-unknown-fields: true
                                                   sideEffects:
                                                     type: boolean
                                                   name:
@@ -8192,9 +8195,7 @@ spec:
                                                         type: string
                                                         minLength: 1
                                                       output:
-                                                        type: string
-                                                        enum:
-                                                        - stdout
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       format:
                                                         type: string
                                                         enum:
@@ -8453,6 +8454,8 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       to:
                                                         type: string
+                                                      archive:
+                                                        type: boolean
                                                       ref:
                                                         type: string
                                                       history:
@@ -8886,7 +8889,7 @@ spec:
                                                             save:
                                                               type: object
                                                               additionalProperties:
-                                                                type: string
+                                                                x-kubernetes-preserve-unknown-fields: true
                                                             sideEffects:
                                                               type: boolean
                                                             name:
@@ -8924,9 +8927,7 @@ spec:
                                                                   type: string
                                                                   minLength: 1
                                                                 output:
-                                                                  type: string
-                                                                  enum:
-                                                                  - stdout
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 format:
                                                                   type: string
                                                                   enum:
@@ -9185,6 +9186,8 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 to:
                                                                   type: string
+                                                                archive:
+                                                                  type: boolean
                                                                 ref:
                                                                   type: string
                                                                 history:
@@ -9983,13 +9986,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         load:
                           type: object
-                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                           x-kubernetes-preserve-unknown-fields: true
                         save:
                           type: object
-                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                           additionalProperties:
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -9999,7 +10002,7 @@ spec:
                           properties:
                             script:
                               type: string
-                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                              description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                             command:
                               type: array
                               description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -10016,10 +10019,8 @@ spec:
                               description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                               minLength: 1
                             output:
-                              type: string
-                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                              enum:
-                              - stdout
+                              description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                              x-kubernetes-preserve-unknown-fields: true
                             format:
                               type: string
                               description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -10345,11 +10346,14 @@ spec:
                           - from
                           properties:
                             from:
-                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                               x-kubernetes-preserve-unknown-fields: true
                             to:
                               type: string
                               description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            archive:
+                              type: boolean
+                              description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                             ref:
                               type: string
                               description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'

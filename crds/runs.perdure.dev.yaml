@@ -806,13 +806,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         load:
                           type: object
-                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                           x-kubernetes-preserve-unknown-fields: true
                         save:
                           type: object
-                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                           additionalProperties:
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -844,7 +844,7 @@ spec:
                           properties:
                             script:
                               type: string
-                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                              description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                             command:
                               type: array
                               description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -861,10 +861,8 @@ spec:
                               description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                               minLength: 1
                             output:
-                              type: string
-                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                              enum:
-                              - stdout
+                              description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                              x-kubernetes-preserve-unknown-fields: true
                             format:
                               type: string
                               description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -1190,11 +1188,14 @@ spec:
                           - from
                           properties:
                             from:
-                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                               x-kubernetes-preserve-unknown-fields: true
                             to:
                               type: string
                               description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            archive:
+                              type: boolean
+                              description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                             ref:
                               type: string
                               description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -1669,7 +1670,7 @@ spec:
                                   save:
                                     type: object
                                     additionalProperties:
-                                      type: string
+                                      x-kubernetes-preserve-unknown-fields: true
                                   sideEffects:
                                     type: boolean
                                   name:
@@ -1707,9 +1708,7 @@ spec:
                                         type: string
                                         minLength: 1
                                       output:
-                                        type: string
-                                        enum:
-                                        - stdout
+                                        x-kubernetes-preserve-unknown-fields: true
                                       format:
                                         type: string
                                         enum:
@@ -1968,6 +1967,8 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                       to:
                                         type: string
+                                      archive:
+                                        type: boolean
                                       ref:
                                         type: string
                                       history:
@@ -2401,7 +2402,7 @@ spec:
                                             save:
                                               type: object
                                               additionalProperties:
-                                                type: string
+                                                x-kubernetes-preserve-unknown-fields: true
                                             sideEffects:
                                               type: boolean
                                             name:
@@ -2439,9 +2440,7 @@ spec:
                                                   type: string
                                                   minLength: 1
                                                 output:
-                                                  type: string
-                                                  enum:
-                                                  - stdout
+                                                  x-kubernetes-preserve-unknown-fields: true
                                                 format:
                                                   type: string
                                                   enum:
@@ -2700,6 +2699,8 @@ spec:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 to:
                                                   type: string
+                                                archive:
+                                                  type: boolean
                                                 ref:
                                                   type: string
                                                 history:
@@ -3133,7 +3134,7 @@ spec:
                                                       save:
                                                         type: object
                                                         additionalProperties:
-                                                          type: string
+                                                          x-kubernetes-preserve-unknown-fields: true
                                                       sideEffects:
                                                         type: boolean
                                                       name:
@@ -3171,9 +3172,7 @@ spec:
                                                             type: string
                                                             minLength: 1
                                                           output:
-                                                            type: string
-                                                            enum:
-                                                            - stdout
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                           format:
                                                             type: string
                                                             enum:
@@ -3432,6 +3431,8 @@ spec:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           to:
                                                             type: string
+                                                          archive:
+                                                            type: boolean
                                                           ref:
                                                             type: string
                                                           history:
@@ -3865,7 +3866,7 @@ spec:
                                                                 save:
                                                                   type: object
                                                                   additionalProperties:
-                                                                    type: string
+                                                                    x-kubernetes-preserve-unknown-fields: true
                                                                 sideEffects:
                                                                   type: boolean
                                                                 name:
@@ -3903,9 +3904,7 @@ spec:
                                                                       type: string
                                                                       minLength: 1
                                                                     output:
-                                                                      type: string
-                                                                      enum:
-                                                                      - stdout
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                     format:
                                                                       type: string
                                                                       enum:
@@ -4164,6 +4163,8 @@ spec:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                     to:
                                                                       type: string
+                                                                    archive:
+                                                                      type: boolean
                                                                     ref:
                                                                       type: string
                                                                     history:
@@ -4962,13 +4963,13 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             load:
                               type: object
-                              description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                              description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                               x-kubernetes-preserve-unknown-fields: true
                             save:
                               type: object
-                              description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                              description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                               additionalProperties:
-                                type: string
+                                x-kubernetes-preserve-unknown-fields: true
                             sideEffects:
                               type: boolean
                               description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -4978,7 +4979,7 @@ spec:
                               properties:
                                 script:
                                   type: string
-                                  description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                                  description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                                 command:
                                   type: array
                                   description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -4995,10 +4996,8 @@ spec:
                                   description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                                   minLength: 1
                                 output:
-                                  type: string
-                                  description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                                  enum:
-                                  - stdout
+                                  description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                                  x-kubernetes-preserve-unknown-fields: true
                                 format:
                                   type: string
                                   description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -5324,11 +5323,14 @@ spec:
                               - from
                               properties:
                                 from:
-                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                                   x-kubernetes-preserve-unknown-fields: true
                                 to:
                                   type: string
                                   description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                                archive:
+                                  type: boolean
+                                  description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                                 ref:
                                   type: string
                                   description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -5842,13 +5844,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         load:
                           type: object
-                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                           x-kubernetes-preserve-unknown-fields: true
                         save:
                           type: object
-                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                           additionalProperties:
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -5880,7 +5882,7 @@ spec:
                           properties:
                             script:
                               type: string
-                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                              description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                             command:
                               type: array
                               description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -5897,10 +5899,8 @@ spec:
                               description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                               minLength: 1
                             output:
-                              type: string
-                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                              enum:
-                              - stdout
+                              description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                              x-kubernetes-preserve-unknown-fields: true
                             format:
                               type: string
                               description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -6226,11 +6226,14 @@ spec:
                           - from
                           properties:
                             from:
-                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                               x-kubernetes-preserve-unknown-fields: true
                             to:
                               type: string
                               description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            archive:
+                              type: boolean
+                              description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                             ref:
                               type: string
                               description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -6705,7 +6708,7 @@ spec:
                                   save:
                                     type: object
                                     additionalProperties:
-                                      type: string
+                                      x-kubernetes-preserve-unknown-fields: true
                                   sideEffects:
                                     type: boolean
                                   name:
@@ -6743,9 +6746,7 @@ spec:
                                         type: string
                                         minLength: 1
                                       output:
-                                        type: string
-                                        enum:
-                                        - stdout
+                                        x-kubernetes-preserve-unknown-fields: true
                                       format:
                                         type: string
                                         enum:
@@ -7004,6 +7005,8 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                       to:
                                         type: string
+                                      archive:
+                                        type: boolean
                                       ref:
                                         type: string
                                       history:
@@ -7437,7 +7440,7 @@ spec:
                                             save:
                                               type: object
                                               additionalProperties:
-                                                type: string
+                                                x-kubernetes-preserve-unknown-fields: true
                                             sideEffects:
                                               type: boolean
                                             name:
@@ -7475,9 +7478,7 @@ spec:
                                                   type: string
                                                   minLength: 1
                                                 output:
-                                                  type: string
-                                                  enum:
-                                                  - stdout
+                                                  x-kubernetes-preserve-unknown-fields: true
                                                 format:
                                                   type: string
                                                   enum:
@@ -7736,6 +7737,8 @@ spec:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 to:
                                                   type: string
+                                                archive:
+                                                  type: boolean
                                                 ref:
                                                   type: string
                                                 history:
@@ -8169,7 +8172,7 @@ spec:
                                                       save:
                                                         type: object
                                                         additionalProperties:
-                                                          type: string
+                                                          x-kubernetes-preserve-unknown-fields: true
                                                       sideEffects:
                                                         type: boolean
                                                       name:
@@ -8207,9 +8210,7 @@ spec:
                                                             type: string
                                                             minLength: 1
                                                           output:
-                                                            type: string
-                                                            enum:
-                                                            - stdout
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                           format:
                                                             type: string
                                                             enum:
@@ -8468,6 +8469,8 @@ spec:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           to:
                                                             type: string
+                                                          archive:
+                                                            type: boolean
                                                           ref:
                                                             type: string
                                                           history:
@@ -8901,7 +8904,7 @@ spec:
                                                                 save:
                                                                   type: object
                                                                   additionalProperties:
-                                                                    type: string
+                                                                    x-kubernetes-preserve-unknown-fields: true
                                                                 sideEffects:
                                                                   type: boolean
                                                                 name:
@@ -8939,9 +8942,7 @@ spec:
                                                                       type: string
                                                                       minLength: 1
                                                                     output:
-                                                                      type: string
-                                                                      enum:
-                                                                      - stdout
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                     format:
                                                                       type: string
                                                                       enum:
@@ -9200,6 +9201,8 @@ spec:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                     to:
                                                                       type: string
+                                                                    archive:
+                                                                      type: boolean
                                                                     ref:
                                                                       type: string
                                                                     history:
@@ -9998,13 +10001,13 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             load:
                               type: object
-                              description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                              description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                               x-kubernetes-preserve-unknown-fields: true
                             save:
                               type: object
-                              description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                              description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                               additionalProperties:
-                                type: string
+                                x-kubernetes-preserve-unknown-fields: true
                             sideEffects:
                               type: boolean
                               description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -10014,7 +10017,7 @@ spec:
                               properties:
                                 script:
                                   type: string
-                                  description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                                  description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                                 command:
                                   type: array
                                   description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -10031,10 +10034,8 @@ spec:
                                   description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                                   minLength: 1
                                 output:
-                                  type: string
-                                  description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                                  enum:
-                                  - stdout
+                                  description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                                  x-kubernetes-preserve-unknown-fields: true
                                 format:
                                   type: string
                                   description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -10360,11 +10361,14 @@ spec:
                               - from
                               properties:
                                 from:
-                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                                   x-kubernetes-preserve-unknown-fields: true
                                 to:
                                   type: string
                                   description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                                archive:
+                                  type: boolean
+                                  description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                                 ref:
                                   type: string
                                   description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'

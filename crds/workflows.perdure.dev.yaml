@@ -794,13 +794,13 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     load:
                       type: object
-                      description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                      description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                       x-kubernetes-preserve-unknown-fields: true
                     save:
                       type: object
-                      description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                      description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                       additionalProperties:
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                     sideEffects:
                       type: boolean
                       description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -832,7 +832,7 @@ spec:
                       properties:
                         script:
                           type: string
-                          description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                          description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                         command:
                           type: array
                           description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -849,10 +849,8 @@ spec:
                           description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                           minLength: 1
                         output:
-                          type: string
-                          description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                          enum:
-                          - stdout
+                          description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                          x-kubernetes-preserve-unknown-fields: true
                         format:
                           type: string
                           description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -1178,11 +1176,14 @@ spec:
                       - from
                       properties:
                         from:
-                          description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                          description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                           x-kubernetes-preserve-unknown-fields: true
                         to:
                           type: string
                           description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                        archive:
+                          type: boolean
+                          description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                         ref:
                           type: string
                           description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -1657,7 +1658,7 @@ spec:
                               save:
                                 type: object
                                 additionalProperties:
-                                  type: string
+                                  x-kubernetes-preserve-unknown-fields: true
                               sideEffects:
                                 type: boolean
                               name:
@@ -1695,9 +1696,7 @@ spec:
                                     type: string
                                     minLength: 1
                                   output:
-                                    type: string
-                                    enum:
-                                    - stdout
+                                    x-kubernetes-preserve-unknown-fields: true
                                   format:
                                     type: string
                                     enum:
@@ -1956,6 +1955,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   to:
                                     type: string
+                                  archive:
+                                    type: boolean
                                   ref:
                                     type: string
                                   history:
@@ -2389,7 +2390,7 @@ spec:
                                         save:
                                           type: object
                                           additionalProperties:
-                                            type: string
+                                            x-kubernetes-preserve-unknown-fields: true
                                         sideEffects:
                                           type: boolean
                                         name:
@@ -2427,9 +2428,7 @@ spec:
                                               type: string
                                               minLength: 1
                                             output:
-                                              type: string
-                                              enum:
-                                              - stdout
+                                              x-kubernetes-preserve-unknown-fields: true
                                             format:
                                               type: string
                                               enum:
@@ -2688,6 +2687,8 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                             to:
                                               type: string
+                                            archive:
+                                              type: boolean
                                             ref:
                                               type: string
                                             history:
@@ -3121,7 +3122,7 @@ spec:
                                                   save:
                                                     type: object
                                                     additionalProperties:
-                                                      type: string
+                                                      x-kubernetes-preserve-unknown-fields: true
                                                   sideEffects:
                                                     type: boolean
                                                   name:
@@ -3159,9 +3160,7 @@ spec:
                                                         type: string
                                                         minLength: 1
                                                       output:
-                                                        type: string
-                                                        enum:
-                                                        - stdout
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       format:
                                                         type: string
                                                         enum:
@@ -3420,6 +3419,8 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       to:
                                                         type: string
+                                                      archive:
+                                                        type: boolean
                                                       ref:
                                                         type: string
                                                       history:
@@ -3853,7 +3854,7 @@ spec:
                                                             save:
                                                               type: object
                                                               additionalProperties:
-                                                                type: string
+                                                                x-kubernetes-preserve-unknown-fields: true
                                                             sideEffects:
                                                               type: boolean
                                                             name:
@@ -3891,9 +3892,7 @@ spec:
                                                                   type: string
                                                                   minLength: 1
                                                                 output:
-                                                                  type: string
-                                                                  enum:
-                                                                  - stdout
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 format:
                                                                   type: string
                                                                   enum:
@@ -4152,6 +4151,8 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 to:
                                                                   type: string
+                                                                archive:
+                                                                  type: boolean
                                                                 ref:
                                                                   type: string
                                                                 history:
@@ -4950,13 +4951,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         load:
                           type: object
-                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                           x-kubernetes-preserve-unknown-fields: true
                         save:
                           type: object
-                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                           additionalProperties:
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -4966,7 +4967,7 @@ spec:
                           properties:
                             script:
                               type: string
-                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                              description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                             command:
                               type: array
                               description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -4983,10 +4984,8 @@ spec:
                               description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                               minLength: 1
                             output:
-                              type: string
-                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                              enum:
-                              - stdout
+                              description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                              x-kubernetes-preserve-unknown-fields: true
                             format:
                               type: string
                               description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -5312,11 +5311,14 @@ spec:
                           - from
                           properties:
                             from:
-                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                               x-kubernetes-preserve-unknown-fields: true
                             to:
                               type: string
                               description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            archive:
+                              type: boolean
+                              description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                             ref:
                               type: string
                               description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -5830,13 +5832,13 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     load:
                       type: object
-                      description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                      description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                       x-kubernetes-preserve-unknown-fields: true
                     save:
                       type: object
-                      description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                      description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                       additionalProperties:
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                     sideEffects:
                       type: boolean
                       description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -5868,7 +5870,7 @@ spec:
                       properties:
                         script:
                           type: string
-                          description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                          description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                         command:
                           type: array
                           description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -5885,10 +5887,8 @@ spec:
                           description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                           minLength: 1
                         output:
-                          type: string
-                          description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                          enum:
-                          - stdout
+                          description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                          x-kubernetes-preserve-unknown-fields: true
                         format:
                           type: string
                           description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -6214,11 +6214,14 @@ spec:
                       - from
                       properties:
                         from:
-                          description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                          description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                           x-kubernetes-preserve-unknown-fields: true
                         to:
                           type: string
                           description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                        archive:
+                          type: boolean
+                          description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                         ref:
                           type: string
                           description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -6693,7 +6696,7 @@ spec:
                               save:
                                 type: object
                                 additionalProperties:
-                                  type: string
+                                  x-kubernetes-preserve-unknown-fields: true
                               sideEffects:
                                 type: boolean
                               name:
@@ -6731,9 +6734,7 @@ spec:
                                     type: string
                                     minLength: 1
                                   output:
-                                    type: string
-                                    enum:
-                                    - stdout
+                                    x-kubernetes-preserve-unknown-fields: true
                                   format:
                                     type: string
                                     enum:
@@ -6992,6 +6993,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   to:
                                     type: string
+                                  archive:
+                                    type: boolean
                                   ref:
                                     type: string
                                   history:
@@ -7425,7 +7428,7 @@ spec:
                                         save:
                                           type: object
                                           additionalProperties:
-                                            type: string
+                                            x-kubernetes-preserve-unknown-fields: true
                                         sideEffects:
                                           type: boolean
                                         name:
@@ -7463,9 +7466,7 @@ spec:
                                               type: string
                                               minLength: 1
                                             output:
-                                              type: string
-                                              enum:
-                                              - stdout
+                                              x-kubernetes-preserve-unknown-fields: true
                                             format:
                                               type: string
                                               enum:
@@ -7724,6 +7725,8 @@ spec:
                                               x-kubernetes-preserve-unknown-fields: true
                                             to:
                                               type: string
+                                            archive:
+                                              type: boolean
                                             ref:
                                               type: string
                                             history:
@@ -8157,7 +8160,7 @@ spec:
                                                   save:
                                                     type: object
                                                     additionalProperties:
-                                                      type: string
+                                                      x-kubernetes-preserve-unknown-fields: true
                                                   sideEffects:
                                                     type: boolean
                                                   name:
@@ -8195,9 +8198,7 @@ spec:
                                                         type: string
                                                         minLength: 1
                                                       output:
-                                                        type: string
-                                                        enum:
-                                                        - stdout
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       format:
                                                         type: string
                                                         enum:
@@ -8456,6 +8457,8 @@ spec:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                       to:
                                                         type: string
+                                                      archive:
+                                                        type: boolean
                                                       ref:
                                                         type: string
                                                       history:
@@ -8889,7 +8892,7 @@ spec:
                                                             save:
                                                               type: object
                                                               additionalProperties:
-                                                                type: string
+                                                                x-kubernetes-preserve-unknown-fields: true
                                                             sideEffects:
                                                               type: boolean
                                                             name:
@@ -8927,9 +8930,7 @@ spec:
                                                                   type: string
                                                                   minLength: 1
                                                                 output:
-                                                                  type: string
-                                                                  enum:
-                                                                  - stdout
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 format:
                                                                   type: string
                                                                   enum:
@@ -9188,6 +9189,8 @@ spec:
                                                                   x-kubernetes-preserve-unknown-fields: true
                                                                 to:
                                                                   type: string
+                                                                archive:
+                                                                  type: boolean
                                                                 ref:
                                                                   type: string
                                                                 history:
@@ -9986,13 +9989,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         load:
                           type: object
-                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                           x-kubernetes-preserve-unknown-fields: true
                         save:
                           type: object
-                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                           additionalProperties:
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -10002,7 +10005,7 @@ spec:
                           properties:
                             script:
                               type: string
-                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                              description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                             command:
                               type: array
                               description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -10019,10 +10022,8 @@ spec:
                               description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                               minLength: 1
                             output:
-                              type: string
-                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                              enum:
-                              - stdout
+                              description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                              x-kubernetes-preserve-unknown-fields: true
                             format:
                               type: string
                               description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -10348,11 +10349,14 @@ spec:
                           - from
                           properties:
                             from:
-                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                               x-kubernetes-preserve-unknown-fields: true
                             to:
                               type: string
                               description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            archive:
+                              type: boolean
+                              description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                             ref:
                               type: string
                               description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'

@@ -15,6 +15,7 @@ def file(name, size=1):
 @pytest.mark.parametrize(
     ("value", "names"),
     [
+        ({"text": file("a")}, ["text"]),
         ([file("b.csv"), file("a.csv")], ["b.csv", "a.csv"]),
         ([[file("x.tar.gz")], [file("X.tar.gz"), file(".env")]], ["x-0.tar.gz", "X-1.tar.gz", ".env-2"]),
         ({"one": file("x"), "more": [file("y")], "sha256": {"deep": file("z")}}, ["one", "more/y", "sha256/deep"]),
@@ -43,6 +44,12 @@ def test_files_of_one_name_sort_in_the_order_of_their_list():
 def test_what_is_no_file_or_would_lead_out_of_its_folder_is_refused(value):
     with pytest.raises(BadValueError):
         read_load(value)
+
+
+@pytest.mark.parametrize("missing", [None, [None], [file("a"), None]])
+def test_a_missing_file_under_the_key_text_is_not_taken_for_text(missing):
+    with pytest.raises(BadValueError, match="has null in place of a file"):
+        read_load({"text": missing})
 
 
 def test_a_reference_is_found_although_it_travels_as_text():

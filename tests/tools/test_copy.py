@@ -5,9 +5,11 @@ import contextlib
 import gzip
 import hashlib
 import http.server
+import io
 import json
 import os
 import subprocess
+import tarfile
 import threading
 from datetime import datetime
 from pathlib import Path
@@ -157,6 +159,66 @@ async def test_a_download_is_the_whole_file_or_a_failure(laptop, name, answer, o
     assert path.read_bytes() == outcome if isinstance(outcome, bytes) else outcome in run.error
 
 
+async def test_an_archive_is_the_same_each_time_and_comes_back_as_what_went_in(laptop, bucket):
+    folder, env = bucket
+    make = sh(
+        "make", "mkdir -p site/css; echo a >site/css/a; echo b >tool; chmod +x tool", save={"a": "site", "b": "tool"}
+    )
+    run = await laptop.run(
+        flow(
+            make,
+            copy("site", "${{ steps.make.files.a }}", f"s3://{BUCKET}/all/", archive=True),
+            copy("tool", "${{ steps.make.files.b }}", f"s3://{BUCKET}/all/x.tgz", archive=True),
+            copy("a", "${{ steps.site.output.url }}", archive=True),
+            copy("b", "${{ steps.tool.output.url }}", archive=True),
+            copy("again", "${{ steps.a.output }}", f"s3://{BUCKET}/again.tgz", archive=True),
+            copy("all", f"s3://{BUCKET}/all", f"s3://{BUCKET}/mirror", step={"needs": ["site", "tool"]}),
+            defaults={"env": env},
+            output=["${{ steps.make.files }}", {"a": "${{ steps.a.output }}", "b": "${{ steps.b.output }}"}],
+        ),
+        SECRET,
+    )
+    assert run.output, run.error
+    assert run.output[0] == run.output[1]
+    assert subprocess.check_output(["tar", "tzf", folder / "again.tgz"]).split() == [
+        b"site/",
+        b"site/css/",
+        b"site/css/a",
+    ]
+    assert tree(folder / "mirror") == {"site.tar.gz": tree(folder)["again.tgz"], "x.tgz": tree(folder)["all/x.tgz"]}
+
+
+def tarball(*names, link=None):
+    with tarfile.open(fileobj=(content := io.BytesIO()), mode="w") as archive:
+        for entry in map(tarfile.TarInfo, names):
+            entry.type, entry.linkname = (tarfile.SYMTYPE, link) if link else (tarfile.REGTYPE, "")
+            archive.addfile(entry)
+    return gzip.compress(content.getvalue(), mtime=0)
+
+
+@pytest.mark.parametrize(
+    ("content", "outcome"),
+    [
+        (tarball("./a", "b/c"), ("data", {"a": b"", "b/c": b""})),
+        (tarball("./top/a"), ("top", {"a": b""})),
+        (b"rows", None),
+        (gzip.compress(b"rows" * 200, mtime=0), None),
+        (tarball("../a"), "leads out of it"),
+        (tarball("a", link="elsewhere"), "nothing but a link"),
+        (tarball("a")[:-4], "is damaged"),
+    ],
+    ids=["several", "one", "text", "no tar", "outside", "link", "cut short"],
+)
+async def test_only_a_sound_gzipped_tar_is_unpacked(laptop, content, outcome):
+    with web.serving() as site:
+        site.answers((200, {}, content))
+        run, path = await fetched(laptop, f"{site.url}/data.tar.gz", archive=True)
+    if isinstance(outcome, str):
+        assert outcome in run.error
+    else:
+        assert (path.name, tree(path) if outcome else path.read_bytes()) == (outcome or ("data.tar.gz", content))
+
+
 def git(folder, *arguments):
     options = ("-c", "user.name=Ada", "-c", "user.email=ada@shop.example", "-c", "init.defaultBranch=main")
     return subprocess.check_output(["git", *options, "-C", folder, *arguments], text=True).strip()
@@ -273,6 +335,7 @@ async def test_what_a_git_server_does_not_have_is_named(laptop, tmp_path, name, 
         (copy("a", "https://ada:pw@code.example/app.git"), "would be stored in the journal"),
         (copy("a", "s3://a/b", "/tmp/b"), '"to" must begin with s3://'),
         (copy("a", "https://code.example/app", ref="main"), '"ref" is for git'),
+        (copy("a", "git+https://code.example/app", archive=True), "nothing to unpack"),
         (copy("a", "s3://a/b", auth=LOGIN), 'Give its credentials in "env"'),
         (copy("a", "s3://a/b", step={"cache": {}}), 'depends on what is at "from"'),
     ],

@@ -278,3 +278,80 @@ async def test_paths_are_relative_to_a_working_directory_which_may_be_loaded_its
     use["run"]["workingDir"] = "$PERDURE_FILES/copy"
     run = await laptop.run(flow(make, use, output=["${{ steps.use.output }}", "${{ steps.use.files.it.size }}"]))
     assert run.output == ["built", 6]
+
+
+async def test_an_optional_file_that_is_missing_is_null(laptop):
+    save = {name: {"path": name, "optional": True} for name in ("made", "absent")}
+    run = await laptop.run(flow(sh("a", "echo a >made", save=save), output="${{ steps.a.files }}"))
+    assert (run.output["made"]["size"], run.output["absent"]) == (2, None)
+
+
+async def test_text_and_a_reference_that_is_written_out_are_loaded(laptop):
+    field = "${{{{ steps.make.files.it.{} }}}}".format
+    reference = {"sha256": field("sha256"), "size": field("size"), "name": "x", "folder": False, "executable": True}
+    load = {
+        "bin/greet": {"text": "#!/bin/sh\necho hello ${{ 1 + 1 }}", "executable": True},
+        "notes": {"count": {"text": "${{ 3 }}"}, "text": saved("make")},
+        "tool": reference,
+    }
+    make = sh("make", "echo echo ran >tool", save={"it": "tool"})
+    use = printing("use", "bin/greet; ./tool; cat notes/text notes/count; test ! -x notes/count", load=load)
+    run = await laptop.run(flow(make, use, output="${{ steps.use.output }}"))
+    assert (run.output, Path("bin/greet").exists()) == ("hello 2\nran\necho ran\n3", False), run.error
+
+
+async def test_loaded_text_is_in_the_cache_key_and_a_pool_imports_each_anew(laptop):
+    load = {"$PERDURE_FILES/rate.py": {"text": "RATE = ${{ item }}"}}
+    source = """
+        import os, sys
+        def main(ctx):
+            sys.path.append(os.environ["PERDURE_FILES"])
+            import rate
+            return rate.RATE
+    """
+    each = loop("each", py("use", source, load=load, cache={"key": "k"}, pool="warm"), over=[1, 2, 1])
+    run = await laptop.run(flow(each, output="${{ steps.each.output }}"), pool(slots=1))
+    assert (run.output, len(run.journal.all("TASK_CACHED"))) == ([1, 2, 1], 1), run.error
+
+
+def giving(script, output, step=None, **fields):
+    return {"name": "a", "run": {"script": script, "output": output, **fields}, **(step or {})}
+
+
+@pytest.mark.parametrize(("fields", "read"), [({}, [1, 7]), ({"format": "text"}, ["1", "7"])])
+async def test_an_output_is_put_together_from_its_sources(laptop, fields, read):
+    sources = {
+        "said": "stdout",
+        "file": "${{ 'std' + 'out' }}",
+        "absent": {"path": "$PERDURE_FILES/absent", "default": "${{ 4 }}2\n"},
+        "nothing": {"path": "absent", "default": None},
+        "passed": {"value": "${{ [true] }}"},
+    }
+    step = giving("echo 1; echo 7 >stdout", sources, {"save": {"it": "stdout"}}, **fields)
+    run = await laptop.run(flow(step, output=["${{ steps.a.output }}", "${{ steps.a.files.it.size }}"]))
+    output = {"said": read[0], "file": read[1], "absent": "42\n", "nothing": None, "passed": [True]}
+    assert run.output == [output, 2], run.error
+
+
+@pytest.mark.parametrize("where", [{}, {"pool": "warm"}], ids=["in processes", "in a pool"])
+async def test_attempts_keep_the_files_of_their_outputs_apart(laptop, where):
+    step = giving('[ "$N" = 2 ] || echo "$N" >>n', {"n": {"path": "n", "default": -1}}, {"env": {"N": "${{ index }}"}})
+    each = loop("each", step, count=4, parallelism=2)
+    run = await laptop.run(flow(each, defaults=where, output="${{ steps.each.output }}"), pool(slots=2))
+    assert ([each["n"] for each in run.output], Path("n").exists()) == ([0, 1, -1, 3], False)
+
+
+@pytest.mark.parametrize(
+    ("script", "path", "told"),
+    [
+        ("touch a", "b", 'the output "b" is missing: the step left nothing at'),
+        ("touch a; mkdir b", "b", 'the output "b" is not a file'),
+        ("seq 400000 | tee a >b", "b", "larger than the limit of 4 MiB"),
+        ('touch a; echo "$TOKEN" >b', "b", "holds the Secret in $TOKEN"),
+        ("true", "${{ {'value': 1} }}", "run.output.b.path must be a path"),
+    ],
+)
+async def test_a_bad_part_of_an_output_fails_the_task_for_good(laptop, script, path, told):
+    step = giving(script, {"a": "a", "b": path}, {"env": {"TOKEN": from_secret("git", "token")}})
+    run = await laptop.run(flow(step), secret("git", token="ghp_" + os.urandom(12).hex()))
+    assert (told in run.error, len(run.journal.all("TASK_FAILED"))) == (True, 1), run.error

@@ -1,5 +1,6 @@
 """What a step is given, and what becomes of its result. Steps that need nothing of each other share a run."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -127,3 +128,16 @@ async def test_a_mebibyte_and_hostile_text_reach_the_next_step_as_they_are(lapto
     each = loop("each", second | {"env": {"T": "${{ item }}"}}, over=["${{ params.text }}"])
     run = await laptop.run(flow(first, each, params={"text": {}}, output="${{ steps.each.output[0] }}"), text=text)
     assert (run.output, await run.log("each[0].b")) == (text * 25_000, f"{text}\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "script", "printed"),
+    [
+        ([sys.executable, "-u"], "#!/bin/false\nimport sys; print(sys.argv[1:])", "['a b']"),
+        (["sh", "-c"], "echo ran", "ran"),
+    ],
+)
+async def test_a_command_is_the_interpreter_of_a_script(laptop, command, script, printed):
+    step = {"name": "a", "run": {"command": command, "script": script, "args": ["${{ 'a b' }}"], "output": "stdout"}}
+    run = await laptop.run(flow(step, output="${{ steps.a.output }}"))
+    assert run.output == printed, run.error

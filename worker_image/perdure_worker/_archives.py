@@ -24,10 +24,10 @@ class BadFolderError(Exception):
     """The message continues a sentence that begins with the folder's name."""
 
 
-def pack(folder: Path, write: Callable[[bytes], object]) -> None:
-    """It keeps permissions, links and empty folders, and neither times nor owners."""
+def pack(folder: Path, write: Callable[[bytes], object], top: str = ".") -> None:
+    """It keeps permissions, links and empty folders, and neither times nor owners. `top` names the first entry."""
     linked: dict[tuple[int, int], str] = {}
-    for name, path, facts in _walk(folder):
+    for name, path, facts in _walk(folder, top):
         entry = _entry_of(name, path, facts, linked)
         write(entry.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape"))
         if entry.size:
@@ -55,8 +55,8 @@ def _changed(path: Path) -> OSError:
     return OSError(errno.EBUSY, "it changed while it was read", str(path))
 
 
-def _walk(folder: Path) -> Iterator[tuple[str, Path, os.stat_result]]:
-    remaining = [(".", folder.resolve())]
+def _walk(folder: Path, top: str) -> Iterator[tuple[str, Path, os.stat_result]]:
+    remaining = [(top, folder.resolve())]
     while remaining:
         name, path = remaining.pop()
         yield name, path, (facts := path.lstat())

@@ -8,7 +8,7 @@ from perdure.core.decisions.effects import Verdict
 from perdure.core.model.chaos import Fault, Point
 from perdure.core.model.records import Failure, Message, OnDoubt, Record
 from perdure.primitives import limits
-from perdure.primitives.files import SHA256, File
+from perdure.primitives.files import SHA256, File, Load
 from perdure.primitives.identifiers import Name, PoolName
 from perdure.primitives.values import Json
 
@@ -53,8 +53,10 @@ class Assignment(Record):
     side_effects: bool
     input: Json
     env: dict[str, str]
-    load: dict[str, File | dict[str, File]]
+    load: dict[str, Load]
     save: dict[str, str]
+    optional_saves: list[str]
+    """The keys of `save` for which the step may leave nothing."""
     secret_env: list[str]
     """Which variables hold Secrets. Only 0.1.0's workers read it: later ones know from the start."""
     timeout: float | None

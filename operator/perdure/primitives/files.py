@@ -50,6 +50,19 @@ class File(BaseModel):
     """Of a folder that was copied from git."""
 
 
+class TextFile(BaseModel):
+    """A file whose content is written out in `load`, and so is in no store."""
+
+    model_config = ConfigDict(defer_build=True, extra="forbid", frozen=True)
+
+    text: str
+    executable: bool = Field(False, exclude_if=lambda is_so: not is_so)
+
+
+Load = File | TextFile | dict[str, File | TextFile]
+"""What is put at one path: a file, or the files of a folder by their paths in it."""
+
+
 def as_file(value: Json) -> File | None:
     try:
         return File.model_validate(value) if isinstance(value, dict) and "sha256" in value else None
@@ -76,16 +89,40 @@ def digests_in(text: str) -> list[str]:
     return _DIGEST.findall(text) if "sha256" in text else []
 
 
-def read_load(value: Json) -> File | dict[str, File]:
-    """A file, or the files of a folder by their paths in it. A list goes by its files' names, and a map by its keys."""
+def texts_in(value: Json) -> Iterator[TextFile]:
+    if isinstance(value, dict) and _is_a_text(value):
+        yield TextFile(text=values.as_text(value["text"]), executable=value.get("executable", False))
+    elif isinstance(value, dict):
+        for child in value.values():
+            yield from texts_in(child)
+
+
+def _is_a_text(value: dict[str, Json]) -> bool:
+    """And not a map of files that has the key "text"."""
+    has_the_fields = value.keys() - {"executable"} == {"text"} and isinstance(value.get("executable", False), bool)
+    return has_the_fields and not _stands_for_files(value["text"])
+
+
+def _stands_for_files(value: Json) -> bool:
+    if isinstance(value, dict | list) and not as_file(value):
+        return bool(value) and all(map(_stands_for_files, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, dict)
+
+
+def read_load(value: Json) -> Load:
+    """In a folder, a list goes by its files' names, and a map by its keys."""
     if isinstance(value, list):
         files = list(_flattened(value))
         return dict(zip(_distinct_names(files), files, strict=True))
     if not isinstance(value, dict) or isinstance(value.get("sha256"), str):
         return _present(value)
-    folder: dict[str, File] = {}
+    if _is_a_text(value):
+        return next(texts_in(value))
+    if isinstance(value.get("text"), str):
+        raise BadValueError('takes only "executable" beside "text", and that is true or false')
+    folder: dict[str, File | TextFile] = {}
     for key, inner in ((read_name(key), read_load(each)) for key, each in value.items()):
-        folder |= {key: inner} if isinstance(inner, File) else {f"{key}/{name}": each for name, each in inner.items()}
+        folder |= {f"{key}/{name}": each for name, each in inner.items()} if isinstance(inner, dict) else {key: inner}
     return folder
 
 
@@ -117,6 +154,11 @@ def read_path(value: Json) -> str:
     if first.startswith(("$", "~")) and first not in ROOTS:
         raise BadValueError(f'cannot begin with "{first}". Only {" and ".join(ROOTS)} are expanded')
     return value
+
+
+def path_of(place: Json) -> Json:
+    """Of an entry of `save` or `run.output`, which is a path or a map that has one."""
+    return place.get("path") if isinstance(place, dict) else place
 
 
 async def verified(pieces: AsyncIterator[bytes], sha256: str, size: int) -> AsyncIterator[bytes]:

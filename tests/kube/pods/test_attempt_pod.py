@@ -125,3 +125,8 @@ def test_only_what_is_loaded_where_the_step_cannot_write_gets_a_mount():
     spec = pod_for(flow(job("a", load=load)))["spec"]
     mounted = {each["mountPath"] for each in spec["containers"][0]["volumeMounts"] if "subPath" in each}
     assert (mounted & load.keys(), spec["initContainers"][0]["command"][4:]) == ({"/data/in.csv", "/src"}, ["0:666"])
+
+
+def test_loaded_text_is_mounted_as_a_file():
+    spec = pod_for(flow(job("a", load={"/bin/tool": {"text": "true", "executable": True}})))["spec"]
+    assert spec["initContainers"][0]["command"][4:] == ["0:777"]

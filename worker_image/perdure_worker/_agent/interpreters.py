@@ -149,10 +149,10 @@ def code_of(kind: str, action: dict[str, str], loads: dict[str, Any]) -> str:
 def _importable(loads: dict[str, Any]) -> Iterator[str]:
     """Another attempt may load other modules at the same paths."""
     for path, value in loads.items():
-        if not isinstance(value.get("sha256"), str):
+        if not isinstance(content := value.get("sha256", value.get("text")), str):
             yield from _importable({f"{path}/{name}": file for name, file in value.items()})
         elif value.get("folder") or path.endswith(_IMPORTABLE):
-            yield f"{path}={value['sha256']}"
+            yield f"{path}={content}"
 
 
 @functools.lru_cache(maxsize=256)

@@ -40,8 +40,9 @@ class Output(abc.ABC):
 
 
 class OutputFile(Output):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str) -> None:
         self._path = path
+        self._name = name
 
     def is_too_large(self) -> bool:
         with contextlib.suppress(OSError):
@@ -62,11 +63,11 @@ class OutputFile(Output):
                 return self._path.read_bytes()
         except OSError as error:
             raise BadValueError(f"cannot be read: {error.strerror}") from None
-        raise BadValueError("is not a file", "Write $PERDURE_OUTPUT as an ordinary file")
+        raise BadValueError("is not a file", f"Write {self._name} as an ordinary file")
 
     def _has_writers(self) -> bool:
         """Linux refuses a read lease on a file for as long as any process has it open for writing."""
-        if sys.platform == "linux" and self._path.is_file():
+        if sys.platform == "linux" and os.path.isfile(self._path):  # noqa: PTH113  It raises nothing.
             try:
                 with self._path.open("rb") as file:
                     # A writer that comes during the lease has us signalled, by default with the fatal SIGIO.

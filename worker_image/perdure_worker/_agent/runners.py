@@ -44,16 +44,24 @@ class Runner(abc.ABC):
         """Where the step's script and output are."""
         self.loads: dict[str, Any] = lease.get("load", {})  # A replica of 0.1 sends neither.
         self.saves: dict[str, str] = lease.get("save", {})
+        self.optional_saves: list[str] = lease.get("optionalSaves", [])
+        self.reads: list[str] = []
+        """The paths that its output is read from."""
         self.is_accepted = False
         """After its end: whether a server had taken the step's request, which must then not be sent again."""
 
     @property
     def has_files(self) -> bool:
-        return bool(self.loads or self.saves or "$PERDURE_FILES" in str(self.action.get("workingDir")))
+        return bool(self.loads or self.saves or self.reads or "$PERDURE_FILES" in str(self.action.get("workingDir")))
 
     def path(self, written: str) -> Path:
-        """Where a path in the step's `load` or `save` is."""
-        return self._directory() / self.slot.expanded(written)
+        """Where a path that the step names is, without following a link at its end, which a load replaces."""
+        path = Path(os.path.normpath(self._directory() / self.slot.expanded(written)))
+        return path.parent.resolve() / path.name
+
+    def why_missing(self, written: str) -> str | None:
+        """None if the step has left something there."""
+        return None if self.path(written).exists() else f"the step left nothing at {written}"
 
     def _directory(self) -> Path:
         if not (isinstance(written := self.action.get("workingDir", "."), str) and written.isprintable() and written):
@@ -95,7 +103,11 @@ class ScriptRunner(Runner):
         super().__init__(lease, slot, stdout)
         self.folder = slot.folder / os.urandom(6).hex()
         self.folder.mkdir(0o700)
-        self._output: Output = OutputFile(self.folder / "output")
+        self._output: Output = OutputFile(self.folder / "output", "$PERDURE_OUTPUT")
+        written = self.action.get("output")
+        self._sources: dict[str, Any] = written if isinstance(written, dict) else {}
+        self._captures = written == "stdout" or any("stdout" in source for source in self._sources.values())
+        self.reads = [source["path"] for source in self._sources.values() if "path" in source]
         self._is_whole = False
 
     def start(self, env: dict[str, str], on_end: Callable[[Ending], None]) -> Child:
@@ -104,7 +116,7 @@ class ScriptRunner(Runner):
         env |= {"PWD": str(directory)} if directory else {}
         with contextlib.ExitStack() as afterwards:
             sink = None
-            if self.action.get("output") == "stdout":
+            if self._captures:
                 self._output = captured = StandardOutput(self.stdout, lambda: on_end(Stop.OUTPUT_TOO_LARGE))
                 afterwards.callback(os.close, sink := captured.sink)
             self._child = self.slot.children.start(command, env, on_end, stdout=sink, directory=directory)
@@ -116,8 +128,9 @@ class ScriptRunner(Runner):
     def end(self, ending: Ending) -> None:
         # A process in the background, such as the `tee` of `exec > >(tee file)`, may not have written everything yet.
         deadline = time.monotonic() + _BACKGROUND_SECONDS
+        outputs = [self._output, *map(self._file_at, self.reads)]
         while ending == 0 and not (self._is_whole or self._output.is_too_large()) and time.monotonic() < deadline:
-            self._is_whole = self._output.await_writers(_PAUSE_SECONDS)
+            self._is_whole = all(each.await_writers(_PAUSE_SECONDS) for each in outputs)
         self.slot.children.kill(self._child)
         self._output.close()
 
@@ -129,8 +142,38 @@ class ScriptRunner(Runner):
                 f"may be incomplete: a background process still had it open {_BACKGROUND_SECONDS}s after the script",
                 'End the script with "wait", or start that process with >/dev/null',
             )
-        content = self._output.content()
+        if not self._sources:
+            return self._value_of(self._output)
+        parts = {}
+        for key, source in self._sources.items():
+            parts[key] = self._part(key, source)
+            _values.as_json(parts)  # Each time, so that no more is read once they are too large together.
+        return parts
+
+    def _part(self, key: str, source: dict[str, Any]) -> Any:
+        if "value" in source:
+            return source["value"]
+        try:
+            if "stdout" in source:
+                return self._value_of(self._output)
+            if not (why := self.why_missing(source["path"])):
+                return self._value_of(self._file_at(source["path"]))
+        except BadValueError as error:
+            raise BadValueError(f'"{key}" {error.problem}', error.fix) from None
+        except OSError as error:
+            raise BadValueError(f'"{key}" cannot be read: {error.strerror}') from None
+        if "default" not in source:
+            raise BadValueError(f'"{key}" is missing: {why}', 'Write it, or give it a "default"')
+        return source["default"]
+
+    def _value_of(self, output: Output) -> Any:
+        if output.is_too_large():
+            raise BadValueError(_values.TOO_LARGE)
+        content = output.content()
         return None if content is None else value_of(content, self.action.get("format"))
+
+    def _file_at(self, written: str) -> OutputFile:
+        return OutputFile(self.path(written), written)
 
     def clean_up(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -146,15 +189,15 @@ class ScriptRunner(Runner):
 
     def _command(self) -> list[str]:
         arguments: list[str] = self.action.get("args", [])
-        if "command" in self.action:
-            return [*self.action["command"], *arguments]
+        command: list[str] = self.action.get("command", [])
         if "script" not in self.action:
-            return entrypoints.command_of(self.slot.entrypoint, self.action)
+            return [*command, *arguments] if command else entrypoints.command_of(self.slot.entrypoint, self.action)
         source, script = self.action["script"].replace("\r\n", "\n"), self.folder / "script"
         script.write_text(source, encoding="utf-8")
+        script.chmod(0o700)  # For a command such as `sh -c`.
         # The shebang is read here and not by the kernel, so the folder need not allow executing.
         shebang = source[2:].partition("\n")[0].strip().split(None, 1) if source.startswith("#!") else []
-        return [*(shebang or ["/bin/sh", "-e"]), str(script), *arguments]
+        return [*(command or shebang or ["/bin/sh", "-e"]), str(script), *arguments]
 
 
 class _InterpretedRunner(Runner):

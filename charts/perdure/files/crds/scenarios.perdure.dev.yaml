@@ -810,13 +810,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         load:
                           type: object
-                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                           x-kubernetes-preserve-unknown-fields: true
                         save:
                           type: object
-                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                           additionalProperties:
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -848,7 +848,7 @@ spec:
                           properties:
                             script:
                               type: string
-                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                              description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                             command:
                               type: array
                               description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -865,10 +865,8 @@ spec:
                               description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                               minLength: 1
                             output:
-                              type: string
-                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                              enum:
-                              - stdout
+                              description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                              x-kubernetes-preserve-unknown-fields: true
                             format:
                               type: string
                               description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -1194,11 +1192,14 @@ spec:
                           - from
                           properties:
                             from:
-                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                               x-kubernetes-preserve-unknown-fields: true
                             to:
                               type: string
                               description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            archive:
+                              type: boolean
+                              description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                             ref:
                               type: string
                               description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -1673,7 +1674,7 @@ spec:
                                   save:
                                     type: object
                                     additionalProperties:
-                                      type: string
+                                      x-kubernetes-preserve-unknown-fields: true
                                   sideEffects:
                                     type: boolean
                                   name:
@@ -1711,9 +1712,7 @@ spec:
                                         type: string
                                         minLength: 1
                                       output:
-                                        type: string
-                                        enum:
-                                        - stdout
+                                        x-kubernetes-preserve-unknown-fields: true
                                       format:
                                         type: string
                                         enum:
@@ -1972,6 +1971,8 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                       to:
                                         type: string
+                                      archive:
+                                        type: boolean
                                       ref:
                                         type: string
                                       history:
@@ -2405,7 +2406,7 @@ spec:
                                             save:
                                               type: object
                                               additionalProperties:
-                                                type: string
+                                                x-kubernetes-preserve-unknown-fields: true
                                             sideEffects:
                                               type: boolean
                                             name:
@@ -2443,9 +2444,7 @@ spec:
                                                   type: string
                                                   minLength: 1
                                                 output:
-                                                  type: string
-                                                  enum:
-                                                  - stdout
+                                                  x-kubernetes-preserve-unknown-fields: true
                                                 format:
                                                   type: string
                                                   enum:
@@ -2704,6 +2703,8 @@ spec:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 to:
                                                   type: string
+                                                archive:
+                                                  type: boolean
                                                 ref:
                                                   type: string
                                                 history:
@@ -3137,7 +3138,7 @@ spec:
                                                       save:
                                                         type: object
                                                         additionalProperties:
-                                                          type: string
+                                                          x-kubernetes-preserve-unknown-fields: true
                                                       sideEffects:
                                                         type: boolean
                                                       name:
@@ -3175,9 +3176,7 @@ spec:
                                                             type: string
                                                             minLength: 1
                                                           output:
-                                                            type: string
-                                                            enum:
-                                                            - stdout
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                           format:
                                                             type: string
                                                             enum:
@@ -3436,6 +3435,8 @@ spec:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           to:
                                                             type: string
+                                                          archive:
+                                                            type: boolean
                                                           ref:
                                                             type: string
                                                           history:
@@ -3869,7 +3870,7 @@ spec:
                                                                 save:
                                                                   type: object
                                                                   additionalProperties:
-                                                                    type: string
+                                                                    x-kubernetes-preserve-unknown-fields: true
                                                                 sideEffects:
                                                                   type: boolean
                                                                 name:
@@ -3907,9 +3908,7 @@ spec:
                                                                       type: string
                                                                       minLength: 1
                                                                     output:
-                                                                      type: string
-                                                                      enum:
-                                                                      - stdout
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                     format:
                                                                       type: string
                                                                       enum:
@@ -4168,6 +4167,8 @@ spec:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                     to:
                                                                       type: string
+                                                                    archive:
+                                                                      type: boolean
                                                                     ref:
                                                                       type: string
                                                                     history:
@@ -4966,13 +4967,13 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             load:
                               type: object
-                              description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                              description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                               x-kubernetes-preserve-unknown-fields: true
                             save:
                               type: object
-                              description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                              description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                               additionalProperties:
-                                type: string
+                                x-kubernetes-preserve-unknown-fields: true
                             sideEffects:
                               type: boolean
                               description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -4982,7 +4983,7 @@ spec:
                               properties:
                                 script:
                                   type: string
-                                  description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                                  description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                                 command:
                                   type: array
                                   description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -4999,10 +5000,8 @@ spec:
                                   description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                                   minLength: 1
                                 output:
-                                  type: string
-                                  description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                                  enum:
-                                  - stdout
+                                  description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                                  x-kubernetes-preserve-unknown-fields: true
                                 format:
                                   type: string
                                   description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -5328,11 +5327,14 @@ spec:
                               - from
                               properties:
                                 from:
-                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                                   x-kubernetes-preserve-unknown-fields: true
                                 to:
                                   type: string
                                   description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                                archive:
+                                  type: boolean
+                                  description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                                 ref:
                                   type: string
                                   description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -5846,13 +5848,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         load:
                           type: object
-                          description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                          description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                           x-kubernetes-preserve-unknown-fields: true
                         save:
                           type: object
-                          description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                          description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                           additionalProperties:
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
                           description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -5884,7 +5886,7 @@ spec:
                           properties:
                             script:
                               type: string
-                              description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                              description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                             command:
                               type: array
                               description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -5901,10 +5903,8 @@ spec:
                               description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                               minLength: 1
                             output:
-                              type: string
-                              description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                              enum:
-                              - stdout
+                              description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                              x-kubernetes-preserve-unknown-fields: true
                             format:
                               type: string
                               description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -6230,11 +6230,14 @@ spec:
                           - from
                           properties:
                             from:
-                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                              description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                               x-kubernetes-preserve-unknown-fields: true
                             to:
                               type: string
                               description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                            archive:
+                              type: boolean
+                              description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                             ref:
                               type: string
                               description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'
@@ -6709,7 +6712,7 @@ spec:
                                   save:
                                     type: object
                                     additionalProperties:
-                                      type: string
+                                      x-kubernetes-preserve-unknown-fields: true
                                   sideEffects:
                                     type: boolean
                                   name:
@@ -6747,9 +6750,7 @@ spec:
                                         type: string
                                         minLength: 1
                                       output:
-                                        type: string
-                                        enum:
-                                        - stdout
+                                        x-kubernetes-preserve-unknown-fields: true
                                       format:
                                         type: string
                                         enum:
@@ -7008,6 +7009,8 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                       to:
                                         type: string
+                                      archive:
+                                        type: boolean
                                       ref:
                                         type: string
                                       history:
@@ -7441,7 +7444,7 @@ spec:
                                             save:
                                               type: object
                                               additionalProperties:
-                                                type: string
+                                                x-kubernetes-preserve-unknown-fields: true
                                             sideEffects:
                                               type: boolean
                                             name:
@@ -7479,9 +7482,7 @@ spec:
                                                   type: string
                                                   minLength: 1
                                                 output:
-                                                  type: string
-                                                  enum:
-                                                  - stdout
+                                                  x-kubernetes-preserve-unknown-fields: true
                                                 format:
                                                   type: string
                                                   enum:
@@ -7740,6 +7741,8 @@ spec:
                                                   x-kubernetes-preserve-unknown-fields: true
                                                 to:
                                                   type: string
+                                                archive:
+                                                  type: boolean
                                                 ref:
                                                   type: string
                                                 history:
@@ -8173,7 +8176,7 @@ spec:
                                                       save:
                                                         type: object
                                                         additionalProperties:
-                                                          type: string
+                                                          x-kubernetes-preserve-unknown-fields: true
                                                       sideEffects:
                                                         type: boolean
                                                       name:
@@ -8211,9 +8214,7 @@ spec:
                                                             type: string
                                                             minLength: 1
                                                           output:
-                                                            type: string
-                                                            enum:
-                                                            - stdout
+                                                            x-kubernetes-preserve-unknown-fields: true
                                                           format:
                                                             type: string
                                                             enum:
@@ -8472,6 +8473,8 @@ spec:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                           to:
                                                             type: string
+                                                          archive:
+                                                            type: boolean
                                                           ref:
                                                             type: string
                                                           history:
@@ -8905,7 +8908,7 @@ spec:
                                                                 save:
                                                                   type: object
                                                                   additionalProperties:
-                                                                    type: string
+                                                                    x-kubernetes-preserve-unknown-fields: true
                                                                 sideEffects:
                                                                   type: boolean
                                                                 name:
@@ -8943,9 +8946,7 @@ spec:
                                                                       type: string
                                                                       minLength: 1
                                                                     output:
-                                                                      type: string
-                                                                      enum:
-                                                                      - stdout
+                                                                      x-kubernetes-preserve-unknown-fields: true
                                                                     format:
                                                                       type: string
                                                                       enum:
@@ -9204,6 +9205,8 @@ spec:
                                                                       x-kubernetes-preserve-unknown-fields: true
                                                                     to:
                                                                       type: string
+                                                                    archive:
+                                                                      type: boolean
                                                                     ref:
                                                                       type: string
                                                                     history:
@@ -10002,13 +10005,13 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             load:
                               type: object
-                              description: Files to put in place before each attempt, by path. A list or a map of files makes a folder.
+                              description: 'Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.'
                               x-kubernetes-preserve-unknown-fields: true
                             save:
                               type: object
-                              description: 'Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`.'
+                              description: 'What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`.'
                               additionalProperties:
-                                type: string
+                                x-kubernetes-preserve-unknown-fields: true
                             sideEffects:
                               type: boolean
                               description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
@@ -10018,7 +10021,7 @@ spec:
                               properties:
                                 script:
                                   type: string
-                                  description: A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated.
+                                  description: A script for `command`, or else its shebang, or else `sh -e`. Never interpolated.
                                 command:
                                   type: array
                                   description: A program and its fixed arguments, run with no shell. Never interpolated.
@@ -10035,10 +10038,8 @@ spec:
                                   description: The directory to start in, which is made if it is missing. It may hold expressions, and begin with $PERDURE_WORKSPACE. By default the image's.
                                   minLength: 1
                                 output:
-                                  type: string
-                                  description: Takes the output from standard output rather than from the file $PERDURE_OUTPUT.
-                                  enum:
-                                  - stdout
+                                  description: '`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.'
+                                  x-kubernetes-preserve-unknown-fields: true
                                 format:
                                   type: string
                                   description: How the output is read. By default it is JSON if it parses and otherwise text, and a bare number such as `3.10`, which would be written back differently, stays text.
@@ -10364,11 +10365,14 @@ spec:
                               - from
                               properties:
                                 from:
-                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a bucket, one that ends with / is a folder.'
+                                  description: 'Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.'
                                   x-kubernetes-preserve-unknown-fields: true
                                 to:
                                   type: string
                                   description: A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.
+                                archive:
+                                  type: boolean
+                                  description: 'With `to`: writes one .tar.gz. Without: unpacks one.'
                                 ref:
                                   type: string
                                   description: 'For git: a branch, a tag or a whole commit ID. By default HEAD.'

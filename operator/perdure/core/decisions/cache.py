@@ -11,7 +11,7 @@ from perdure.core.decisions.run_state import RunState
 from perdure.core.model.plan import Worker
 from perdure.core.model.projection import Task
 from perdure.core.model.statuses import Stage
-from perdure.primitives.files import files_in
+from perdure.primitives.files import files_in, texts_in
 from perdure.primitives.identifiers import is_pinned
 from perdure.primitives.values import Json
 
@@ -29,7 +29,8 @@ def key_of(worker: Worker, fields: Mapping[str, Json], *, is_undoable: bool = Fa
     if worker.cache is None or not (own_key or image is None or is_pinned(str(image))):
         return None
     results = {name: value for name, value in fields.items() if name not in ("concurrency", "rateLimit")}
-    loaded = [[path, file.model_dump()] for path, file in files_in(results)] if own_key else []
+    loaded: list[Json] = [[path, file.model_dump()] for path, file in files_in(results)] if own_key else []
+    loaded += (text.model_dump() for text in texts_in(fields.get("load") if own_key else None))
     # The release stands for the worker image. Keys are not sorted, since a script can see their order.
     described = json.dumps([worker.cache.fingerprint, worker.action, image, own_key or [results, __version__], *loaded])
     prefix = PURE_OUTPUT if worker.runs_user_code and not own_key else ANY_OUTPUT

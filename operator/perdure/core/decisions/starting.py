@@ -140,7 +140,7 @@ def _evaluate_payload(state: RunState, task: Task) -> Querying[Payload]:
         keys=keys,
         pod=fields.get("pod", {}),
         load=_read_each("load", fields, files.read_load),
-        save=_read_each("save", fields, files.read_path),
+        save=_read_each("save", fields, lambda place: files.read_path(files.path_of(place))),
     )
 
 
@@ -156,6 +156,10 @@ def _convert(step: Step, field: str, conversion: Conversion, results: Json) -> J
             return list(map(values.as_text, results))
         case "file":
             return read_field(step.kind, field, {field: results}, lambda value: files.read_file(value).model_dump())
+        case "paths":
+            for key, entry in results.items():
+                read_field(f"{step.kind}.{field}.{key}", "path", entry, files.read_path)
+            return results
         case "source":
             is_a_url = isinstance(results, str)
             return (

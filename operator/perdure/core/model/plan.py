@@ -24,9 +24,9 @@ from perdure.primitives.values import Json
 Condition = bool | str
 """A literal, or one whole expression."""
 
-Conversion = Literal["url", "texts", "file", "source"]
+Conversion = Literal["url", "texts", "file", "source", "paths"]
 """What is done with a field once it is evaluated: its pieces are joined into a URL, each item becomes text, it is
-checked to be a file, or unless it is text it is read as in `load`."""
+checked to be a file, unless it is text it is read as in `load`, or the `path` of each entry is checked."""
 
 
 class Need(Record):
@@ -167,6 +167,11 @@ class Step(Record):
     @property
     def runs_user_code(self) -> bool:
         return bool(self.worker and self.worker.runs_user_code)
+
+    @property
+    def optional_saves(self) -> list[str]:
+        saves = self.templates.get("save", {})
+        return [key for key, place in saves.items() if isinstance(place, dict) and place.get("optional")]
 
     @property
     def runs_the_entrypoint(self) -> bool:

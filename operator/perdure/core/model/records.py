@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 from pydantic.alias_generators import to_camel
 
 from perdure.core.model.statuses import RunPhase
-from perdure.primitives.files import File
+from perdure.primitives.files import File, Load
 from perdure.primitives.times import format_time
 from perdure.primitives.values import Json
 
@@ -89,8 +89,8 @@ class Payload(Record):
     """The fields under the step's kind that may hold expressions, such as `args`, `url` or `over`."""
     keys: dict[str, str] = {}
     """Of its `concurrency`, its `rateLimit` and its `cache`."""
-    load: dict[str, File | dict[str, File]] = Field({}, exclude_if=lambda load: not load)
-    """By path: a file, or the files that make up a folder."""
+    load: dict[str, Load] = Field({}, exclude_if=lambda load: not load)
+    """By path."""
     save: dict[str, str] = Field({}, exclude_if=lambda save: not save)
     pod: dict[str, Json] = Field({}, exclude_if=lambda pod: not pod)
     """Those of its fields that hold expressions."""

@@ -191,7 +191,8 @@ def _outcome(uow: UnitOfWork, task: Task, report: protocol.Report) -> Decision:
     match report:
         case protocol.Succeeded():
             _require_started(task)
-            if uow.state.step_of(task).templates.get("save", {}).keys() - report.files.keys():
+            step = uow.state.step_of(task)
+            if step.templates.get("save", {}).keys() - {*report.files, *step.optional_saves}:
                 message = "its worker is too old to save files. Run it again once the upgrade is complete"
                 return attempts.on_failure(
                     uow.state, task, Failure(reason="BadOutput", message=message), uow.commit.now

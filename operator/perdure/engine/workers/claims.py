@@ -125,6 +125,7 @@ class Claims:
             env=env,
             load=payload.load,
             save=payload.save,
+            optional_saves=uow.state.step_of(task).optional_saves,
             secret_env=[name for name, reference in worker.references.items() if "secretKeyRef" in reference],
             timeout=bounds.timeout_of(uow.state.step_of(task), task, uow.commit.now),
             grace_period=worker.grace_period,

@@ -7,14 +7,14 @@ from typing import Final
 
 from perdure.kube.client import Object
 from perdure.kube.pods.template import Installation, mount_of
-from perdure.primitives.files import File
+from perdure.primitives.files import File, Load, TextFile
 
 _WRITABLE: Final = ("/tmp", "/var/tmp", "/dev/shm", "/perdure")
 # A subPath that does not exist becomes a folder. Any user may write these, whoever the step's turns out to be.
 _MAKE_FILES: Final = 'for each; do install -m "${each#*:}" /dev/null "/perdure/loads/${each%:*}"; done'
 
 
-def make_room(pod: Object, loads: Mapping[str, File | Mapping[str, File]], installation: Installation) -> None:
+def make_room(pod: Object, loads: Mapping[str, Load], installation: Installation) -> None:
     spec, volume = pod["spec"], mount_of("loads")
     [step] = spec["containers"]
     writable = [*_WRITABLE, *(mount.get("mountPath") or "" for mount in step["volumeMounts"])]
@@ -26,7 +26,7 @@ def make_room(pod: Object, loads: Mapping[str, File | Mapping[str, File]], insta
     files = []
     for number, (path, value) in enumerate(needy.items()):
         step["volumeMounts"].append({"name": volume["name"], "mountPath": path, "subPath": str(number)})
-        if isinstance(value, File) and not value.folder:
+        if isinstance(value, TextFile) or (isinstance(value, File) and not value.folder):
             files.append(f"{number}:{777 if value.executable else 666}")
     if files:
         maker = {

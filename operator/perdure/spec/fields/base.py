@@ -20,7 +20,7 @@ FOR_EDITORS: Final = "x-json-schema"
 """The key under which such a field has what a plain JSON Schema can say of it."""
 
 
-def _open(for_editors: dict[str, Json]) -> WithJsonSchema:
+def open_schema(for_editors: dict[str, Json]) -> WithJsonSchema:
     return WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True, FOR_EDITORS: for_editors})
 
 
@@ -51,7 +51,7 @@ def _parse_number(value: object) -> int | float:
     return value
 
 
-_A_DURATION: Final = _open({"type": ["string", "number"], "pattern": r"^(\d[\d.msdh ]*|.*\$\{\{[\s\S]*)$"})
+_A_DURATION: Final = open_schema({"type": ["string", "number"], "pattern": r"^(\d[\d.msdh ]*|.*\$\{\{[\s\S]*)$"})
 _A_COUNT: Final = WithJsonSchema(
     {"x-kubernetes-int-or-string": True, FOR_EDITORS: {"type": ["integer", "string"], "pattern": r"\$\{\{"}}
 )
@@ -83,4 +83,4 @@ def _parse_condition(value: object) -> bool | str:
     raise ValueError("must be true, false or an expression such as ${{ params.dryRun }}")
 
 
-Condition = Annotated[bool | str, PlainValidator(_parse_condition), _open({"type": ["boolean", "string"]})]
+Condition = Annotated[bool | str, PlainValidator(_parse_condition), open_schema({"type": ["boolean", "string"]})]

@@ -24,13 +24,13 @@ class CopyAction(WorkerAction):
 
     from_: AnyJson = Field(
         alias="from",
-        description="Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://. In a "
-        "bucket, one that ends with / is a folder.",
+        description="Files, as `load` takes them, or a URL: s3://, gs://, az://, https:// or git+https://.",
     )
     to: str | None = Field(
         None,
         description="A URL in a bucket. If it ends with /, a file keeps its name. Without it, the output is a file.",
     )
+    archive: bool = Field(False, description="With `to`: writes one .tar.gz. Without: unpacks one.")
     ref: str | None = Field(None, description="For git: a branch, a tag or a whole commit ID. By default HEAD.")
     history: bool = Field(False, description="For git: keeps `.git`, with every commit and tag.")
     headers: dict[HeaderName, HeaderValue] = Field({}, description="For a web server: headers, as in `http`.")
@@ -67,5 +67,7 @@ class CopyAction(WorkerAction):
         is_git = source.startswith("git") or source.rstrip("/").endswith((".git", "}}"))
         if not is_git and (unused := sorted(self.model_fields_set & {"ref", "history"})):
             yield Problem((unused[0],), f'"{unused[0]}" is for git. Begin "from" with git+https://.')
+        if self.archive and self.to is None and source.startswith("git"):
+            yield Problem(("archive",), 'git gives a folder, so there is nothing to unpack. Remove "archive".')
         if re.match(_BUCKET, source) and (unused := sorted(self.model_fields_set & {"auth", "headers"})):
             yield Problem((unused[0],), f'a bucket takes no "{unused[0]}". Give its credentials in "env".')

@@ -9,9 +9,11 @@ from pydantic import Field
 
 from perdure.core.model.plan import Conversion
 from perdure.expressions.templates import OPEN
+from perdure.primitives import files, limits
 from perdure.primitives.problems import Problem
 from perdure.primitives.values import Json, Path
-from perdure.spec.kinds.action import LOOKS_LIKE_AN_EXPRESSION, WorkerAction
+from perdure.spec.fields.files import STDOUT, Output
+from perdure.spec.kinds.action import LOOKS_LIKE_AN_EXPRESSION, WorkerAction, check_literal
 
 # Programs that run an argument as code, and the option after which that argument comes.
 _CODE_OPTIONS: Final = {
@@ -25,7 +27,7 @@ class RunAction(WorkerAction):
     records_effects = True
 
     script: str | None = Field(
-        None, description="A script for POSIX sh with -e, or for the interpreter in its shebang. Never interpolated."
+        None, description="A script for `command`, or else its shebang, or else `sh -e`. Never interpolated."
     )
     command: list[str] | None = Field(
         None, min_length=1, description="A program and its fixed arguments, run with no shell. Never interpolated."
@@ -41,8 +43,9 @@ class RunAction(WorkerAction):
         description="The directory to start in, which is made if it is missing. It may hold expressions, and begin "
         "with $PERDURE_WORKSPACE. By default the image's.",
     )
-    output: Literal["stdout"] | None = Field(
-        None, description="Takes the output from standard output rather than from the file $PERDURE_OUTPUT."
+    output: Output = Field(
+        None,
+        description="`stdout`, or a map of `stdout`, paths, `{path, default}` or `{value}`. Or else $PERDURE_OUTPUT.",
     )
     format: Literal["text", "json"] | None = Field(
         None,
@@ -54,11 +57,21 @@ class RunAction(WorkerAction):
     def runs_the_entrypoint(self) -> bool:
         return self.script is None and self.command is None
 
+    @property
+    def sources(self) -> dict[str, Json]:
+        """Of an `output` that is a map. A path is spelt out as one, so that no expression can make it anything else."""
+        written = self.output if isinstance(self.output, dict) else {}
+        return {
+            key: source if isinstance(source, dict) else {STDOUT: True} if source == STDOUT else {"path": source}
+            for key, source in written.items()
+        }
+
     def conversions(self) -> dict[str, Conversion]:
-        return {"args": "texts"}
+        return {"args": "texts", "output": "paths"} if self.sources else {"args": "texts"}
 
     def templates(self) -> Json:
-        return {name: value for name, value in (("args", self.args), ("workingDir", self.working_dir)) if value} or None
+        fields = {"args": self.args, "workingDir": self.working_dir, "output": self.sources}
+        return {name: value for name, value in fields.items() if value} or None
 
     def compile(self) -> dict[str, Json]:
         """Only the worker learns the entrypoint, so it has to see that no result of an expression runs as code."""
@@ -66,15 +79,19 @@ class RunAction(WorkerAction):
         return super().compile() | ({"computedArgs": computed} if computed and self.runs_the_entrypoint else {})
 
     def check(self) -> Iterator[Problem]:
-        if self.script is not None and self.command is not None:
-            yield Problem((), '"run" takes "script" or "command", and not both. Remove one of them.')
+        if len(self.sources) > limits.FILES_OF_A_STEP:
+            why = f"has {len(self.sources):,} keys, and the limit is {limits.FILES_OF_A_STEP}"
+            yield Problem(("output",), f'"output" {why}. Write one JSON object to $PERDURE_OUTPUT.')
+        for key, source in self.sources.items():
+            yield from (each.under("output") for each in check_literal(key, source.get("path"), files.read_path))
         if self.script and LOOKS_LIKE_AN_EXPRESSION.search(self.script):
             fix = 'Set env: {NAME: "${{ … }}"} and write "$NAME".'
             yield Problem(("script",), f"a script is never interpolated, so this stays text. {fix}", is_warning=True)
-        if self.script is not None:
+        if self.script is not None and self.command is None:
             return
         words: list[tuple[Path, str]] = [
             *((("command", index), word) for index, word in enumerate(self.command or ())),
+            *([(("script",), "script")] if self.script is not None else ()),
             *((("args", index), word) for index, word in enumerate(self.args)),
         ]
         code = code_positions([word for _, word in words])

@@ -16,6 +16,7 @@ from perdure.primitives.values import Json, Path
 from perdure.spec.fields import pod_merging
 from perdure.spec.fields.base import AnyJson, Condition, Count, JsonObject, Model
 from perdure.spec.fields.env import EnvRef
+from perdure.spec.fields.files import Saved
 from perdure.spec.fields.policies import Cache, RateLimit, StepConcurrency
 from perdure.spec.fields.settings import WorkerSettings
 from perdure.spec.kinds.action import Action, WorkerAction, check_condition, check_literal
@@ -147,10 +148,11 @@ class WorkerFields(WorkerSettings):
     rate_limit: RateLimit | None = Field(None, description="Limits how often attempts start, across the namespace.")
     input: AnyJson = Field(None, description="JSON with expressions in it, given in the file $PERDURE_INPUT.")
     load: JsonObject = Field(
-        {}, description="Files to put in place before each attempt, by path. A list or a map of files makes a folder."
+        {},
+        description="Files to put in place before each attempt, by path: a file, a list or map of them, or `{text}`.",
     )
-    save: dict[Name, str] = Field(
-        {}, description="Files or folders to store when an attempt succeeds, as KEY: PATH. See `steps.NAME.files.KEY`."
+    save: dict[Name, Saved] = Field(
+        {}, description="What to store on success as `steps.NAME.files.KEY`: a path, or `{path, optional}`."
     )
     side_effects: bool | None = Field(
         None,

@@ -24,7 +24,7 @@ def check_files(step: Step) -> Iterator[Problem]:
             yield Problem((field,), f'"{field}" {why}. Put the files in one folder.')
             return
     yield from (problem.under("load") for problem in _check_load(step))
-    for key, path in step.save.items():
+    for key, path in ((key, files.path_of(place)) for key, place in step.save.items()):
         yield from (problem.under("save") for problem in check_literal(key, path, files.read_path))
         if "*" in path and OPEN not in path:
             why = "a path is no pattern, so this * stays text. Write the files to one folder, and save that."

@@ -7,7 +7,7 @@ import errno
 import glob
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -48,13 +48,13 @@ class StepFiles:
             _archives.remove(self._slot.files)
             self._slot.files.mkdir()
             self._claim()
-        places = {written: self._path(written) for written in self._runner.loads}
+        places = {written: self._runner.path(written) for written in self._runner.loads}
         wanted = [
             (written, places[written] / name, file)
             for written, value in self._runner.loads.items()
             for name, file in ([("", value)] if _is_a_file(value) else value.items())
         ]
-        arriving = streams.downloads(self._parts, self._threads, [file for *_, file in wanted])
+        arriving = streams.downloads(self._parts, self._threads, [file for *_, file in wanted if "text" not in file])
         for written, path in places.items():
             with _explained(f"load {written}", "CannotStart"):
                 if _archives.is_a_folder(path) and any(path.iterdir()):
@@ -62,15 +62,20 @@ class StepFiles:
                 _prepare(path, self._runner.loads[written])
         for written, path, file in wanted:
             with _explained(f"load {written}", "CannotStart"):
-                _write(next(arriving), file, path)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if "text" in file:
+                    _write_a_file([file["text"].encode()], file, path)
+                else:
+                    _write(next(arriving), file, path)
 
     def save(self) -> dict[str, Any]:
         """By key, as the report has them."""
-        paths = {key: self._path(written) for key, written in self._runner.saves.items()}
-        for key, path in paths.items():
+        paths = {}
+        for key, written in self._runner.saves.items():
             with _explained(f'save "{key}"', "BadOutput"):
-                if not path.exists():
-                    why = f"the step left nothing at {self._runner.saves[key]}"
+                if not (why := self._runner.why_missing(written)):
+                    paths[key] = self._runner.path(written)
+                elif key not in self._runner.optional_saves:
                     raise StepFailedError("BadOutput", f'cannot save "{key}": {why}')
         saved = {}
         for key, path in paths.items():
@@ -92,16 +97,11 @@ class StepFiles:
                 upload.write(part)
         return upload.finish(name=path.name, executable=bool(facts.st_mode & stat.S_IXUSR))
 
-    def _path(self, written: str) -> Path:
-        """Without following a link at its end, which a load replaces."""
-        path = Path(os.path.normpath(self._runner.path(written)))
-        return path.parent.resolve() / path.name
-
     def _claim(self) -> None:
         """What is under a variable is the attempt's or the run's own already."""
         loads, saves = self._runner.loads, self._runner.saves.values()
         own = [Path(root).resolve() for root in (self._slot.files, self._slot.env.get("PERDURE_WORKSPACE")) if root]
-        paths = {self._path(written): written for written in (*saves, *loads)}
+        paths = {self._runner.path(written): written for written in (*self._runner.reads, *saves, *loads)}
         shared = {path: written for path, written in paths.items() if not any(map(path.is_relative_to, own))}
         if not (shared and self._slot.claims):
             return
@@ -132,7 +132,7 @@ class StepFiles:
 
 
 def _is_a_file(value: Mapping[str, Any]) -> bool:
-    return isinstance(value.get("sha256"), str)
+    return isinstance(value.get("sha256", value.get("text")), str)
 
 
 def _prepare(path: Path, value: Mapping[str, Any]) -> None:
@@ -142,28 +142,27 @@ def _prepare(path: Path, value: Mapping[str, Any]) -> None:
 
 
 def _write(download: Download, file: dict[str, Any], path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         if file.get("folder"):
             _archives.unpack(download.read, path)
         else:
-            _write_a_file(download, path, 0o777 if file.get("executable") else 0o666)
+            _write_a_file(iter(download.next_part, b""), file, path)
     except BadFolderError:
         download.verify()
         raise
     download.verify()
 
 
-def _write_a_file(download: Download, path: Path, mode: int) -> None:
+def _write_a_file(parts: Iterable[bytes], file: dict[str, Any], path: Path) -> None:
+    mode = 0o777 if file.get("executable") else 0o666
     # One that is mounted by itself cannot be removed, and is written over.
     with contextlib.suppress(OSError):
         path.unlink()
     # Python would take the bytecode of the last module here for this one's, if both had one size and one second.
     for bytecode in path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc") if path.suffix == ".py" else ():
         bytecode.unlink(missing_ok=True)
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb") as file:
-        while part := download.next_part():
-            file.write(part)
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb") as content:
+        content.writelines(parts)
 
 
 @contextlib.contextmanager

@@ -22,12 +22,16 @@ def _copy(step: dict[str, Any]) -> Any:
         raise StepFailedError("NonRetryable", f'"to" must begin with s3://, gs:// or az://, and is "{str(to)[:80]}"')
     try:
         path, facts = _fetch(step, source, folder) if isinstance(source, str) else (next(folder.iterdir()), {})
+        if step.get("archive"):
+            from perdure_worker._kinds.copy import tarballs
+
+            path = tarballs.packed(path) if to else tarballs.unpacked(path)
     except OSError as error:
         raise StepFailedError(
             "NonRetryable", f"cannot write {error.filename or 'the file'}: {error.strerror}"
         ) from None
     if to is None:
-        return {"path": f"$PERDURE_FILES/{path.name}", **facts}
+        return {"path": f"$PERDURE_FILES/{path.relative_to(folder)}", **facts}
     from perdure_worker._kinds.copy import buckets
 
     return {"url": buckets.upload(path, to)}

@@ -32,16 +32,18 @@ _FINAL = (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError, exc
 def download(url: str, folder: Path) -> Path:
     path = folder / name_in(url)
     with _opened(url) as (store, key):
+        lack = f"there is nothing under {url}"
         if key and not key.endswith("/"):
-            _get(store, key, path)
-            return path
+            if _get(store, key, path):
+                return path
+            key, lack = f"{key}/", f'there is no object "{key}", and nothing under {url}/'
         sizes = {each["path"]: each["size"] for page in store.list(key or None) for each in page}
         # A console makes an empty object for each folder, which is listed without the / at its end.
         folders = {key.rstrip("/"), *(str(parent) for name in sizes for parent in Path(name).parents)}
         names = [name for name, size in sizes.items() if size or name not in folders]
         if not names:
-            raise StepFailedError("NonRetryable", f"there is nothing under {url}")
-        _each(lambda name: _get(store, name, path / name[len(key) :], may_be_a_folder=not sizes[name]), names)
+            raise StepFailedError("NonRetryable", lack)
+        _each(lambda name: _get_listed(store, name, path / name[len(key) :], sizes[name]), names)
     return path
 
 
@@ -58,17 +60,23 @@ def upload(path: Path, url: str) -> str:
     return url
 
 
-def _get(store: Any, key: str, path: Path, *, may_be_a_folder: bool = False) -> None:
+def _get_listed(store: Any, key: str, path: Path, size: int) -> None:
+    if not _get(store, key, path):
+        if size:
+            raise StepFailedError("NonRetryable", f'the object "{key}" was removed while its folder was copied')
+        path.mkdir(exist_ok=True)
+
+
+def _get(store: Any, key: str, path: Path) -> bool:
+    """False if there is no such object."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         found = store.get(key)
     except FileNotFoundError:
-        if not may_be_a_folder:
-            raise StepFailedError("NonRetryable", f'there is no object "{key}". A folder\'s URL ends with /') from None
-        path.mkdir(exist_ok=True)
-        return
+        return False
     with path.open("wb") as file:
         file.writelines(found.stream(_CHUNK_BYTES))
+    return True
 
 
 def _put(store: Any, key: str, path: Path) -> None:

@@ -24,7 +24,7 @@ PYTEST := $(BIN)/python -m pytest
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test simulate soak test-tools test-browser test-cluster test-upgrade lint images install kind generate screenshot pins
-.PHONY: bench bench-expressions bench-files bench-loops bench-nodes bench-pages
+.PHONY: bench bench-expressions bench-files bench-loops bench-nodes bench-pages import-corpus
 .NOTPARALLEL:
 
 demo: .venv/.local
@@ -95,6 +95,9 @@ bench-expressions: .venv/.local
 
 bench-files: .venv/.dev
 	$(BIN)/python -m benchmarks.files
+
+import-corpus: .venv/.dev
+	$(BIN)/python -m benchmarks.import_corpus $(CORPUS)
 
 bench-loops: .venv/.local
 	$(BIN)/python benchmarks/loops.py

@@ -90,7 +90,7 @@ def main() -> None:
         large = pass_on(namespace, "large", f"python -c '{random_file(5)}' >/tmp/it", "cksum </tmp/it")
         with_the_operators_memory(cluster, "A file of 5 GiB", large)
         make = "mkdir /tmp/it; head -c 200000000 /dev/urandom | split -a 5 -b 4000 - /tmp/it/"
-        many = pass_on(namespace, "many", make, "(cd /tmp/it; ls | xargs cksum | cksum)")
+        many = pass_on(namespace, "many", make, "find /tmp/it -type f | sort | xargs cksum | cksum")
         with_the_operators_memory(cluster, "A folder of 50,000 files", many)
 
 

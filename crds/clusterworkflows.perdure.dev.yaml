@@ -191,6 +191,33 @@ spec:
                         type: string
                         description: The Pod's RuntimeClass.
                         maxLength: 253
+                      schedulerName:
+                        type: string
+                        description: A scheduler other than the default.
+                        maxLength: 253
+                      resourceClaims:
+                        type: array
+                        description: Devices that `resources.claims` can name.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      hostAliases:
+                        type: array
+                        description: Entries for /etc/hosts.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      dnsPolicy:
+                        type: string
+                        description: Whose DNS it uses.
+                        enum:
+                        - ClusterFirst
+                        - Default
+                        - None
+                      dnsConfig:
+                        type: object
+                        description: Further name servers, domains and options.
+                        x-kubernetes-preserve-unknown-fields: true
                       volumes:
                         type: array
                         description: Volumes to mount.
@@ -236,6 +263,13 @@ spec:
                               type: object
                               description: A volume from a CSI driver.
                               x-kubernetes-preserve-unknown-fields: true
+                            workspace:
+                              type: object
+                              description: The run's workspace, to mount at a path of your own.
+                              properties:
+                                subPath:
+                                  type: string
+                                  description: A folder in the workspace, in place of the whole.
                             mask:
                               type: boolean
                               description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -337,6 +371,9 @@ spec:
                               level:
                                 type: string
                                 description: The SELinux level.
+                      runAsImageUser:
+                        type: boolean
+                        description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                       labels:
                         type: object
                         description: Extra labels.
@@ -347,6 +384,77 @@ spec:
                         description: Extra annotations.
                         additionalProperties:
                           type: string
+                      initContainers:
+                        type: array
+                        description: Containers that run to their end, in turn, before all else.
+                        items:
+                          type: object
+                          required:
+                          - name
+                          - image
+                          properties:
+                            name:
+                              type: string
+                              description: The container's name.
+                              maxLength: 253
+                            image:
+                              type: string
+                              description: The container's image.
+                            imagePullPolicy:
+                              type: string
+                              description: When to pull the image.
+                              enum:
+                              - Always
+                              - IfNotPresent
+                              - Never
+                            command:
+                              type: array
+                              description: Replaces the image's entrypoint.
+                              items:
+                                type: string
+                            args:
+                              type: array
+                              description: Replaces the image's command.
+                              items:
+                                type: string
+                            env:
+                              type: array
+                              description: Variables, as on any container.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            envFrom:
+                              type: array
+                              description: Whole Secrets or ConfigMaps as variables.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            resources:
+                              type: object
+                              description: Requests and limits.
+                              x-kubernetes-preserve-unknown-fields: true
+                            volumeMounts:
+                              type: array
+                              description: Where the Pod's volumes appear.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            startupProbe:
+                              type: object
+                              description: The step starts once this passes.
+                              x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              type: object
+                              description: Its own user, in place of the Pod's or its image's.
+                              properties:
+                                runAsUser:
+                                  type: integer
+                                  description: The user. Root keeps the runtime's usual capabilities.
+                                  minimum: 0
+                                runAsGroup:
+                                  type: integer
+                                  description: The group.
+                                  minimum: 0
                       sidecars:
                         type: array
                         description: Containers that start before the step and stop after it.
@@ -524,6 +632,33 @@ spec:
                           type: string
                           description: The Pod's RuntimeClass.
                           maxLength: 253
+                        schedulerName:
+                          type: string
+                          description: A scheduler other than the default.
+                          maxLength: 253
+                        resourceClaims:
+                          type: array
+                          description: Devices that `resources.claims` can name.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        hostAliases:
+                          type: array
+                          description: Entries for /etc/hosts.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        dnsPolicy:
+                          type: string
+                          description: Whose DNS it uses.
+                          enum:
+                          - ClusterFirst
+                          - Default
+                          - None
+                        dnsConfig:
+                          type: object
+                          description: Further name servers, domains and options.
+                          x-kubernetes-preserve-unknown-fields: true
                         volumes:
                           type: array
                           description: Volumes to mount.
@@ -569,6 +704,13 @@ spec:
                                 type: object
                                 description: A volume from a CSI driver.
                                 x-kubernetes-preserve-unknown-fields: true
+                              workspace:
+                                type: object
+                                description: The run's workspace, to mount at a path of your own.
+                                properties:
+                                  subPath:
+                                    type: string
+                                    description: A folder in the workspace, in place of the whole.
                               mask:
                                 type: boolean
                                 description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -670,6 +812,9 @@ spec:
                                 level:
                                   type: string
                                   description: The SELinux level.
+                        runAsImageUser:
+                          type: boolean
+                          description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                         labels:
                           type: object
                           description: Extra labels.
@@ -680,6 +825,77 @@ spec:
                           description: Extra annotations.
                           additionalProperties:
                             type: string
+                        initContainers:
+                          type: array
+                          description: Containers that run to their end, in turn, before all else.
+                          items:
+                            type: object
+                            required:
+                            - name
+                            - image
+                            properties:
+                              name:
+                                type: string
+                                description: The container's name.
+                                maxLength: 253
+                              image:
+                                type: string
+                                description: The container's image.
+                              imagePullPolicy:
+                                type: string
+                                description: When to pull the image.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                              command:
+                                type: array
+                                description: Replaces the image's entrypoint.
+                                items:
+                                  type: string
+                              args:
+                                type: array
+                                description: Replaces the image's command.
+                                items:
+                                  type: string
+                              env:
+                                type: array
+                                description: Variables, as on any container.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              envFrom:
+                                type: array
+                                description: Whole Secrets or ConfigMaps as variables.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              resources:
+                                type: object
+                                description: Requests and limits.
+                                x-kubernetes-preserve-unknown-fields: true
+                              volumeMounts:
+                                type: array
+                                description: Where the Pod's volumes appear.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              startupProbe:
+                                type: object
+                                description: The step starts once this passes.
+                                x-kubernetes-preserve-unknown-fields: true
+                              securityContext:
+                                type: object
+                                description: Its own user, in place of the Pod's or its image's.
+                                properties:
+                                  runAsUser:
+                                    type: integer
+                                    description: The user. Root keeps the runtime's usual capabilities.
+                                    minimum: 0
+                                  runAsGroup:
+                                    type: integer
+                                    description: The group.
+                                    minimum: 0
                         sidecars:
                           type: array
                           description: Containers that start before the step and stop after it.
@@ -800,7 +1016,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     sideEffects:
                       type: boolean
-                      description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                      description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                     name:
                       type: string
                       description: Unique among the steps that it can see.
@@ -812,10 +1028,11 @@ spec:
                         type: string
                     join:
                       type: string
-                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
+                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `noneFailed` runs it in spite of skips, and `always` however those have ended. Default: all.'
                       enum:
                       - all
                       - any
+                      - noneFailed
                       - always
                     if:
                       description: Skips the step, and all that need it, when false.
@@ -1412,214 +1629,7 @@ spec:
                                       type: integer
                               pod:
                                 type: object
-                                properties:
-                                  startTimeout:
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  resources:
-                                    type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  nodeSelector:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  affinity:
-                                    type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  tolerations:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  topologySpreadConstraints:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  priorityClassName:
-                                    type: string
-                                    maxLength: 253
-                                  runtimeClassName:
-                                    type: string
-                                    maxLength: 253
-                                  volumes:
-                                    type: array
-                                    items:
-                                      type: object
-                                      required:
-                                      - name
-                                      properties:
-                                        name:
-                                          type: string
-                                          maxLength: 253
-                                        configMap:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        secret:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        emptyDir:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        persistentVolumeClaim:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        ephemeral:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        projected:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        downwardAPI:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        csi:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        mask:
-                                          type: boolean
-                                  volumeMounts:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  envFrom:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  imagePullSecrets:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  imagePullPolicy:
-                                    type: string
-                                    enum:
-                                    - Always
-                                    - IfNotPresent
-                                    - Never
-                                  serviceAccountName:
-                                    type: string
-                                    maxLength: 253
-                                  securityContext:
-                                    type: object
-                                    properties:
-                                      runAsUser:
-                                        type: integer
-                                        minimum: 0
-                                      runAsGroup:
-                                        type: integer
-                                        minimum: 0
-                                      runAsNonRoot:
-                                        type: boolean
-                                      fsGroup:
-                                        type: integer
-                                        minimum: 0
-                                      fsGroupChangePolicy:
-                                        type: string
-                                        enum:
-                                        - Always
-                                        - OnRootMismatch
-                                      supplementalGroups:
-                                        type: array
-                                        items:
-                                          type: integer
-                                      seccompProfile:
-                                        type: object
-                                        required:
-                                        - type
-                                        properties:
-                                          type:
-                                            type: string
-                                            enum:
-                                            - RuntimeDefault
-                                            - Localhost
-                                          localhostProfile:
-                                            type: string
-                                      appArmorProfile:
-                                        type: object
-                                        required:
-                                        - type
-                                        properties:
-                                          type:
-                                            type: string
-                                            enum:
-                                            - RuntimeDefault
-                                            - Localhost
-                                          localhostProfile:
-                                            type: string
-                                      seLinuxOptions:
-                                        type: object
-                                        required:
-                                        - level
-                                        properties:
-                                          level:
-                                            type: string
-                                  labels:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  annotations:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  sidecars:
-                                    type: array
-                                    items:
-                                      type: object
-                                      required:
-                                      - name
-                                      - image
-                                      properties:
-                                        name:
-                                          type: string
-                                          maxLength: 253
-                                        image:
-                                          type: string
-                                        imagePullPolicy:
-                                          type: string
-                                          enum:
-                                          - Always
-                                          - IfNotPresent
-                                          - Never
-                                        command:
-                                          type: array
-                                          items:
-                                            type: string
-                                        args:
-                                          type: array
-                                          items:
-                                            type: string
-                                        env:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        envFrom:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        resources:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        volumeMounts:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        startupProbe:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        securityContext:
-                                          type: object
-                                          properties:
-                                            runAsUser:
-                                              type: integer
-                                              minimum: 0
-                                            runAsGroup:
-                                              type: integer
-                                              minimum: 0
+                                x-kubernetes-preserve-unknown-fields: true
                               pool:
                                 type: string
                                 maxLength: 63
@@ -1670,6 +1680,7 @@ spec:
                                 enum:
                                 - all
                                 - any
+                                - noneFailed
                                 - always
                               if:
                                 x-kubernetes-preserve-unknown-fields: true
@@ -2144,214 +2155,7 @@ spec:
                                                 type: integer
                                         pod:
                                           type: object
-                                          properties:
-                                            startTimeout:
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            resources:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            nodeSelector:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            affinity:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            tolerations:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            topologySpreadConstraints:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            priorityClassName:
-                                              type: string
-                                              maxLength: 253
-                                            runtimeClassName:
-                                              type: string
-                                              maxLength: 253
-                                            volumes:
-                                              type: array
-                                              items:
-                                                type: object
-                                                required:
-                                                - name
-                                                properties:
-                                                  name:
-                                                    type: string
-                                                    maxLength: 253
-                                                  configMap:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  secret:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  emptyDir:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  persistentVolumeClaim:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  ephemeral:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  projected:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  downwardAPI:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  csi:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  mask:
-                                                    type: boolean
-                                            volumeMounts:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            envFrom:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            imagePullSecrets:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            imagePullPolicy:
-                                              type: string
-                                              enum:
-                                              - Always
-                                              - IfNotPresent
-                                              - Never
-                                            serviceAccountName:
-                                              type: string
-                                              maxLength: 253
-                                            securityContext:
-                                              type: object
-                                              properties:
-                                                runAsUser:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsGroup:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsNonRoot:
-                                                  type: boolean
-                                                fsGroup:
-                                                  type: integer
-                                                  minimum: 0
-                                                fsGroupChangePolicy:
-                                                  type: string
-                                                  enum:
-                                                  - Always
-                                                  - OnRootMismatch
-                                                supplementalGroups:
-                                                  type: array
-                                                  items:
-                                                    type: integer
-                                                seccompProfile:
-                                                  type: object
-                                                  required:
-                                                  - type
-                                                  properties:
-                                                    type:
-                                                      type: string
-                                                      enum:
-                                                      - RuntimeDefault
-                                                      - Localhost
-                                                    localhostProfile:
-                                                      type: string
-                                                appArmorProfile:
-                                                  type: object
-                                                  required:
-                                                  - type
-                                                  properties:
-                                                    type:
-                                                      type: string
-                                                      enum:
-                                                      - RuntimeDefault
-                                                      - Localhost
-                                                    localhostProfile:
-                                                      type: string
-                                                seLinuxOptions:
-                                                  type: object
-                                                  required:
-                                                  - level
-                                                  properties:
-                                                    level:
-                                                      type: string
-                                            labels:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            annotations:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            sidecars:
-                                              type: array
-                                              items:
-                                                type: object
-                                                required:
-                                                - name
-                                                - image
-                                                properties:
-                                                  name:
-                                                    type: string
-                                                    maxLength: 253
-                                                  image:
-                                                    type: string
-                                                  imagePullPolicy:
-                                                    type: string
-                                                    enum:
-                                                    - Always
-                                                    - IfNotPresent
-                                                    - Never
-                                                  command:
-                                                    type: array
-                                                    items:
-                                                      type: string
-                                                  args:
-                                                    type: array
-                                                    items:
-                                                      type: string
-                                                  env:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  envFrom:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  resources:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  volumeMounts:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  startupProbe:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  securityContext:
-                                                    type: object
-                                                    properties:
-                                                      runAsUser:
-                                                        type: integer
-                                                        minimum: 0
-                                                      runAsGroup:
-                                                        type: integer
-                                                        minimum: 0
+                                          x-kubernetes-preserve-unknown-fields: true
                                         pool:
                                           type: string
                                           maxLength: 63
@@ -2402,6 +2206,7 @@ spec:
                                           enum:
                                           - all
                                           - any
+                                          - noneFailed
                                           - always
                                         if:
                                           x-kubernetes-preserve-unknown-fields: true
@@ -2876,214 +2681,7 @@ spec:
                                                           type: integer
                                                   pod:
                                                     type: object
-                                                    properties:
-                                                      startTimeout:
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      resources:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      nodeSelector:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      affinity:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      tolerations:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      topologySpreadConstraints:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      priorityClassName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      runtimeClassName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      volumes:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          required:
-                                                          - name
-                                                          properties:
-                                                            name:
-                                                              type: string
-                                                              maxLength: 253
-                                                            configMap:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            secret:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            emptyDir:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            persistentVolumeClaim:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            ephemeral:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            projected:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            downwardAPI:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            csi:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            mask:
-                                                              type: boolean
-                                                      volumeMounts:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      envFrom:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      imagePullSecrets:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      imagePullPolicy:
-                                                        type: string
-                                                        enum:
-                                                        - Always
-                                                        - IfNotPresent
-                                                        - Never
-                                                      serviceAccountName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      securityContext:
-                                                        type: object
-                                                        properties:
-                                                          runAsUser:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsGroup:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsNonRoot:
-                                                            type: boolean
-                                                          fsGroup:
-                                                            type: integer
-                                                            minimum: 0
-                                                          fsGroupChangePolicy:
-                                                            type: string
-                                                            enum:
-                                                            - Always
-                                                            - OnRootMismatch
-                                                          supplementalGroups:
-                                                            type: array
-                                                            items:
-                                                              type: integer
-                                                          seccompProfile:
-                                                            type: object
-                                                            required:
-                                                            - type
-                                                            properties:
-                                                              type:
-                                                                type: string
-                                                                enum:
-                                                                - RuntimeDefault
-                                                                - Localhost
-                                                              localhostProfile:
-                                                                type: string
-                                                          appArmorProfile:
-                                                            type: object
-                                                            required:
-                                                            - type
-                                                            properties:
-                                                              type:
-                                                                type: string
-                                                                enum:
-                                                                - RuntimeDefault
-                                                                - Localhost
-                                                              localhostProfile:
-                                                                type: string
-                                                          seLinuxOptions:
-                                                            type: object
-                                                            required:
-                                                            - level
-                                                            properties:
-                                                              level:
-                                                                type: string
-                                                      labels:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      annotations:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      sidecars:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          required:
-                                                          - name
-                                                          - image
-                                                          properties:
-                                                            name:
-                                                              type: string
-                                                              maxLength: 253
-                                                            image:
-                                                              type: string
-                                                            imagePullPolicy:
-                                                              type: string
-                                                              enum:
-                                                              - Always
-                                                              - IfNotPresent
-                                                              - Never
-                                                            command:
-                                                              type: array
-                                                              items:
-                                                                type: string
-                                                            args:
-                                                              type: array
-                                                              items:
-                                                                type: string
-                                                            env:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            envFrom:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            resources:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            volumeMounts:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            startupProbe:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            securityContext:
-                                                              type: object
-                                                              properties:
-                                                                runAsUser:
-                                                                  type: integer
-                                                                  minimum: 0
-                                                                runAsGroup:
-                                                                  type: integer
-                                                                  minimum: 0
+                                                    x-kubernetes-preserve-unknown-fields: true
                                                   pool:
                                                     type: string
                                                     maxLength: 63
@@ -3134,6 +2732,7 @@ spec:
                                                     enum:
                                                     - all
                                                     - any
+                                                    - noneFailed
                                                     - always
                                                   if:
                                                     x-kubernetes-preserve-unknown-fields: true
@@ -3608,214 +3207,7 @@ spec:
                                                                     type: integer
                                                             pod:
                                                               type: object
-                                                              properties:
-                                                                startTimeout:
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                resources:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                nodeSelector:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                affinity:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                tolerations:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                topologySpreadConstraints:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                priorityClassName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                runtimeClassName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                volumes:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    required:
-                                                                    - name
-                                                                    properties:
-                                                                      name:
-                                                                        type: string
-                                                                        maxLength: 253
-                                                                      configMap:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      secret:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      emptyDir:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      persistentVolumeClaim:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      ephemeral:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      projected:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      downwardAPI:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      csi:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      mask:
-                                                                        type: boolean
-                                                                volumeMounts:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                envFrom:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                imagePullSecrets:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                imagePullPolicy:
-                                                                  type: string
-                                                                  enum:
-                                                                  - Always
-                                                                  - IfNotPresent
-                                                                  - Never
-                                                                serviceAccountName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                securityContext:
-                                                                  type: object
-                                                                  properties:
-                                                                    runAsUser:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsNonRoot:
-                                                                      type: boolean
-                                                                    fsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    fsGroupChangePolicy:
-                                                                      type: string
-                                                                      enum:
-                                                                      - Always
-                                                                      - OnRootMismatch
-                                                                    supplementalGroups:
-                                                                      type: array
-                                                                      items:
-                                                                        type: integer
-                                                                    seccompProfile:
-                                                                      type: object
-                                                                      required:
-                                                                      - type
-                                                                      properties:
-                                                                        type:
-                                                                          type: string
-                                                                          enum:
-                                                                          - RuntimeDefault
-                                                                          - Localhost
-                                                                        localhostProfile:
-                                                                          type: string
-                                                                    appArmorProfile:
-                                                                      type: object
-                                                                      required:
-                                                                      - type
-                                                                      properties:
-                                                                        type:
-                                                                          type: string
-                                                                          enum:
-                                                                          - RuntimeDefault
-                                                                          - Localhost
-                                                                        localhostProfile:
-                                                                          type: string
-                                                                    seLinuxOptions:
-                                                                      type: object
-                                                                      required:
-                                                                      - level
-                                                                      properties:
-                                                                        level:
-                                                                          type: string
-                                                                labels:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                annotations:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                sidecars:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    required:
-                                                                    - name
-                                                                    - image
-                                                                    properties:
-                                                                      name:
-                                                                        type: string
-                                                                        maxLength: 253
-                                                                      image:
-                                                                        type: string
-                                                                      imagePullPolicy:
-                                                                        type: string
-                                                                        enum:
-                                                                        - Always
-                                                                        - IfNotPresent
-                                                                        - Never
-                                                                      command:
-                                                                        type: array
-                                                                        items:
-                                                                          type: string
-                                                                      args:
-                                                                        type: array
-                                                                        items:
-                                                                          type: string
-                                                                      env:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      envFrom:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      resources:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      volumeMounts:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      startupProbe:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      securityContext:
-                                                                        type: object
-                                                                        properties:
-                                                                          runAsUser:
-                                                                            type: integer
-                                                                            minimum: 0
-                                                                          runAsGroup:
-                                                                            type: integer
-                                                                            minimum: 0
+                                                              x-kubernetes-preserve-unknown-fields: true
                                                             pool:
                                                               type: string
                                                               maxLength: 63
@@ -3866,6 +3258,7 @@ spec:
                                                               enum:
                                                               - all
                                                               - any
+                                                              - noneFailed
                                                               - always
                                                             if:
                                                               x-kubernetes-preserve-unknown-fields: true
@@ -4340,6 +3733,8 @@ spec:
                                                         type: integer
                                                         minimum: 0
                                                         maximum: 100000
+                                                      failFast:
+                                                        type: boolean
                                                       output:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   uses:
@@ -4399,6 +3794,8 @@ spec:
                                               type: integer
                                               minimum: 0
                                               maximum: 100000
+                                            failFast:
+                                              type: boolean
                                             output:
                                               x-kubernetes-preserve-unknown-fields: true
                                         uses:
@@ -4458,6 +3855,8 @@ spec:
                                     type: integer
                                     minimum: 0
                                     maximum: 100000
+                                  failFast:
+                                    type: boolean
                                   output:
                                     x-kubernetes-preserve-unknown-fields: true
                               uses:
@@ -4520,6 +3919,9 @@ spec:
                           description: How many iterations may fail. The output of each is null.
                           minimum: 0
                           maximum: 100000
+                        failFast:
+                          type: boolean
+                          description: With false, every iteration runs to its end before the loop fails.
                         output:
                           description: The output of one iteration. By default that of the body's last step.
                           x-kubernetes-preserve-unknown-fields: true
@@ -4681,6 +4083,33 @@ spec:
                               type: string
                               description: The Pod's RuntimeClass.
                               maxLength: 253
+                            schedulerName:
+                              type: string
+                              description: A scheduler other than the default.
+                              maxLength: 253
+                            resourceClaims:
+                              type: array
+                              description: Devices that `resources.claims` can name.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            hostAliases:
+                              type: array
+                              description: Entries for /etc/hosts.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            dnsPolicy:
+                              type: string
+                              description: Whose DNS it uses.
+                              enum:
+                              - ClusterFirst
+                              - Default
+                              - None
+                            dnsConfig:
+                              type: object
+                              description: Further name servers, domains and options.
+                              x-kubernetes-preserve-unknown-fields: true
                             volumes:
                               type: array
                               description: Volumes to mount.
@@ -4726,6 +4155,13 @@ spec:
                                     type: object
                                     description: A volume from a CSI driver.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  workspace:
+                                    type: object
+                                    description: The run's workspace, to mount at a path of your own.
+                                    properties:
+                                      subPath:
+                                        type: string
+                                        description: A folder in the workspace, in place of the whole.
                                   mask:
                                     type: boolean
                                     description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -4827,6 +4263,9 @@ spec:
                                     level:
                                       type: string
                                       description: The SELinux level.
+                            runAsImageUser:
+                              type: boolean
+                              description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                             labels:
                               type: object
                               description: Extra labels.
@@ -4837,6 +4276,77 @@ spec:
                               description: Extra annotations.
                               additionalProperties:
                                 type: string
+                            initContainers:
+                              type: array
+                              description: Containers that run to their end, in turn, before all else.
+                              items:
+                                type: object
+                                required:
+                                - name
+                                - image
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum:
+                                    - Always
+                                    - IfNotPresent
+                                    - Never
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    type: object
+                                    description: Its own user, in place of the Pod's or its image's.
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        description: The user. Root keeps the runtime's usual capabilities.
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        description: The group.
+                                        minimum: 0
                             sidecars:
                               type: array
                               description: Containers that start before the step and stop after it.
@@ -4957,7 +4467,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
-                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                         run:
                           type: object
                           description: Runs a script or a command.
@@ -5562,6 +5072,33 @@ spec:
                           type: string
                           description: The Pod's RuntimeClass.
                           maxLength: 253
+                        schedulerName:
+                          type: string
+                          description: A scheduler other than the default.
+                          maxLength: 253
+                        resourceClaims:
+                          type: array
+                          description: Devices that `resources.claims` can name.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        hostAliases:
+                          type: array
+                          description: Entries for /etc/hosts.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        dnsPolicy:
+                          type: string
+                          description: Whose DNS it uses.
+                          enum:
+                          - ClusterFirst
+                          - Default
+                          - None
+                        dnsConfig:
+                          type: object
+                          description: Further name servers, domains and options.
+                          x-kubernetes-preserve-unknown-fields: true
                         volumes:
                           type: array
                           description: Volumes to mount.
@@ -5607,6 +5144,13 @@ spec:
                                 type: object
                                 description: A volume from a CSI driver.
                                 x-kubernetes-preserve-unknown-fields: true
+                              workspace:
+                                type: object
+                                description: The run's workspace, to mount at a path of your own.
+                                properties:
+                                  subPath:
+                                    type: string
+                                    description: A folder in the workspace, in place of the whole.
                               mask:
                                 type: boolean
                                 description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -5708,6 +5252,9 @@ spec:
                                 level:
                                   type: string
                                   description: The SELinux level.
+                        runAsImageUser:
+                          type: boolean
+                          description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                         labels:
                           type: object
                           description: Extra labels.
@@ -5718,6 +5265,77 @@ spec:
                           description: Extra annotations.
                           additionalProperties:
                             type: string
+                        initContainers:
+                          type: array
+                          description: Containers that run to their end, in turn, before all else.
+                          items:
+                            type: object
+                            required:
+                            - name
+                            - image
+                            properties:
+                              name:
+                                type: string
+                                description: The container's name.
+                                maxLength: 253
+                              image:
+                                type: string
+                                description: The container's image.
+                              imagePullPolicy:
+                                type: string
+                                description: When to pull the image.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                              command:
+                                type: array
+                                description: Replaces the image's entrypoint.
+                                items:
+                                  type: string
+                              args:
+                                type: array
+                                description: Replaces the image's command.
+                                items:
+                                  type: string
+                              env:
+                                type: array
+                                description: Variables, as on any container.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              envFrom:
+                                type: array
+                                description: Whole Secrets or ConfigMaps as variables.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              resources:
+                                type: object
+                                description: Requests and limits.
+                                x-kubernetes-preserve-unknown-fields: true
+                              volumeMounts:
+                                type: array
+                                description: Where the Pod's volumes appear.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              startupProbe:
+                                type: object
+                                description: The step starts once this passes.
+                                x-kubernetes-preserve-unknown-fields: true
+                              securityContext:
+                                type: object
+                                description: Its own user, in place of the Pod's or its image's.
+                                properties:
+                                  runAsUser:
+                                    type: integer
+                                    description: The user. Root keeps the runtime's usual capabilities.
+                                    minimum: 0
+                                  runAsGroup:
+                                    type: integer
+                                    description: The group.
+                                    minimum: 0
                         sidecars:
                           type: array
                           description: Containers that start before the step and stop after it.
@@ -5838,7 +5456,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     sideEffects:
                       type: boolean
-                      description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                      description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                     name:
                       type: string
                       description: Unique among the steps that it can see.
@@ -5850,10 +5468,11 @@ spec:
                         type: string
                     join:
                       type: string
-                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
+                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `noneFailed` runs it in spite of skips, and `always` however those have ended. Default: all.'
                       enum:
                       - all
                       - any
+                      - noneFailed
                       - always
                     if:
                       description: Skips the step, and all that need it, when false.
@@ -6450,214 +6069,7 @@ spec:
                                       type: integer
                               pod:
                                 type: object
-                                properties:
-                                  startTimeout:
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  resources:
-                                    type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  nodeSelector:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  affinity:
-                                    type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  tolerations:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  topologySpreadConstraints:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  priorityClassName:
-                                    type: string
-                                    maxLength: 253
-                                  runtimeClassName:
-                                    type: string
-                                    maxLength: 253
-                                  volumes:
-                                    type: array
-                                    items:
-                                      type: object
-                                      required:
-                                      - name
-                                      properties:
-                                        name:
-                                          type: string
-                                          maxLength: 253
-                                        configMap:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        secret:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        emptyDir:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        persistentVolumeClaim:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        ephemeral:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        projected:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        downwardAPI:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        csi:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        mask:
-                                          type: boolean
-                                  volumeMounts:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  envFrom:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  imagePullSecrets:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  imagePullPolicy:
-                                    type: string
-                                    enum:
-                                    - Always
-                                    - IfNotPresent
-                                    - Never
-                                  serviceAccountName:
-                                    type: string
-                                    maxLength: 253
-                                  securityContext:
-                                    type: object
-                                    properties:
-                                      runAsUser:
-                                        type: integer
-                                        minimum: 0
-                                      runAsGroup:
-                                        type: integer
-                                        minimum: 0
-                                      runAsNonRoot:
-                                        type: boolean
-                                      fsGroup:
-                                        type: integer
-                                        minimum: 0
-                                      fsGroupChangePolicy:
-                                        type: string
-                                        enum:
-                                        - Always
-                                        - OnRootMismatch
-                                      supplementalGroups:
-                                        type: array
-                                        items:
-                                          type: integer
-                                      seccompProfile:
-                                        type: object
-                                        required:
-                                        - type
-                                        properties:
-                                          type:
-                                            type: string
-                                            enum:
-                                            - RuntimeDefault
-                                            - Localhost
-                                          localhostProfile:
-                                            type: string
-                                      appArmorProfile:
-                                        type: object
-                                        required:
-                                        - type
-                                        properties:
-                                          type:
-                                            type: string
-                                            enum:
-                                            - RuntimeDefault
-                                            - Localhost
-                                          localhostProfile:
-                                            type: string
-                                      seLinuxOptions:
-                                        type: object
-                                        required:
-                                        - level
-                                        properties:
-                                          level:
-                                            type: string
-                                  labels:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  annotations:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  sidecars:
-                                    type: array
-                                    items:
-                                      type: object
-                                      required:
-                                      - name
-                                      - image
-                                      properties:
-                                        name:
-                                          type: string
-                                          maxLength: 253
-                                        image:
-                                          type: string
-                                        imagePullPolicy:
-                                          type: string
-                                          enum:
-                                          - Always
-                                          - IfNotPresent
-                                          - Never
-                                        command:
-                                          type: array
-                                          items:
-                                            type: string
-                                        args:
-                                          type: array
-                                          items:
-                                            type: string
-                                        env:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        envFrom:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        resources:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        volumeMounts:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        startupProbe:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        securityContext:
-                                          type: object
-                                          properties:
-                                            runAsUser:
-                                              type: integer
-                                              minimum: 0
-                                            runAsGroup:
-                                              type: integer
-                                              minimum: 0
+                                x-kubernetes-preserve-unknown-fields: true
                               pool:
                                 type: string
                                 maxLength: 63
@@ -6708,6 +6120,7 @@ spec:
                                 enum:
                                 - all
                                 - any
+                                - noneFailed
                                 - always
                               if:
                                 x-kubernetes-preserve-unknown-fields: true
@@ -7182,214 +6595,7 @@ spec:
                                                 type: integer
                                         pod:
                                           type: object
-                                          properties:
-                                            startTimeout:
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            resources:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            nodeSelector:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            affinity:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            tolerations:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            topologySpreadConstraints:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            priorityClassName:
-                                              type: string
-                                              maxLength: 253
-                                            runtimeClassName:
-                                              type: string
-                                              maxLength: 253
-                                            volumes:
-                                              type: array
-                                              items:
-                                                type: object
-                                                required:
-                                                - name
-                                                properties:
-                                                  name:
-                                                    type: string
-                                                    maxLength: 253
-                                                  configMap:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  secret:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  emptyDir:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  persistentVolumeClaim:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  ephemeral:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  projected:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  downwardAPI:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  csi:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  mask:
-                                                    type: boolean
-                                            volumeMounts:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            envFrom:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            imagePullSecrets:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            imagePullPolicy:
-                                              type: string
-                                              enum:
-                                              - Always
-                                              - IfNotPresent
-                                              - Never
-                                            serviceAccountName:
-                                              type: string
-                                              maxLength: 253
-                                            securityContext:
-                                              type: object
-                                              properties:
-                                                runAsUser:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsGroup:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsNonRoot:
-                                                  type: boolean
-                                                fsGroup:
-                                                  type: integer
-                                                  minimum: 0
-                                                fsGroupChangePolicy:
-                                                  type: string
-                                                  enum:
-                                                  - Always
-                                                  - OnRootMismatch
-                                                supplementalGroups:
-                                                  type: array
-                                                  items:
-                                                    type: integer
-                                                seccompProfile:
-                                                  type: object
-                                                  required:
-                                                  - type
-                                                  properties:
-                                                    type:
-                                                      type: string
-                                                      enum:
-                                                      - RuntimeDefault
-                                                      - Localhost
-                                                    localhostProfile:
-                                                      type: string
-                                                appArmorProfile:
-                                                  type: object
-                                                  required:
-                                                  - type
-                                                  properties:
-                                                    type:
-                                                      type: string
-                                                      enum:
-                                                      - RuntimeDefault
-                                                      - Localhost
-                                                    localhostProfile:
-                                                      type: string
-                                                seLinuxOptions:
-                                                  type: object
-                                                  required:
-                                                  - level
-                                                  properties:
-                                                    level:
-                                                      type: string
-                                            labels:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            annotations:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            sidecars:
-                                              type: array
-                                              items:
-                                                type: object
-                                                required:
-                                                - name
-                                                - image
-                                                properties:
-                                                  name:
-                                                    type: string
-                                                    maxLength: 253
-                                                  image:
-                                                    type: string
-                                                  imagePullPolicy:
-                                                    type: string
-                                                    enum:
-                                                    - Always
-                                                    - IfNotPresent
-                                                    - Never
-                                                  command:
-                                                    type: array
-                                                    items:
-                                                      type: string
-                                                  args:
-                                                    type: array
-                                                    items:
-                                                      type: string
-                                                  env:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  envFrom:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  resources:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  volumeMounts:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  startupProbe:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  securityContext:
-                                                    type: object
-                                                    properties:
-                                                      runAsUser:
-                                                        type: integer
-                                                        minimum: 0
-                                                      runAsGroup:
-                                                        type: integer
-                                                        minimum: 0
+                                          x-kubernetes-preserve-unknown-fields: true
                                         pool:
                                           type: string
                                           maxLength: 63
@@ -7440,6 +6646,7 @@ spec:
                                           enum:
                                           - all
                                           - any
+                                          - noneFailed
                                           - always
                                         if:
                                           x-kubernetes-preserve-unknown-fields: true
@@ -7914,214 +7121,7 @@ spec:
                                                           type: integer
                                                   pod:
                                                     type: object
-                                                    properties:
-                                                      startTimeout:
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      resources:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      nodeSelector:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      affinity:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      tolerations:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      topologySpreadConstraints:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      priorityClassName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      runtimeClassName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      volumes:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          required:
-                                                          - name
-                                                          properties:
-                                                            name:
-                                                              type: string
-                                                              maxLength: 253
-                                                            configMap:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            secret:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            emptyDir:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            persistentVolumeClaim:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            ephemeral:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            projected:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            downwardAPI:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            csi:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            mask:
-                                                              type: boolean
-                                                      volumeMounts:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      envFrom:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      imagePullSecrets:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      imagePullPolicy:
-                                                        type: string
-                                                        enum:
-                                                        - Always
-                                                        - IfNotPresent
-                                                        - Never
-                                                      serviceAccountName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      securityContext:
-                                                        type: object
-                                                        properties:
-                                                          runAsUser:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsGroup:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsNonRoot:
-                                                            type: boolean
-                                                          fsGroup:
-                                                            type: integer
-                                                            minimum: 0
-                                                          fsGroupChangePolicy:
-                                                            type: string
-                                                            enum:
-                                                            - Always
-                                                            - OnRootMismatch
-                                                          supplementalGroups:
-                                                            type: array
-                                                            items:
-                                                              type: integer
-                                                          seccompProfile:
-                                                            type: object
-                                                            required:
-                                                            - type
-                                                            properties:
-                                                              type:
-                                                                type: string
-                                                                enum:
-                                                                - RuntimeDefault
-                                                                - Localhost
-                                                              localhostProfile:
-                                                                type: string
-                                                          appArmorProfile:
-                                                            type: object
-                                                            required:
-                                                            - type
-                                                            properties:
-                                                              type:
-                                                                type: string
-                                                                enum:
-                                                                - RuntimeDefault
-                                                                - Localhost
-                                                              localhostProfile:
-                                                                type: string
-                                                          seLinuxOptions:
-                                                            type: object
-                                                            required:
-                                                            - level
-                                                            properties:
-                                                              level:
-                                                                type: string
-                                                      labels:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      annotations:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      sidecars:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          required:
-                                                          - name
-                                                          - image
-                                                          properties:
-                                                            name:
-                                                              type: string
-                                                              maxLength: 253
-                                                            image:
-                                                              type: string
-                                                            imagePullPolicy:
-                                                              type: string
-                                                              enum:
-                                                              - Always
-                                                              - IfNotPresent
-                                                              - Never
-                                                            command:
-                                                              type: array
-                                                              items:
-                                                                type: string
-                                                            args:
-                                                              type: array
-                                                              items:
-                                                                type: string
-                                                            env:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            envFrom:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            resources:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            volumeMounts:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            startupProbe:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            securityContext:
-                                                              type: object
-                                                              properties:
-                                                                runAsUser:
-                                                                  type: integer
-                                                                  minimum: 0
-                                                                runAsGroup:
-                                                                  type: integer
-                                                                  minimum: 0
+                                                    x-kubernetes-preserve-unknown-fields: true
                                                   pool:
                                                     type: string
                                                     maxLength: 63
@@ -8172,6 +7172,7 @@ spec:
                                                     enum:
                                                     - all
                                                     - any
+                                                    - noneFailed
                                                     - always
                                                   if:
                                                     x-kubernetes-preserve-unknown-fields: true
@@ -8646,214 +7647,7 @@ spec:
                                                                     type: integer
                                                             pod:
                                                               type: object
-                                                              properties:
-                                                                startTimeout:
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                resources:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                nodeSelector:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                affinity:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                tolerations:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                topologySpreadConstraints:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                priorityClassName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                runtimeClassName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                volumes:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    required:
-                                                                    - name
-                                                                    properties:
-                                                                      name:
-                                                                        type: string
-                                                                        maxLength: 253
-                                                                      configMap:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      secret:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      emptyDir:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      persistentVolumeClaim:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      ephemeral:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      projected:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      downwardAPI:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      csi:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      mask:
-                                                                        type: boolean
-                                                                volumeMounts:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                envFrom:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                imagePullSecrets:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                imagePullPolicy:
-                                                                  type: string
-                                                                  enum:
-                                                                  - Always
-                                                                  - IfNotPresent
-                                                                  - Never
-                                                                serviceAccountName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                securityContext:
-                                                                  type: object
-                                                                  properties:
-                                                                    runAsUser:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsNonRoot:
-                                                                      type: boolean
-                                                                    fsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    fsGroupChangePolicy:
-                                                                      type: string
-                                                                      enum:
-                                                                      - Always
-                                                                      - OnRootMismatch
-                                                                    supplementalGroups:
-                                                                      type: array
-                                                                      items:
-                                                                        type: integer
-                                                                    seccompProfile:
-                                                                      type: object
-                                                                      required:
-                                                                      - type
-                                                                      properties:
-                                                                        type:
-                                                                          type: string
-                                                                          enum:
-                                                                          - RuntimeDefault
-                                                                          - Localhost
-                                                                        localhostProfile:
-                                                                          type: string
-                                                                    appArmorProfile:
-                                                                      type: object
-                                                                      required:
-                                                                      - type
-                                                                      properties:
-                                                                        type:
-                                                                          type: string
-                                                                          enum:
-                                                                          - RuntimeDefault
-                                                                          - Localhost
-                                                                        localhostProfile:
-                                                                          type: string
-                                                                    seLinuxOptions:
-                                                                      type: object
-                                                                      required:
-                                                                      - level
-                                                                      properties:
-                                                                        level:
-                                                                          type: string
-                                                                labels:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                annotations:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                sidecars:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    required:
-                                                                    - name
-                                                                    - image
-                                                                    properties:
-                                                                      name:
-                                                                        type: string
-                                                                        maxLength: 253
-                                                                      image:
-                                                                        type: string
-                                                                      imagePullPolicy:
-                                                                        type: string
-                                                                        enum:
-                                                                        - Always
-                                                                        - IfNotPresent
-                                                                        - Never
-                                                                      command:
-                                                                        type: array
-                                                                        items:
-                                                                          type: string
-                                                                      args:
-                                                                        type: array
-                                                                        items:
-                                                                          type: string
-                                                                      env:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      envFrom:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      resources:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      volumeMounts:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      startupProbe:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      securityContext:
-                                                                        type: object
-                                                                        properties:
-                                                                          runAsUser:
-                                                                            type: integer
-                                                                            minimum: 0
-                                                                          runAsGroup:
-                                                                            type: integer
-                                                                            minimum: 0
+                                                              x-kubernetes-preserve-unknown-fields: true
                                                             pool:
                                                               type: string
                                                               maxLength: 63
@@ -8904,6 +7698,7 @@ spec:
                                                               enum:
                                                               - all
                                                               - any
+                                                              - noneFailed
                                                               - always
                                                             if:
                                                               x-kubernetes-preserve-unknown-fields: true
@@ -9378,6 +8173,8 @@ spec:
                                                         type: integer
                                                         minimum: 0
                                                         maximum: 100000
+                                                      failFast:
+                                                        type: boolean
                                                       output:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   uses:
@@ -9437,6 +8234,8 @@ spec:
                                               type: integer
                                               minimum: 0
                                               maximum: 100000
+                                            failFast:
+                                              type: boolean
                                             output:
                                               x-kubernetes-preserve-unknown-fields: true
                                         uses:
@@ -9496,6 +8295,8 @@ spec:
                                     type: integer
                                     minimum: 0
                                     maximum: 100000
+                                  failFast:
+                                    type: boolean
                                   output:
                                     x-kubernetes-preserve-unknown-fields: true
                               uses:
@@ -9558,6 +8359,9 @@ spec:
                           description: How many iterations may fail. The output of each is null.
                           minimum: 0
                           maximum: 100000
+                        failFast:
+                          type: boolean
+                          description: With false, every iteration runs to its end before the loop fails.
                         output:
                           description: The output of one iteration. By default that of the body's last step.
                           x-kubernetes-preserve-unknown-fields: true
@@ -9719,6 +8523,33 @@ spec:
                               type: string
                               description: The Pod's RuntimeClass.
                               maxLength: 253
+                            schedulerName:
+                              type: string
+                              description: A scheduler other than the default.
+                              maxLength: 253
+                            resourceClaims:
+                              type: array
+                              description: Devices that `resources.claims` can name.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            hostAliases:
+                              type: array
+                              description: Entries for /etc/hosts.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            dnsPolicy:
+                              type: string
+                              description: Whose DNS it uses.
+                              enum:
+                              - ClusterFirst
+                              - Default
+                              - None
+                            dnsConfig:
+                              type: object
+                              description: Further name servers, domains and options.
+                              x-kubernetes-preserve-unknown-fields: true
                             volumes:
                               type: array
                               description: Volumes to mount.
@@ -9764,6 +8595,13 @@ spec:
                                     type: object
                                     description: A volume from a CSI driver.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  workspace:
+                                    type: object
+                                    description: The run's workspace, to mount at a path of your own.
+                                    properties:
+                                      subPath:
+                                        type: string
+                                        description: A folder in the workspace, in place of the whole.
                                   mask:
                                     type: boolean
                                     description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -9865,6 +8703,9 @@ spec:
                                     level:
                                       type: string
                                       description: The SELinux level.
+                            runAsImageUser:
+                              type: boolean
+                              description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                             labels:
                               type: object
                               description: Extra labels.
@@ -9875,6 +8716,77 @@ spec:
                               description: Extra annotations.
                               additionalProperties:
                                 type: string
+                            initContainers:
+                              type: array
+                              description: Containers that run to their end, in turn, before all else.
+                              items:
+                                type: object
+                                required:
+                                - name
+                                - image
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum:
+                                    - Always
+                                    - IfNotPresent
+                                    - Never
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    type: object
+                                    description: Its own user, in place of the Pod's or its image's.
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        description: The user. Root keeps the runtime's usual capabilities.
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        description: The group.
+                                        minimum: 0
                             sidecars:
                               type: array
                               description: Containers that start before the step and stop after it.
@@ -9995,7 +8907,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
-                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                         run:
                           type: object
                           description: Runs a script or a command.
@@ -10534,6 +9446,9 @@ spec:
                     catchUp:
                       type: boolean
                       description: After an outage, runs each missed tick and not only the latest.
+                    startingDeadline:
+                      description: A tick that is missed by more than this gets no run. By default it gets one late.
+                      x-kubernetes-preserve-unknown-fields: true
                     webhook:
                       type: string
                       description: The last part of the webhook's address.

@@ -119,6 +119,33 @@ spec:
                     type: string
                     description: The Pod's RuntimeClass.
                     maxLength: 253
+                  schedulerName:
+                    type: string
+                    description: A scheduler other than the default.
+                    maxLength: 253
+                  resourceClaims:
+                    type: array
+                    description: Devices that `resources.claims` can name.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  hostAliases:
+                    type: array
+                    description: Entries for /etc/hosts.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  dnsPolicy:
+                    type: string
+                    description: Whose DNS it uses.
+                    enum:
+                    - ClusterFirst
+                    - Default
+                    - None
+                  dnsConfig:
+                    type: object
+                    description: Further name servers, domains and options.
+                    x-kubernetes-preserve-unknown-fields: true
                   volumes:
                     type: array
                     description: Volumes to mount.
@@ -164,6 +191,13 @@ spec:
                           type: object
                           description: A volume from a CSI driver.
                           x-kubernetes-preserve-unknown-fields: true
+                        workspace:
+                          type: object
+                          description: The run's workspace, to mount at a path of your own.
+                          properties:
+                            subPath:
+                              type: string
+                              description: A folder in the workspace, in place of the whole.
                         mask:
                           type: boolean
                           description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -265,6 +299,9 @@ spec:
                           level:
                             type: string
                             description: The SELinux level.
+                  runAsImageUser:
+                    type: boolean
+                    description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                   labels:
                     type: object
                     description: Extra labels.
@@ -275,6 +312,77 @@ spec:
                     description: Extra annotations.
                     additionalProperties:
                       type: string
+                  initContainers:
+                    type: array
+                    description: Containers that run to their end, in turn, before all else.
+                    items:
+                      type: object
+                      required:
+                      - name
+                      - image
+                      properties:
+                        name:
+                          type: string
+                          description: The container's name.
+                          maxLength: 253
+                        image:
+                          type: string
+                          description: The container's image.
+                        imagePullPolicy:
+                          type: string
+                          description: When to pull the image.
+                          enum:
+                          - Always
+                          - IfNotPresent
+                          - Never
+                        command:
+                          type: array
+                          description: Replaces the image's entrypoint.
+                          items:
+                            type: string
+                        args:
+                          type: array
+                          description: Replaces the image's command.
+                          items:
+                            type: string
+                        env:
+                          type: array
+                          description: Variables, as on any container.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        envFrom:
+                          type: array
+                          description: Whole Secrets or ConfigMaps as variables.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        resources:
+                          type: object
+                          description: Requests and limits.
+                          x-kubernetes-preserve-unknown-fields: true
+                        volumeMounts:
+                          type: array
+                          description: Where the Pod's volumes appear.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        startupProbe:
+                          type: object
+                          description: The step starts once this passes.
+                          x-kubernetes-preserve-unknown-fields: true
+                        securityContext:
+                          type: object
+                          description: Its own user, in place of the Pod's or its image's.
+                          properties:
+                            runAsUser:
+                              type: integer
+                              description: The user. Root keeps the runtime's usual capabilities.
+                              minimum: 0
+                            runAsGroup:
+                              type: integer
+                              description: The group.
+                              minimum: 0
                   sidecars:
                     type: array
                     description: Containers that start before the step and stop after it.

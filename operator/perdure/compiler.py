@@ -155,6 +155,7 @@ class _Compiler:
         if step.loop:
             fields = step.loop.model_dump(include={"max_failures", "until", "output"})
             fields["parallelism"] = _literal(step.loop.parallelism) or 1
+            fields["is_patient"] = not step.loop.fail_fast
             return plan.Loop(steps=[inner.name for inner in step.loop.steps], group=None, **fields)
         if step.uses is None:
             return None

@@ -14,7 +14,7 @@ from perdure.engine.metrics import Metrics
 from perdure.expressions.cel.library import FUNCTIONS
 from perdure.expressions.rendering import render
 from perdure.spec.validation.resources import validate_workflow
-from tests.support import ROOT, web
+from tests.support import ROOT, argo, web
 from tests.support.builders import flow, value
 from tests.support.postgres import sql
 
@@ -102,3 +102,12 @@ def test_every_command_and_route_is_described(rig):
 def test_the_described_metrics_are_the_exported_ones():
     exported = re.findall(r"^# TYPE (perdure_\w+)", Metrics().render([]).decode(), re.M)
     assert set(re.findall(r"`(perdure_\w+)", page("monitoring.md"))) == set(exported)
+
+
+@pytest.mark.parametrize(
+    ("original", "converted"), re.findall(r"^\| `([^`]*\{\{inputs[^`]*)` \| `([^`]+)` \|$", page("argo.md"), re.M)
+)
+async def test_each_line_of_a_script_is_converted_as_shown(original, converted):
+    main = argo.script("main", original, "name", command=["python" if "environ" in converted else "sh"])
+    [step] = (await argo.spec_of(argo.workflow(main)))["steps"]
+    assert step["run"]["script"].splitlines()[-1] == converted

@@ -69,3 +69,9 @@ async def test_the_commands_own_credentials_reach_no_step(laptop, monkeypatch):
     run = await laptop.run(flow(*steps), pool())
     log = await run.log()
     assert (log.count("PERDURE_OUTPUT="), "the-users-own" in log, "PERDURE_DATABASE_URL" in log) == (2, False, False)
+
+
+async def test_a_step_of_the_default_service_account_runs_with_no_kubeconfig(laptop, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", "mine")
+    step = sh("a", "echo $KUBECONFIG >$PERDURE_OUTPUT", pod={"serviceAccountName": "default"})
+    assert (await laptop.run(flow(step, output="${{ steps.a.output }}"))).output == "/dev/null"

@@ -23,7 +23,9 @@ def job(name, **fields):
 
 
 def loop(name, *steps, over=None, count=None, **fields):
-    own = {key: fields.pop(key) for key in ("parallelism", "until", "maxFailures", "output") if key in fields}
+    own = {
+        key: fields.pop(key) for key in ("parallelism", "until", "maxFailures", "failFast", "output") if key in fields
+    }
     return {"name": name, "loop": {"over": over, "count": count, "steps": list(steps), **own}, **fields}
 
 

@@ -40,6 +40,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(dead_letters_group.app, name="dead-letters")
+importers = typer.Typer(no_args_is_help=True, help="Convert the manifests of another engine.")
+app.add_typer(importers, name="import")
 
 Files = Annotated[
     list[Path], Argument(metavar="FILE...", help="Manifests in YAML or JSON, folders of them, or - for standard input.")
@@ -74,6 +76,18 @@ def validate(files: Files, output: Output = Format.text) -> None:
     from perdure.cli.commands.validate import validate
 
     run_command(validate(files, output))
+
+
+@importers.command()
+def argo(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, folders of them, or - for standard input.")],
+    to: Annotated[Path | None, Option(metavar="FOLDER", help="Write each file here, in place of printing it.")] = None,
+    output: Output = Format.text,
+) -> None:
+    """Convert Argo's Workflows, WorkflowTemplates, ClusterWorkflowTemplates and CronWorkflows."""
+    from perdure.cli.commands.import_argo import import_argo
+
+    run_command(import_argo(paths, to, output))
 
 
 @app.command()

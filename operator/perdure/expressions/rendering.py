@@ -8,7 +8,7 @@ from perdure.expressions.cel import syntax
 from perdure.expressions.cel.access import AccessError
 from perdure.expressions.cel.budget import Budget, LimitError
 from perdure.expressions.cel.datatypes import CelError
-from perdure.expressions.cel.results import JsonWriter
+from perdure.expressions.cel.library.results import JsonWriter
 from perdure.expressions.templates import OPEN, Expression, ExpressionError, parse_template, sole_expression
 from perdure.primitives import values
 from perdure.primitives.values import BadValueError, Json, Path

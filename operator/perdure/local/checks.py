@@ -64,7 +64,13 @@ def _refusal_of_its_kind(step: Step) -> str | None:
 
 def _refusal_of_a_step(name: str, worker: Worker | None) -> str | None:
     """The other kinds run Perdure's own code, which reads no kubeconfig."""
-    return _refusal(f'step "{name}"', worker.pod) if worker and worker.runs_user_code else None
+    is_concerned = worker and worker.runs_user_code and not has_no_rights(worker)
+    return _refusal(f'step "{name}"', worker.pod) if worker and is_concerned else None
+
+
+def has_no_rights(worker: Worker) -> bool:
+    """The ServiceAccount `default` has none unless it is given some. So here such a step gets no kubeconfig."""
+    return worker.pod.get("serviceAccountName") == "default"
 
 
 def _refusal(subject: str, pod: Mapping[str, Json]) -> str | None:

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import functools
+import os
 import signal
 from typing import Final
 
 from perdure.engine.engine import Engine
 from perdure.engine.ports import Launch
+from perdure.local.checks import has_no_rights
 from perdure.local.cluster import LocalCluster
 from perdure.local.processes import Processes
 from perdure.local.references import References
@@ -41,11 +43,13 @@ class ProcessLauncher:
             return
         worker = launch.worker
         references = self._references.env_from(Pod.model_validate(worker.pod)) | read_references(worker.references)
+        own = {"PERDURE_WORKSPACE": await self._workspaces.provide(launch)}
+        own |= {"KUBECONFIG": os.devnull} if has_no_rights(worker) else {}
         await self._processes.start(
             launch.name,
             self._cluster.token_for(launch.run.namespace, launch.name, pool=None),
             ["--chaos"] * bool(launch.run.scenario) + secret_flags(references),
-            self._references.environment(references) | {"PERDURE_WORKSPACE": await self._workspaces.provide(launch)},
+            self._references.environment(references) | own,
             functools.partial(self._report, launch),
         )
         self._exits[launch.name] = asyncio.get_running_loop().create_future()

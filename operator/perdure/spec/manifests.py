@@ -4,7 +4,7 @@ import contextlib
 import pathlib
 import secrets
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -95,8 +95,19 @@ async def load(files: Sequence[pathlib.Path], *, to_run: bool = False, may_use_o
     With `may_use_others`, a Workflow that is used may be in a cluster instead, and its absence is only a warning.
     """
     manifests = Manifests()
-    ours: dict[tuple[str, str], _Resource] = {}
     found = [each for file in dict.fromkeys(_expand(files)) for each in _read(file, manifests.findings)]
+    return await _check(found, manifests, to_run=to_run, may_use_others=may_use_others)
+
+
+async def findings_in(files: Mapping[str, bytes], most_bytes: int) -> list[Finding]:
+    """Of files that are yet to be written."""
+    manifests = Manifests()
+    found = [each for name, content in files.items() for each in _parse(name, content, most_bytes, manifests.findings)]
+    return (await _check(found, manifests, to_run=False, may_use_others=True)).findings
+
+
+async def _check(found: Sequence[_Resource], manifests: Manifests, *, to_run: bool, may_use_others: bool) -> Manifests:
+    ours: dict[tuple[str, str], _Resource] = {}
     if to_run:
         manifests.findings += _ambiguities(found)
     for resource in found:
@@ -177,12 +188,18 @@ def _read(file: pathlib.Path, findings: list[Finding]) -> Iterator[_Resource]:
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:
             content = stream.read(limits.MANIFEST_BYTES + 1)
-        for document in yaml_reader.read(content):
-            yield from _unwrap(str(file), document, (), document.data, findings)
     except OSError as error:
         findings.append(Finding(str(file), 1, f"cannot read the file: {error.strerror}."))
+    else:
+        yield from _parse(str(file), content, limits.MANIFEST_BYTES, findings)
+
+
+def _parse(file: str, content: bytes, most_bytes: int, findings: list[Finding]) -> Iterator[_Resource]:
+    try:
+        for document in yaml_reader.read(content, most_bytes):
+            yield from _unwrap(file, document, (), document.data, findings)
     except UnreadableError as error:
-        findings.append(Finding(str(file), error.line, str(error)))
+        findings.append(Finding(file, error.line, str(error)))
 
 
 def _unwrap(file: str, document: Document, path: Path, body: Json, findings: list[Finding]) -> Iterator[_Resource]:

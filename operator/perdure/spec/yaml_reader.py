@@ -36,7 +36,8 @@ _LEADING_ZERO: Final = re.compile(r"[-+]?0[0-9]")
 _SPECIAL_IN_YAML: Final = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
 _MAPS_OF_TEXT: Final = ("env", "headers", "query")
 _USERS_JSON: Final = frozenset({"input", "value", "json", "output", "params", "options", "over", "signals"})
-_MIB: Final = limits.MANIFEST_BYTES // limits.MIB
+_GROWTH: Final = 8
+"""How many times its own size a file may expand to, beyond that of one manifest."""
 _TOO_DEEP: Final = f"the manifest is nested deeper than the limit of {limits.JSON_DEPTH} levels."
 
 
@@ -59,16 +60,16 @@ class Document:
         return next(self.lines[path[:n]] for n in range(len(path), -1, -1) if path[:n] in self.lines)
 
 
-def read(content: bytes) -> Iterator[Document]:
-    if len(content) > limits.MANIFEST_BYTES:
-        raise UnreadableError(1, f"the file is larger than the limit of {_MIB} MiB.")
+def read(content: bytes, most_bytes: int = limits.MANIFEST_BYTES) -> Iterator[Document]:
+    if len(content) > most_bytes:
+        raise UnreadableError(1, f"the file is larger than the limit of {most_bytes // limits.MIB} MiB.")
     yaml = YAML(typ="base", pure=True)
     # Far enough past our own limit that the converter names the line, and near enough to be quick.
     yaml.max_depth = 2 * limits.JSON_DEPTH
-    room = limits.MANIFEST_BYTES
+    room = limit = min(most_bytes, limits.MANIFEST_BYTES * (1 + _GROWTH * len(content) // limits.MANIFEST_BYTES))
     try:
         for node in yaml.compose_all(_escaped(content)):
-            room -= _measure(node, room, {})
+            room -= _measure(node, room, limit, {})
             document = Document(lines={(): node.start_mark.line + 1})
             document.data = _Converter(document).convert(node, ())
             if document.data is not None:
@@ -108,16 +109,17 @@ def _explain(error: MarkedYAMLError, content: bytes) -> UnreadableError:
     return UnreadableError(line + 1, f"{message}. {fix or 'Check the indentation and the quotes.'}")
 
 
-def _measure(node: Node, room: int, sizes: dict[Node, int]) -> int:
+def _measure(node: Node, room: int, limit: int, sizes: dict[Node, int]) -> int:
     """Anchors can make a small file expand without bound, so it is measured first, and each node only once."""
     if isinstance(node, ScalarNode):
         return 1 + len(node.value)
     if node not in sizes:
         sizes[node] = room  # For one that contains itself.
         parts = node.value if isinstance(node, SequenceNode) else itertools.chain.from_iterable(node.value)
-        sizes[node] = 1 + sum(_measure(part, room, sizes) for part in parts)
+        sizes[node] = 1 + sum(_measure(part, room, limit, sizes) for part in parts)
     if sizes[node] > room:
-        raise UnreadableError(node.start_mark.line + 1, f"anchors expand this past the limit of {_MIB} MiB.")
+        message = f"anchors expand this past the limit of {limit // limits.MIB} MiB."
+        raise UnreadableError(node.start_mark.line + 1, message)
     return sizes[node]
 
 
@@ -204,6 +206,10 @@ def _text(node: ScalarNode) -> str:
 def _is_plain(node: ScalarNode) -> bool:
     # An explicit `!!str` has a handle; a tag that the library only inferred has none.
     return not node.style and not (node.ctag.handle and node.ctag.suffix == "str")
+
+
+def is_text_when_plain(text: str) -> bool:
+    return isinstance(_meaning(text), str)
 
 
 def _meaning(text: str) -> Json:

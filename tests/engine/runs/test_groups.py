@@ -478,3 +478,29 @@ class TestApprovals:
         used = flow(approval("review", signal="approve-${{ params.env }}"), params=ENV)
         run = await begin(rig, used, loop("each", uses("g", "used", {"env": "${{ item }}"}), over=items, parallelism=2))
         assert await run.phase() == phase
+
+
+async def test_the_pod_beside_uses_reaches_every_step_within_above_their_defaults_and_below_their_own(rig):
+    await rig.define(
+        "inner",
+        flow(
+            job("plain"),
+            job("own", pod={"serviceAccountName": "own"}),
+            defaults={"pod": {"serviceAccountName": "default"}},
+        ),
+    )
+    await rig.define("outer", flow(uses("b", "inner", pod={"labels": {"near": "1"}})))
+    await rig.begin(
+        flow(uses("a", "outer", pod={"serviceAccountName": "caller", "labels": {"far": "1"}}), uses("c", "inner"))
+    )
+    pods = {
+        each.task.name: (each.worker.pod["serviceAccountName"], set(each.worker.pod.get("labels", ())))
+        for each in rig.launched
+    }
+    both = {"far", "near"}
+    assert pods == {
+        "a.b.plain": ("caller", both),
+        "a.b.own": ("own", both),
+        "c.plain": ("default", set()),
+        "c.own": ("own", set()),
+    }

@@ -130,3 +130,18 @@ def test_only_what_is_loaded_where_the_step_cannot_write_gets_a_mount():
 def test_loaded_text_is_mounted_as_a_file():
     spec = pod_for(flow(job("a", load={"/bin/tool": {"text": "true", "executable": True}})))["spec"]
     assert spec["initContainers"][0]["command"][4:] == ["0:777"]
+
+
+@pytest.mark.parametrize(
+    ("context", "may_be_root"), [({}, True), ({"runAsNonRoot": True}, False), ({"runAsUser": 1000}, False)]
+)
+def test_a_step_has_its_images_user_even_root_unless_its_security_context_says_otherwise(context, may_be_root):
+    spec = pod_for(flow(job("a", image="app", pod={"runAsImageUser": True, "securityContext": context})))["spec"]
+    own = spec["containers"][0]["securityContext"]
+    assert (spec["securityContext"]["runAsNonRoot"], "capabilities" in own) == (not may_be_root, not may_be_root)
+    assert "runAsUser" not in own
+
+
+def test_a_volume_that_is_the_workspace_needs_one():
+    with pytest.raises(CannotStartError, match="this run has none"):
+        pod_for(flow(job("a", pod={"volumes": [{"name": "w", "workspace": {}}], "volumeMounts": [{"name": "w"}]})))

@@ -37,3 +37,8 @@ async def test_a_workflow_is_reconciled_once_when_its_tick_has_come():
     await scheduler.poll()
     await scheduler.poll()
     assert [each["metadata"]["name"] for each in reconciled] == ["due"]
+
+
+@pytest.mark.parametrize(("hours", "ticks"), [(3 + 4 / 60, [3]), (3 + 6 / 60, [])])
+def test_a_tick_that_is_missed_by_more_than_the_starting_deadline_is_dropped(hours, ticks):
+    assert [tick.hour for tick in due(hours, cron="@hourly", catchUp=True, startingDeadline="5m")] == ticks

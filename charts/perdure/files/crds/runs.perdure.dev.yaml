@@ -206,6 +206,33 @@ spec:
                             type: string
                             description: The Pod's RuntimeClass.
                             maxLength: 253
+                          schedulerName:
+                            type: string
+                            description: A scheduler other than the default.
+                            maxLength: 253
+                          resourceClaims:
+                            type: array
+                            description: Devices that `resources.claims` can name.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          hostAliases:
+                            type: array
+                            description: Entries for /etc/hosts.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          dnsPolicy:
+                            type: string
+                            description: Whose DNS it uses.
+                            enum:
+                            - ClusterFirst
+                            - Default
+                            - None
+                          dnsConfig:
+                            type: object
+                            description: Further name servers, domains and options.
+                            x-kubernetes-preserve-unknown-fields: true
                           volumes:
                             type: array
                             description: Volumes to mount.
@@ -251,6 +278,13 @@ spec:
                                   type: object
                                   description: A volume from a CSI driver.
                                   x-kubernetes-preserve-unknown-fields: true
+                                workspace:
+                                  type: object
+                                  description: The run's workspace, to mount at a path of your own.
+                                  properties:
+                                    subPath:
+                                      type: string
+                                      description: A folder in the workspace, in place of the whole.
                                 mask:
                                   type: boolean
                                   description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -352,6 +386,9 @@ spec:
                                   level:
                                     type: string
                                     description: The SELinux level.
+                          runAsImageUser:
+                            type: boolean
+                            description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                           labels:
                             type: object
                             description: Extra labels.
@@ -362,6 +399,77 @@ spec:
                             description: Extra annotations.
                             additionalProperties:
                               type: string
+                          initContainers:
+                            type: array
+                            description: Containers that run to their end, in turn, before all else.
+                            items:
+                              type: object
+                              required:
+                              - name
+                              - image
+                              properties:
+                                name:
+                                  type: string
+                                  description: The container's name.
+                                  maxLength: 253
+                                image:
+                                  type: string
+                                  description: The container's image.
+                                imagePullPolicy:
+                                  type: string
+                                  description: When to pull the image.
+                                  enum:
+                                  - Always
+                                  - IfNotPresent
+                                  - Never
+                                command:
+                                  type: array
+                                  description: Replaces the image's entrypoint.
+                                  items:
+                                    type: string
+                                args:
+                                  type: array
+                                  description: Replaces the image's command.
+                                  items:
+                                    type: string
+                                env:
+                                  type: array
+                                  description: Variables, as on any container.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                envFrom:
+                                  type: array
+                                  description: Whole Secrets or ConfigMaps as variables.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                resources:
+                                  type: object
+                                  description: Requests and limits.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                volumeMounts:
+                                  type: array
+                                  description: Where the Pod's volumes appear.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                startupProbe:
+                                  type: object
+                                  description: The step starts once this passes.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  description: Its own user, in place of the Pod's or its image's.
+                                  properties:
+                                    runAsUser:
+                                      type: integer
+                                      description: The user. Root keeps the runtime's usual capabilities.
+                                      minimum: 0
+                                    runAsGroup:
+                                      type: integer
+                                      description: The group.
+                                      minimum: 0
                           sidecars:
                             type: array
                             description: Containers that start before the step and stop after it.
@@ -539,6 +647,33 @@ spec:
                               type: string
                               description: The Pod's RuntimeClass.
                               maxLength: 253
+                            schedulerName:
+                              type: string
+                              description: A scheduler other than the default.
+                              maxLength: 253
+                            resourceClaims:
+                              type: array
+                              description: Devices that `resources.claims` can name.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            hostAliases:
+                              type: array
+                              description: Entries for /etc/hosts.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            dnsPolicy:
+                              type: string
+                              description: Whose DNS it uses.
+                              enum:
+                              - ClusterFirst
+                              - Default
+                              - None
+                            dnsConfig:
+                              type: object
+                              description: Further name servers, domains and options.
+                              x-kubernetes-preserve-unknown-fields: true
                             volumes:
                               type: array
                               description: Volumes to mount.
@@ -584,6 +719,13 @@ spec:
                                     type: object
                                     description: A volume from a CSI driver.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  workspace:
+                                    type: object
+                                    description: The run's workspace, to mount at a path of your own.
+                                    properties:
+                                      subPath:
+                                        type: string
+                                        description: A folder in the workspace, in place of the whole.
                                   mask:
                                     type: boolean
                                     description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -685,6 +827,9 @@ spec:
                                     level:
                                       type: string
                                       description: The SELinux level.
+                            runAsImageUser:
+                              type: boolean
+                              description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                             labels:
                               type: object
                               description: Extra labels.
@@ -695,6 +840,77 @@ spec:
                               description: Extra annotations.
                               additionalProperties:
                                 type: string
+                            initContainers:
+                              type: array
+                              description: Containers that run to their end, in turn, before all else.
+                              items:
+                                type: object
+                                required:
+                                - name
+                                - image
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum:
+                                    - Always
+                                    - IfNotPresent
+                                    - Never
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    type: object
+                                    description: Its own user, in place of the Pod's or its image's.
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        description: The user. Root keeps the runtime's usual capabilities.
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        description: The group.
+                                        minimum: 0
                             sidecars:
                               type: array
                               description: Containers that start before the step and stop after it.
@@ -815,7 +1031,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
-                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                         name:
                           type: string
                           description: Unique among the steps that it can see.
@@ -827,10 +1043,11 @@ spec:
                             type: string
                         join:
                           type: string
-                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `noneFailed` runs it in spite of skips, and `always` however those have ended. Default: all.'
                           enum:
                           - all
                           - any
+                          - noneFailed
                           - always
                         if:
                           description: Skips the step, and all that need it, when false.
@@ -1427,214 +1644,7 @@ spec:
                                           type: integer
                                   pod:
                                     type: object
-                                    properties:
-                                      startTimeout:
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      resources:
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      nodeSelector:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      affinity:
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      tolerations:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      topologySpreadConstraints:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      priorityClassName:
-                                        type: string
-                                        maxLength: 253
-                                      runtimeClassName:
-                                        type: string
-                                        maxLength: 253
-                                      volumes:
-                                        type: array
-                                        items:
-                                          type: object
-                                          required:
-                                          - name
-                                          properties:
-                                            name:
-                                              type: string
-                                              maxLength: 253
-                                            configMap:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            secret:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            emptyDir:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            persistentVolumeClaim:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            ephemeral:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            projected:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            downwardAPI:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            csi:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            mask:
-                                              type: boolean
-                                      volumeMounts:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      envFrom:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      imagePullSecrets:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      imagePullPolicy:
-                                        type: string
-                                        enum:
-                                        - Always
-                                        - IfNotPresent
-                                        - Never
-                                      serviceAccountName:
-                                        type: string
-                                        maxLength: 253
-                                      securityContext:
-                                        type: object
-                                        properties:
-                                          runAsUser:
-                                            type: integer
-                                            minimum: 0
-                                          runAsGroup:
-                                            type: integer
-                                            minimum: 0
-                                          runAsNonRoot:
-                                            type: boolean
-                                          fsGroup:
-                                            type: integer
-                                            minimum: 0
-                                          fsGroupChangePolicy:
-                                            type: string
-                                            enum:
-                                            - Always
-                                            - OnRootMismatch
-                                          supplementalGroups:
-                                            type: array
-                                            items:
-                                              type: integer
-                                          seccompProfile:
-                                            type: object
-                                            required:
-                                            - type
-                                            properties:
-                                              type:
-                                                type: string
-                                                enum:
-                                                - RuntimeDefault
-                                                - Localhost
-                                              localhostProfile:
-                                                type: string
-                                          appArmorProfile:
-                                            type: object
-                                            required:
-                                            - type
-                                            properties:
-                                              type:
-                                                type: string
-                                                enum:
-                                                - RuntimeDefault
-                                                - Localhost
-                                              localhostProfile:
-                                                type: string
-                                          seLinuxOptions:
-                                            type: object
-                                            required:
-                                            - level
-                                            properties:
-                                              level:
-                                                type: string
-                                      labels:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      annotations:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      sidecars:
-                                        type: array
-                                        items:
-                                          type: object
-                                          required:
-                                          - name
-                                          - image
-                                          properties:
-                                            name:
-                                              type: string
-                                              maxLength: 253
-                                            image:
-                                              type: string
-                                            imagePullPolicy:
-                                              type: string
-                                              enum:
-                                              - Always
-                                              - IfNotPresent
-                                              - Never
-                                            command:
-                                              type: array
-                                              items:
-                                                type: string
-                                            args:
-                                              type: array
-                                              items:
-                                                type: string
-                                            env:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            envFrom:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            resources:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            volumeMounts:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            startupProbe:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            securityContext:
-                                              type: object
-                                              properties:
-                                                runAsUser:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsGroup:
-                                                  type: integer
-                                                  minimum: 0
+                                    x-kubernetes-preserve-unknown-fields: true
                                   pool:
                                     type: string
                                     maxLength: 63
@@ -1685,6 +1695,7 @@ spec:
                                     enum:
                                     - all
                                     - any
+                                    - noneFailed
                                     - always
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
@@ -2159,214 +2170,7 @@ spec:
                                                     type: integer
                                             pod:
                                               type: object
-                                              properties:
-                                                startTimeout:
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                resources:
-                                                  type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                nodeSelector:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                affinity:
-                                                  type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                tolerations:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                topologySpreadConstraints:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                priorityClassName:
-                                                  type: string
-                                                  maxLength: 253
-                                                runtimeClassName:
-                                                  type: string
-                                                  maxLength: 253
-                                                volumes:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    required:
-                                                    - name
-                                                    properties:
-                                                      name:
-                                                        type: string
-                                                        maxLength: 253
-                                                      configMap:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      secret:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      emptyDir:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      persistentVolumeClaim:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      ephemeral:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      projected:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      downwardAPI:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      csi:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      mask:
-                                                        type: boolean
-                                                volumeMounts:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                envFrom:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                imagePullSecrets:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                imagePullPolicy:
-                                                  type: string
-                                                  enum:
-                                                  - Always
-                                                  - IfNotPresent
-                                                  - Never
-                                                serviceAccountName:
-                                                  type: string
-                                                  maxLength: 253
-                                                securityContext:
-                                                  type: object
-                                                  properties:
-                                                    runAsUser:
-                                                      type: integer
-                                                      minimum: 0
-                                                    runAsGroup:
-                                                      type: integer
-                                                      minimum: 0
-                                                    runAsNonRoot:
-                                                      type: boolean
-                                                    fsGroup:
-                                                      type: integer
-                                                      minimum: 0
-                                                    fsGroupChangePolicy:
-                                                      type: string
-                                                      enum:
-                                                      - Always
-                                                      - OnRootMismatch
-                                                    supplementalGroups:
-                                                      type: array
-                                                      items:
-                                                        type: integer
-                                                    seccompProfile:
-                                                      type: object
-                                                      required:
-                                                      - type
-                                                      properties:
-                                                        type:
-                                                          type: string
-                                                          enum:
-                                                          - RuntimeDefault
-                                                          - Localhost
-                                                        localhostProfile:
-                                                          type: string
-                                                    appArmorProfile:
-                                                      type: object
-                                                      required:
-                                                      - type
-                                                      properties:
-                                                        type:
-                                                          type: string
-                                                          enum:
-                                                          - RuntimeDefault
-                                                          - Localhost
-                                                        localhostProfile:
-                                                          type: string
-                                                    seLinuxOptions:
-                                                      type: object
-                                                      required:
-                                                      - level
-                                                      properties:
-                                                        level:
-                                                          type: string
-                                                labels:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                annotations:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                sidecars:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    required:
-                                                    - name
-                                                    - image
-                                                    properties:
-                                                      name:
-                                                        type: string
-                                                        maxLength: 253
-                                                      image:
-                                                        type: string
-                                                      imagePullPolicy:
-                                                        type: string
-                                                        enum:
-                                                        - Always
-                                                        - IfNotPresent
-                                                        - Never
-                                                      command:
-                                                        type: array
-                                                        items:
-                                                          type: string
-                                                      args:
-                                                        type: array
-                                                        items:
-                                                          type: string
-                                                      env:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      envFrom:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      resources:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      volumeMounts:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      startupProbe:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      securityContext:
-                                                        type: object
-                                                        properties:
-                                                          runAsUser:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsGroup:
-                                                            type: integer
-                                                            minimum: 0
+                                              x-kubernetes-preserve-unknown-fields: true
                                             pool:
                                               type: string
                                               maxLength: 63
@@ -2417,6 +2221,7 @@ spec:
                                               enum:
                                               - all
                                               - any
+                                              - noneFailed
                                               - always
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
@@ -2891,214 +2696,7 @@ spec:
                                                               type: integer
                                                       pod:
                                                         type: object
-                                                        properties:
-                                                          startTimeout:
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          resources:
-                                                            type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          nodeSelector:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          affinity:
-                                                            type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          tolerations:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          topologySpreadConstraints:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          priorityClassName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          runtimeClassName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          volumes:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              required:
-                                                              - name
-                                                              properties:
-                                                                name:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                configMap:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                secret:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                emptyDir:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                persistentVolumeClaim:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                ephemeral:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                projected:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                downwardAPI:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                csi:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                mask:
-                                                                  type: boolean
-                                                          volumeMounts:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          envFrom:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          imagePullSecrets:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          imagePullPolicy:
-                                                            type: string
-                                                            enum:
-                                                            - Always
-                                                            - IfNotPresent
-                                                            - Never
-                                                          serviceAccountName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          securityContext:
-                                                            type: object
-                                                            properties:
-                                                              runAsUser:
-                                                                type: integer
-                                                                minimum: 0
-                                                              runAsGroup:
-                                                                type: integer
-                                                                minimum: 0
-                                                              runAsNonRoot:
-                                                                type: boolean
-                                                              fsGroup:
-                                                                type: integer
-                                                                minimum: 0
-                                                              fsGroupChangePolicy:
-                                                                type: string
-                                                                enum:
-                                                                - Always
-                                                                - OnRootMismatch
-                                                              supplementalGroups:
-                                                                type: array
-                                                                items:
-                                                                  type: integer
-                                                              seccompProfile:
-                                                                type: object
-                                                                required:
-                                                                - type
-                                                                properties:
-                                                                  type:
-                                                                    type: string
-                                                                    enum:
-                                                                    - RuntimeDefault
-                                                                    - Localhost
-                                                                  localhostProfile:
-                                                                    type: string
-                                                              appArmorProfile:
-                                                                type: object
-                                                                required:
-                                                                - type
-                                                                properties:
-                                                                  type:
-                                                                    type: string
-                                                                    enum:
-                                                                    - RuntimeDefault
-                                                                    - Localhost
-                                                                  localhostProfile:
-                                                                    type: string
-                                                              seLinuxOptions:
-                                                                type: object
-                                                                required:
-                                                                - level
-                                                                properties:
-                                                                  level:
-                                                                    type: string
-                                                          labels:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          annotations:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          sidecars:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              required:
-                                                              - name
-                                                              - image
-                                                              properties:
-                                                                name:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                image:
-                                                                  type: string
-                                                                imagePullPolicy:
-                                                                  type: string
-                                                                  enum:
-                                                                  - Always
-                                                                  - IfNotPresent
-                                                                  - Never
-                                                                command:
-                                                                  type: array
-                                                                  items:
-                                                                    type: string
-                                                                args:
-                                                                  type: array
-                                                                  items:
-                                                                    type: string
-                                                                env:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                envFrom:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                resources:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                volumeMounts:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                startupProbe:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                securityContext:
-                                                                  type: object
-                                                                  properties:
-                                                                    runAsUser:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       pool:
                                                         type: string
                                                         maxLength: 63
@@ -3149,6 +2747,7 @@ spec:
                                                         enum:
                                                         - all
                                                         - any
+                                                        - noneFailed
                                                         - always
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -3623,214 +3222,7 @@ spec:
                                                                         type: integer
                                                                 pod:
                                                                   type: object
-                                                                  properties:
-                                                                    startTimeout:
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    resources:
-                                                                      type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    nodeSelector:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    affinity:
-                                                                      type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    tolerations:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    topologySpreadConstraints:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    priorityClassName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    runtimeClassName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    volumes:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        required:
-                                                                        - name
-                                                                        properties:
-                                                                          name:
-                                                                            type: string
-                                                                            maxLength: 253
-                                                                          configMap:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          secret:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          emptyDir:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          persistentVolumeClaim:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          ephemeral:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          projected:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          downwardAPI:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          csi:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          mask:
-                                                                            type: boolean
-                                                                    volumeMounts:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    envFrom:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    imagePullSecrets:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    imagePullPolicy:
-                                                                      type: string
-                                                                      enum:
-                                                                      - Always
-                                                                      - IfNotPresent
-                                                                      - Never
-                                                                    serviceAccountName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    securityContext:
-                                                                      type: object
-                                                                      properties:
-                                                                        runAsUser:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        runAsGroup:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        runAsNonRoot:
-                                                                          type: boolean
-                                                                        fsGroup:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        fsGroupChangePolicy:
-                                                                          type: string
-                                                                          enum:
-                                                                          - Always
-                                                                          - OnRootMismatch
-                                                                        supplementalGroups:
-                                                                          type: array
-                                                                          items:
-                                                                            type: integer
-                                                                        seccompProfile:
-                                                                          type: object
-                                                                          required:
-                                                                          - type
-                                                                          properties:
-                                                                            type:
-                                                                              type: string
-                                                                              enum:
-                                                                              - RuntimeDefault
-                                                                              - Localhost
-                                                                            localhostProfile:
-                                                                              type: string
-                                                                        appArmorProfile:
-                                                                          type: object
-                                                                          required:
-                                                                          - type
-                                                                          properties:
-                                                                            type:
-                                                                              type: string
-                                                                              enum:
-                                                                              - RuntimeDefault
-                                                                              - Localhost
-                                                                            localhostProfile:
-                                                                              type: string
-                                                                        seLinuxOptions:
-                                                                          type: object
-                                                                          required:
-                                                                          - level
-                                                                          properties:
-                                                                            level:
-                                                                              type: string
-                                                                    labels:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    annotations:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    sidecars:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        required:
-                                                                        - name
-                                                                        - image
-                                                                        properties:
-                                                                          name:
-                                                                            type: string
-                                                                            maxLength: 253
-                                                                          image:
-                                                                            type: string
-                                                                          imagePullPolicy:
-                                                                            type: string
-                                                                            enum:
-                                                                            - Always
-                                                                            - IfNotPresent
-                                                                            - Never
-                                                                          command:
-                                                                            type: array
-                                                                            items:
-                                                                              type: string
-                                                                          args:
-                                                                            type: array
-                                                                            items:
-                                                                              type: string
-                                                                          env:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          envFrom:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          resources:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          volumeMounts:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          startupProbe:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          securityContext:
-                                                                            type: object
-                                                                            properties:
-                                                                              runAsUser:
-                                                                                type: integer
-                                                                                minimum: 0
-                                                                              runAsGroup:
-                                                                                type: integer
-                                                                                minimum: 0
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 pool:
                                                                   type: string
                                                                   maxLength: 63
@@ -3881,6 +3273,7 @@ spec:
                                                                   enum:
                                                                   - all
                                                                   - any
+                                                                  - noneFailed
                                                                   - always
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
@@ -4355,6 +3748,8 @@ spec:
                                                             type: integer
                                                             minimum: 0
                                                             maximum: 100000
+                                                          failFast:
+                                                            type: boolean
                                                           output:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       uses:
@@ -4414,6 +3809,8 @@ spec:
                                                   type: integer
                                                   minimum: 0
                                                   maximum: 100000
+                                                failFast:
+                                                  type: boolean
                                                 output:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             uses:
@@ -4473,6 +3870,8 @@ spec:
                                         type: integer
                                         minimum: 0
                                         maximum: 100000
+                                      failFast:
+                                        type: boolean
                                       output:
                                         x-kubernetes-preserve-unknown-fields: true
                                   uses:
@@ -4535,6 +3934,9 @@ spec:
                               description: How many iterations may fail. The output of each is null.
                               minimum: 0
                               maximum: 100000
+                            failFast:
+                              type: boolean
+                              description: With false, every iteration runs to its end before the loop fails.
                             output:
                               description: The output of one iteration. By default that of the body's last step.
                               x-kubernetes-preserve-unknown-fields: true
@@ -4696,6 +4098,33 @@ spec:
                                   type: string
                                   description: The Pod's RuntimeClass.
                                   maxLength: 253
+                                schedulerName:
+                                  type: string
+                                  description: A scheduler other than the default.
+                                  maxLength: 253
+                                resourceClaims:
+                                  type: array
+                                  description: Devices that `resources.claims` can name.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                hostAliases:
+                                  type: array
+                                  description: Entries for /etc/hosts.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                dnsPolicy:
+                                  type: string
+                                  description: Whose DNS it uses.
+                                  enum:
+                                  - ClusterFirst
+                                  - Default
+                                  - None
+                                dnsConfig:
+                                  type: object
+                                  description: Further name servers, domains and options.
+                                  x-kubernetes-preserve-unknown-fields: true
                                 volumes:
                                   type: array
                                   description: Volumes to mount.
@@ -4741,6 +4170,13 @@ spec:
                                         type: object
                                         description: A volume from a CSI driver.
                                         x-kubernetes-preserve-unknown-fields: true
+                                      workspace:
+                                        type: object
+                                        description: The run's workspace, to mount at a path of your own.
+                                        properties:
+                                          subPath:
+                                            type: string
+                                            description: A folder in the workspace, in place of the whole.
                                       mask:
                                         type: boolean
                                         description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -4842,6 +4278,9 @@ spec:
                                         level:
                                           type: string
                                           description: The SELinux level.
+                                runAsImageUser:
+                                  type: boolean
+                                  description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                                 labels:
                                   type: object
                                   description: Extra labels.
@@ -4852,6 +4291,77 @@ spec:
                                   description: Extra annotations.
                                   additionalProperties:
                                     type: string
+                                initContainers:
+                                  type: array
+                                  description: Containers that run to their end, in turn, before all else.
+                                  items:
+                                    type: object
+                                    required:
+                                    - name
+                                    - image
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The container's name.
+                                        maxLength: 253
+                                      image:
+                                        type: string
+                                        description: The container's image.
+                                      imagePullPolicy:
+                                        type: string
+                                        description: When to pull the image.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                      command:
+                                        type: array
+                                        description: Replaces the image's entrypoint.
+                                        items:
+                                          type: string
+                                      args:
+                                        type: array
+                                        description: Replaces the image's command.
+                                        items:
+                                          type: string
+                                      env:
+                                        type: array
+                                        description: Variables, as on any container.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      envFrom:
+                                        type: array
+                                        description: Whole Secrets or ConfigMaps as variables.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      resources:
+                                        type: object
+                                        description: Requests and limits.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      volumeMounts:
+                                        type: array
+                                        description: Where the Pod's volumes appear.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      startupProbe:
+                                        type: object
+                                        description: The step starts once this passes.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      securityContext:
+                                        type: object
+                                        description: Its own user, in place of the Pod's or its image's.
+                                        properties:
+                                          runAsUser:
+                                            type: integer
+                                            description: The user. Root keeps the runtime's usual capabilities.
+                                            minimum: 0
+                                          runAsGroup:
+                                            type: integer
+                                            description: The group.
+                                            minimum: 0
                                 sidecars:
                                   type: array
                                   description: Containers that start before the step and stop after it.
@@ -4972,7 +4482,7 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                             sideEffects:
                               type: boolean
-                              description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                              description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                             run:
                               type: object
                               description: Runs a script or a command.
@@ -5577,6 +5087,33 @@ spec:
                               type: string
                               description: The Pod's RuntimeClass.
                               maxLength: 253
+                            schedulerName:
+                              type: string
+                              description: A scheduler other than the default.
+                              maxLength: 253
+                            resourceClaims:
+                              type: array
+                              description: Devices that `resources.claims` can name.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            hostAliases:
+                              type: array
+                              description: Entries for /etc/hosts.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            dnsPolicy:
+                              type: string
+                              description: Whose DNS it uses.
+                              enum:
+                              - ClusterFirst
+                              - Default
+                              - None
+                            dnsConfig:
+                              type: object
+                              description: Further name servers, domains and options.
+                              x-kubernetes-preserve-unknown-fields: true
                             volumes:
                               type: array
                               description: Volumes to mount.
@@ -5622,6 +5159,13 @@ spec:
                                     type: object
                                     description: A volume from a CSI driver.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  workspace:
+                                    type: object
+                                    description: The run's workspace, to mount at a path of your own.
+                                    properties:
+                                      subPath:
+                                        type: string
+                                        description: A folder in the workspace, in place of the whole.
                                   mask:
                                     type: boolean
                                     description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -5723,6 +5267,9 @@ spec:
                                     level:
                                       type: string
                                       description: The SELinux level.
+                            runAsImageUser:
+                              type: boolean
+                              description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                             labels:
                               type: object
                               description: Extra labels.
@@ -5733,6 +5280,77 @@ spec:
                               description: Extra annotations.
                               additionalProperties:
                                 type: string
+                            initContainers:
+                              type: array
+                              description: Containers that run to their end, in turn, before all else.
+                              items:
+                                type: object
+                                required:
+                                - name
+                                - image
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum:
+                                    - Always
+                                    - IfNotPresent
+                                    - Never
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    type: object
+                                    description: Its own user, in place of the Pod's or its image's.
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        description: The user. Root keeps the runtime's usual capabilities.
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        description: The group.
+                                        minimum: 0
                             sidecars:
                               type: array
                               description: Containers that start before the step and stop after it.
@@ -5853,7 +5471,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
-                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                         name:
                           type: string
                           description: Unique among the steps that it can see.
@@ -5865,10 +5483,11 @@ spec:
                             type: string
                         join:
                           type: string
-                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `noneFailed` runs it in spite of skips, and `always` however those have ended. Default: all.'
                           enum:
                           - all
                           - any
+                          - noneFailed
                           - always
                         if:
                           description: Skips the step, and all that need it, when false.
@@ -6465,214 +6084,7 @@ spec:
                                           type: integer
                                   pod:
                                     type: object
-                                    properties:
-                                      startTimeout:
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      resources:
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      nodeSelector:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      affinity:
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      tolerations:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      topologySpreadConstraints:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      priorityClassName:
-                                        type: string
-                                        maxLength: 253
-                                      runtimeClassName:
-                                        type: string
-                                        maxLength: 253
-                                      volumes:
-                                        type: array
-                                        items:
-                                          type: object
-                                          required:
-                                          - name
-                                          properties:
-                                            name:
-                                              type: string
-                                              maxLength: 253
-                                            configMap:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            secret:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            emptyDir:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            persistentVolumeClaim:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            ephemeral:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            projected:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            downwardAPI:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            csi:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            mask:
-                                              type: boolean
-                                      volumeMounts:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      envFrom:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      imagePullSecrets:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      imagePullPolicy:
-                                        type: string
-                                        enum:
-                                        - Always
-                                        - IfNotPresent
-                                        - Never
-                                      serviceAccountName:
-                                        type: string
-                                        maxLength: 253
-                                      securityContext:
-                                        type: object
-                                        properties:
-                                          runAsUser:
-                                            type: integer
-                                            minimum: 0
-                                          runAsGroup:
-                                            type: integer
-                                            minimum: 0
-                                          runAsNonRoot:
-                                            type: boolean
-                                          fsGroup:
-                                            type: integer
-                                            minimum: 0
-                                          fsGroupChangePolicy:
-                                            type: string
-                                            enum:
-                                            - Always
-                                            - OnRootMismatch
-                                          supplementalGroups:
-                                            type: array
-                                            items:
-                                              type: integer
-                                          seccompProfile:
-                                            type: object
-                                            required:
-                                            - type
-                                            properties:
-                                              type:
-                                                type: string
-                                                enum:
-                                                - RuntimeDefault
-                                                - Localhost
-                                              localhostProfile:
-                                                type: string
-                                          appArmorProfile:
-                                            type: object
-                                            required:
-                                            - type
-                                            properties:
-                                              type:
-                                                type: string
-                                                enum:
-                                                - RuntimeDefault
-                                                - Localhost
-                                              localhostProfile:
-                                                type: string
-                                          seLinuxOptions:
-                                            type: object
-                                            required:
-                                            - level
-                                            properties:
-                                              level:
-                                                type: string
-                                      labels:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      annotations:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      sidecars:
-                                        type: array
-                                        items:
-                                          type: object
-                                          required:
-                                          - name
-                                          - image
-                                          properties:
-                                            name:
-                                              type: string
-                                              maxLength: 253
-                                            image:
-                                              type: string
-                                            imagePullPolicy:
-                                              type: string
-                                              enum:
-                                              - Always
-                                              - IfNotPresent
-                                              - Never
-                                            command:
-                                              type: array
-                                              items:
-                                                type: string
-                                            args:
-                                              type: array
-                                              items:
-                                                type: string
-                                            env:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            envFrom:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            resources:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            volumeMounts:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            startupProbe:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            securityContext:
-                                              type: object
-                                              properties:
-                                                runAsUser:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsGroup:
-                                                  type: integer
-                                                  minimum: 0
+                                    x-kubernetes-preserve-unknown-fields: true
                                   pool:
                                     type: string
                                     maxLength: 63
@@ -6723,6 +6135,7 @@ spec:
                                     enum:
                                     - all
                                     - any
+                                    - noneFailed
                                     - always
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
@@ -7197,214 +6610,7 @@ spec:
                                                     type: integer
                                             pod:
                                               type: object
-                                              properties:
-                                                startTimeout:
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                resources:
-                                                  type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                nodeSelector:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                affinity:
-                                                  type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                tolerations:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                topologySpreadConstraints:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                priorityClassName:
-                                                  type: string
-                                                  maxLength: 253
-                                                runtimeClassName:
-                                                  type: string
-                                                  maxLength: 253
-                                                volumes:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    required:
-                                                    - name
-                                                    properties:
-                                                      name:
-                                                        type: string
-                                                        maxLength: 253
-                                                      configMap:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      secret:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      emptyDir:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      persistentVolumeClaim:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      ephemeral:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      projected:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      downwardAPI:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      csi:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      mask:
-                                                        type: boolean
-                                                volumeMounts:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                envFrom:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                imagePullSecrets:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                imagePullPolicy:
-                                                  type: string
-                                                  enum:
-                                                  - Always
-                                                  - IfNotPresent
-                                                  - Never
-                                                serviceAccountName:
-                                                  type: string
-                                                  maxLength: 253
-                                                securityContext:
-                                                  type: object
-                                                  properties:
-                                                    runAsUser:
-                                                      type: integer
-                                                      minimum: 0
-                                                    runAsGroup:
-                                                      type: integer
-                                                      minimum: 0
-                                                    runAsNonRoot:
-                                                      type: boolean
-                                                    fsGroup:
-                                                      type: integer
-                                                      minimum: 0
-                                                    fsGroupChangePolicy:
-                                                      type: string
-                                                      enum:
-                                                      - Always
-                                                      - OnRootMismatch
-                                                    supplementalGroups:
-                                                      type: array
-                                                      items:
-                                                        type: integer
-                                                    seccompProfile:
-                                                      type: object
-                                                      required:
-                                                      - type
-                                                      properties:
-                                                        type:
-                                                          type: string
-                                                          enum:
-                                                          - RuntimeDefault
-                                                          - Localhost
-                                                        localhostProfile:
-                                                          type: string
-                                                    appArmorProfile:
-                                                      type: object
-                                                      required:
-                                                      - type
-                                                      properties:
-                                                        type:
-                                                          type: string
-                                                          enum:
-                                                          - RuntimeDefault
-                                                          - Localhost
-                                                        localhostProfile:
-                                                          type: string
-                                                    seLinuxOptions:
-                                                      type: object
-                                                      required:
-                                                      - level
-                                                      properties:
-                                                        level:
-                                                          type: string
-                                                labels:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                annotations:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                sidecars:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    required:
-                                                    - name
-                                                    - image
-                                                    properties:
-                                                      name:
-                                                        type: string
-                                                        maxLength: 253
-                                                      image:
-                                                        type: string
-                                                      imagePullPolicy:
-                                                        type: string
-                                                        enum:
-                                                        - Always
-                                                        - IfNotPresent
-                                                        - Never
-                                                      command:
-                                                        type: array
-                                                        items:
-                                                          type: string
-                                                      args:
-                                                        type: array
-                                                        items:
-                                                          type: string
-                                                      env:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      envFrom:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      resources:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      volumeMounts:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      startupProbe:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      securityContext:
-                                                        type: object
-                                                        properties:
-                                                          runAsUser:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsGroup:
-                                                            type: integer
-                                                            minimum: 0
+                                              x-kubernetes-preserve-unknown-fields: true
                                             pool:
                                               type: string
                                               maxLength: 63
@@ -7455,6 +6661,7 @@ spec:
                                               enum:
                                               - all
                                               - any
+                                              - noneFailed
                                               - always
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
@@ -7929,214 +7136,7 @@ spec:
                                                               type: integer
                                                       pod:
                                                         type: object
-                                                        properties:
-                                                          startTimeout:
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          resources:
-                                                            type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          nodeSelector:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          affinity:
-                                                            type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          tolerations:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          topologySpreadConstraints:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          priorityClassName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          runtimeClassName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          volumes:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              required:
-                                                              - name
-                                                              properties:
-                                                                name:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                configMap:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                secret:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                emptyDir:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                persistentVolumeClaim:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                ephemeral:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                projected:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                downwardAPI:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                csi:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                mask:
-                                                                  type: boolean
-                                                          volumeMounts:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          envFrom:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          imagePullSecrets:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          imagePullPolicy:
-                                                            type: string
-                                                            enum:
-                                                            - Always
-                                                            - IfNotPresent
-                                                            - Never
-                                                          serviceAccountName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          securityContext:
-                                                            type: object
-                                                            properties:
-                                                              runAsUser:
-                                                                type: integer
-                                                                minimum: 0
-                                                              runAsGroup:
-                                                                type: integer
-                                                                minimum: 0
-                                                              runAsNonRoot:
-                                                                type: boolean
-                                                              fsGroup:
-                                                                type: integer
-                                                                minimum: 0
-                                                              fsGroupChangePolicy:
-                                                                type: string
-                                                                enum:
-                                                                - Always
-                                                                - OnRootMismatch
-                                                              supplementalGroups:
-                                                                type: array
-                                                                items:
-                                                                  type: integer
-                                                              seccompProfile:
-                                                                type: object
-                                                                required:
-                                                                - type
-                                                                properties:
-                                                                  type:
-                                                                    type: string
-                                                                    enum:
-                                                                    - RuntimeDefault
-                                                                    - Localhost
-                                                                  localhostProfile:
-                                                                    type: string
-                                                              appArmorProfile:
-                                                                type: object
-                                                                required:
-                                                                - type
-                                                                properties:
-                                                                  type:
-                                                                    type: string
-                                                                    enum:
-                                                                    - RuntimeDefault
-                                                                    - Localhost
-                                                                  localhostProfile:
-                                                                    type: string
-                                                              seLinuxOptions:
-                                                                type: object
-                                                                required:
-                                                                - level
-                                                                properties:
-                                                                  level:
-                                                                    type: string
-                                                          labels:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          annotations:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          sidecars:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              required:
-                                                              - name
-                                                              - image
-                                                              properties:
-                                                                name:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                image:
-                                                                  type: string
-                                                                imagePullPolicy:
-                                                                  type: string
-                                                                  enum:
-                                                                  - Always
-                                                                  - IfNotPresent
-                                                                  - Never
-                                                                command:
-                                                                  type: array
-                                                                  items:
-                                                                    type: string
-                                                                args:
-                                                                  type: array
-                                                                  items:
-                                                                    type: string
-                                                                env:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                envFrom:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                resources:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                volumeMounts:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                startupProbe:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                securityContext:
-                                                                  type: object
-                                                                  properties:
-                                                                    runAsUser:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       pool:
                                                         type: string
                                                         maxLength: 63
@@ -8187,6 +7187,7 @@ spec:
                                                         enum:
                                                         - all
                                                         - any
+                                                        - noneFailed
                                                         - always
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -8661,214 +7662,7 @@ spec:
                                                                         type: integer
                                                                 pod:
                                                                   type: object
-                                                                  properties:
-                                                                    startTimeout:
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    resources:
-                                                                      type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    nodeSelector:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    affinity:
-                                                                      type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    tolerations:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    topologySpreadConstraints:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    priorityClassName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    runtimeClassName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    volumes:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        required:
-                                                                        - name
-                                                                        properties:
-                                                                          name:
-                                                                            type: string
-                                                                            maxLength: 253
-                                                                          configMap:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          secret:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          emptyDir:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          persistentVolumeClaim:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          ephemeral:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          projected:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          downwardAPI:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          csi:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          mask:
-                                                                            type: boolean
-                                                                    volumeMounts:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    envFrom:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    imagePullSecrets:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    imagePullPolicy:
-                                                                      type: string
-                                                                      enum:
-                                                                      - Always
-                                                                      - IfNotPresent
-                                                                      - Never
-                                                                    serviceAccountName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    securityContext:
-                                                                      type: object
-                                                                      properties:
-                                                                        runAsUser:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        runAsGroup:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        runAsNonRoot:
-                                                                          type: boolean
-                                                                        fsGroup:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        fsGroupChangePolicy:
-                                                                          type: string
-                                                                          enum:
-                                                                          - Always
-                                                                          - OnRootMismatch
-                                                                        supplementalGroups:
-                                                                          type: array
-                                                                          items:
-                                                                            type: integer
-                                                                        seccompProfile:
-                                                                          type: object
-                                                                          required:
-                                                                          - type
-                                                                          properties:
-                                                                            type:
-                                                                              type: string
-                                                                              enum:
-                                                                              - RuntimeDefault
-                                                                              - Localhost
-                                                                            localhostProfile:
-                                                                              type: string
-                                                                        appArmorProfile:
-                                                                          type: object
-                                                                          required:
-                                                                          - type
-                                                                          properties:
-                                                                            type:
-                                                                              type: string
-                                                                              enum:
-                                                                              - RuntimeDefault
-                                                                              - Localhost
-                                                                            localhostProfile:
-                                                                              type: string
-                                                                        seLinuxOptions:
-                                                                          type: object
-                                                                          required:
-                                                                          - level
-                                                                          properties:
-                                                                            level:
-                                                                              type: string
-                                                                    labels:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    annotations:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    sidecars:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        required:
-                                                                        - name
-                                                                        - image
-                                                                        properties:
-                                                                          name:
-                                                                            type: string
-                                                                            maxLength: 253
-                                                                          image:
-                                                                            type: string
-                                                                          imagePullPolicy:
-                                                                            type: string
-                                                                            enum:
-                                                                            - Always
-                                                                            - IfNotPresent
-                                                                            - Never
-                                                                          command:
-                                                                            type: array
-                                                                            items:
-                                                                              type: string
-                                                                          args:
-                                                                            type: array
-                                                                            items:
-                                                                              type: string
-                                                                          env:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          envFrom:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          resources:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          volumeMounts:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          startupProbe:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          securityContext:
-                                                                            type: object
-                                                                            properties:
-                                                                              runAsUser:
-                                                                                type: integer
-                                                                                minimum: 0
-                                                                              runAsGroup:
-                                                                                type: integer
-                                                                                minimum: 0
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 pool:
                                                                   type: string
                                                                   maxLength: 63
@@ -8919,6 +7713,7 @@ spec:
                                                                   enum:
                                                                   - all
                                                                   - any
+                                                                  - noneFailed
                                                                   - always
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
@@ -9393,6 +8188,8 @@ spec:
                                                             type: integer
                                                             minimum: 0
                                                             maximum: 100000
+                                                          failFast:
+                                                            type: boolean
                                                           output:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       uses:
@@ -9452,6 +8249,8 @@ spec:
                                                   type: integer
                                                   minimum: 0
                                                   maximum: 100000
+                                                failFast:
+                                                  type: boolean
                                                 output:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             uses:
@@ -9511,6 +8310,8 @@ spec:
                                         type: integer
                                         minimum: 0
                                         maximum: 100000
+                                      failFast:
+                                        type: boolean
                                       output:
                                         x-kubernetes-preserve-unknown-fields: true
                                   uses:
@@ -9573,6 +8374,9 @@ spec:
                               description: How many iterations may fail. The output of each is null.
                               minimum: 0
                               maximum: 100000
+                            failFast:
+                              type: boolean
+                              description: With false, every iteration runs to its end before the loop fails.
                             output:
                               description: The output of one iteration. By default that of the body's last step.
                               x-kubernetes-preserve-unknown-fields: true
@@ -9734,6 +8538,33 @@ spec:
                                   type: string
                                   description: The Pod's RuntimeClass.
                                   maxLength: 253
+                                schedulerName:
+                                  type: string
+                                  description: A scheduler other than the default.
+                                  maxLength: 253
+                                resourceClaims:
+                                  type: array
+                                  description: Devices that `resources.claims` can name.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                hostAliases:
+                                  type: array
+                                  description: Entries for /etc/hosts.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                dnsPolicy:
+                                  type: string
+                                  description: Whose DNS it uses.
+                                  enum:
+                                  - ClusterFirst
+                                  - Default
+                                  - None
+                                dnsConfig:
+                                  type: object
+                                  description: Further name servers, domains and options.
+                                  x-kubernetes-preserve-unknown-fields: true
                                 volumes:
                                   type: array
                                   description: Volumes to mount.
@@ -9779,6 +8610,13 @@ spec:
                                         type: object
                                         description: A volume from a CSI driver.
                                         x-kubernetes-preserve-unknown-fields: true
+                                      workspace:
+                                        type: object
+                                        description: The run's workspace, to mount at a path of your own.
+                                        properties:
+                                          subPath:
+                                            type: string
+                                            description: A folder in the workspace, in place of the whole.
                                       mask:
                                         type: boolean
                                         description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -9880,6 +8718,9 @@ spec:
                                         level:
                                           type: string
                                           description: The SELinux level.
+                                runAsImageUser:
+                                  type: boolean
+                                  description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                                 labels:
                                   type: object
                                   description: Extra labels.
@@ -9890,6 +8731,77 @@ spec:
                                   description: Extra annotations.
                                   additionalProperties:
                                     type: string
+                                initContainers:
+                                  type: array
+                                  description: Containers that run to their end, in turn, before all else.
+                                  items:
+                                    type: object
+                                    required:
+                                    - name
+                                    - image
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The container's name.
+                                        maxLength: 253
+                                      image:
+                                        type: string
+                                        description: The container's image.
+                                      imagePullPolicy:
+                                        type: string
+                                        description: When to pull the image.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                      command:
+                                        type: array
+                                        description: Replaces the image's entrypoint.
+                                        items:
+                                          type: string
+                                      args:
+                                        type: array
+                                        description: Replaces the image's command.
+                                        items:
+                                          type: string
+                                      env:
+                                        type: array
+                                        description: Variables, as on any container.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      envFrom:
+                                        type: array
+                                        description: Whole Secrets or ConfigMaps as variables.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      resources:
+                                        type: object
+                                        description: Requests and limits.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      volumeMounts:
+                                        type: array
+                                        description: Where the Pod's volumes appear.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      startupProbe:
+                                        type: object
+                                        description: The step starts once this passes.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      securityContext:
+                                        type: object
+                                        description: Its own user, in place of the Pod's or its image's.
+                                        properties:
+                                          runAsUser:
+                                            type: integer
+                                            description: The user. Root keeps the runtime's usual capabilities.
+                                            minimum: 0
+                                          runAsGroup:
+                                            type: integer
+                                            description: The group.
+                                            minimum: 0
                                 sidecars:
                                   type: array
                                   description: Containers that start before the step and stop after it.
@@ -10010,7 +8922,7 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                             sideEffects:
                               type: boolean
-                              description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                              description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                             run:
                               type: object
                               description: Runs a script or a command.
@@ -10549,6 +9461,9 @@ spec:
                         catchUp:
                           type: boolean
                           description: After an outage, runs each missed tick and not only the latest.
+                        startingDeadline:
+                          description: A tick that is missed by more than this gets no run. By default it gets one late.
+                          x-kubernetes-preserve-unknown-fields: true
                         webhook:
                           type: string
                           description: The last part of the webhook's address.

@@ -210,6 +210,33 @@ spec:
                             type: string
                             description: The Pod's RuntimeClass.
                             maxLength: 253
+                          schedulerName:
+                            type: string
+                            description: A scheduler other than the default.
+                            maxLength: 253
+                          resourceClaims:
+                            type: array
+                            description: Devices that `resources.claims` can name.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          hostAliases:
+                            type: array
+                            description: Entries for /etc/hosts.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          dnsPolicy:
+                            type: string
+                            description: Whose DNS it uses.
+                            enum:
+                            - ClusterFirst
+                            - Default
+                            - None
+                          dnsConfig:
+                            type: object
+                            description: Further name servers, domains and options.
+                            x-kubernetes-preserve-unknown-fields: true
                           volumes:
                             type: array
                             description: Volumes to mount.
@@ -255,6 +282,13 @@ spec:
                                   type: object
                                   description: A volume from a CSI driver.
                                   x-kubernetes-preserve-unknown-fields: true
+                                workspace:
+                                  type: object
+                                  description: The run's workspace, to mount at a path of your own.
+                                  properties:
+                                    subPath:
+                                      type: string
+                                      description: A folder in the workspace, in place of the whole.
                                 mask:
                                   type: boolean
                                   description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -356,6 +390,9 @@ spec:
                                   level:
                                     type: string
                                     description: The SELinux level.
+                          runAsImageUser:
+                            type: boolean
+                            description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                           labels:
                             type: object
                             description: Extra labels.
@@ -366,6 +403,77 @@ spec:
                             description: Extra annotations.
                             additionalProperties:
                               type: string
+                          initContainers:
+                            type: array
+                            description: Containers that run to their end, in turn, before all else.
+                            items:
+                              type: object
+                              required:
+                              - name
+                              - image
+                              properties:
+                                name:
+                                  type: string
+                                  description: The container's name.
+                                  maxLength: 253
+                                image:
+                                  type: string
+                                  description: The container's image.
+                                imagePullPolicy:
+                                  type: string
+                                  description: When to pull the image.
+                                  enum:
+                                  - Always
+                                  - IfNotPresent
+                                  - Never
+                                command:
+                                  type: array
+                                  description: Replaces the image's entrypoint.
+                                  items:
+                                    type: string
+                                args:
+                                  type: array
+                                  description: Replaces the image's command.
+                                  items:
+                                    type: string
+                                env:
+                                  type: array
+                                  description: Variables, as on any container.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                envFrom:
+                                  type: array
+                                  description: Whole Secrets or ConfigMaps as variables.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                resources:
+                                  type: object
+                                  description: Requests and limits.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                volumeMounts:
+                                  type: array
+                                  description: Where the Pod's volumes appear.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                startupProbe:
+                                  type: object
+                                  description: The step starts once this passes.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  description: Its own user, in place of the Pod's or its image's.
+                                  properties:
+                                    runAsUser:
+                                      type: integer
+                                      description: The user. Root keeps the runtime's usual capabilities.
+                                      minimum: 0
+                                    runAsGroup:
+                                      type: integer
+                                      description: The group.
+                                      minimum: 0
                           sidecars:
                             type: array
                             description: Containers that start before the step and stop after it.
@@ -543,6 +651,33 @@ spec:
                               type: string
                               description: The Pod's RuntimeClass.
                               maxLength: 253
+                            schedulerName:
+                              type: string
+                              description: A scheduler other than the default.
+                              maxLength: 253
+                            resourceClaims:
+                              type: array
+                              description: Devices that `resources.claims` can name.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            hostAliases:
+                              type: array
+                              description: Entries for /etc/hosts.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            dnsPolicy:
+                              type: string
+                              description: Whose DNS it uses.
+                              enum:
+                              - ClusterFirst
+                              - Default
+                              - None
+                            dnsConfig:
+                              type: object
+                              description: Further name servers, domains and options.
+                              x-kubernetes-preserve-unknown-fields: true
                             volumes:
                               type: array
                               description: Volumes to mount.
@@ -588,6 +723,13 @@ spec:
                                     type: object
                                     description: A volume from a CSI driver.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  workspace:
+                                    type: object
+                                    description: The run's workspace, to mount at a path of your own.
+                                    properties:
+                                      subPath:
+                                        type: string
+                                        description: A folder in the workspace, in place of the whole.
                                   mask:
                                     type: boolean
                                     description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -689,6 +831,9 @@ spec:
                                     level:
                                       type: string
                                       description: The SELinux level.
+                            runAsImageUser:
+                              type: boolean
+                              description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                             labels:
                               type: object
                               description: Extra labels.
@@ -699,6 +844,77 @@ spec:
                               description: Extra annotations.
                               additionalProperties:
                                 type: string
+                            initContainers:
+                              type: array
+                              description: Containers that run to their end, in turn, before all else.
+                              items:
+                                type: object
+                                required:
+                                - name
+                                - image
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum:
+                                    - Always
+                                    - IfNotPresent
+                                    - Never
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    type: object
+                                    description: Its own user, in place of the Pod's or its image's.
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        description: The user. Root keeps the runtime's usual capabilities.
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        description: The group.
+                                        minimum: 0
                             sidecars:
                               type: array
                               description: Containers that start before the step and stop after it.
@@ -819,7 +1035,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
-                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                         name:
                           type: string
                           description: Unique among the steps that it can see.
@@ -831,10 +1047,11 @@ spec:
                             type: string
                         join:
                           type: string
-                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `noneFailed` runs it in spite of skips, and `always` however those have ended. Default: all.'
                           enum:
                           - all
                           - any
+                          - noneFailed
                           - always
                         if:
                           description: Skips the step, and all that need it, when false.
@@ -1431,214 +1648,7 @@ spec:
                                           type: integer
                                   pod:
                                     type: object
-                                    properties:
-                                      startTimeout:
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      resources:
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      nodeSelector:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      affinity:
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      tolerations:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      topologySpreadConstraints:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      priorityClassName:
-                                        type: string
-                                        maxLength: 253
-                                      runtimeClassName:
-                                        type: string
-                                        maxLength: 253
-                                      volumes:
-                                        type: array
-                                        items:
-                                          type: object
-                                          required:
-                                          - name
-                                          properties:
-                                            name:
-                                              type: string
-                                              maxLength: 253
-                                            configMap:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            secret:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            emptyDir:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            persistentVolumeClaim:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            ephemeral:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            projected:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            downwardAPI:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            csi:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            mask:
-                                              type: boolean
-                                      volumeMounts:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      envFrom:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      imagePullSecrets:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      imagePullPolicy:
-                                        type: string
-                                        enum:
-                                        - Always
-                                        - IfNotPresent
-                                        - Never
-                                      serviceAccountName:
-                                        type: string
-                                        maxLength: 253
-                                      securityContext:
-                                        type: object
-                                        properties:
-                                          runAsUser:
-                                            type: integer
-                                            minimum: 0
-                                          runAsGroup:
-                                            type: integer
-                                            minimum: 0
-                                          runAsNonRoot:
-                                            type: boolean
-                                          fsGroup:
-                                            type: integer
-                                            minimum: 0
-                                          fsGroupChangePolicy:
-                                            type: string
-                                            enum:
-                                            - Always
-                                            - OnRootMismatch
-                                          supplementalGroups:
-                                            type: array
-                                            items:
-                                              type: integer
-                                          seccompProfile:
-                                            type: object
-                                            required:
-                                            - type
-                                            properties:
-                                              type:
-                                                type: string
-                                                enum:
-                                                - RuntimeDefault
-                                                - Localhost
-                                              localhostProfile:
-                                                type: string
-                                          appArmorProfile:
-                                            type: object
-                                            required:
-                                            - type
-                                            properties:
-                                              type:
-                                                type: string
-                                                enum:
-                                                - RuntimeDefault
-                                                - Localhost
-                                              localhostProfile:
-                                                type: string
-                                          seLinuxOptions:
-                                            type: object
-                                            required:
-                                            - level
-                                            properties:
-                                              level:
-                                                type: string
-                                      labels:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      annotations:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      sidecars:
-                                        type: array
-                                        items:
-                                          type: object
-                                          required:
-                                          - name
-                                          - image
-                                          properties:
-                                            name:
-                                              type: string
-                                              maxLength: 253
-                                            image:
-                                              type: string
-                                            imagePullPolicy:
-                                              type: string
-                                              enum:
-                                              - Always
-                                              - IfNotPresent
-                                              - Never
-                                            command:
-                                              type: array
-                                              items:
-                                                type: string
-                                            args:
-                                              type: array
-                                              items:
-                                                type: string
-                                            env:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            envFrom:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            resources:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            volumeMounts:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            startupProbe:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            securityContext:
-                                              type: object
-                                              properties:
-                                                runAsUser:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsGroup:
-                                                  type: integer
-                                                  minimum: 0
+                                    x-kubernetes-preserve-unknown-fields: true
                                   pool:
                                     type: string
                                     maxLength: 63
@@ -1689,6 +1699,7 @@ spec:
                                     enum:
                                     - all
                                     - any
+                                    - noneFailed
                                     - always
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
@@ -2163,214 +2174,7 @@ spec:
                                                     type: integer
                                             pod:
                                               type: object
-                                              properties:
-                                                startTimeout:
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                resources:
-                                                  type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                nodeSelector:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                affinity:
-                                                  type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                tolerations:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                topologySpreadConstraints:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                priorityClassName:
-                                                  type: string
-                                                  maxLength: 253
-                                                runtimeClassName:
-                                                  type: string
-                                                  maxLength: 253
-                                                volumes:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    required:
-                                                    - name
-                                                    properties:
-                                                      name:
-                                                        type: string
-                                                        maxLength: 253
-                                                      configMap:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      secret:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      emptyDir:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      persistentVolumeClaim:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      ephemeral:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      projected:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      downwardAPI:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      csi:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      mask:
-                                                        type: boolean
-                                                volumeMounts:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                envFrom:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                imagePullSecrets:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                imagePullPolicy:
-                                                  type: string
-                                                  enum:
-                                                  - Always
-                                                  - IfNotPresent
-                                                  - Never
-                                                serviceAccountName:
-                                                  type: string
-                                                  maxLength: 253
-                                                securityContext:
-                                                  type: object
-                                                  properties:
-                                                    runAsUser:
-                                                      type: integer
-                                                      minimum: 0
-                                                    runAsGroup:
-                                                      type: integer
-                                                      minimum: 0
-                                                    runAsNonRoot:
-                                                      type: boolean
-                                                    fsGroup:
-                                                      type: integer
-                                                      minimum: 0
-                                                    fsGroupChangePolicy:
-                                                      type: string
-                                                      enum:
-                                                      - Always
-                                                      - OnRootMismatch
-                                                    supplementalGroups:
-                                                      type: array
-                                                      items:
-                                                        type: integer
-                                                    seccompProfile:
-                                                      type: object
-                                                      required:
-                                                      - type
-                                                      properties:
-                                                        type:
-                                                          type: string
-                                                          enum:
-                                                          - RuntimeDefault
-                                                          - Localhost
-                                                        localhostProfile:
-                                                          type: string
-                                                    appArmorProfile:
-                                                      type: object
-                                                      required:
-                                                      - type
-                                                      properties:
-                                                        type:
-                                                          type: string
-                                                          enum:
-                                                          - RuntimeDefault
-                                                          - Localhost
-                                                        localhostProfile:
-                                                          type: string
-                                                    seLinuxOptions:
-                                                      type: object
-                                                      required:
-                                                      - level
-                                                      properties:
-                                                        level:
-                                                          type: string
-                                                labels:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                annotations:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                sidecars:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    required:
-                                                    - name
-                                                    - image
-                                                    properties:
-                                                      name:
-                                                        type: string
-                                                        maxLength: 253
-                                                      image:
-                                                        type: string
-                                                      imagePullPolicy:
-                                                        type: string
-                                                        enum:
-                                                        - Always
-                                                        - IfNotPresent
-                                                        - Never
-                                                      command:
-                                                        type: array
-                                                        items:
-                                                          type: string
-                                                      args:
-                                                        type: array
-                                                        items:
-                                                          type: string
-                                                      env:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      envFrom:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      resources:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      volumeMounts:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      startupProbe:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      securityContext:
-                                                        type: object
-                                                        properties:
-                                                          runAsUser:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsGroup:
-                                                            type: integer
-                                                            minimum: 0
+                                              x-kubernetes-preserve-unknown-fields: true
                                             pool:
                                               type: string
                                               maxLength: 63
@@ -2421,6 +2225,7 @@ spec:
                                               enum:
                                               - all
                                               - any
+                                              - noneFailed
                                               - always
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
@@ -2895,214 +2700,7 @@ spec:
                                                               type: integer
                                                       pod:
                                                         type: object
-                                                        properties:
-                                                          startTimeout:
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          resources:
-                                                            type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          nodeSelector:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          affinity:
-                                                            type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          tolerations:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          topologySpreadConstraints:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          priorityClassName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          runtimeClassName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          volumes:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              required:
-                                                              - name
-                                                              properties:
-                                                                name:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                configMap:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                secret:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                emptyDir:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                persistentVolumeClaim:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                ephemeral:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                projected:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                downwardAPI:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                csi:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                mask:
-                                                                  type: boolean
-                                                          volumeMounts:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          envFrom:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          imagePullSecrets:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          imagePullPolicy:
-                                                            type: string
-                                                            enum:
-                                                            - Always
-                                                            - IfNotPresent
-                                                            - Never
-                                                          serviceAccountName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          securityContext:
-                                                            type: object
-                                                            properties:
-                                                              runAsUser:
-                                                                type: integer
-                                                                minimum: 0
-                                                              runAsGroup:
-                                                                type: integer
-                                                                minimum: 0
-                                                              runAsNonRoot:
-                                                                type: boolean
-                                                              fsGroup:
-                                                                type: integer
-                                                                minimum: 0
-                                                              fsGroupChangePolicy:
-                                                                type: string
-                                                                enum:
-                                                                - Always
-                                                                - OnRootMismatch
-                                                              supplementalGroups:
-                                                                type: array
-                                                                items:
-                                                                  type: integer
-                                                              seccompProfile:
-                                                                type: object
-                                                                required:
-                                                                - type
-                                                                properties:
-                                                                  type:
-                                                                    type: string
-                                                                    enum:
-                                                                    - RuntimeDefault
-                                                                    - Localhost
-                                                                  localhostProfile:
-                                                                    type: string
-                                                              appArmorProfile:
-                                                                type: object
-                                                                required:
-                                                                - type
-                                                                properties:
-                                                                  type:
-                                                                    type: string
-                                                                    enum:
-                                                                    - RuntimeDefault
-                                                                    - Localhost
-                                                                  localhostProfile:
-                                                                    type: string
-                                                              seLinuxOptions:
-                                                                type: object
-                                                                required:
-                                                                - level
-                                                                properties:
-                                                                  level:
-                                                                    type: string
-                                                          labels:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          annotations:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          sidecars:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              required:
-                                                              - name
-                                                              - image
-                                                              properties:
-                                                                name:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                image:
-                                                                  type: string
-                                                                imagePullPolicy:
-                                                                  type: string
-                                                                  enum:
-                                                                  - Always
-                                                                  - IfNotPresent
-                                                                  - Never
-                                                                command:
-                                                                  type: array
-                                                                  items:
-                                                                    type: string
-                                                                args:
-                                                                  type: array
-                                                                  items:
-                                                                    type: string
-                                                                env:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                envFrom:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                resources:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                volumeMounts:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                startupProbe:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                securityContext:
-                                                                  type: object
-                                                                  properties:
-                                                                    runAsUser:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       pool:
                                                         type: string
                                                         maxLength: 63
@@ -3153,6 +2751,7 @@ spec:
                                                         enum:
                                                         - all
                                                         - any
+                                                        - noneFailed
                                                         - always
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -3627,214 +3226,7 @@ spec:
                                                                         type: integer
                                                                 pod:
                                                                   type: object
-                                                                  properties:
-                                                                    startTimeout:
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    resources:
-                                                                      type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    nodeSelector:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    affinity:
-                                                                      type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    tolerations:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    topologySpreadConstraints:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    priorityClassName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    runtimeClassName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    volumes:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        required:
-                                                                        - name
-                                                                        properties:
-                                                                          name:
-                                                                            type: string
-                                                                            maxLength: 253
-                                                                          configMap:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          secret:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          emptyDir:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          persistentVolumeClaim:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          ephemeral:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          projected:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          downwardAPI:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          csi:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          mask:
-                                                                            type: boolean
-                                                                    volumeMounts:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    envFrom:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    imagePullSecrets:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    imagePullPolicy:
-                                                                      type: string
-                                                                      enum:
-                                                                      - Always
-                                                                      - IfNotPresent
-                                                                      - Never
-                                                                    serviceAccountName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    securityContext:
-                                                                      type: object
-                                                                      properties:
-                                                                        runAsUser:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        runAsGroup:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        runAsNonRoot:
-                                                                          type: boolean
-                                                                        fsGroup:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        fsGroupChangePolicy:
-                                                                          type: string
-                                                                          enum:
-                                                                          - Always
-                                                                          - OnRootMismatch
-                                                                        supplementalGroups:
-                                                                          type: array
-                                                                          items:
-                                                                            type: integer
-                                                                        seccompProfile:
-                                                                          type: object
-                                                                          required:
-                                                                          - type
-                                                                          properties:
-                                                                            type:
-                                                                              type: string
-                                                                              enum:
-                                                                              - RuntimeDefault
-                                                                              - Localhost
-                                                                            localhostProfile:
-                                                                              type: string
-                                                                        appArmorProfile:
-                                                                          type: object
-                                                                          required:
-                                                                          - type
-                                                                          properties:
-                                                                            type:
-                                                                              type: string
-                                                                              enum:
-                                                                              - RuntimeDefault
-                                                                              - Localhost
-                                                                            localhostProfile:
-                                                                              type: string
-                                                                        seLinuxOptions:
-                                                                          type: object
-                                                                          required:
-                                                                          - level
-                                                                          properties:
-                                                                            level:
-                                                                              type: string
-                                                                    labels:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    annotations:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    sidecars:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        required:
-                                                                        - name
-                                                                        - image
-                                                                        properties:
-                                                                          name:
-                                                                            type: string
-                                                                            maxLength: 253
-                                                                          image:
-                                                                            type: string
-                                                                          imagePullPolicy:
-                                                                            type: string
-                                                                            enum:
-                                                                            - Always
-                                                                            - IfNotPresent
-                                                                            - Never
-                                                                          command:
-                                                                            type: array
-                                                                            items:
-                                                                              type: string
-                                                                          args:
-                                                                            type: array
-                                                                            items:
-                                                                              type: string
-                                                                          env:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          envFrom:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          resources:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          volumeMounts:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          startupProbe:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          securityContext:
-                                                                            type: object
-                                                                            properties:
-                                                                              runAsUser:
-                                                                                type: integer
-                                                                                minimum: 0
-                                                                              runAsGroup:
-                                                                                type: integer
-                                                                                minimum: 0
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 pool:
                                                                   type: string
                                                                   maxLength: 63
@@ -3885,6 +3277,7 @@ spec:
                                                                   enum:
                                                                   - all
                                                                   - any
+                                                                  - noneFailed
                                                                   - always
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
@@ -4359,6 +3752,8 @@ spec:
                                                             type: integer
                                                             minimum: 0
                                                             maximum: 100000
+                                                          failFast:
+                                                            type: boolean
                                                           output:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       uses:
@@ -4418,6 +3813,8 @@ spec:
                                                   type: integer
                                                   minimum: 0
                                                   maximum: 100000
+                                                failFast:
+                                                  type: boolean
                                                 output:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             uses:
@@ -4477,6 +3874,8 @@ spec:
                                         type: integer
                                         minimum: 0
                                         maximum: 100000
+                                      failFast:
+                                        type: boolean
                                       output:
                                         x-kubernetes-preserve-unknown-fields: true
                                   uses:
@@ -4539,6 +3938,9 @@ spec:
                               description: How many iterations may fail. The output of each is null.
                               minimum: 0
                               maximum: 100000
+                            failFast:
+                              type: boolean
+                              description: With false, every iteration runs to its end before the loop fails.
                             output:
                               description: The output of one iteration. By default that of the body's last step.
                               x-kubernetes-preserve-unknown-fields: true
@@ -4700,6 +4102,33 @@ spec:
                                   type: string
                                   description: The Pod's RuntimeClass.
                                   maxLength: 253
+                                schedulerName:
+                                  type: string
+                                  description: A scheduler other than the default.
+                                  maxLength: 253
+                                resourceClaims:
+                                  type: array
+                                  description: Devices that `resources.claims` can name.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                hostAliases:
+                                  type: array
+                                  description: Entries for /etc/hosts.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                dnsPolicy:
+                                  type: string
+                                  description: Whose DNS it uses.
+                                  enum:
+                                  - ClusterFirst
+                                  - Default
+                                  - None
+                                dnsConfig:
+                                  type: object
+                                  description: Further name servers, domains and options.
+                                  x-kubernetes-preserve-unknown-fields: true
                                 volumes:
                                   type: array
                                   description: Volumes to mount.
@@ -4745,6 +4174,13 @@ spec:
                                         type: object
                                         description: A volume from a CSI driver.
                                         x-kubernetes-preserve-unknown-fields: true
+                                      workspace:
+                                        type: object
+                                        description: The run's workspace, to mount at a path of your own.
+                                        properties:
+                                          subPath:
+                                            type: string
+                                            description: A folder in the workspace, in place of the whole.
                                       mask:
                                         type: boolean
                                         description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -4846,6 +4282,9 @@ spec:
                                         level:
                                           type: string
                                           description: The SELinux level.
+                                runAsImageUser:
+                                  type: boolean
+                                  description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                                 labels:
                                   type: object
                                   description: Extra labels.
@@ -4856,6 +4295,77 @@ spec:
                                   description: Extra annotations.
                                   additionalProperties:
                                     type: string
+                                initContainers:
+                                  type: array
+                                  description: Containers that run to their end, in turn, before all else.
+                                  items:
+                                    type: object
+                                    required:
+                                    - name
+                                    - image
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The container's name.
+                                        maxLength: 253
+                                      image:
+                                        type: string
+                                        description: The container's image.
+                                      imagePullPolicy:
+                                        type: string
+                                        description: When to pull the image.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                      command:
+                                        type: array
+                                        description: Replaces the image's entrypoint.
+                                        items:
+                                          type: string
+                                      args:
+                                        type: array
+                                        description: Replaces the image's command.
+                                        items:
+                                          type: string
+                                      env:
+                                        type: array
+                                        description: Variables, as on any container.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      envFrom:
+                                        type: array
+                                        description: Whole Secrets or ConfigMaps as variables.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      resources:
+                                        type: object
+                                        description: Requests and limits.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      volumeMounts:
+                                        type: array
+                                        description: Where the Pod's volumes appear.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      startupProbe:
+                                        type: object
+                                        description: The step starts once this passes.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      securityContext:
+                                        type: object
+                                        description: Its own user, in place of the Pod's or its image's.
+                                        properties:
+                                          runAsUser:
+                                            type: integer
+                                            description: The user. Root keeps the runtime's usual capabilities.
+                                            minimum: 0
+                                          runAsGroup:
+                                            type: integer
+                                            description: The group.
+                                            minimum: 0
                                 sidecars:
                                   type: array
                                   description: Containers that start before the step and stop after it.
@@ -4976,7 +4486,7 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                             sideEffects:
                               type: boolean
-                              description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                              description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                             run:
                               type: object
                               description: Runs a script or a command.
@@ -5581,6 +5091,33 @@ spec:
                               type: string
                               description: The Pod's RuntimeClass.
                               maxLength: 253
+                            schedulerName:
+                              type: string
+                              description: A scheduler other than the default.
+                              maxLength: 253
+                            resourceClaims:
+                              type: array
+                              description: Devices that `resources.claims` can name.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            hostAliases:
+                              type: array
+                              description: Entries for /etc/hosts.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            dnsPolicy:
+                              type: string
+                              description: Whose DNS it uses.
+                              enum:
+                              - ClusterFirst
+                              - Default
+                              - None
+                            dnsConfig:
+                              type: object
+                              description: Further name servers, domains and options.
+                              x-kubernetes-preserve-unknown-fields: true
                             volumes:
                               type: array
                               description: Volumes to mount.
@@ -5626,6 +5163,13 @@ spec:
                                     type: object
                                     description: A volume from a CSI driver.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  workspace:
+                                    type: object
+                                    description: The run's workspace, to mount at a path of your own.
+                                    properties:
+                                      subPath:
+                                        type: string
+                                        description: A folder in the workspace, in place of the whole.
                                   mask:
                                     type: boolean
                                     description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -5727,6 +5271,9 @@ spec:
                                     level:
                                       type: string
                                       description: The SELinux level.
+                            runAsImageUser:
+                              type: boolean
+                              description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                             labels:
                               type: object
                               description: Extra labels.
@@ -5737,6 +5284,77 @@ spec:
                               description: Extra annotations.
                               additionalProperties:
                                 type: string
+                            initContainers:
+                              type: array
+                              description: Containers that run to their end, in turn, before all else.
+                              items:
+                                type: object
+                                required:
+                                - name
+                                - image
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum:
+                                    - Always
+                                    - IfNotPresent
+                                    - Never
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    type: object
+                                    description: Its own user, in place of the Pod's or its image's.
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        description: The user. Root keeps the runtime's usual capabilities.
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        description: The group.
+                                        minimum: 0
                             sidecars:
                               type: array
                               description: Containers that start before the step and stop after it.
@@ -5857,7 +5475,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
-                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                         name:
                           type: string
                           description: Unique among the steps that it can see.
@@ -5869,10 +5487,11 @@ spec:
                             type: string
                         join:
                           type: string
-                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
+                          description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `noneFailed` runs it in spite of skips, and `always` however those have ended. Default: all.'
                           enum:
                           - all
                           - any
+                          - noneFailed
                           - always
                         if:
                           description: Skips the step, and all that need it, when false.
@@ -6469,214 +6088,7 @@ spec:
                                           type: integer
                                   pod:
                                     type: object
-                                    properties:
-                                      startTimeout:
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      resources:
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      nodeSelector:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      affinity:
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      tolerations:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      topologySpreadConstraints:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      priorityClassName:
-                                        type: string
-                                        maxLength: 253
-                                      runtimeClassName:
-                                        type: string
-                                        maxLength: 253
-                                      volumes:
-                                        type: array
-                                        items:
-                                          type: object
-                                          required:
-                                          - name
-                                          properties:
-                                            name:
-                                              type: string
-                                              maxLength: 253
-                                            configMap:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            secret:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            emptyDir:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            persistentVolumeClaim:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            ephemeral:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            projected:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            downwardAPI:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            csi:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            mask:
-                                              type: boolean
-                                      volumeMounts:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      envFrom:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      imagePullSecrets:
-                                        type: array
-                                        items:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                      imagePullPolicy:
-                                        type: string
-                                        enum:
-                                        - Always
-                                        - IfNotPresent
-                                        - Never
-                                      serviceAccountName:
-                                        type: string
-                                        maxLength: 253
-                                      securityContext:
-                                        type: object
-                                        properties:
-                                          runAsUser:
-                                            type: integer
-                                            minimum: 0
-                                          runAsGroup:
-                                            type: integer
-                                            minimum: 0
-                                          runAsNonRoot:
-                                            type: boolean
-                                          fsGroup:
-                                            type: integer
-                                            minimum: 0
-                                          fsGroupChangePolicy:
-                                            type: string
-                                            enum:
-                                            - Always
-                                            - OnRootMismatch
-                                          supplementalGroups:
-                                            type: array
-                                            items:
-                                              type: integer
-                                          seccompProfile:
-                                            type: object
-                                            required:
-                                            - type
-                                            properties:
-                                              type:
-                                                type: string
-                                                enum:
-                                                - RuntimeDefault
-                                                - Localhost
-                                              localhostProfile:
-                                                type: string
-                                          appArmorProfile:
-                                            type: object
-                                            required:
-                                            - type
-                                            properties:
-                                              type:
-                                                type: string
-                                                enum:
-                                                - RuntimeDefault
-                                                - Localhost
-                                              localhostProfile:
-                                                type: string
-                                          seLinuxOptions:
-                                            type: object
-                                            required:
-                                            - level
-                                            properties:
-                                              level:
-                                                type: string
-                                      labels:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      annotations:
-                                        type: object
-                                        additionalProperties:
-                                          type: string
-                                      sidecars:
-                                        type: array
-                                        items:
-                                          type: object
-                                          required:
-                                          - name
-                                          - image
-                                          properties:
-                                            name:
-                                              type: string
-                                              maxLength: 253
-                                            image:
-                                              type: string
-                                            imagePullPolicy:
-                                              type: string
-                                              enum:
-                                              - Always
-                                              - IfNotPresent
-                                              - Never
-                                            command:
-                                              type: array
-                                              items:
-                                                type: string
-                                            args:
-                                              type: array
-                                              items:
-                                                type: string
-                                            env:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            envFrom:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            resources:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            volumeMounts:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            startupProbe:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            securityContext:
-                                              type: object
-                                              properties:
-                                                runAsUser:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsGroup:
-                                                  type: integer
-                                                  minimum: 0
+                                    x-kubernetes-preserve-unknown-fields: true
                                   pool:
                                     type: string
                                     maxLength: 63
@@ -6727,6 +6139,7 @@ spec:
                                     enum:
                                     - all
                                     - any
+                                    - noneFailed
                                     - always
                                   if:
                                     x-kubernetes-preserve-unknown-fields: true
@@ -7201,214 +6614,7 @@ spec:
                                                     type: integer
                                             pod:
                                               type: object
-                                              properties:
-                                                startTimeout:
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                resources:
-                                                  type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                nodeSelector:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                affinity:
-                                                  type: object
-                                                  x-kubernetes-preserve-unknown-fields: true
-                                                tolerations:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                topologySpreadConstraints:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                priorityClassName:
-                                                  type: string
-                                                  maxLength: 253
-                                                runtimeClassName:
-                                                  type: string
-                                                  maxLength: 253
-                                                volumes:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    required:
-                                                    - name
-                                                    properties:
-                                                      name:
-                                                        type: string
-                                                        maxLength: 253
-                                                      configMap:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      secret:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      emptyDir:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      persistentVolumeClaim:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      ephemeral:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      projected:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      downwardAPI:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      csi:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      mask:
-                                                        type: boolean
-                                                volumeMounts:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                envFrom:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                imagePullSecrets:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                imagePullPolicy:
-                                                  type: string
-                                                  enum:
-                                                  - Always
-                                                  - IfNotPresent
-                                                  - Never
-                                                serviceAccountName:
-                                                  type: string
-                                                  maxLength: 253
-                                                securityContext:
-                                                  type: object
-                                                  properties:
-                                                    runAsUser:
-                                                      type: integer
-                                                      minimum: 0
-                                                    runAsGroup:
-                                                      type: integer
-                                                      minimum: 0
-                                                    runAsNonRoot:
-                                                      type: boolean
-                                                    fsGroup:
-                                                      type: integer
-                                                      minimum: 0
-                                                    fsGroupChangePolicy:
-                                                      type: string
-                                                      enum:
-                                                      - Always
-                                                      - OnRootMismatch
-                                                    supplementalGroups:
-                                                      type: array
-                                                      items:
-                                                        type: integer
-                                                    seccompProfile:
-                                                      type: object
-                                                      required:
-                                                      - type
-                                                      properties:
-                                                        type:
-                                                          type: string
-                                                          enum:
-                                                          - RuntimeDefault
-                                                          - Localhost
-                                                        localhostProfile:
-                                                          type: string
-                                                    appArmorProfile:
-                                                      type: object
-                                                      required:
-                                                      - type
-                                                      properties:
-                                                        type:
-                                                          type: string
-                                                          enum:
-                                                          - RuntimeDefault
-                                                          - Localhost
-                                                        localhostProfile:
-                                                          type: string
-                                                    seLinuxOptions:
-                                                      type: object
-                                                      required:
-                                                      - level
-                                                      properties:
-                                                        level:
-                                                          type: string
-                                                labels:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                annotations:
-                                                  type: object
-                                                  additionalProperties:
-                                                    type: string
-                                                sidecars:
-                                                  type: array
-                                                  items:
-                                                    type: object
-                                                    required:
-                                                    - name
-                                                    - image
-                                                    properties:
-                                                      name:
-                                                        type: string
-                                                        maxLength: 253
-                                                      image:
-                                                        type: string
-                                                      imagePullPolicy:
-                                                        type: string
-                                                        enum:
-                                                        - Always
-                                                        - IfNotPresent
-                                                        - Never
-                                                      command:
-                                                        type: array
-                                                        items:
-                                                          type: string
-                                                      args:
-                                                        type: array
-                                                        items:
-                                                          type: string
-                                                      env:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      envFrom:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      resources:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      volumeMounts:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      startupProbe:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      securityContext:
-                                                        type: object
-                                                        properties:
-                                                          runAsUser:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsGroup:
-                                                            type: integer
-                                                            minimum: 0
+                                              x-kubernetes-preserve-unknown-fields: true
                                             pool:
                                               type: string
                                               maxLength: 63
@@ -7459,6 +6665,7 @@ spec:
                                               enum:
                                               - all
                                               - any
+                                              - noneFailed
                                               - always
                                             if:
                                               x-kubernetes-preserve-unknown-fields: true
@@ -7933,214 +7140,7 @@ spec:
                                                               type: integer
                                                       pod:
                                                         type: object
-                                                        properties:
-                                                          startTimeout:
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          resources:
-                                                            type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          nodeSelector:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          affinity:
-                                                            type: object
-                                                            x-kubernetes-preserve-unknown-fields: true
-                                                          tolerations:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          topologySpreadConstraints:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          priorityClassName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          runtimeClassName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          volumes:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              required:
-                                                              - name
-                                                              properties:
-                                                                name:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                configMap:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                secret:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                emptyDir:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                persistentVolumeClaim:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                ephemeral:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                projected:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                downwardAPI:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                csi:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                mask:
-                                                                  type: boolean
-                                                          volumeMounts:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          envFrom:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          imagePullSecrets:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                          imagePullPolicy:
-                                                            type: string
-                                                            enum:
-                                                            - Always
-                                                            - IfNotPresent
-                                                            - Never
-                                                          serviceAccountName:
-                                                            type: string
-                                                            maxLength: 253
-                                                          securityContext:
-                                                            type: object
-                                                            properties:
-                                                              runAsUser:
-                                                                type: integer
-                                                                minimum: 0
-                                                              runAsGroup:
-                                                                type: integer
-                                                                minimum: 0
-                                                              runAsNonRoot:
-                                                                type: boolean
-                                                              fsGroup:
-                                                                type: integer
-                                                                minimum: 0
-                                                              fsGroupChangePolicy:
-                                                                type: string
-                                                                enum:
-                                                                - Always
-                                                                - OnRootMismatch
-                                                              supplementalGroups:
-                                                                type: array
-                                                                items:
-                                                                  type: integer
-                                                              seccompProfile:
-                                                                type: object
-                                                                required:
-                                                                - type
-                                                                properties:
-                                                                  type:
-                                                                    type: string
-                                                                    enum:
-                                                                    - RuntimeDefault
-                                                                    - Localhost
-                                                                  localhostProfile:
-                                                                    type: string
-                                                              appArmorProfile:
-                                                                type: object
-                                                                required:
-                                                                - type
-                                                                properties:
-                                                                  type:
-                                                                    type: string
-                                                                    enum:
-                                                                    - RuntimeDefault
-                                                                    - Localhost
-                                                                  localhostProfile:
-                                                                    type: string
-                                                              seLinuxOptions:
-                                                                type: object
-                                                                required:
-                                                                - level
-                                                                properties:
-                                                                  level:
-                                                                    type: string
-                                                          labels:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          annotations:
-                                                            type: object
-                                                            additionalProperties:
-                                                              type: string
-                                                          sidecars:
-                                                            type: array
-                                                            items:
-                                                              type: object
-                                                              required:
-                                                              - name
-                                                              - image
-                                                              properties:
-                                                                name:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                image:
-                                                                  type: string
-                                                                imagePullPolicy:
-                                                                  type: string
-                                                                  enum:
-                                                                  - Always
-                                                                  - IfNotPresent
-                                                                  - Never
-                                                                command:
-                                                                  type: array
-                                                                  items:
-                                                                    type: string
-                                                                args:
-                                                                  type: array
-                                                                  items:
-                                                                    type: string
-                                                                env:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                envFrom:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                resources:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                volumeMounts:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                startupProbe:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                securityContext:
-                                                                  type: object
-                                                                  properties:
-                                                                    runAsUser:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
+                                                        x-kubernetes-preserve-unknown-fields: true
                                                       pool:
                                                         type: string
                                                         maxLength: 63
@@ -8191,6 +7191,7 @@ spec:
                                                         enum:
                                                         - all
                                                         - any
+                                                        - noneFailed
                                                         - always
                                                       if:
                                                         x-kubernetes-preserve-unknown-fields: true
@@ -8665,214 +7666,7 @@ spec:
                                                                         type: integer
                                                                 pod:
                                                                   type: object
-                                                                  properties:
-                                                                    startTimeout:
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    resources:
-                                                                      type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    nodeSelector:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    affinity:
-                                                                      type: object
-                                                                      x-kubernetes-preserve-unknown-fields: true
-                                                                    tolerations:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    topologySpreadConstraints:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    priorityClassName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    runtimeClassName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    volumes:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        required:
-                                                                        - name
-                                                                        properties:
-                                                                          name:
-                                                                            type: string
-                                                                            maxLength: 253
-                                                                          configMap:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          secret:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          emptyDir:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          persistentVolumeClaim:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          ephemeral:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          projected:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          downwardAPI:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          csi:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          mask:
-                                                                            type: boolean
-                                                                    volumeMounts:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    envFrom:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    imagePullSecrets:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                    imagePullPolicy:
-                                                                      type: string
-                                                                      enum:
-                                                                      - Always
-                                                                      - IfNotPresent
-                                                                      - Never
-                                                                    serviceAccountName:
-                                                                      type: string
-                                                                      maxLength: 253
-                                                                    securityContext:
-                                                                      type: object
-                                                                      properties:
-                                                                        runAsUser:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        runAsGroup:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        runAsNonRoot:
-                                                                          type: boolean
-                                                                        fsGroup:
-                                                                          type: integer
-                                                                          minimum: 0
-                                                                        fsGroupChangePolicy:
-                                                                          type: string
-                                                                          enum:
-                                                                          - Always
-                                                                          - OnRootMismatch
-                                                                        supplementalGroups:
-                                                                          type: array
-                                                                          items:
-                                                                            type: integer
-                                                                        seccompProfile:
-                                                                          type: object
-                                                                          required:
-                                                                          - type
-                                                                          properties:
-                                                                            type:
-                                                                              type: string
-                                                                              enum:
-                                                                              - RuntimeDefault
-                                                                              - Localhost
-                                                                            localhostProfile:
-                                                                              type: string
-                                                                        appArmorProfile:
-                                                                          type: object
-                                                                          required:
-                                                                          - type
-                                                                          properties:
-                                                                            type:
-                                                                              type: string
-                                                                              enum:
-                                                                              - RuntimeDefault
-                                                                              - Localhost
-                                                                            localhostProfile:
-                                                                              type: string
-                                                                        seLinuxOptions:
-                                                                          type: object
-                                                                          required:
-                                                                          - level
-                                                                          properties:
-                                                                            level:
-                                                                              type: string
-                                                                    labels:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    annotations:
-                                                                      type: object
-                                                                      additionalProperties:
-                                                                        type: string
-                                                                    sidecars:
-                                                                      type: array
-                                                                      items:
-                                                                        type: object
-                                                                        required:
-                                                                        - name
-                                                                        - image
-                                                                        properties:
-                                                                          name:
-                                                                            type: string
-                                                                            maxLength: 253
-                                                                          image:
-                                                                            type: string
-                                                                          imagePullPolicy:
-                                                                            type: string
-                                                                            enum:
-                                                                            - Always
-                                                                            - IfNotPresent
-                                                                            - Never
-                                                                          command:
-                                                                            type: array
-                                                                            items:
-                                                                              type: string
-                                                                          args:
-                                                                            type: array
-                                                                            items:
-                                                                              type: string
-                                                                          env:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          envFrom:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          resources:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          volumeMounts:
-                                                                            type: array
-                                                                            items:
-                                                                              type: object
-                                                                              x-kubernetes-preserve-unknown-fields: true
-                                                                          startupProbe:
-                                                                            type: object
-                                                                            x-kubernetes-preserve-unknown-fields: true
-                                                                          securityContext:
-                                                                            type: object
-                                                                            properties:
-                                                                              runAsUser:
-                                                                                type: integer
-                                                                                minimum: 0
-                                                                              runAsGroup:
-                                                                                type: integer
-                                                                                minimum: 0
+                                                                  x-kubernetes-preserve-unknown-fields: true
                                                                 pool:
                                                                   type: string
                                                                   maxLength: 63
@@ -8923,6 +7717,7 @@ spec:
                                                                   enum:
                                                                   - all
                                                                   - any
+                                                                  - noneFailed
                                                                   - always
                                                                 if:
                                                                   x-kubernetes-preserve-unknown-fields: true
@@ -9397,6 +8192,8 @@ spec:
                                                             type: integer
                                                             minimum: 0
                                                             maximum: 100000
+                                                          failFast:
+                                                            type: boolean
                                                           output:
                                                             x-kubernetes-preserve-unknown-fields: true
                                                       uses:
@@ -9456,6 +8253,8 @@ spec:
                                                   type: integer
                                                   minimum: 0
                                                   maximum: 100000
+                                                failFast:
+                                                  type: boolean
                                                 output:
                                                   x-kubernetes-preserve-unknown-fields: true
                                             uses:
@@ -9515,6 +8314,8 @@ spec:
                                         type: integer
                                         minimum: 0
                                         maximum: 100000
+                                      failFast:
+                                        type: boolean
                                       output:
                                         x-kubernetes-preserve-unknown-fields: true
                                   uses:
@@ -9577,6 +8378,9 @@ spec:
                               description: How many iterations may fail. The output of each is null.
                               minimum: 0
                               maximum: 100000
+                            failFast:
+                              type: boolean
+                              description: With false, every iteration runs to its end before the loop fails.
                             output:
                               description: The output of one iteration. By default that of the body's last step.
                               x-kubernetes-preserve-unknown-fields: true
@@ -9738,6 +8542,33 @@ spec:
                                   type: string
                                   description: The Pod's RuntimeClass.
                                   maxLength: 253
+                                schedulerName:
+                                  type: string
+                                  description: A scheduler other than the default.
+                                  maxLength: 253
+                                resourceClaims:
+                                  type: array
+                                  description: Devices that `resources.claims` can name.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                hostAliases:
+                                  type: array
+                                  description: Entries for /etc/hosts.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                dnsPolicy:
+                                  type: string
+                                  description: Whose DNS it uses.
+                                  enum:
+                                  - ClusterFirst
+                                  - Default
+                                  - None
+                                dnsConfig:
+                                  type: object
+                                  description: Further name servers, domains and options.
+                                  x-kubernetes-preserve-unknown-fields: true
                                 volumes:
                                   type: array
                                   description: Volumes to mount.
@@ -9783,6 +8614,13 @@ spec:
                                         type: object
                                         description: A volume from a CSI driver.
                                         x-kubernetes-preserve-unknown-fields: true
+                                      workspace:
+                                        type: object
+                                        description: The run's workspace, to mount at a path of your own.
+                                        properties:
+                                          subPath:
+                                            type: string
+                                            description: A folder in the workspace, in place of the whole.
                                       mask:
                                         type: boolean
                                         description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -9884,6 +8722,9 @@ spec:
                                         level:
                                           type: string
                                           description: The SELinux level.
+                                runAsImageUser:
+                                  type: boolean
+                                  description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                                 labels:
                                   type: object
                                   description: Extra labels.
@@ -9894,6 +8735,77 @@ spec:
                                   description: Extra annotations.
                                   additionalProperties:
                                     type: string
+                                initContainers:
+                                  type: array
+                                  description: Containers that run to their end, in turn, before all else.
+                                  items:
+                                    type: object
+                                    required:
+                                    - name
+                                    - image
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The container's name.
+                                        maxLength: 253
+                                      image:
+                                        type: string
+                                        description: The container's image.
+                                      imagePullPolicy:
+                                        type: string
+                                        description: When to pull the image.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                      command:
+                                        type: array
+                                        description: Replaces the image's entrypoint.
+                                        items:
+                                          type: string
+                                      args:
+                                        type: array
+                                        description: Replaces the image's command.
+                                        items:
+                                          type: string
+                                      env:
+                                        type: array
+                                        description: Variables, as on any container.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      envFrom:
+                                        type: array
+                                        description: Whole Secrets or ConfigMaps as variables.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      resources:
+                                        type: object
+                                        description: Requests and limits.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      volumeMounts:
+                                        type: array
+                                        description: Where the Pod's volumes appear.
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      startupProbe:
+                                        type: object
+                                        description: The step starts once this passes.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      securityContext:
+                                        type: object
+                                        description: Its own user, in place of the Pod's or its image's.
+                                        properties:
+                                          runAsUser:
+                                            type: integer
+                                            description: The user. Root keeps the runtime's usual capabilities.
+                                            minimum: 0
+                                          runAsGroup:
+                                            type: integer
+                                            description: The group.
+                                            minimum: 0
                                 sidecars:
                                   type: array
                                   description: Containers that start before the step and stop after it.
@@ -10014,7 +8926,7 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                             sideEffects:
                               type: boolean
-                              description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                              description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                             run:
                               type: object
                               description: Runs a script or a command.
@@ -10553,6 +9465,9 @@ spec:
                         catchUp:
                           type: boolean
                           description: After an outage, runs each missed tick and not only the latest.
+                        startingDeadline:
+                          description: A tick that is missed by more than this gets no run. By default it gets one late.
+                          x-kubernetes-preserve-unknown-fields: true
                         webhook:
                           type: string
                           description: The last part of the webhook's address.

@@ -194,6 +194,33 @@ spec:
                         type: string
                         description: The Pod's RuntimeClass.
                         maxLength: 253
+                      schedulerName:
+                        type: string
+                        description: A scheduler other than the default.
+                        maxLength: 253
+                      resourceClaims:
+                        type: array
+                        description: Devices that `resources.claims` can name.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      hostAliases:
+                        type: array
+                        description: Entries for /etc/hosts.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      dnsPolicy:
+                        type: string
+                        description: Whose DNS it uses.
+                        enum:
+                        - ClusterFirst
+                        - Default
+                        - None
+                      dnsConfig:
+                        type: object
+                        description: Further name servers, domains and options.
+                        x-kubernetes-preserve-unknown-fields: true
                       volumes:
                         type: array
                         description: Volumes to mount.
@@ -239,6 +266,13 @@ spec:
                               type: object
                               description: A volume from a CSI driver.
                               x-kubernetes-preserve-unknown-fields: true
+                            workspace:
+                              type: object
+                              description: The run's workspace, to mount at a path of your own.
+                              properties:
+                                subPath:
+                                  type: string
+                                  description: A folder in the workspace, in place of the whole.
                             mask:
                               type: boolean
                               description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -340,6 +374,9 @@ spec:
                               level:
                                 type: string
                                 description: The SELinux level.
+                      runAsImageUser:
+                        type: boolean
+                        description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                       labels:
                         type: object
                         description: Extra labels.
@@ -350,6 +387,77 @@ spec:
                         description: Extra annotations.
                         additionalProperties:
                           type: string
+                      initContainers:
+                        type: array
+                        description: Containers that run to their end, in turn, before all else.
+                        items:
+                          type: object
+                          required:
+                          - name
+                          - image
+                          properties:
+                            name:
+                              type: string
+                              description: The container's name.
+                              maxLength: 253
+                            image:
+                              type: string
+                              description: The container's image.
+                            imagePullPolicy:
+                              type: string
+                              description: When to pull the image.
+                              enum:
+                              - Always
+                              - IfNotPresent
+                              - Never
+                            command:
+                              type: array
+                              description: Replaces the image's entrypoint.
+                              items:
+                                type: string
+                            args:
+                              type: array
+                              description: Replaces the image's command.
+                              items:
+                                type: string
+                            env:
+                              type: array
+                              description: Variables, as on any container.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            envFrom:
+                              type: array
+                              description: Whole Secrets or ConfigMaps as variables.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            resources:
+                              type: object
+                              description: Requests and limits.
+                              x-kubernetes-preserve-unknown-fields: true
+                            volumeMounts:
+                              type: array
+                              description: Where the Pod's volumes appear.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            startupProbe:
+                              type: object
+                              description: The step starts once this passes.
+                              x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              type: object
+                              description: Its own user, in place of the Pod's or its image's.
+                              properties:
+                                runAsUser:
+                                  type: integer
+                                  description: The user. Root keeps the runtime's usual capabilities.
+                                  minimum: 0
+                                runAsGroup:
+                                  type: integer
+                                  description: The group.
+                                  minimum: 0
                       sidecars:
                         type: array
                         description: Containers that start before the step and stop after it.
@@ -527,6 +635,33 @@ spec:
                           type: string
                           description: The Pod's RuntimeClass.
                           maxLength: 253
+                        schedulerName:
+                          type: string
+                          description: A scheduler other than the default.
+                          maxLength: 253
+                        resourceClaims:
+                          type: array
+                          description: Devices that `resources.claims` can name.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        hostAliases:
+                          type: array
+                          description: Entries for /etc/hosts.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        dnsPolicy:
+                          type: string
+                          description: Whose DNS it uses.
+                          enum:
+                          - ClusterFirst
+                          - Default
+                          - None
+                        dnsConfig:
+                          type: object
+                          description: Further name servers, domains and options.
+                          x-kubernetes-preserve-unknown-fields: true
                         volumes:
                           type: array
                           description: Volumes to mount.
@@ -572,6 +707,13 @@ spec:
                                 type: object
                                 description: A volume from a CSI driver.
                                 x-kubernetes-preserve-unknown-fields: true
+                              workspace:
+                                type: object
+                                description: The run's workspace, to mount at a path of your own.
+                                properties:
+                                  subPath:
+                                    type: string
+                                    description: A folder in the workspace, in place of the whole.
                               mask:
                                 type: boolean
                                 description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -673,6 +815,9 @@ spec:
                                 level:
                                   type: string
                                   description: The SELinux level.
+                        runAsImageUser:
+                          type: boolean
+                          description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                         labels:
                           type: object
                           description: Extra labels.
@@ -683,6 +828,77 @@ spec:
                           description: Extra annotations.
                           additionalProperties:
                             type: string
+                        initContainers:
+                          type: array
+                          description: Containers that run to their end, in turn, before all else.
+                          items:
+                            type: object
+                            required:
+                            - name
+                            - image
+                            properties:
+                              name:
+                                type: string
+                                description: The container's name.
+                                maxLength: 253
+                              image:
+                                type: string
+                                description: The container's image.
+                              imagePullPolicy:
+                                type: string
+                                description: When to pull the image.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                              command:
+                                type: array
+                                description: Replaces the image's entrypoint.
+                                items:
+                                  type: string
+                              args:
+                                type: array
+                                description: Replaces the image's command.
+                                items:
+                                  type: string
+                              env:
+                                type: array
+                                description: Variables, as on any container.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              envFrom:
+                                type: array
+                                description: Whole Secrets or ConfigMaps as variables.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              resources:
+                                type: object
+                                description: Requests and limits.
+                                x-kubernetes-preserve-unknown-fields: true
+                              volumeMounts:
+                                type: array
+                                description: Where the Pod's volumes appear.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              startupProbe:
+                                type: object
+                                description: The step starts once this passes.
+                                x-kubernetes-preserve-unknown-fields: true
+                              securityContext:
+                                type: object
+                                description: Its own user, in place of the Pod's or its image's.
+                                properties:
+                                  runAsUser:
+                                    type: integer
+                                    description: The user. Root keeps the runtime's usual capabilities.
+                                    minimum: 0
+                                  runAsGroup:
+                                    type: integer
+                                    description: The group.
+                                    minimum: 0
                         sidecars:
                           type: array
                           description: Containers that start before the step and stop after it.
@@ -803,7 +1019,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     sideEffects:
                       type: boolean
-                      description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                      description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                     name:
                       type: string
                       description: Unique among the steps that it can see.
@@ -815,10 +1031,11 @@ spec:
                         type: string
                     join:
                       type: string
-                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
+                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `noneFailed` runs it in spite of skips, and `always` however those have ended. Default: all.'
                       enum:
                       - all
                       - any
+                      - noneFailed
                       - always
                     if:
                       description: Skips the step, and all that need it, when false.
@@ -1415,214 +1632,7 @@ spec:
                                       type: integer
                               pod:
                                 type: object
-                                properties:
-                                  startTimeout:
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  resources:
-                                    type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  nodeSelector:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  affinity:
-                                    type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  tolerations:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  topologySpreadConstraints:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  priorityClassName:
-                                    type: string
-                                    maxLength: 253
-                                  runtimeClassName:
-                                    type: string
-                                    maxLength: 253
-                                  volumes:
-                                    type: array
-                                    items:
-                                      type: object
-                                      required:
-                                      - name
-                                      properties:
-                                        name:
-                                          type: string
-                                          maxLength: 253
-                                        configMap:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        secret:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        emptyDir:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        persistentVolumeClaim:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        ephemeral:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        projected:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        downwardAPI:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        csi:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        mask:
-                                          type: boolean
-                                  volumeMounts:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  envFrom:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  imagePullSecrets:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  imagePullPolicy:
-                                    type: string
-                                    enum:
-                                    - Always
-                                    - IfNotPresent
-                                    - Never
-                                  serviceAccountName:
-                                    type: string
-                                    maxLength: 253
-                                  securityContext:
-                                    type: object
-                                    properties:
-                                      runAsUser:
-                                        type: integer
-                                        minimum: 0
-                                      runAsGroup:
-                                        type: integer
-                                        minimum: 0
-                                      runAsNonRoot:
-                                        type: boolean
-                                      fsGroup:
-                                        type: integer
-                                        minimum: 0
-                                      fsGroupChangePolicy:
-                                        type: string
-                                        enum:
-                                        - Always
-                                        - OnRootMismatch
-                                      supplementalGroups:
-                                        type: array
-                                        items:
-                                          type: integer
-                                      seccompProfile:
-                                        type: object
-                                        required:
-                                        - type
-                                        properties:
-                                          type:
-                                            type: string
-                                            enum:
-                                            - RuntimeDefault
-                                            - Localhost
-                                          localhostProfile:
-                                            type: string
-                                      appArmorProfile:
-                                        type: object
-                                        required:
-                                        - type
-                                        properties:
-                                          type:
-                                            type: string
-                                            enum:
-                                            - RuntimeDefault
-                                            - Localhost
-                                          localhostProfile:
-                                            type: string
-                                      seLinuxOptions:
-                                        type: object
-                                        required:
-                                        - level
-                                        properties:
-                                          level:
-                                            type: string
-                                  labels:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  annotations:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  sidecars:
-                                    type: array
-                                    items:
-                                      type: object
-                                      required:
-                                      - name
-                                      - image
-                                      properties:
-                                        name:
-                                          type: string
-                                          maxLength: 253
-                                        image:
-                                          type: string
-                                        imagePullPolicy:
-                                          type: string
-                                          enum:
-                                          - Always
-                                          - IfNotPresent
-                                          - Never
-                                        command:
-                                          type: array
-                                          items:
-                                            type: string
-                                        args:
-                                          type: array
-                                          items:
-                                            type: string
-                                        env:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        envFrom:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        resources:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        volumeMounts:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        startupProbe:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        securityContext:
-                                          type: object
-                                          properties:
-                                            runAsUser:
-                                              type: integer
-                                              minimum: 0
-                                            runAsGroup:
-                                              type: integer
-                                              minimum: 0
+                                x-kubernetes-preserve-unknown-fields: true
                               pool:
                                 type: string
                                 maxLength: 63
@@ -1673,6 +1683,7 @@ spec:
                                 enum:
                                 - all
                                 - any
+                                - noneFailed
                                 - always
                               if:
                                 x-kubernetes-preserve-unknown-fields: true
@@ -2147,214 +2158,7 @@ spec:
                                                 type: integer
                                         pod:
                                           type: object
-                                          properties:
-                                            startTimeout:
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            resources:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            nodeSelector:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            affinity:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            tolerations:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            topologySpreadConstraints:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            priorityClassName:
-                                              type: string
-                                              maxLength: 253
-                                            runtimeClassName:
-                                              type: string
-                                              maxLength: 253
-                                            volumes:
-                                              type: array
-                                              items:
-                                                type: object
-                                                required:
-                                                - name
-                                                properties:
-                                                  name:
-                                                    type: string
-                                                    maxLength: 253
-                                                  configMap:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  secret:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  emptyDir:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  persistentVolumeClaim:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  ephemeral:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  projected:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  downwardAPI:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  csi:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  mask:
-                                                    type: boolean
-                                            volumeMounts:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            envFrom:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            imagePullSecrets:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            imagePullPolicy:
-                                              type: string
-                                              enum:
-                                              - Always
-                                              - IfNotPresent
-                                              - Never
-                                            serviceAccountName:
-                                              type: string
-                                              maxLength: 253
-                                            securityContext:
-                                              type: object
-                                              properties:
-                                                runAsUser:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsGroup:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsNonRoot:
-                                                  type: boolean
-                                                fsGroup:
-                                                  type: integer
-                                                  minimum: 0
-                                                fsGroupChangePolicy:
-                                                  type: string
-                                                  enum:
-                                                  - Always
-                                                  - OnRootMismatch
-                                                supplementalGroups:
-                                                  type: array
-                                                  items:
-                                                    type: integer
-                                                seccompProfile:
-                                                  type: object
-                                                  required:
-                                                  - type
-                                                  properties:
-                                                    type:
-                                                      type: string
-                                                      enum:
-                                                      - RuntimeDefault
-                                                      - Localhost
-                                                    localhostProfile:
-                                                      type: string
-                                                appArmorProfile:
-                                                  type: object
-                                                  required:
-                                                  - type
-                                                  properties:
-                                                    type:
-                                                      type: string
-                                                      enum:
-                                                      - RuntimeDefault
-                                                      - Localhost
-                                                    localhostProfile:
-                                                      type: string
-                                                seLinuxOptions:
-                                                  type: object
-                                                  required:
-                                                  - level
-                                                  properties:
-                                                    level:
-                                                      type: string
-                                            labels:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            annotations:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            sidecars:
-                                              type: array
-                                              items:
-                                                type: object
-                                                required:
-                                                - name
-                                                - image
-                                                properties:
-                                                  name:
-                                                    type: string
-                                                    maxLength: 253
-                                                  image:
-                                                    type: string
-                                                  imagePullPolicy:
-                                                    type: string
-                                                    enum:
-                                                    - Always
-                                                    - IfNotPresent
-                                                    - Never
-                                                  command:
-                                                    type: array
-                                                    items:
-                                                      type: string
-                                                  args:
-                                                    type: array
-                                                    items:
-                                                      type: string
-                                                  env:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  envFrom:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  resources:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  volumeMounts:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  startupProbe:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  securityContext:
-                                                    type: object
-                                                    properties:
-                                                      runAsUser:
-                                                        type: integer
-                                                        minimum: 0
-                                                      runAsGroup:
-                                                        type: integer
-                                                        minimum: 0
+                                          x-kubernetes-preserve-unknown-fields: true
                                         pool:
                                           type: string
                                           maxLength: 63
@@ -2405,6 +2209,7 @@ spec:
                                           enum:
                                           - all
                                           - any
+                                          - noneFailed
                                           - always
                                         if:
                                           x-kubernetes-preserve-unknown-fields: true
@@ -2879,214 +2684,7 @@ spec:
                                                           type: integer
                                                   pod:
                                                     type: object
-                                                    properties:
-                                                      startTimeout:
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      resources:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      nodeSelector:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      affinity:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      tolerations:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      topologySpreadConstraints:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      priorityClassName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      runtimeClassName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      volumes:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          required:
-                                                          - name
-                                                          properties:
-                                                            name:
-                                                              type: string
-                                                              maxLength: 253
-                                                            configMap:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            secret:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            emptyDir:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            persistentVolumeClaim:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            ephemeral:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            projected:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            downwardAPI:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            csi:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            mask:
-                                                              type: boolean
-                                                      volumeMounts:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      envFrom:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      imagePullSecrets:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      imagePullPolicy:
-                                                        type: string
-                                                        enum:
-                                                        - Always
-                                                        - IfNotPresent
-                                                        - Never
-                                                      serviceAccountName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      securityContext:
-                                                        type: object
-                                                        properties:
-                                                          runAsUser:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsGroup:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsNonRoot:
-                                                            type: boolean
-                                                          fsGroup:
-                                                            type: integer
-                                                            minimum: 0
-                                                          fsGroupChangePolicy:
-                                                            type: string
-                                                            enum:
-                                                            - Always
-                                                            - OnRootMismatch
-                                                          supplementalGroups:
-                                                            type: array
-                                                            items:
-                                                              type: integer
-                                                          seccompProfile:
-                                                            type: object
-                                                            required:
-                                                            - type
-                                                            properties:
-                                                              type:
-                                                                type: string
-                                                                enum:
-                                                                - RuntimeDefault
-                                                                - Localhost
-                                                              localhostProfile:
-                                                                type: string
-                                                          appArmorProfile:
-                                                            type: object
-                                                            required:
-                                                            - type
-                                                            properties:
-                                                              type:
-                                                                type: string
-                                                                enum:
-                                                                - RuntimeDefault
-                                                                - Localhost
-                                                              localhostProfile:
-                                                                type: string
-                                                          seLinuxOptions:
-                                                            type: object
-                                                            required:
-                                                            - level
-                                                            properties:
-                                                              level:
-                                                                type: string
-                                                      labels:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      annotations:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      sidecars:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          required:
-                                                          - name
-                                                          - image
-                                                          properties:
-                                                            name:
-                                                              type: string
-                                                              maxLength: 253
-                                                            image:
-                                                              type: string
-                                                            imagePullPolicy:
-                                                              type: string
-                                                              enum:
-                                                              - Always
-                                                              - IfNotPresent
-                                                              - Never
-                                                            command:
-                                                              type: array
-                                                              items:
-                                                                type: string
-                                                            args:
-                                                              type: array
-                                                              items:
-                                                                type: string
-                                                            env:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            envFrom:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            resources:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            volumeMounts:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            startupProbe:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            securityContext:
-                                                              type: object
-                                                              properties:
-                                                                runAsUser:
-                                                                  type: integer
-                                                                  minimum: 0
-                                                                runAsGroup:
-                                                                  type: integer
-                                                                  minimum: 0
+                                                    x-kubernetes-preserve-unknown-fields: true
                                                   pool:
                                                     type: string
                                                     maxLength: 63
@@ -3137,6 +2735,7 @@ spec:
                                                     enum:
                                                     - all
                                                     - any
+                                                    - noneFailed
                                                     - always
                                                   if:
                                                     x-kubernetes-preserve-unknown-fields: true
@@ -3611,214 +3210,7 @@ spec:
                                                                     type: integer
                                                             pod:
                                                               type: object
-                                                              properties:
-                                                                startTimeout:
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                resources:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                nodeSelector:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                affinity:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                tolerations:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                topologySpreadConstraints:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                priorityClassName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                runtimeClassName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                volumes:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    required:
-                                                                    - name
-                                                                    properties:
-                                                                      name:
-                                                                        type: string
-                                                                        maxLength: 253
-                                                                      configMap:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      secret:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      emptyDir:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      persistentVolumeClaim:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      ephemeral:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      projected:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      downwardAPI:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      csi:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      mask:
-                                                                        type: boolean
-                                                                volumeMounts:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                envFrom:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                imagePullSecrets:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                imagePullPolicy:
-                                                                  type: string
-                                                                  enum:
-                                                                  - Always
-                                                                  - IfNotPresent
-                                                                  - Never
-                                                                serviceAccountName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                securityContext:
-                                                                  type: object
-                                                                  properties:
-                                                                    runAsUser:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsNonRoot:
-                                                                      type: boolean
-                                                                    fsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    fsGroupChangePolicy:
-                                                                      type: string
-                                                                      enum:
-                                                                      - Always
-                                                                      - OnRootMismatch
-                                                                    supplementalGroups:
-                                                                      type: array
-                                                                      items:
-                                                                        type: integer
-                                                                    seccompProfile:
-                                                                      type: object
-                                                                      required:
-                                                                      - type
-                                                                      properties:
-                                                                        type:
-                                                                          type: string
-                                                                          enum:
-                                                                          - RuntimeDefault
-                                                                          - Localhost
-                                                                        localhostProfile:
-                                                                          type: string
-                                                                    appArmorProfile:
-                                                                      type: object
-                                                                      required:
-                                                                      - type
-                                                                      properties:
-                                                                        type:
-                                                                          type: string
-                                                                          enum:
-                                                                          - RuntimeDefault
-                                                                          - Localhost
-                                                                        localhostProfile:
-                                                                          type: string
-                                                                    seLinuxOptions:
-                                                                      type: object
-                                                                      required:
-                                                                      - level
-                                                                      properties:
-                                                                        level:
-                                                                          type: string
-                                                                labels:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                annotations:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                sidecars:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    required:
-                                                                    - name
-                                                                    - image
-                                                                    properties:
-                                                                      name:
-                                                                        type: string
-                                                                        maxLength: 253
-                                                                      image:
-                                                                        type: string
-                                                                      imagePullPolicy:
-                                                                        type: string
-                                                                        enum:
-                                                                        - Always
-                                                                        - IfNotPresent
-                                                                        - Never
-                                                                      command:
-                                                                        type: array
-                                                                        items:
-                                                                          type: string
-                                                                      args:
-                                                                        type: array
-                                                                        items:
-                                                                          type: string
-                                                                      env:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      envFrom:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      resources:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      volumeMounts:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      startupProbe:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      securityContext:
-                                                                        type: object
-                                                                        properties:
-                                                                          runAsUser:
-                                                                            type: integer
-                                                                            minimum: 0
-                                                                          runAsGroup:
-                                                                            type: integer
-                                                                            minimum: 0
+                                                              x-kubernetes-preserve-unknown-fields: true
                                                             pool:
                                                               type: string
                                                               maxLength: 63
@@ -3869,6 +3261,7 @@ spec:
                                                               enum:
                                                               - all
                                                               - any
+                                                              - noneFailed
                                                               - always
                                                             if:
                                                               x-kubernetes-preserve-unknown-fields: true
@@ -4343,6 +3736,8 @@ spec:
                                                         type: integer
                                                         minimum: 0
                                                         maximum: 100000
+                                                      failFast:
+                                                        type: boolean
                                                       output:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   uses:
@@ -4402,6 +3797,8 @@ spec:
                                               type: integer
                                               minimum: 0
                                               maximum: 100000
+                                            failFast:
+                                              type: boolean
                                             output:
                                               x-kubernetes-preserve-unknown-fields: true
                                         uses:
@@ -4461,6 +3858,8 @@ spec:
                                     type: integer
                                     minimum: 0
                                     maximum: 100000
+                                  failFast:
+                                    type: boolean
                                   output:
                                     x-kubernetes-preserve-unknown-fields: true
                               uses:
@@ -4523,6 +3922,9 @@ spec:
                           description: How many iterations may fail. The output of each is null.
                           minimum: 0
                           maximum: 100000
+                        failFast:
+                          type: boolean
+                          description: With false, every iteration runs to its end before the loop fails.
                         output:
                           description: The output of one iteration. By default that of the body's last step.
                           x-kubernetes-preserve-unknown-fields: true
@@ -4684,6 +4086,33 @@ spec:
                               type: string
                               description: The Pod's RuntimeClass.
                               maxLength: 253
+                            schedulerName:
+                              type: string
+                              description: A scheduler other than the default.
+                              maxLength: 253
+                            resourceClaims:
+                              type: array
+                              description: Devices that `resources.claims` can name.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            hostAliases:
+                              type: array
+                              description: Entries for /etc/hosts.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            dnsPolicy:
+                              type: string
+                              description: Whose DNS it uses.
+                              enum:
+                              - ClusterFirst
+                              - Default
+                              - None
+                            dnsConfig:
+                              type: object
+                              description: Further name servers, domains and options.
+                              x-kubernetes-preserve-unknown-fields: true
                             volumes:
                               type: array
                               description: Volumes to mount.
@@ -4729,6 +4158,13 @@ spec:
                                     type: object
                                     description: A volume from a CSI driver.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  workspace:
+                                    type: object
+                                    description: The run's workspace, to mount at a path of your own.
+                                    properties:
+                                      subPath:
+                                        type: string
+                                        description: A folder in the workspace, in place of the whole.
                                   mask:
                                     type: boolean
                                     description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -4830,6 +4266,9 @@ spec:
                                     level:
                                       type: string
                                       description: The SELinux level.
+                            runAsImageUser:
+                              type: boolean
+                              description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                             labels:
                               type: object
                               description: Extra labels.
@@ -4840,6 +4279,77 @@ spec:
                               description: Extra annotations.
                               additionalProperties:
                                 type: string
+                            initContainers:
+                              type: array
+                              description: Containers that run to their end, in turn, before all else.
+                              items:
+                                type: object
+                                required:
+                                - name
+                                - image
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum:
+                                    - Always
+                                    - IfNotPresent
+                                    - Never
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    type: object
+                                    description: Its own user, in place of the Pod's or its image's.
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        description: The user. Root keeps the runtime's usual capabilities.
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        description: The group.
+                                        minimum: 0
                             sidecars:
                               type: array
                               description: Containers that start before the step and stop after it.
@@ -4960,7 +4470,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
-                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                         run:
                           type: object
                           description: Runs a script or a command.
@@ -5565,6 +5075,33 @@ spec:
                           type: string
                           description: The Pod's RuntimeClass.
                           maxLength: 253
+                        schedulerName:
+                          type: string
+                          description: A scheduler other than the default.
+                          maxLength: 253
+                        resourceClaims:
+                          type: array
+                          description: Devices that `resources.claims` can name.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        hostAliases:
+                          type: array
+                          description: Entries for /etc/hosts.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        dnsPolicy:
+                          type: string
+                          description: Whose DNS it uses.
+                          enum:
+                          - ClusterFirst
+                          - Default
+                          - None
+                        dnsConfig:
+                          type: object
+                          description: Further name servers, domains and options.
+                          x-kubernetes-preserve-unknown-fields: true
                         volumes:
                           type: array
                           description: Volumes to mount.
@@ -5610,6 +5147,13 @@ spec:
                                 type: object
                                 description: A volume from a CSI driver.
                                 x-kubernetes-preserve-unknown-fields: true
+                              workspace:
+                                type: object
+                                description: The run's workspace, to mount at a path of your own.
+                                properties:
+                                  subPath:
+                                    type: string
+                                    description: A folder in the workspace, in place of the whole.
                               mask:
                                 type: boolean
                                 description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -5711,6 +5255,9 @@ spec:
                                 level:
                                   type: string
                                   description: The SELinux level.
+                        runAsImageUser:
+                          type: boolean
+                          description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                         labels:
                           type: object
                           description: Extra labels.
@@ -5721,6 +5268,77 @@ spec:
                           description: Extra annotations.
                           additionalProperties:
                             type: string
+                        initContainers:
+                          type: array
+                          description: Containers that run to their end, in turn, before all else.
+                          items:
+                            type: object
+                            required:
+                            - name
+                            - image
+                            properties:
+                              name:
+                                type: string
+                                description: The container's name.
+                                maxLength: 253
+                              image:
+                                type: string
+                                description: The container's image.
+                              imagePullPolicy:
+                                type: string
+                                description: When to pull the image.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                              command:
+                                type: array
+                                description: Replaces the image's entrypoint.
+                                items:
+                                  type: string
+                              args:
+                                type: array
+                                description: Replaces the image's command.
+                                items:
+                                  type: string
+                              env:
+                                type: array
+                                description: Variables, as on any container.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              envFrom:
+                                type: array
+                                description: Whole Secrets or ConfigMaps as variables.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              resources:
+                                type: object
+                                description: Requests and limits.
+                                x-kubernetes-preserve-unknown-fields: true
+                              volumeMounts:
+                                type: array
+                                description: Where the Pod's volumes appear.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              startupProbe:
+                                type: object
+                                description: The step starts once this passes.
+                                x-kubernetes-preserve-unknown-fields: true
+                              securityContext:
+                                type: object
+                                description: Its own user, in place of the Pod's or its image's.
+                                properties:
+                                  runAsUser:
+                                    type: integer
+                                    description: The user. Root keeps the runtime's usual capabilities.
+                                    minimum: 0
+                                  runAsGroup:
+                                    type: integer
+                                    description: The group.
+                                    minimum: 0
                         sidecars:
                           type: array
                           description: Containers that start before the step and stop after it.
@@ -5841,7 +5459,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     sideEffects:
                       type: boolean
-                      description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                      description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                     name:
                       type: string
                       description: Unique among the steps that it can see.
@@ -5853,10 +5471,11 @@ spec:
                         type: string
                     join:
                       type: string
-                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `always` runs it however those have ended. Default: all.'
+                      description: '`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. `noneFailed` runs it in spite of skips, and `always` however those have ended. Default: all.'
                       enum:
                       - all
                       - any
+                      - noneFailed
                       - always
                     if:
                       description: Skips the step, and all that need it, when false.
@@ -6453,214 +6072,7 @@ spec:
                                       type: integer
                               pod:
                                 type: object
-                                properties:
-                                  startTimeout:
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  resources:
-                                    type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  nodeSelector:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  affinity:
-                                    type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  tolerations:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  topologySpreadConstraints:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  priorityClassName:
-                                    type: string
-                                    maxLength: 253
-                                  runtimeClassName:
-                                    type: string
-                                    maxLength: 253
-                                  volumes:
-                                    type: array
-                                    items:
-                                      type: object
-                                      required:
-                                      - name
-                                      properties:
-                                        name:
-                                          type: string
-                                          maxLength: 253
-                                        configMap:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        secret:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        emptyDir:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        persistentVolumeClaim:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        ephemeral:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        projected:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        downwardAPI:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        csi:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        mask:
-                                          type: boolean
-                                  volumeMounts:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  envFrom:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  imagePullSecrets:
-                                    type: array
-                                    items:
-                                      type: object
-                                      x-kubernetes-preserve-unknown-fields: true
-                                  imagePullPolicy:
-                                    type: string
-                                    enum:
-                                    - Always
-                                    - IfNotPresent
-                                    - Never
-                                  serviceAccountName:
-                                    type: string
-                                    maxLength: 253
-                                  securityContext:
-                                    type: object
-                                    properties:
-                                      runAsUser:
-                                        type: integer
-                                        minimum: 0
-                                      runAsGroup:
-                                        type: integer
-                                        minimum: 0
-                                      runAsNonRoot:
-                                        type: boolean
-                                      fsGroup:
-                                        type: integer
-                                        minimum: 0
-                                      fsGroupChangePolicy:
-                                        type: string
-                                        enum:
-                                        - Always
-                                        - OnRootMismatch
-                                      supplementalGroups:
-                                        type: array
-                                        items:
-                                          type: integer
-                                      seccompProfile:
-                                        type: object
-                                        required:
-                                        - type
-                                        properties:
-                                          type:
-                                            type: string
-                                            enum:
-                                            - RuntimeDefault
-                                            - Localhost
-                                          localhostProfile:
-                                            type: string
-                                      appArmorProfile:
-                                        type: object
-                                        required:
-                                        - type
-                                        properties:
-                                          type:
-                                            type: string
-                                            enum:
-                                            - RuntimeDefault
-                                            - Localhost
-                                          localhostProfile:
-                                            type: string
-                                      seLinuxOptions:
-                                        type: object
-                                        required:
-                                        - level
-                                        properties:
-                                          level:
-                                            type: string
-                                  labels:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  annotations:
-                                    type: object
-                                    additionalProperties:
-                                      type: string
-                                  sidecars:
-                                    type: array
-                                    items:
-                                      type: object
-                                      required:
-                                      - name
-                                      - image
-                                      properties:
-                                        name:
-                                          type: string
-                                          maxLength: 253
-                                        image:
-                                          type: string
-                                        imagePullPolicy:
-                                          type: string
-                                          enum:
-                                          - Always
-                                          - IfNotPresent
-                                          - Never
-                                        command:
-                                          type: array
-                                          items:
-                                            type: string
-                                        args:
-                                          type: array
-                                          items:
-                                            type: string
-                                        env:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        envFrom:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        resources:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        volumeMounts:
-                                          type: array
-                                          items:
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        startupProbe:
-                                          type: object
-                                          x-kubernetes-preserve-unknown-fields: true
-                                        securityContext:
-                                          type: object
-                                          properties:
-                                            runAsUser:
-                                              type: integer
-                                              minimum: 0
-                                            runAsGroup:
-                                              type: integer
-                                              minimum: 0
+                                x-kubernetes-preserve-unknown-fields: true
                               pool:
                                 type: string
                                 maxLength: 63
@@ -6711,6 +6123,7 @@ spec:
                                 enum:
                                 - all
                                 - any
+                                - noneFailed
                                 - always
                               if:
                                 x-kubernetes-preserve-unknown-fields: true
@@ -7185,214 +6598,7 @@ spec:
                                                 type: integer
                                         pod:
                                           type: object
-                                          properties:
-                                            startTimeout:
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            resources:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            nodeSelector:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            affinity:
-                                              type: object
-                                              x-kubernetes-preserve-unknown-fields: true
-                                            tolerations:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            topologySpreadConstraints:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            priorityClassName:
-                                              type: string
-                                              maxLength: 253
-                                            runtimeClassName:
-                                              type: string
-                                              maxLength: 253
-                                            volumes:
-                                              type: array
-                                              items:
-                                                type: object
-                                                required:
-                                                - name
-                                                properties:
-                                                  name:
-                                                    type: string
-                                                    maxLength: 253
-                                                  configMap:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  secret:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  emptyDir:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  persistentVolumeClaim:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  ephemeral:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  projected:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  downwardAPI:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  csi:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  mask:
-                                                    type: boolean
-                                            volumeMounts:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            envFrom:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            imagePullSecrets:
-                                              type: array
-                                              items:
-                                                type: object
-                                                x-kubernetes-preserve-unknown-fields: true
-                                            imagePullPolicy:
-                                              type: string
-                                              enum:
-                                              - Always
-                                              - IfNotPresent
-                                              - Never
-                                            serviceAccountName:
-                                              type: string
-                                              maxLength: 253
-                                            securityContext:
-                                              type: object
-                                              properties:
-                                                runAsUser:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsGroup:
-                                                  type: integer
-                                                  minimum: 0
-                                                runAsNonRoot:
-                                                  type: boolean
-                                                fsGroup:
-                                                  type: integer
-                                                  minimum: 0
-                                                fsGroupChangePolicy:
-                                                  type: string
-                                                  enum:
-                                                  - Always
-                                                  - OnRootMismatch
-                                                supplementalGroups:
-                                                  type: array
-                                                  items:
-                                                    type: integer
-                                                seccompProfile:
-                                                  type: object
-                                                  required:
-                                                  - type
-                                                  properties:
-                                                    type:
-                                                      type: string
-                                                      enum:
-                                                      - RuntimeDefault
-                                                      - Localhost
-                                                    localhostProfile:
-                                                      type: string
-                                                appArmorProfile:
-                                                  type: object
-                                                  required:
-                                                  - type
-                                                  properties:
-                                                    type:
-                                                      type: string
-                                                      enum:
-                                                      - RuntimeDefault
-                                                      - Localhost
-                                                    localhostProfile:
-                                                      type: string
-                                                seLinuxOptions:
-                                                  type: object
-                                                  required:
-                                                  - level
-                                                  properties:
-                                                    level:
-                                                      type: string
-                                            labels:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            annotations:
-                                              type: object
-                                              additionalProperties:
-                                                type: string
-                                            sidecars:
-                                              type: array
-                                              items:
-                                                type: object
-                                                required:
-                                                - name
-                                                - image
-                                                properties:
-                                                  name:
-                                                    type: string
-                                                    maxLength: 253
-                                                  image:
-                                                    type: string
-                                                  imagePullPolicy:
-                                                    type: string
-                                                    enum:
-                                                    - Always
-                                                    - IfNotPresent
-                                                    - Never
-                                                  command:
-                                                    type: array
-                                                    items:
-                                                      type: string
-                                                  args:
-                                                    type: array
-                                                    items:
-                                                      type: string
-                                                  env:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  envFrom:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  resources:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  volumeMounts:
-                                                    type: array
-                                                    items:
-                                                      type: object
-                                                      x-kubernetes-preserve-unknown-fields: true
-                                                  startupProbe:
-                                                    type: object
-                                                    x-kubernetes-preserve-unknown-fields: true
-                                                  securityContext:
-                                                    type: object
-                                                    properties:
-                                                      runAsUser:
-                                                        type: integer
-                                                        minimum: 0
-                                                      runAsGroup:
-                                                        type: integer
-                                                        minimum: 0
+                                          x-kubernetes-preserve-unknown-fields: true
                                         pool:
                                           type: string
                                           maxLength: 63
@@ -7443,6 +6649,7 @@ spec:
                                           enum:
                                           - all
                                           - any
+                                          - noneFailed
                                           - always
                                         if:
                                           x-kubernetes-preserve-unknown-fields: true
@@ -7917,214 +7124,7 @@ spec:
                                                           type: integer
                                                   pod:
                                                     type: object
-                                                    properties:
-                                                      startTimeout:
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      resources:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      nodeSelector:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      affinity:
-                                                        type: object
-                                                        x-kubernetes-preserve-unknown-fields: true
-                                                      tolerations:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      topologySpreadConstraints:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      priorityClassName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      runtimeClassName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      volumes:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          required:
-                                                          - name
-                                                          properties:
-                                                            name:
-                                                              type: string
-                                                              maxLength: 253
-                                                            configMap:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            secret:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            emptyDir:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            persistentVolumeClaim:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            ephemeral:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            projected:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            downwardAPI:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            csi:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            mask:
-                                                              type: boolean
-                                                      volumeMounts:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      envFrom:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      imagePullSecrets:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          x-kubernetes-preserve-unknown-fields: true
-                                                      imagePullPolicy:
-                                                        type: string
-                                                        enum:
-                                                        - Always
-                                                        - IfNotPresent
-                                                        - Never
-                                                      serviceAccountName:
-                                                        type: string
-                                                        maxLength: 253
-                                                      securityContext:
-                                                        type: object
-                                                        properties:
-                                                          runAsUser:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsGroup:
-                                                            type: integer
-                                                            minimum: 0
-                                                          runAsNonRoot:
-                                                            type: boolean
-                                                          fsGroup:
-                                                            type: integer
-                                                            minimum: 0
-                                                          fsGroupChangePolicy:
-                                                            type: string
-                                                            enum:
-                                                            - Always
-                                                            - OnRootMismatch
-                                                          supplementalGroups:
-                                                            type: array
-                                                            items:
-                                                              type: integer
-                                                          seccompProfile:
-                                                            type: object
-                                                            required:
-                                                            - type
-                                                            properties:
-                                                              type:
-                                                                type: string
-                                                                enum:
-                                                                - RuntimeDefault
-                                                                - Localhost
-                                                              localhostProfile:
-                                                                type: string
-                                                          appArmorProfile:
-                                                            type: object
-                                                            required:
-                                                            - type
-                                                            properties:
-                                                              type:
-                                                                type: string
-                                                                enum:
-                                                                - RuntimeDefault
-                                                                - Localhost
-                                                              localhostProfile:
-                                                                type: string
-                                                          seLinuxOptions:
-                                                            type: object
-                                                            required:
-                                                            - level
-                                                            properties:
-                                                              level:
-                                                                type: string
-                                                      labels:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      annotations:
-                                                        type: object
-                                                        additionalProperties:
-                                                          type: string
-                                                      sidecars:
-                                                        type: array
-                                                        items:
-                                                          type: object
-                                                          required:
-                                                          - name
-                                                          - image
-                                                          properties:
-                                                            name:
-                                                              type: string
-                                                              maxLength: 253
-                                                            image:
-                                                              type: string
-                                                            imagePullPolicy:
-                                                              type: string
-                                                              enum:
-                                                              - Always
-                                                              - IfNotPresent
-                                                              - Never
-                                                            command:
-                                                              type: array
-                                                              items:
-                                                                type: string
-                                                            args:
-                                                              type: array
-                                                              items:
-                                                                type: string
-                                                            env:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            envFrom:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            resources:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            volumeMounts:
-                                                              type: array
-                                                              items:
-                                                                type: object
-                                                                x-kubernetes-preserve-unknown-fields: true
-                                                            startupProbe:
-                                                              type: object
-                                                              x-kubernetes-preserve-unknown-fields: true
-                                                            securityContext:
-                                                              type: object
-                                                              properties:
-                                                                runAsUser:
-                                                                  type: integer
-                                                                  minimum: 0
-                                                                runAsGroup:
-                                                                  type: integer
-                                                                  minimum: 0
+                                                    x-kubernetes-preserve-unknown-fields: true
                                                   pool:
                                                     type: string
                                                     maxLength: 63
@@ -8175,6 +7175,7 @@ spec:
                                                     enum:
                                                     - all
                                                     - any
+                                                    - noneFailed
                                                     - always
                                                   if:
                                                     x-kubernetes-preserve-unknown-fields: true
@@ -8649,214 +7650,7 @@ spec:
                                                                     type: integer
                                                             pod:
                                                               type: object
-                                                              properties:
-                                                                startTimeout:
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                resources:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                nodeSelector:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                affinity:
-                                                                  type: object
-                                                                  x-kubernetes-preserve-unknown-fields: true
-                                                                tolerations:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                topologySpreadConstraints:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                priorityClassName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                runtimeClassName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                volumes:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    required:
-                                                                    - name
-                                                                    properties:
-                                                                      name:
-                                                                        type: string
-                                                                        maxLength: 253
-                                                                      configMap:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      secret:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      emptyDir:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      persistentVolumeClaim:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      ephemeral:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      projected:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      downwardAPI:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      csi:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      mask:
-                                                                        type: boolean
-                                                                volumeMounts:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                envFrom:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                imagePullSecrets:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    x-kubernetes-preserve-unknown-fields: true
-                                                                imagePullPolicy:
-                                                                  type: string
-                                                                  enum:
-                                                                  - Always
-                                                                  - IfNotPresent
-                                                                  - Never
-                                                                serviceAccountName:
-                                                                  type: string
-                                                                  maxLength: 253
-                                                                securityContext:
-                                                                  type: object
-                                                                  properties:
-                                                                    runAsUser:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    runAsNonRoot:
-                                                                      type: boolean
-                                                                    fsGroup:
-                                                                      type: integer
-                                                                      minimum: 0
-                                                                    fsGroupChangePolicy:
-                                                                      type: string
-                                                                      enum:
-                                                                      - Always
-                                                                      - OnRootMismatch
-                                                                    supplementalGroups:
-                                                                      type: array
-                                                                      items:
-                                                                        type: integer
-                                                                    seccompProfile:
-                                                                      type: object
-                                                                      required:
-                                                                      - type
-                                                                      properties:
-                                                                        type:
-                                                                          type: string
-                                                                          enum:
-                                                                          - RuntimeDefault
-                                                                          - Localhost
-                                                                        localhostProfile:
-                                                                          type: string
-                                                                    appArmorProfile:
-                                                                      type: object
-                                                                      required:
-                                                                      - type
-                                                                      properties:
-                                                                        type:
-                                                                          type: string
-                                                                          enum:
-                                                                          - RuntimeDefault
-                                                                          - Localhost
-                                                                        localhostProfile:
-                                                                          type: string
-                                                                    seLinuxOptions:
-                                                                      type: object
-                                                                      required:
-                                                                      - level
-                                                                      properties:
-                                                                        level:
-                                                                          type: string
-                                                                labels:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                annotations:
-                                                                  type: object
-                                                                  additionalProperties:
-                                                                    type: string
-                                                                sidecars:
-                                                                  type: array
-                                                                  items:
-                                                                    type: object
-                                                                    required:
-                                                                    - name
-                                                                    - image
-                                                                    properties:
-                                                                      name:
-                                                                        type: string
-                                                                        maxLength: 253
-                                                                      image:
-                                                                        type: string
-                                                                      imagePullPolicy:
-                                                                        type: string
-                                                                        enum:
-                                                                        - Always
-                                                                        - IfNotPresent
-                                                                        - Never
-                                                                      command:
-                                                                        type: array
-                                                                        items:
-                                                                          type: string
-                                                                      args:
-                                                                        type: array
-                                                                        items:
-                                                                          type: string
-                                                                      env:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      envFrom:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      resources:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      volumeMounts:
-                                                                        type: array
-                                                                        items:
-                                                                          type: object
-                                                                          x-kubernetes-preserve-unknown-fields: true
-                                                                      startupProbe:
-                                                                        type: object
-                                                                        x-kubernetes-preserve-unknown-fields: true
-                                                                      securityContext:
-                                                                        type: object
-                                                                        properties:
-                                                                          runAsUser:
-                                                                            type: integer
-                                                                            minimum: 0
-                                                                          runAsGroup:
-                                                                            type: integer
-                                                                            minimum: 0
+                                                              x-kubernetes-preserve-unknown-fields: true
                                                             pool:
                                                               type: string
                                                               maxLength: 63
@@ -8907,6 +7701,7 @@ spec:
                                                               enum:
                                                               - all
                                                               - any
+                                                              - noneFailed
                                                               - always
                                                             if:
                                                               x-kubernetes-preserve-unknown-fields: true
@@ -9381,6 +8176,8 @@ spec:
                                                         type: integer
                                                         minimum: 0
                                                         maximum: 100000
+                                                      failFast:
+                                                        type: boolean
                                                       output:
                                                         x-kubernetes-preserve-unknown-fields: true
                                                   uses:
@@ -9440,6 +8237,8 @@ spec:
                                               type: integer
                                               minimum: 0
                                               maximum: 100000
+                                            failFast:
+                                              type: boolean
                                             output:
                                               x-kubernetes-preserve-unknown-fields: true
                                         uses:
@@ -9499,6 +8298,8 @@ spec:
                                     type: integer
                                     minimum: 0
                                     maximum: 100000
+                                  failFast:
+                                    type: boolean
                                   output:
                                     x-kubernetes-preserve-unknown-fields: true
                               uses:
@@ -9561,6 +8362,9 @@ spec:
                           description: How many iterations may fail. The output of each is null.
                           minimum: 0
                           maximum: 100000
+                        failFast:
+                          type: boolean
+                          description: With false, every iteration runs to its end before the loop fails.
                         output:
                           description: The output of one iteration. By default that of the body's last step.
                           x-kubernetes-preserve-unknown-fields: true
@@ -9722,6 +8526,33 @@ spec:
                               type: string
                               description: The Pod's RuntimeClass.
                               maxLength: 253
+                            schedulerName:
+                              type: string
+                              description: A scheduler other than the default.
+                              maxLength: 253
+                            resourceClaims:
+                              type: array
+                              description: Devices that `resources.claims` can name.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            hostAliases:
+                              type: array
+                              description: Entries for /etc/hosts.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            dnsPolicy:
+                              type: string
+                              description: Whose DNS it uses.
+                              enum:
+                              - ClusterFirst
+                              - Default
+                              - None
+                            dnsConfig:
+                              type: object
+                              description: Further name servers, domains and options.
+                              x-kubernetes-preserve-unknown-fields: true
                             volumes:
                               type: array
                               description: Volumes to mount.
@@ -9767,6 +8598,13 @@ spec:
                                     type: object
                                     description: A volume from a CSI driver.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  workspace:
+                                    type: object
+                                    description: The run's workspace, to mount at a path of your own.
+                                    properties:
+                                      subPath:
+                                        type: string
+                                        description: A folder in the workspace, in place of the whole.
                                   mask:
                                     type: boolean
                                     description: Whether all or none of its Secrets' values are confidential. By default each key decides.
@@ -9868,6 +8706,9 @@ spec:
                                     level:
                                       type: string
                                       description: The SELinux level.
+                            runAsImageUser:
+                              type: boolean
+                              description: Keeps the image's user even if that is root or a name, unless `securityContext` forbids it.
                             labels:
                               type: object
                               description: Extra labels.
@@ -9878,6 +8719,77 @@ spec:
                               description: Extra annotations.
                               additionalProperties:
                                 type: string
+                            initContainers:
+                              type: array
+                              description: Containers that run to their end, in turn, before all else.
+                              items:
+                                type: object
+                                required:
+                                - name
+                                - image
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The container's name.
+                                    maxLength: 253
+                                  image:
+                                    type: string
+                                    description: The container's image.
+                                  imagePullPolicy:
+                                    type: string
+                                    description: When to pull the image.
+                                    enum:
+                                    - Always
+                                    - IfNotPresent
+                                    - Never
+                                  command:
+                                    type: array
+                                    description: Replaces the image's entrypoint.
+                                    items:
+                                      type: string
+                                  args:
+                                    type: array
+                                    description: Replaces the image's command.
+                                    items:
+                                      type: string
+                                  env:
+                                    type: array
+                                    description: Variables, as on any container.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    type: array
+                                    description: Whole Secrets or ConfigMaps as variables.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    type: object
+                                    description: Requests and limits.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    type: array
+                                    description: Where the Pod's volumes appear.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    type: object
+                                    description: The step starts once this passes.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    type: object
+                                    description: Its own user, in place of the Pod's or its image's.
+                                    properties:
+                                      runAsUser:
+                                        type: integer
+                                        description: The user. Root keeps the runtime's usual capabilities.
+                                        minimum: 0
+                                      runAsGroup:
+                                        type: integer
+                                        description: The group.
+                                        minimum: 0
                             sidecars:
                               type: array
                               description: Containers that start before the step and stop after it.
@@ -9998,7 +8910,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         sideEffects:
                           type: boolean
-                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.
+                          description: Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` itself, and never after losing its worker. By default true for `notify`, and for requests that change things.
                         run:
                           type: object
                           description: Runs a script or a command.
@@ -10537,6 +9449,9 @@ spec:
                     catchUp:
                       type: boolean
                       description: After an outage, runs each missed tick and not only the latest.
+                    startingDeadline:
+                      description: A tick that is missed by more than this gets no run. By default it gets one late.
+                      x-kubernetes-preserve-unknown-fields: true
                     webhook:
                       type: string
                       description: The last part of the webhook's address.

@@ -20,8 +20,8 @@ def begin(state: RunState, task: Task, fields: Mapping[str, Json], _: datetime) 
     if is_undo(task.name):
         return undos.begin_loop(task)
     field, read = ("over", conversions.read_items) if "over" in fields else ("count", conversions.read_count)
-    size = read_field("loop", field, fields, read)
-    return emit(e.LoopStarted(task=task.name, size=size or 0, max_failures=loop_of(state, task.name).max_failures))
+    size, loop = read_field("loop", field, fields, read) or 0, loop_of(state, task.name)
+    return emit(e.LoopStarted(task=task.name, size=size, max_failures=loop.max_failures, is_patient=loop.is_patient))
 
 
 def advance(state: RunState, task: Task) -> Decision | None:

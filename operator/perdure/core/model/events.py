@@ -460,7 +460,7 @@ class TaskCancelled(TaskEvent):
 
 class TaskInherited(TaskEvent):
     """A resumed run takes the task over from the run `source`, in whose journal `payloadSeq`, `outputSeq` and
-    `responseSeq` are. With the status `PENDING` it is going to run again."""
+    `failureSeq` are. With the status `PENDING` it is going to run again."""
 
     type = "TASK_INHERITED"
     sentence = "inherited as {0.status}"
@@ -468,7 +468,7 @@ class TaskInherited(TaskEvent):
     source: str
     payload_seq: int | None = None
     output_seq: int | None = None
-    response_seq: int | None = None
+    failure_seq: int | None = None
     error: Message | None = None
     progress: Progress | None = None
     actor: str | None = None
@@ -494,12 +494,13 @@ class TaskCached(HasOutput, TaskEvent):
 
 class LoopStarted(TaskEvent):
     """A loop has `size` items, which are in its payload. The undo of a loop goes through that one's iterations, from
-    the last to the first."""
+    the last to the first. With `isPatient`, no failure stops an iteration."""
 
     type = "LOOP_STARTED"
     sentence = "looping over {0.size:,} item(s)"
     size: int
     max_failures: int = 0
+    is_patient: bool = Field(False, exclude_if=lambda is_so: not is_so)
 
 
 class GroupStarted(TaskEvent):

@@ -120,6 +120,8 @@ class Loop(Record):
     steps: list[str]
     parallelism: int
     max_failures: int
+    is_patient: bool = False
+    """Whether it fails only once every iteration has ended."""
     until: Condition | None
     output: Json
     group: Group | None
@@ -133,7 +135,7 @@ class Step(Record):
     """Its place among the steps beside it, depth first."""
     needs: list[Need]
     """What decides whether it is skipped. These may be outside its loop."""
-    join: Literal["all", "any", "always"]
+    join: Literal["all", "any", "noneFailed", "always"]
     condition: Condition
     continue_on_failure: bool
     fails_fast: bool

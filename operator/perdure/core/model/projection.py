@@ -93,8 +93,8 @@ class Task:
     """The earlier run whose journal holds the payload and the output of an inherited task."""
     payload_seq: int | None = None
     output_seq: int | None = None
-    response_seq: int | None = None
-    """The event of its latest failure, if a server's response is in that."""
+    failure_seq: int | None = None
+    """The event of its latest failure, unless it has succeeded since."""
     files: Mapping[str, File] | None = None
     """What it has saved, by key."""
     ready_at: datetime | None = None

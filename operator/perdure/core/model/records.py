@@ -219,6 +219,8 @@ class Progress(Record):
     """Whether it goes from the last iteration to the first, as the undo of a loop does."""
     is_group: bool = Field(False, exclude_if=operator.not_)
     """Whether its iterations are the tries of a group."""
+    is_patient: bool = Field(False, exclude_if=operator.not_)
+    """Whether it fails only once every iteration has ended."""
 
     @property
     def has_more(self) -> bool:
@@ -226,7 +228,7 @@ class Progress(Record):
 
     @property
     def has_failed(self) -> bool:
-        return self.failed > self.max_failures
+        return self.failed > self.max_failures and not (self.is_patient and (self.has_more or self.open))
 
 
 Verb = Literal["skip", "rerun", "keep"]

@@ -183,11 +183,11 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
             return replace(task, source=None, payload_seq=None, output_seq=entry.seq, files=event.files)
         case e.TaskSucceeded() | e.TaskAssumed():
             files = event.files if isinstance(event, e.TaskSucceeded) else None
-            return replace(task, output_seq=entry.seq, response_seq=None, error=None, actor=event.actor, files=files)
+            return replace(task, output_seq=entry.seq, failure_seq=None, error=None, actor=event.actor, files=files)
         case e.TaskFailed():
             is_in_doubt = task.is_in_doubt or event.outcome_unknown
-            task = replace(task, failures=task.failures + 1, error=event.error.message, is_in_doubt=is_in_doubt)
-            return replace(task, response_seq=entry.seq if event.error.response else None)
+            task = replace(task, failures=task.failures + 1, failure_seq=entry.seq)
+            return replace(task, error=event.error.message, is_in_doubt=is_in_doubt)
         case e.TaskRetryScheduled():
             return replace(task, due_at=_after(entry.time, event.delay), silent_since=None)
         case e.TaskLeaseExpired():
@@ -201,7 +201,7 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
         case e.TaskCancelled(outcome_unknown=True):
             return replace(task, error=event.describe())
         case e.TaskInherited(source=source, payload_seq=payload, output_seq=output, error=error, progress=progress):
-            task = replace(task, source=source, payload_seq=payload, output_seq=output, response_seq=event.response_seq)
+            task = replace(task, source=source, payload_seq=payload, output_seq=output, failure_seq=event.failure_seq)
             return replace(task, error=error, progress=progress, actor=event.actor, files=event.files)
         case e.LoopStarted(size=size) if is_undo(task.name):
             return replace(task, progress=Progress(size=size, max_failures=0, is_reversed=True))
@@ -209,7 +209,7 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
             old = task.progress or Progress(size=size, max_failures=tolerated)
             reach = max(old.reach, old.begun)
             progress = Progress(size=size, max_failures=tolerated, is_stopped=old.is_stopped, reach=reach)
-            return replace(task, progress=progress)
+            return replace(task, progress=progress.model_copy(update={"is_patient": event.is_patient}))
         case e.GroupStarted(tries=tries, first=first):
             cursor = Progress(size=first - 1 + tries, begun=first - 1, max_failures=tries - 1, is_group=True)
             cursor = cursor.model_copy(update={"is_reversed": is_undo(task.name)})

@@ -19,7 +19,7 @@ from perdure.primitives.values import Json
 from perdure.store import resume
 from perdure.store.database import Database
 
-_FETCHED: Final = ("output", "response", "files")
+_FETCHED: Final = ("output", "exitCode", "response", "files")
 
 
 class Variables:
@@ -110,9 +110,11 @@ class Variables:
         if field == "files":
             keys = uow.state.step_of(task).templates.get("save", ())
             return {key: task.files[key].model_dump() if task.files and key in task.files else None for key in keys}
-        if field == "response" and task.response_seq:
-            response = (await uow.event_at(task.source, task.response_seq, TaskFailed)).error.response
-            return response and response.model_dump()
+        if field in ("response", "exitCode") and task.failure_seq:
+            error = (await uow.event_at(task.source, task.failure_seq, TaskFailed)).error
+            return error.exit_code if field == "exitCode" else error.response and error.response.model_dump()
+        if field == "exitCode":
+            return 0 if task.status is TaskStatus.SUCCEEDED and uow.state.step_of(task).kind == "run" else None
         if field == "response" and uow.state.step_of(task).kind != "http":
             return None
         if resumes and task.status is TaskStatus.SUCCEEDED and task.output_seq is None:
@@ -125,5 +127,5 @@ class Variables:
 
 
 def _facts_of(run: Run, cause: Cause | None) -> dict[str, Json]:
-    facts = {"name": run.name, "namespace": run.namespace, "startedAt": format_time(run.created_at)}
+    facts = {"name": run.name, "namespace": run.namespace, "uid": run.uid, "startedAt": format_time(run.created_at)}
     return facts | {"scheduledAt": format_time(scheduled_at(cause, run.created_at))}

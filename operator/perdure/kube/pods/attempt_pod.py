@@ -64,6 +64,7 @@ def build_pod(
     body["spec"] |= {"restartPolicy": "Never", "affinity": _avoiding(suspect_nodes, body["spec"].get("affinity", {}))}
     if launch.workspace:
         _add_the_workspace(body, launch, launch.workspace)
+    _mount_the_workspace(body["spec"], has_one=bool(launch.workspace))
     loads.make_room(body, launch.payload.load, installation)
     if launch.needs_its_entrypoint:
         entrypoints.provide(body, installation)
@@ -91,6 +92,19 @@ def _add_the_workspace(body: Object, launch: Launch, workspace: Workspace) -> No
         # On another node it waits for the volume. It is no requirement, or a Pod on a dead node would bind all others.
         beside = {"labelSelector": {"matchLabels": label}, "topologyKey": "kubernetes.io/hostname"}
         spec["affinity"] = _preferring(spec["affinity"], "podAffinity", [{"weight": 100, "podAffinityTerm": beside}])
+
+
+def _mount_the_workspace(spec: Object, *, has_one: bool) -> None:
+    """Each volume of that kind becomes the one of its claim, since a kubelet cannot mount a claim as two."""
+    folders = {each["name"]: each["workspace"].get("subPath") or "" for each in spec["volumes"] if "workspace" in each}
+    spec["volumes"] = [each for each in spec["volumes"] if each["name"] not in folders]
+    for container in (*spec["initContainers"], *spec["containers"]):
+        for index, mount in enumerate(container.get("volumeMounts", ())):
+            if (name := mount.get("name")) in [*folders]:
+                if not has_one:
+                    raise CannotStartError(f'the volume "{name}" is the workspace, and this run has none')
+                path = "/".join(filter(None, (folders[name], str(mount.get("subPath") or ""))))
+                container["volumeMounts"][index] = mount | {"name": mount_of("workspace")["name"], "subPath": path}
 
 
 def _label_value(name: str) -> str:

@@ -38,7 +38,7 @@ _AUTHORITY_FILE: Final[Object] = {
 _MEMORY_BYTES: Final[Object] = {"valueFrom": {"resourceFieldRef": {"resource": "limits.memory"}}}
 _AS_WRITTEN: Final[Sequence[str]] = (
     *("nodeSelector", "tolerations", "topologySpreadConstraints", "priorityClassName", "runtimeClassName"),
-    *("affinity", "serviceAccountName"),
+    *("affinity", "serviceAccountName", "schedulerName", "resourceClaims", "hostAliases", "dnsPolicy", "dnsConfig"),
 )
 
 
@@ -81,12 +81,16 @@ def pod_template(options: PodOptions, installation: Installation, root_images: C
     written = pod.written()
     image = installation.worker_image if options.image is None else options.image
     context = written.get("securityContext", {})
-    users = Users(image, context, installation.has_fixed_ids, root_images, options.shares_a_group)
+    may_be_root = pod.run_as_image_user and not context.get("runAsNonRoot") and "runAsUser" not in context
+    users = Users(image, context, installation.has_fixed_ids, root_images, options.shares_a_group, may_be_root)
     is_foreign = image != installation.worker_image
     folders = ["home", "scratch", *(["runtime"] if is_foreign else [])]
     resources = _resources(pod.resources, installation.worker_resources)
     setup = [_runtime_copier(installation, resources)] if is_foreign else []
-    sidecars = [sidecar.written() | {"restartPolicy": "Always"} for sidecar in pod.sidecars]
+    companions = [
+        *written.get("initContainers", ()),
+        *(each.written() | {"restartPolicy": "Always"} for each in pod.sidecars),
+    ]
     copies = secrets.copies_for(pod)
     falls_back = users.falls_back({"image": image})
     keeps_its_home = is_foreign and not falls_back and "runAsUser" not in users.own
@@ -117,7 +121,7 @@ def pod_template(options: PodOptions, installation: Installation, root_images: C
         "automountServiceAccountToken": pod.service_account_name is not None,
         "enableServiceLinks": False,
         "securityContext": users.of_pod(),
-        "initContainers": [each | {"securityContext": users.of_container(each)} for each in (*setup, *sidecars)],
+        "initContainers": [each | {"securityContext": users.of_container(each)} for each in (*setup, *companions)],
         "containers": [step | {"securityContext": users.of_container(step)}],
         "volumes": [
             *({"name": f"perdure-{folder}", "emptyDir": {}} for folder in folders),
@@ -129,7 +133,7 @@ def pod_template(options: PodOptions, installation: Installation, root_images: C
             *copies.volumes,
         ],
     }
-    notes = {AUTHORITY: installation.authority.read_text(encoding="utf-8")} | users.annotation([*sidecars, step])
+    notes = {AUTHORITY: installation.authority.read_text(encoding="utf-8")} | users.annotation([*companions, step])
     metadata = {
         "labels": {**MANAGED, **pod.labels, **options.labels},
         "annotations": {_DEFAULT_CONTAINER: STEP_CONTAINER, **pod.annotations, **options.annotations, **notes},

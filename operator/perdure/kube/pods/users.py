@@ -39,6 +39,8 @@ class Users:
     """False where the platform assigns them, and refuses a Pod that sets any."""
     root_images: Container[str]
     shares_a_group: bool
+    may_be_root: bool = False
+    """Whether each container is to have its image's user, whoever that is."""
 
     def of_pod(self) -> Object:
         context: Object = {"seccompProfile": {"type": "RuntimeDefault"}}
@@ -46,10 +48,9 @@ class Users:
         if "runAsUser" in self.own:
             return context | {"runAsNonRoot": self.own["runAsUser"] != 0} | self.own
         context |= {"runAsUser": USER} if self.falls_back(self._whole_pod) else {}
-        # containerd refuses a Pod that has a group and no user. And only `runAsUser: 0` asks for root.
-        return (
-            context | {name: each for name, each in self.own.items() if name != "runAsGroup"} | {"runAsNonRoot": True}
-        )
+        # containerd refuses a Pod that has a group and no user. And `runAsNonRoot: false` alone does not ask for root.
+        own = {name: each for name, each in self.own.items() if name != "runAsGroup"}
+        return context | own | {"runAsNonRoot": not self.may_be_root}
 
     def of_container(self, container: Object) -> Object:
         own, falls_back = container.get("securityContext", {}), self.falls_back(container)
@@ -60,12 +61,13 @@ class Users:
             context["runAsGroup"] = USER
         context |= own
         # Whoever asks for root wants to install packages or change owners, and keeps the usual capabilities.
-        if (self.own | own).get("runAsUser") == 0:
+        if (self.own | own).get("runAsUser", 0 if self.may_be_root else None) == 0:
             return context | {"runAsNonRoot": False}
         return context | {"capabilities": {"drop": ["ALL"]}}
 
     def depends_on_the_image(self, container: Object) -> bool:
-        return self.has_fixed_ids and "runAsUser" not in self.own | container.get("securityContext", {})
+        is_named = "runAsUser" in self.own | container.get("securityContext", {})
+        return self.has_fixed_ids and not (is_named or self.may_be_root)
 
     def falls_back(self, container: Object) -> bool:
         images = (container["image"], self._whole_pod["image"])

@@ -62,7 +62,8 @@ class Schedules:
 
 
 def _due(trigger: Trigger, cursor: datetime, now: datetime) -> collections.deque[datetime]:
-    ticks = trigger.ticks_after(max(cursor, now - _LONGEST_OUTAGE) - timedelta(seconds=1))
+    patience = min(timedelta(seconds=trigger.starting_deadline or 0) or _LONGEST_OUTAGE, _LONGEST_OUTAGE)
+    ticks = trigger.ticks_after(max(cursor, now - patience) - timedelta(seconds=1))
     missed = itertools.takewhile(lambda tick: tick <= now, ticks)
     return collections.deque(missed, maxlen=limits.MISSED_TICKS if trigger.catch_up else 1)
 

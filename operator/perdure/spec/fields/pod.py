@@ -67,6 +67,10 @@ class SecurityContext(User):
     se_linux_options: SeLinuxOptions | None = Field(None, description="The SELinux label.")
 
 
+class WorkspaceVolume(Model):
+    sub_path: str | None = Field(None, description="A folder in the workspace, in place of the whole.")
+
+
 class Volume(Model):
     """The kinds of volume that the `restricted` Pod Security level allows."""
 
@@ -79,6 +83,7 @@ class Volume(Model):
     projected: JsonObject | None = Field(None, description="Several sources in one folder.")
     downward_api: JsonObject | None = Field(None, alias="downwardAPI", description="The Pod's own fields, as files.")
     csi: JsonObject | None = Field(None, description="A volume from a CSI driver.")
+    workspace: WorkspaceVolume | None = Field(None, description="The run's workspace, to mount at a path of your own.")
     mask: bool | None = Field(
         None, description="Whether all or none of its Secrets' values are confidential. By default each key decides."
     )
@@ -132,6 +137,11 @@ class Pod(Model):
         None, description="The Pod's PriorityClass."
     )
     runtime_class_name: ObjectName | None = Field(None, description="The Pod's RuntimeClass.")
+    scheduler_name: ObjectName | None = Field(None, description="A scheduler other than the default.")
+    resource_claims: list[JsonObject] | None = Field(None, description="Devices that `resources.claims` can name.")
+    host_aliases: list[JsonObject] | None = Field(None, description="Entries for /etc/hosts.")
+    dns_policy: Literal["ClusterFirst", "Default", "None"] | None = Field(None, description="Whose DNS it uses.")
+    dns_config: JsonObject | None = Field(None, description="Further name servers, domains and options.")
     volumes: list[Volume] = Field([], description="Volumes to mount.")
     volume_mounts: list[JsonObject] = Field([], description="Where the volumes appear in the step's container.")
     env_from: list[JsonObject] = Field(
@@ -145,8 +155,14 @@ class Pod(Model):
     security_context: SecurityContext | None = Field(
         None, description="Overrides, field by field, the default: the image's user or else 65532, and `fsGroup` 65532."
     )
+    run_as_image_user: bool = Field(
+        False, description="Keeps the image's user even if that is root or a name, unless `securityContext` forbids it."
+    )
     labels: dict[str, str] = Field({}, description="Extra labels.")
     annotations: dict[str, str] = Field({}, description="Extra annotations.")
+    init_containers: list[Sidecar] = Field(
+        [], description="Containers that run to their end, in turn, before all else."
+    )
     sidecars: list[Sidecar] = Field([], description="Containers that start before the step and stop after it.")
 
     def templates(self) -> dict[str, Json]:
@@ -160,6 +176,13 @@ class Pod(Model):
         for name in fields.keys() & _TEXT_MAPS:
             fields[name] = {key: values.as_text(value) for key, value in fields[name].items()}
         return cls.model_validate({**written, **fields})
+
+    @field_validator("init_containers")
+    @classmethod
+    def _have_no_probe(cls, containers: list[Sidecar]) -> list[Sidecar]:
+        if any(each.startup_probe for each in containers):
+            raise ValueError('take no "startupProbe". A container that keeps running belongs in "sidecars"')
+        return containers
 
     @field_validator("env_from")
     @classmethod

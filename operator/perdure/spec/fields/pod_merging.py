@@ -11,7 +11,9 @@ from perdure.spec.fields.pod import Pod
 # An item of these lists takes the place of the default's that has the same value under this key.
 _ITEM_KEYS: Final = {
     "volumes": "name",
+    "initContainers": "name",
     "sidecars": "name",
+    "resourceClaims": "name",
     "volumeMounts": "mountPath",
     "topologySpreadConstraints": "topologyKey",
 }

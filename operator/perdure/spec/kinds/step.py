@@ -60,6 +60,7 @@ class LoopAction(Action):
     max_failures: int = Field(
         0, ge=0, le=limits.LOOP_ITEMS, description="How many iterations may fail. The output of each is null."
     )
+    fail_fast: bool = Field(True, description="With false, every iteration runs to its end before the loop fails.")
     output: AnyJson = Field(None, description="The output of one iteration. By default that of the body's last step.")
 
     def templates(self) -> Json:
@@ -85,10 +86,10 @@ class Placement(Model):
     needs: list[str] = Field(
         [], description="Steps that must finish first, or STEP.CASE of a switch. Reading a step implies needing it."
     )
-    join: Literal["all", "any", "always"] = Field(
+    join: Literal["all", "any", "noneFailed", "always"] = Field(
         "all",
         description="`all` skips the step if anything it needs was skipped, and `any` only if nothing succeeded. "
-        "`always` runs it however those have ended.",
+        "`noneFailed` runs it in spite of skips, and `always` however those have ended.",
     )
     if_: Condition = Field(True, alias="if", description="Skips the step, and all that need it, when false.")
     continue_on_failure: bool = Field(
@@ -157,7 +158,7 @@ class WorkerFields(WorkerSettings):
     side_effects: bool | None = Field(
         None,
         description="Marks a step that must not run twice unasked. It is retried only if it sets `retry.maxAttempts` "
-        "itself, and never after losing its worker. By default false, but for `notify` and as `http.method` says.",
+        "itself, and never after losing its worker. By default true for `notify`, and for requests that change things.",
     )
 
 

@@ -26,7 +26,7 @@ class Reference(NamedTuple):
 
 class UsesAction(Action):
     advice = {"*": "Set it in the Workflow that it uses.", "input": 'Pass values in "uses.params".'}
-    settings = frozenset({"timeout", "retry", "concurrency"})
+    settings = frozenset({"timeout", "retry", "concurrency", "pod"})
 
     name: ObjectName = Field(description="The Workflow, in the Run's namespace. Never interpolated.")
     cluster: bool = Field(False, description="Whether `name` is that of a ClusterWorkflow instead.")

@@ -59,14 +59,14 @@ def _convert(node: dict[str, Json], definitions: dict[str, Json], steps_around: 
     return result
 
 
-def _without_inner_undos(node: Json, *, is_in_a_loop: bool = False) -> Json:
-    """Those in loops are left for the operator to check, or a CRD would be too large for `kubectl apply`."""
+def _open_within_loops(node: Json, *, is_in_a_loop: bool = False) -> Json:
+    """There, `undo` and `pod` are left for the operator to check, or a CRD would be too large for `kubectl apply`."""
     if not isinstance(node, dict):
         return copy.copy(node)
     return {
         key: {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        if key == "undo" and is_in_a_loop
-        else _without_inner_undos(child, is_in_a_loop=is_in_a_loop or key == "loop")
+        if key in ("undo", "pod") and is_in_a_loop
+        else _open_within_loops(child, is_in_a_loop=is_in_a_loop or key == "loop")
         for key, child in node.items()
     }
 
@@ -119,7 +119,7 @@ def _definition(
         "apiVersion": {"type": "string"},
         "kind": {"type": "string"},
         "metadata": {"type": "object"},
-        "spec": {"description": f"What the {kind} is.", **_without_inner_undos(structural(spec))},
+        "spec": {"description": f"What the {kind} is.", **_open_within_loops(structural(spec))},
         # Until the operator has seen an object, tools such as Flux must not take it for ready.
         "status": {"description": "What the operator has seen.", "default": {"observedGeneration": -1}}
         | copy.deepcopy(structural(status)),

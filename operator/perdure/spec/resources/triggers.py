@@ -12,7 +12,7 @@ from pydantic import Field
 from perdure.primitives.identifiers import Name
 from perdure.primitives.problems import suggest
 from perdure.primitives.values import BadValueError, Json, dumps
-from perdure.spec.fields.base import AnyJson, Condition, JsonObject, Model
+from perdure.spec.fields.base import AnyJson, Condition, Duration, JsonObject, Model
 from perdure.spec.fields.env import FromSecret
 
 _SHORTHANDS: Final = {
@@ -44,6 +44,9 @@ class Trigger(Model):
     cron: str | None = Field(None, description="Five fields as in a crontab, or `@hourly`, `@daily` and their kin.")
     timezone: str = Field("UTC", description="The zone of `cron`, such as Europe/Berlin.")
     catch_up: bool = Field(False, description="After an outage, runs each missed tick and not only the latest.")
+    starting_deadline: Duration | None = Field(
+        None, gt=0, description="A tick that is missed by more than this gets no run. By default it gets one late."
+    )
     webhook: Name | None = Field(None, description="The last part of the webhook's address.")
     token_sha256: str | None = Field(
         None, description="The SHA-256, in hex, of a token that may call the webhook. Kubernetes tokens work anyway."

@@ -11,7 +11,9 @@ from perdure.primitives import limits, values
 from perdure.primitives.files import as_file
 from perdure.primitives.identifiers import Name
 from perdure.primitives.values import Json
+from perdure.spec.fields import pod_merging
 from perdure.spec.fields.base import AnyJson, Count, Duration, Model, Number, Timeout
+from perdure.spec.fields.pod import Pod
 from perdure.spec.fields.policies import Retention, RunConcurrency, Workspace
 from perdure.spec.fields.settings import WorkerSettings
 from perdure.spec.kinds.step import Step
@@ -66,6 +68,7 @@ class WorkflowSpec(Model):
     )
 
     _used: Mapping[Reference, "WorkflowSpec"] = PrivateAttr({})
+    _pod_of_its_caller: Pod = PrivateAttr(Pod())
 
     @model_validator(mode="before")
     @classmethod
@@ -92,8 +95,19 @@ class WorkflowSpec(Model):
     def body_of(self, step: Step) -> tuple["WorkflowSpec", Sequence[Step]]:
         """The steps within one of its own, and the workflow in which those are written."""
         if used := step.uses and self.used.get(step.uses.reference):
-            return used, [*used.steps, *used.finally_]
+            return used._with_pods_like(pod_merging.merged(self._pod_of_its_caller, step.pod)), [
+                *used.steps,
+                *used.finally_,
+            ]
         return self, step.loop.steps if step.loop else ()
+
+    def _with_pods_like(self, pod: Pod) -> Self:
+        if not pod.model_fields_set:
+            return self
+        defaults = self.defaults.model_copy(update={"pod": pod_merging.merged(self.defaults.pod, pod)})
+        changed = self.model_copy(update={"defaults": defaults})
+        changed._pod_of_its_caller = pod
+        return changed
 
     def has_undos_in(self, step: Step) -> bool:
         """The step's own, or in its body."""

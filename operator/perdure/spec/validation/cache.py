@@ -54,6 +54,6 @@ def _unseen_inputs(step: Step, action: WorkerAction) -> Iterator[str]:
     for volume in step.pod.volumes:
         if volume.empty_dir is None:
             yield f'what is in volume "{volume.name}"'
-    for sidecar in step.pod.sidecars:
+    for sidecar in (*step.pod.init_containers, *step.pod.sidecars):
         if not is_pinned(sidecar.image) or sidecar.env_from or any("valueFrom" in each for each in sidecar.env or ()):
-            yield f'the image tag or the variables of sidecar "{sidecar.name}"'
+            yield f'the image tag or the variables of container "{sidecar.name}"'

@@ -15,10 +15,13 @@ from perdure.primitives.values import Path
 from perdure.spec.kinds.step import Step
 from perdure.spec.resources.workflow import WorkflowSpec
 
-_FIELDS: Final = {"steps": ("output", "status", "error", "response", "actor", "files"), "loops": ("item", "index")}
-_ONLY_OF: Final = {"response": "http", "actor": "wait"}
+_FIELDS: Final = {
+    "steps": ("output", "status", "error", "exitCode", "response", "actor", "files"),
+    "loops": ("item", "index"),
+}
+_ONLY_OF: Final = {"exitCode": "run", "response": "http", "actor": "wait"}
 _ERROR_FIELDS: Final = ("reason", "message", "exitCode", "response")
-_RUN_FIELDS: Final = ("name", "namespace", "startedAt", "scheduledAt")
+_RUN_FIELDS: Final = ("name", "namespace", "uid", "startedAt", "scheduledAt")
 _FINAL_RUN_FIELDS: Final = ("status", "error")
 _STATUSES: Final = {"steps": ("SUCCEEDED", "SKIPPED", "DEAD", "CANCELLED"), "run": ("SUCCEEDED", "FAILED", "CANCELLED")}
 _REASONS: Final = ("Error", "Timeout", "NoAnswer", "OutOfMemory", "OutOfDisk")

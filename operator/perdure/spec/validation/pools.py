@@ -29,6 +29,8 @@ def check_pool(pool: WorkerPoolSpec) -> Iterator[Problem]:
     for path, text in values.strings({"image": pool.image, "env": pool.env}):
         if OPEN in text:
             yield Problem(path, "a pool belongs to no run, so nothing is evaluated here. Write the value itself.")
+    if any(volume.workspace for volume in pool.pod.volumes):
+        yield Problem(("pod", "volumes"), "a pool belongs to no run, and so has no workspace. Remove that volume.")
     if "start_timeout" in pool.pod.model_fields_set:
         yield Problem(("pod", "startTimeout"), 'no task waits for one Pod of a pool. Remove "startTimeout".')
 

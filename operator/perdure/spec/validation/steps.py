@@ -64,6 +64,8 @@ def _check_the_settings_of_a_group(step: Step) -> Iterator[Problem]:
     if step.parallelism and not step.uses:
         fix = 'Indent it under "loop".' if step.loop else "To limit the whole run, set it on the workflow."
         yield Problem(("parallelism",), f'only a "uses" step takes "parallelism". {fix}')
+    for field in step.pod.templates() if step.uses else ():
+        yield Problem(("pod", field), 'the "pod" of a group takes no expression. Pass the value in "uses.params".')
     for field in sorted(map(to_camel, step.retry.model_fields_set - _RETRY_OF_A_GROUP)) if step.uses else ():
         yield Problem(("retry", field), f'"{field}" has no meaning for a group. Set it on the steps in it.')
 

@@ -16,7 +16,7 @@ from perdure.spec.resources.triggers import Trigger
 from perdure.spec.resources.workflow import WorkflowSpec
 
 _ONLY_FOR: Final[Mapping[str, str]] = {
-    **dict.fromkeys(("timezone", "catch_up"), "cron"),
+    **dict.fromkeys(("timezone", "catch_up", "starting_deadline"), "cron"),
     **dict.fromkeys(("token_sha256", "signature", "if_", "key", "run_name", "signal"), "webhook"),
 }
 

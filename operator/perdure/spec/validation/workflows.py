@@ -138,8 +138,9 @@ def _check_needs(step: Step, scope: Scope) -> Iterator[Problem]:
     for position, need in enumerate(map(dependencies.parse_need, step.needs)):
         if complaint := _check_need(step, need, scope):
             yield Problem(("needs", position), f'step "{step.name}" needs "{step.needs[position]}", {complaint}')
-        elif need.case and step.join == "always":
-            message = f'with join: always, step "{step.name}" runs whichever case is taken. Write only "{need.step}".'
+        elif need.case and step.join in ("noneFailed", "always"):
+            runs = f'step "{step.name}" runs whichever case is taken'
+            message = f'with join: {step.join}, {runs}. Write only "{need.step}".'
             yield Problem(("needs", position), message)
         elif need.case and cases.setdefault(need.step, need.case) != need.case and step.join == "all":
             message = f'step "{step.name}" needs two cases of "{need.step}", and only one is taken. Add join: any.'

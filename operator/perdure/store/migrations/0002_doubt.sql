@@ -3,7 +3,7 @@
 ALTER TABLE perdure.tasks
     ADD is_in_doubt    boolean NOT NULL DEFAULT false,
     ADD parked_effects integer NOT NULL DEFAULT 0,
-    ADD response_seq   bigint,
+    ADD failure_seq    bigint,
     ADD actor          text,
     ADD is_interrupted boolean NOT NULL DEFAULT false,
     ADD rate           jsonb,
@@ -11,6 +11,10 @@ ALTER TABLE perdure.tasks
     ADD bounds         jsonb,
     ADD give_up_at     timestamptz,
     ADD is_throttled   boolean NOT NULL DEFAULT false;
+UPDATE perdure.tasks SET failure_seq = (
+    SELECT max(seq) FROM perdure.events
+    WHERE events.run = tasks.run AND task = tasks.name AND type = 'TASK_FAILED' AND NOT starts_with(type, 'ITERATION')
+) WHERE failures > 0 AND status <> 'SUCCEEDED';
 CREATE INDEX tasks_throttled ON perdure.tasks (tenant, (rate->>'key'), ready_at, position)
     WHERE is_throttled AND status = 'READY';
 CREATE INDEX tasks_with_files ON perdure.tasks (run, position) WHERE files IS NOT NULL;

@@ -37,7 +37,7 @@ WITH run AS (
         progress = excluded.progress, concurrency = excluded.concurrency, is_held = excluded.is_held,
         cache_key = excluded.cache_key, child = excluded.child,
         has_dismissed_its_child = excluded.has_dismissed_its_child, is_in_doubt = excluded.is_in_doubt,
-        parked_effects = excluded.parked_effects, response_seq = excluded.response_seq, rate = excluded.rate,
+        parked_effects = excluded.parked_effects, failure_seq = excluded.failure_seq, rate = excluded.rate,
         is_throttled = excluded.is_throttled, actor = excluded.actor, is_interrupted = excluded.is_interrupted,
         files = excluded.files, bounds = excluded.bounds, give_up_at = excluded.give_up_at
     RETURNING run, name

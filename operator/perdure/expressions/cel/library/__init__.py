@@ -1,4 +1,4 @@
-"""Every function and operator: CEL's own, its extensions, and `sum`."""
+"""Every function and operator: CEL's own, its extensions, and a few of Perdure's."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from typing import Final
 
 from perdure.expressions.cel.budget import Budget
 from perdure.expressions.cel.datatypes import TYPE_NAMES, CelError, Type, Value, type_name, widened
-from perdure.expressions.cel.library import formatting, general, lists, numbers, strings, times
+from perdure.expressions.cel.library import formatting, general, json_text, lists, numbers, strings, times
 from perdure.expressions.cel.library.overloads import Overload
 from perdure.primitives.problems import suggest
 
@@ -79,5 +79,5 @@ def _functions(overloads: Iterable[Overload]) -> dict[str, Function]:
 
 
 FUNCTIONS: Final = _functions(
-    each for module in (general, numbers, strings, formatting, lists, times) for each in module.OVERLOADS
+    each for module in (general, numbers, strings, formatting, lists, times, json_text) for each in module.OVERLOADS
 )

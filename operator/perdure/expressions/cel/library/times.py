@@ -30,6 +30,7 @@ _TIMESTAMP: Final = re.compile(
 _DURATION_PART: Final = re.compile(r"(?=\.?\d)(\d{0,30})(?:\.(\d{0,30})\d*+)?(ns|us|ms|s|m|h)", re.ASCII)
 _OFFSET: Final = re.compile(r"([+-]?)([01]?\d|2[0-3]):([0-5]?\d)", re.ASCII)
 
+_DIRECTIVES: Final = ("%y", "%m", "%d", "%H", "%M", "%S", "%j", "%V", "%u", "%z", "%%")
 _PARTS_OF_TIMESTAMPS: Final[dict[str, Callable[[datetime], int]]] = {
     "getFullYear": lambda moment: moment.year,
     "getMonth": lambda moment: moment.month - 1,
@@ -136,12 +137,32 @@ def _named_zone(name: str) -> ZoneInfo:
         return ZoneInfo.from_file(file, name)
 
 
+def _moment(timestamp: Timestamp, zone: str) -> datetime:
+    try:
+        return (_EPOCH + timedelta(microseconds=timestamp.nanos // 1000)).astimezone(_zone(zone))
+    except OverflowError:
+        raise CelError(f"in the time zone {zone}, a timestamp is outside the years 1 to 9999") from None
+
+
+def _strftime(budget: Budget, timestamp: Timestamp, layout: str, zone: str = "") -> str:
+    """Only with the directives that give the same on every machine."""
+    budget.spend(STEPS + 4 * len(layout))
+    budget.allocate_text(6 * len(layout), is_ascii=layout.isascii())
+    moment = _moment(timestamp, zone)
+
+    def part(directive: re.Match[str]) -> str:
+        if directive[0] in ("%Y", "%s"):
+            return f"{moment.year:04}" if directive[0] == "%Y" else str(timestamp.nanos // _SECOND)
+        if directive[0] not in _DIRECTIVES:
+            raise CelError(f'strftime() has no "{directive[0]}". Choose from: %Y %s {" ".join(_DIRECTIVES)}')
+        return moment.strftime(directive[0])
+
+    return re.sub(r"%.?", part, layout)
+
+
 def _timestamp_getters(name: str, part: Callable[[datetime], int]) -> Iterator[Overload]:
     def get(timestamp: Timestamp, zone: str = "") -> int:
-        try:
-            return part((_EPOCH + timedelta(microseconds=timestamp.nanos // 1000)).astimezone(_zone(zone)))
-        except OverflowError:
-            raise CelError(f"in the time zone {zone}, a timestamp is outside the years 1 to 9999") from None
+        return part(_moment(timestamp, zone))
 
     yield overload(f".{name}(timestamp) -> int", constant(get, STEPS))
     yield overload(f".{name}(timestamp, string) -> int", linear(get, STEPS))
@@ -163,6 +184,8 @@ OVERLOADS: Final = (
     overload("int(timestamp) -> int", constant(lambda timestamp: timestamp.nanos // _SECOND)),
     overload("string(timestamp) -> string", linear(timestamp_text, STEPS)),
     overload("string(duration) -> string", linear(duration_text, STEPS)),
+    overload(".strftime(timestamp, string) -> string", _strftime),
+    overload(".strftime(timestamp, string, string) -> string", _strftime),
     overload("+(timestamp, duration) -> timestamp", constant(lambda a, b: _timestamp(a.nanos + b.nanos), 4)),
     overload("+(duration, timestamp) -> timestamp", constant(lambda a, b: _timestamp(a.nanos + b.nanos), 4)),
     overload("+(duration, duration) -> duration", constant(lambda a, b: _duration(a.nanos + b.nanos), 4)),

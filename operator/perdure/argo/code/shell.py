@@ -1,0 +1,112 @@
+"""Puts variables in place of the tags in a shell script, each quoted as its place demands."""
+
+import re
+from typing import Final
+
+import tree_sitter
+import tree_sitter_bash
+
+from perdure.argo.code.edits import Code, Use
+from perdure.argo.language.expr import PLACEHOLDER
+
+_NEW_CONTEXTS: Final = ("command_substitution", "process_substitution", "program")
+_ARITHMETIC: Final = ("$((", "((", "$[")
+_PRINTS: Final = ("echo", "printf", "cowsay", "test", "[")
+_RUNS_CODE: Final = re.compile(r"eval\s|(\S*/)?((ba|da|k|z|a)?sh|python[\d.]*)\s+-\w*c\s")
+_LISTS_OPTIONS: Final = re.compile(r"(args|arguments|flags|opts|options)$", re.IGNORECASE)
+_SEVERAL_WORDS: Final = re.compile(r"--?\w[^\n'\"$]* [^\n'\"$]*|[\w./-]*\*[\w.*/-]*")
+_RANGE: Final = re.compile(r"\{(\w+)\.\.(\w+)\}")
+
+
+def rewrite(code: Code, prologue: dict[str, str]) -> str:
+    """`prologue` has variables that the script must first work out, each from another that is one higher."""
+    _, uses = code.parse(tree_sitter_bash.language())
+    ranges = [each for each in _RANGE.finditer(code.source.decode("latin-1")) if PLACEHOLDER.search(each[0])]
+    for use in uses:
+        _rewrite(code, use, next((each for each in ranges if each.start() < use.start < each.end()), None))
+    lines = "".join(f"{name}=$(({higher} - 1))\n" for name, higher in prologue.items())
+    return re.sub(r"\A(#!.*\n)?", lambda shebang: shebang[0] + lines, str(code))
+
+
+def _rewrite(code: Code, use: Use, in_range: re.Match[str] | None) -> None:
+    name, context = use.variable.name, _context(code, use)
+    is_literal = context.type in ("raw_string", "comment") or (
+        context.type == "heredoc_body" and _unquote(code, context)
+    )
+    before = code.text(max(use.start - 2, 0), use.start)
+    if not is_literal and re.search(r"(?<!\\)[$\\]$|\$\{$", before):
+        raise code.refusal(use, "the name of a shell variable, or follows a backslash")
+    if not is_literal and re.search(r"\$[\w({]|`|^~|^(['\"]).*\1$", use.variable.value.sample or ""):
+        code.at.note(f'the script now gets "{use.variable.tag}" as text, and expands nothing in it.')
+    if any(each.type == "command" and _RUNS_CODE.match(code.text_of(each)) for each in use.ancestors()):
+        code.at.note(f'the script runs "{use.variable.tag}" as code, so whoever sets it can run any.')
+    match context.type:
+        case "raw_string" | "ansi_c_string":
+            opening = "'" if context.type == "raw_string" else "$'"
+            is_first, is_last = use.start == context.start_byte + len(opening), use.end == context.end_byte - 1
+            text = "'" * (not is_first) + f'"${name}"' + opening * (not is_last)
+            code.replace(use.start - len(opening) * is_first, use.end + is_last, text)
+        case "string" | "heredoc_body" | "comment":
+            is_followed = re.match(r"[\w\[]", code.text(use.end, use.end + 1))
+            code.replace(use.start, use.end, f"${{{name}}}" if is_followed else f"${name}")
+        case kind if kind not in _NEW_CONTEXTS:
+            code.replace(use.start, use.end, f"${{{name}}}")
+        case _ if in_range:
+            _rewrite_a_range(code, use, in_range)
+        case _:
+            code.replace(use.start, use.end, _unquoted(code, use))
+
+
+def _context(code: Code, use: Use) -> tree_sitter.Node:
+    """The nearest thing around it that decides how text is read."""
+    quoting = ("string", "raw_string", "ansi_c_string", "heredoc_body", "comment", *_NEW_CONTEXTS)
+    for node in use.ancestors():
+        opener = next((child for child in node.children if child.type in _ARITHMETIC), None)
+        is_past_it = node.type == "c_style_for_statement" and use.start > node.children[-1].start_byte
+        if node.type in quoting or (opener and not is_past_it):
+            return node
+    raise code.refusal(use, "in a part of the script that cannot be parsed")
+
+
+def _unquote(code: Code, body: tree_sitter.Node) -> bool:
+    """A here-document with a quoted delimiter expands nothing. It gets a bare one, and escapes. False if it had one."""
+    assert body.parent
+    start = next(child for child in body.parent.children if child.type == "heredoc_start")
+    if (bare := re.sub(r"['\"\\]", "", written := code.text_of(start))) == written:
+        return False
+    code.replace(*start.byte_range, bare)
+    for special in re.finditer(rb"[\\$`]", code.source[body.start_byte : body.end_byte]):
+        code.replace(body.start_byte + special.start(), body.start_byte + special.start(), "\\")
+    return True
+
+
+def _rewrite_a_range(code: Code, use: Use, written: re.Match[str]) -> None:
+    """The shell expands `{1..9}` before it expands variables."""
+    if code.text(max(written.start() - 1, 0), written.start()).strip() or code.text(
+        written.end(), written.end() + 1
+    ).strip("; \n"):
+        raise code.refusal(use, "in a range within a word")
+    ends = (f'"${code.variables[end].name}"' if end in code.variables else end for end in written.groups())
+    code.replace(*written.span(), f"$(seq {' '.join(ends)})")
+
+
+def _unquoted(code: Code, use: Use) -> str:
+    variable, node, parent = use.variable, use.node, use.node.parent
+    assert parent
+    if node.type == "variable_name" or parent.type == "function_definition" or node.type.startswith("heredoc"):
+        raise code.refusal(use, "a name in the script")
+    if re.search(r"=~\s+\S*$", code.text(max(use.start - 200, 0), use.start)):
+        return f"${{{variable.name}}}"
+    if not use.fills(node):
+        return f'"${variable.name}"'
+    if parent.type == "command_name" and use.fills(parent.parent):
+        code.evaluated.append(variable)
+        return f'eval "${variable.name}"'
+    is_an_argument = parent.type == "command" and code.text_of(parent.child_by_field_name("name")) not in _PRINTS
+    is_several = _LISTS_OPTIONS.search(variable.tag) or _SEVERAL_WORDS.fullmatch(variable.value.sample or "")
+    if parent.type in ("command_name", "for_statement", "array") or (is_an_argument and is_several):
+        code.at.note(f'the script splits "{variable.tag}" into words at its spaces. Quotes in it are now text.')
+        return f"${variable.name}"
+    # Argo pastes no word for an empty value.
+    is_optional = is_an_argument and variable.value.sample == ""
+    return f'${{{variable.name}:+"${variable.name}"}}' if is_optional else f'"${variable.name}"'

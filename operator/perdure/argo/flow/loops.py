@@ -1,0 +1,89 @@
+"""`withItems`, `withParam` and `withSequence`, and the outputs that Argo gathers from them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Final
+
+from perdure.argo.language import cel, tags
+from perdure.argo.language.cel import STEPS, Value
+from perdure.argo.scopes import Scope
+from perdure.argo.source.nodes import Node
+from perdure.primitives import values
+from perdure.primitives.values import Json
+
+FIELDS: Final = ("withItems", "withParam", "withSequence")
+
+_FORMAT: Final = re.compile(r"(?P<before>[^%]*)%(?P<fill>0?)(?P<width>\d{0,2})(?P<verb>[dxXo])(?P<after>[^%]*)")
+_WORTH_LISTING: Final = 20
+
+
+def is_one(member: Node) -> bool:
+    return bool(member["withItems"].value or member["withParam"].value or member["withSequence"])
+
+
+def items(member: Node, scope: Scope) -> tuple[Json, Value]:
+    """The loop's `over`, and its item."""
+    if member["withItems"].value:
+        are_texts = all(isinstance(each.value, str) for each in member["withItems"])
+        return scope.evaluated(member["withItems"]), Value("item", "string" if are_texts else "dyn")
+    if not member["withParam"].value:
+        return _sequence(member["withSequence"].only("count", "start", "end", "format"), scope), Value("item")
+    if not (written := tags.value_of(member["withParam"], scope)).is_known:
+        return cel.decoded(written).field, Value("item", "dyn")
+    try:
+        listed = values.parse(cel.text(written).constant)
+    except values.BadValueError as error:
+        raise member["withParam"].refusal(f'"withParam" {error}.') from None
+    return tags.within(member["withParam"].holding(listed), lambda each: cel.escaped(each.text)), Value("item", "dyn")
+
+
+def _sequence(sequence: Node, scope: Scope) -> Json:
+    if not (layout := _FORMAT.fullmatch(sequence["format"].text_or("%d"))) or "{{" in layout[0]:
+        raise sequence["format"].refusal('"format" must have one of %d, %x and %o, and no tag. Add the rest later.')
+    start = cel.number(tags.value_of(sequence["start"], scope)) if sequence["start"] else cel.constant(0)
+    bound = cel.number(tags.value_of(sequence["end"] or sequence["count"], scope))
+    if start.is_known and bound.is_known:
+        end = bound.constant if sequence["end"] else start.constant + bound.constant - 1
+        step = 1 if start.constant <= end or not sequence["end"] else -1
+        if len(numbers := range(start.constant, end + step, step)) <= _WORTH_LISTING:
+            return [layout[0] % number for number in numbers]
+        count, number = str(len(numbers)), f"{start} {'+' if step > 0 else '-'} n"
+    elif sequence["end"]:
+        count, number = f"math.abs({bound} - {start:.}) + 1", f"{start} + ({start} <= {bound} ? n : -n)"
+    else:
+        count, number = bound.source, f"{start} + n"
+    digits = Value(
+        f"string({number.removeprefix('0 + ')})" if layout["verb"] == "d" else f'"%{layout["verb"]}".format([{number}])'
+    )
+    if width := int(layout["width"] or 0):
+        padding = cel.constant((layout["fill"] or " ") * width)
+        digits = Value(f"cel.bind(digits, {digits}, {padding}.substring(math.least(size(digits), {width})) + digits)")
+    text = cel.joined([cel.constant(layout["before"]), digits, cel.constant(layout["after"])])
+    return Value(f"lists.range({count}).map(n, {text})").field
+
+
+def gathered(
+    loop: str, inner: str, outputs: Mapping[str, Value], is_absent: Value, *, has_gaps: bool
+) -> dict[str, Value]:
+    """From the outputs of one iteration. Argo has only the iterations that succeeded."""
+    every = cel.conditional(is_absent, cel.list_of([]), STEPS[loop]["output"])
+    succeeded = Value(f"{every:.}.filter(each, !(each in [null, false]))") if has_gaps else every
+    own = STEPS[inner]["output"].source
+    of_one = {name: replace(value, source=value.source.replace(own, "each")) for name, value in outputs.items()}
+
+    def listed(each: Value) -> Value:
+        return Value(f"{succeeded:.}.map(each, {each})", "list")
+
+    found = {"outputs.result": listed(cel.decoded(of_one["outputs.result"]))} if "outputs.result" in of_one else {}
+    parameters = {name: value for name, value in of_one.items() if name.startswith("outputs.parameters.")}
+    found["outputs.parameters"] = listed(
+        cel.map_of({name.rpartition(".")[2]: each for name, each in parameters.items()})
+    )
+    for name, value in parameters.items():
+        # Argo parses them only if all are objects or lists.
+        are_json = 'texts.all(text, text.matches(r"^\\s*[\\[{]") && json.valid(text))'
+        found[name] = Value(
+            f"cel.bind(texts, {listed(value)}, {are_json} ? texts.map(text, json.decode(text)) : texts)", "list"
+        )
+    return found

@@ -1,0 +1,1 @@
+"""Argo's `{{ }}` tags, its expressions and its conditions, as CEL."""

@@ -1,0 +1,1 @@
+"""The manifests that were given, and what there is to say about their lines."""

@@ -1,0 +1,1 @@
+"""Each kind of template that does work itself, as the fields of one step."""

@@ -1,0 +1,126 @@
+"""A value that Argo pastes into a script reaches the converted script as that text."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.support.argo import PYTHON, call, convert, resources_in, said, script, shell, spec_of, steps, workflow
+
+TAG = "{{workflow.parameters.it}}"
+HOSTILE = ['it\'s "quoted"', "two  spaces *", "$(touch pwned) `touch pwned` $HOME", "a\nb\\n\\", "%s {0} é '''"]
+
+IN_A_SHELL = {
+    "printf %s @": "@",
+    'printf %s "<@>"': "<@>",
+    "printf %s '<@>'": "<@>",
+    "printf %s '@'": "@",
+    "printf %s '@@'": "@@",
+    'printf %s "é@x@_"': "é@x@_",
+    "printf %s a@b": "a@b",
+    'x=@; printf %s "$x"': "@",
+    'export x=@; printf %s "$x"': "@",
+    "printf %s \"$(printf %s '@.' @.)\"": "@.@.",
+    'printf %s "`printf %s @.`"': "@.",
+    'printf %s "${none:-@}"': "@",
+    "printf %s ${none:-@}": "@",
+    "cat <<END\n<@> $((1 + 1))\nEND": "<@> 2\n",
+    "cat <<'END'\n<@> $HOME `a` \\n \\\n$@\nEND": "<@> $HOME `a` \\n \\\n$@\n",
+    'cat <<-"END" | cat\n\t"@" $x\n\tEND': '"@" $x\n',
+    "# it's @\nprintf ok": "ok",
+    "if [ @ = '@' ]; then printf same; fi": "same",
+    "case @ in @) printf same;; esac": "same",
+    'show() { printf %s "$1"; }; show @': "@",
+}
+IN_BASH = {"printf %s $'\\t@\\t'": "\t@\t", "[[ @ == @ ]] && printf same": "same", "cat <<<@": "@\n"}
+IN_PYTHON = {
+    "print('@', end='')": "@",
+    'print("<@>" "@", end="")': "<@>@",
+    "print(r'''\\d'@'\\d''', end='')": "\\d'@'\\d",
+    'print("""{"a": "@"} """, end="")': '{"a": "@"} ',
+    "print(f'{1 + 1}@', end='')": "2@",
+    "print('%d@' % 1, '{}@'.format(2), end='')": "1@ 2@",
+    "print(b'<@>'.decode(), end='')": "<@>",
+    "print('a@'[0], end='')  # @": "a",
+    '"""Doc."""\nfrom __future__ import annotations\nos = environ = 1\nprint("@", end="")': "@",
+}
+
+
+async def output_of(command, source, value, tmp_path, default="plain"):
+    made = workflow(script("main", source.replace("@", TAG), command=[command]), params={"it": default})
+    [step] = (await spec_of(made))["steps"]
+    (tmp_path / "script").write_text(step["run"]["script"])
+    env = os.environ | dict.fromkeys(step.get("env", ()), value)
+    done = subprocess.run([command, "script"], env=env, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stderr, (tmp_path / "pwned").exists()) == ("", False), step["run"]["script"]
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "source", "expected"),
+    [
+        (command, *case)
+        for command, cases in (("sh", IN_A_SHELL), ("bash", IN_A_SHELL | IN_BASH), (PYTHON, IN_PYTHON))
+        for case in cases.items()
+    ],
+)
+async def test_data_stays_text(command, source, expected, tmp_path):
+    for value in HOSTILE:
+        assert await output_of(command, source, value, tmp_path) == expected.replace("@", value)
+
+
+@pytest.mark.parametrize(
+    ("command", "source", "value", "expected"),
+    [
+        ("sh", "echo $((@ * 2))", "4", "8"),
+        ("bash", "for ((n = 0; n < @; n++)); do echo @; done", "1", "1"),
+        ("bash", "echo {1..@}", "3", "1 2 3"),
+        ("bash", "[[ abc =~ @ ]] && echo yes", "^a.c$", "yes"),
+        ("sh", "for each in @; do echo $each; done", "a b", "a\nb"),
+        ("sh", "expr @", "-1 + 3", "2"),
+        ("sh", "expr 1 @", "", "1"),
+        ("sh", "@ two", "echo one", "one two"),
+        ("sh", "cd /; @ | tr a b", "echo 'a  a'; pwd", "b  b\n/"),
+        (PYTHON, "print(@ * 2)", "[1.5]", "[1.5, 1.5]"),
+        (PYTHON, "x = 2\nprint(@)", "x + 1", "3"),
+        (PYTHON, "@\nprint(x)", "x = 1", "1"),
+    ],
+)
+async def test_numbers_lists_and_code_keep_their_meaning(command, source, value, expected, tmp_path):
+    assert await output_of(command, source, value, tmp_path, default=value) == expected + "\n"
+
+
+async def test_code_is_evaluated_openly_and_with_a_note():
+    result = await convert(workflow(shell("main", TAG), params={"it": "true"}))
+    assert resources_in(result)[0]["spec"]["steps"][0]["run"]["script"] == 'eval "$ARG_IT"'
+    assert "is code, which the script now evaluates" in said(result)
+
+
+async def test_code_that_the_caller_writes_out_becomes_the_script_and_its_tags_stay_data():
+    main = steps("main", call("a", "runs", {"code": f"echo '{TAG}'"}))
+    [step] = (await spec_of(workflow(main, shell("runs", "{{inputs.parameters.code}}", "code"), params={"it": "x"})))[
+        "steps"
+    ]
+    assert (step["run"]["script"], step["env"]) == ('echo "$ARG_IT"', {"ARG_IT": "${{ params.it }}"})
+
+
+@pytest.mark.parametrize(
+    ("command", "source"),
+    [("sh", "@=1"), ("sh", "echo ${@}"), ("sh", "if ((( @"), (PYTHON, "x.@()"), (PYTHON, "@ = 1"), ("node", "'@'")],
+)
+async def test_a_tag_that_no_variable_can_stand_for_is_refused(command, source):
+    result = await convert(workflow(script("main", source.replace("@", TAG), command=[command]), params={"it": "a"}))
+    assert (result.manifests, "in env" in said(result)) == (None, True)
+
+
+def test_a_value_arrives_whole_through_the_engine_in_scripts_arguments_and_variables(run):
+    record = (
+        "import json, os, sys; print(json.dumps([sys.argv[1], os.environ['IT'], '"
+        + TAG
+        + "']), file=open('said', 'a'))"
+    )
+    fields = {"command": [PYTHON, "-c", record], "args": ["$(IT)$$"], "env": [{"name": "IT", "value": TAG}]}
+    value = " ".join([*HOSTILE, "${{ 1 }}"])
+    done = run(workflow(shell("main", "", container=fields), params={"it": "x"}), flags=("-p", f"it={value}"))
+    assert [*map(json.loads, done.said)] == [[value + "$", value, value]]

@@ -355,3 +355,27 @@ async def test_a_bad_part_of_an_output_fails_the_task_for_good(laptop, script, p
     step = giving(script, {"a": "a", "b": path}, {"env": {"TOKEN": from_secret("git", "token")}})
     run = await laptop.run(flow(step), secret("git", token="ghp_" + os.urandom(12).hex()))
     assert (told in run.error, len(run.journal.all("TASK_FAILED"))) == (True, 1), run.error
+
+
+@pytest.mark.parametrize("where", [{}, {"pool": "warm"}], ids=["in processes", "in a pool"])
+async def test_code_takes_the_place_of_the_current_directory_and_is_not_among_the_steps_files(laptop, where):
+    Path("src").mkdir()
+    Path("src/model.py").write_text(
+        "import importlib.util, multiprocessing, os\n"
+        "def look(): return [os.listdir(os.environ['PERDURE_FILES']), bool(importlib.util.find_spec('stray'))]\n"
+        "def main(ctx):\n"
+        "    with multiprocessing.get_context('spawn').Pool(1) as others: return [look(), others.apply(look)]"
+    )
+    for name in ("model.py", "stray.py"):
+        Path(name).write_text("def main(ctx): return 'from the current directory'")
+    code = (await transfers.upload(laptop.api, "code", "src")).model_dump()
+    step = {"name": "a", "python": {"handler": "model:main", "code": "${{ params.code }}"}, **where}
+    run = await laptop.run(flow(step, output="${{ steps.a.output }}", **FILE), pool(), code=code)
+    assert run.output == [[[], False]] * 2, run.error
+
+
+async def test_a_handler_that_is_not_in_the_code_is_told_what_is(laptop):
+    make = sh("make", "mkdir -p repo/src; touch repo/setup.py repo/src/model.py", save={"it": "repo"})
+    run = await laptop.run(flow(make, {"name": "a", "python": {"handler": "model:main", "code": saved("make")}}))
+    assert run.error.endswith('there is no module "model" in "code", which holds setup.py, src/model.py')
+    assert "importlib" not in await run.log("a")

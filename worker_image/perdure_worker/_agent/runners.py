@@ -30,7 +30,12 @@ Ending = Union[int, Stop]
 
 _BACKGROUND_SECONDS = 5
 _PAUSE_SECONDS = 0.02
-_CODE = ".code"
+_PYTHON_KIND = "perdure_worker._kinds.python"
+# As -m, but without the current directory at the head of the import path. -P needs Python 3.11.
+_WITHOUT_THE_DIRECTORY = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    f"import runpy; runpy.run_module('{_PYTHON_KIND}', run_name='__main__', alter_sys=True)"
+)
 
 
 class Runner(abc.ABC):
@@ -230,14 +235,15 @@ class PythonRunner(_InterpretedRunner):
     def __init__(self, lease: dict[str, Any], slot: SlotContext, stdout: Stream) -> None:
         super().__init__(lease, slot, stdout)
         if code := self.action.get("code"):
-            self.loads = self.loads | {f"$PERDURE_FILES/{_CODE}": code if code.get("folder") else {code["name"]: code}}
+            self.loads = self.loads | {str(slot.code): code if code.get("folder") else {code["name"]: code}}
 
     def start(self, env: dict[str, str], on_end: Callable[[Ending], None]) -> Child:
         library = os.path.join(self.folder, "python")  # noqa: PTH118
         others = env.get("PYTHONPATH", self.slot.env.get("PYTHONPATH"))
-        code = "code" in self.action and f"{env['PERDURE_FILES']}/{_CODE}"
-        env = env | {"PYTHONPATH": os.pathsep.join(filter(None, [library, code or None, others]))}
-        return self._submit(lambda: self._command(Path(library), env["PATH"]), env, self.action, on_end)
+        code = str(self.slot.code) if "code" in self.action else None
+        env = env | {"PYTHONPATH": os.pathsep.join(filter(None, [library, code, others]))}
+        request = self.action | {"code": code}
+        return self._submit(lambda: self._command(Path(library), env["PATH"]), env, request, on_end)
 
     def _command(self, library: Path, path: str) -> list[str]:
         python = next(filter(None, (shutil.which(name, path=path) for name in step_pythons())), None)
@@ -250,7 +256,8 @@ class PythonRunner(_InterpretedRunner):
         # A link, so that the step can import the SDK and none of the packages installed beside it.
         with contextlib.suppress(FileExistsError):
             (library / "perdure_worker").symlink_to(Path(perdure_worker.__file__).parent)
-        return [python, "-u", "-m", "perdure_worker._kinds.python", str(library)]
+        program = ("-c", _WITHOUT_THE_DIRECTORY) if "code" in self.action else ("-m", _PYTHON_KIND)
+        return [python, "-u", *program, str(library)]
 
 
 class BuiltinRunner(_InterpretedRunner):

@@ -28,6 +28,8 @@ class SlotContext:
         self.secrets = Secrets(options.secret, self.env)
         self._input = str(folder / "input.json")
         self.files = folder / "files"
+        self.code = folder / "code"
+        """Where a step's `python.code` is loaded."""
         self.claims = _folder_of_claims(options)
         """None in a Pod of the attempt's own, where no other can use its paths."""
         self.tap = Tap()

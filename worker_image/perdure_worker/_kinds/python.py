@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from perdure_worker._isolation.baseline import Baseline
 
 _MODULE = "perdure_step"
+_MOST_LISTED = 10
 
 
 class _Sources:
@@ -67,6 +68,7 @@ def _find(action: dict[str, str], name: str, sources: _Sources) -> Callable[...,
         else:
             found = importlib.import_module(action["handler"].partition(":")[0])
     except (ImportError, SyntaxError) as error:
+        _check_the_code_has_the_handler(action, error)
         cause = None if isinstance(error, SyntaxError) else error
         raise NonRetryable(f"{type(error).__name__}: {error}") from cause
     for part in name.split("."):
@@ -74,6 +76,15 @@ def _find(action: dict[str, str], name: str, sources: _Sources) -> Callable[...,
     if not callable(found):
         raise NonRetryable(f'there is no function "{name}" to call')
     return found
+
+
+def _check_the_code_has_the_handler(action: dict[str, str], error: Exception) -> None:
+    module = action.get("handler", "").partition(":")[0]
+    if action.get("code") and isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
+        found = (each.relative_to(action["code"]) for each in Path(action["code"]).rglob("*.py"))
+        files = [str(each) for each in sorted(found, key=lambda each: (len(each.parts), each))]
+        holds = ", ".join([*files[:_MOST_LISTED], *["…"] * (len(files) > _MOST_LISTED)]) or "no .py file"
+        raise NonRetryable(f'there is no module "{module}" in "code", which holds {holds}') from None
 
 
 def _call(action: dict[str, str], sources: _Sources) -> Any:

@@ -43,9 +43,10 @@ class StepFiles:
 
     def load(self) -> None:
         with _explained("load its files", "CannotStart"):
-            self._afterwards.callback(_archives.remove, self._slot.files)
-            # The slot's last agent may have been killed, and have left folders that allow no writing.
-            _archives.remove(self._slot.files)
+            for folder in (self._slot.files, self._slot.code):
+                self._afterwards.callback(_archives.remove, folder)
+                # The slot's last agent may have been killed, and have left folders that allow no writing.
+                _archives.remove(folder)
             self._slot.files.mkdir()
             self._claim()
         places = {written: self._runner.path(written) for written in self._runner.loads}
@@ -100,7 +101,8 @@ class StepFiles:
     def _claim(self) -> None:
         """What is under a variable is the attempt's or the run's own already."""
         loads, saves = self._runner.loads, self._runner.saves.values()
-        own = [Path(root).resolve() for root in (self._slot.files, self._slot.env.get("PERDURE_WORKSPACE")) if root]
+        roots = (self._slot.files, self._slot.code, self._slot.env.get("PERDURE_WORKSPACE"))
+        own = [Path(root).resolve() for root in roots if root]
         paths = {self._runner.path(written): written for written in (*self._runner.reads, *saves, *loads)}
         shared = {path: written for path, written in paths.items() if not any(map(path.is_relative_to, own))}
         if not (shared and self._slot.claims):

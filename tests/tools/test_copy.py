@@ -59,7 +59,7 @@ async def test_files_and_folders_go_to_a_bucket_and_come_back(laptop, bucket):
     Path("rows").write_bytes(ROWS)
     make = sh(
         "make",
-        "mkdir -p site/css; echo a >site/css/a+b%20.css; ln -s css/a+b%20.css site/link",
+        "touch rows; mkdir -p site/css; echo a >site/css/a+b%20.css; ln -s css/a+b%20.css site/link",
         save={"site": "site", "rows": "rows"},
     )
     run = await laptop.run(

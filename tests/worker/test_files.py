@@ -80,10 +80,38 @@ async def test_a_folder_a_program_an_empty_file_and_a_map_of_them_arrive_as_they
 async def test_a_load_never_replaces_a_file_of_the_users_and_a_save_never_removes_one(laptop):
     Path("mine").write_text("precious")
     run = await laptop.run(
-        flow(sh("make", "true", save={"it": "mine"}), sh("use", "true", load={"mine": saved("make")}))
+        flow(sh("make", "printf precious >mine", save={"it": "mine"}), sh("use", "true", load={"mine": saved("make")}))
     )
     assert ("something is there already" in run.error, Path("mine").read_text()) == (True, "precious")
-    assert "mine was there before the step" in await run.log("make")
+
+
+async def test_a_file_that_the_step_has_not_written_is_not_taken_for_its_own(laptop):
+    Path("old").write_text("stale")
+    lenient = giving("true", {"n": {"path": "old", "default": 0}}, {"save": {"it": {"path": "old", "optional": True}}})
+    strict = sh("b", "cat old", save={"it": "old"}, continueOnFailure=True)
+    run = await laptop.run(flow(lenient, strict, output="${{ [steps.a.output.n, steps.a.files.it, steps.b.error] }}"))
+    assert run.output == [
+        0,
+        None,
+        f'cannot save "it": the step did not write {Path.cwd()}/old, which was there before it',
+    ]
+
+
+async def test_a_step_does_not_start_if_the_folder_that_it_saves_holds_files(laptop):
+    first = sh("first", "mkdir out; touch out/data out/notes", save={"it": "out/data"})
+    run = await laptop.run(flow(first, sh("second", "touch out/model", save={"it": "out"}, needs=["first"])))
+    assert ("/out holds files already" in run.error, list(Path("out").iterdir())) == (True, [Path("out/notes")])
+
+
+@pytest.mark.parametrize("where", [{}, {"pool": "warm"}], ids=["in processes", "in a pool"])
+async def test_the_folders_around_a_path_go_with_the_last_attempt_that_uses_them(laptop, where):
+    Path("mine").mkdir()
+    slow = sh("slow", "mkdir -p mine/out/a; touch began; until [ -e go ]; do sleep 0.02; done; touch mine/out/a/slow")
+    quick = sh("quick", "until [ -e began ]; do sleep 0.02; done; touch mine/out/a/quick")
+    steps = (each | {"save": {"it": f"mine/out/a/{each['name']}"}, **ONCE} for each in (slow, quick))
+    go = sh("go", "touch go", load={"mine/in/it": saved("quick")})
+    run = await laptop.run(flow(*steps, go, defaults=where), pool(slots=2))
+    assert (run.error, list(Path("mine").iterdir())) == (None, [])
 
 
 async def test_a_folder_that_was_there_empty_passes_nothing_from_one_task_to_the_next(laptop):
@@ -168,7 +196,7 @@ async def test_the_attempts_own_folder_is_empty_whatever_was_left_in_its_slot(la
 async def test_a_missing_file_fails_the_step_for_good_although_an_earlier_attempt_left_one(laptop):
     script = 'if [ "$PERDURE_ATTEMPT" = 1 ]; then echo half >out; exit 1; fi'
     run = await laptop.run(flow(sh("make", script, save={"it": "out"}, retry={"delay": 0})))
-    assert run.error == 'task "make" failed: cannot save "it": the step left nothing at out'
+    assert run.error == f'task "make" failed: cannot save "it": the step left nothing at {Path.cwd()}/out'
     assert len(run.journal.all("TASK_FAILED")) == 2
 
 

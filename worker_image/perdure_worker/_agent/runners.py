@@ -52,6 +52,7 @@ class Runner(abc.ABC):
         self.optional_saves: list[str] = lease.get("optionalSaves", [])
         self.reads: list[str] = []
         """The paths that its output is read from."""
+        self._old: dict[Path, tuple[int, ...] | None] = {}
         self.is_accepted = False
         """After its end: whether a server had taken the step's request, which must then not be sent again."""
 
@@ -64,9 +65,16 @@ class Runner(abc.ABC):
         path = Path(os.path.normpath(self._directory() / self.slot.expanded(written)))
         return path.parent.resolve() / path.name
 
+    def note_as_old(self, written: str) -> None:
+        """Before the step starts. The file that is there counts as the step's only if the step writes it."""
+        self._old[self.path(written)] = _version_of(self.path(written))
+
     def why_missing(self, written: str) -> str | None:
         """None if the step has left something there."""
-        return None if self.path(written).exists() else f"the step left nothing at {written}"
+        if (version := _version_of(path := self.path(written))) is None:
+            return f"the step left nothing at {written if written.startswith('$') else path}"
+        is_old = version == self._old.get(path)
+        return f"the step did not write {path}, which was there before it" if is_old else None
 
     def _directory(self) -> Path:
         if not (isinstance(written := self.action.get("workingDir", "."), str) and written.isprintable() and written):
@@ -101,6 +109,13 @@ class Runner(abc.ABC):
 
     def clean_up(self) -> None:  # noqa: B027
         """Remove its files."""
+
+
+def _version_of(path: Path) -> tuple[int, ...] | None:
+    if not path.exists():
+        return None
+    facts = path.stat()
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 
 
 class ScriptRunner(Runner):

@@ -11,7 +11,7 @@ import fcntl
 import hashlib
 import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from perdure_worker import _archives
@@ -21,8 +21,8 @@ _A_FOLDER = "an empty folder"
 
 
 @contextlib.contextmanager
-def locked(folder: Path, paths: Collection[Path], on_wait: Callable[[Path], None]) -> Iterator[None]:
-    """`folder` is the same for all the attempts."""
+def locked(folder: Path, paths: Collection[Path], directory: Path, on_wait: Callable[[Path], None]) -> Iterator[None]:
+    """`folder` is the same for all the attempts. `directory` is the step's working directory, which stays."""
     folder.mkdir(0o700, exist_ok=True)
     if folder.lstat().st_uid != os.geteuid():
         raise PermissionError(0, "it belongs to another user", str(folder))
@@ -30,7 +30,26 @@ def locked(folder: Path, paths: Collection[Path], on_wait: Callable[[Path], None
         while busy := _lock(locks.fileno(), paths):
             on_wait(busy)
             time.sleep(_POLL_SECONDS)
-        yield
+        parents = {parent for path in paths for parent in path.parents if not directory.is_relative_to(parent)}
+        notes = {parent: folder / f"{_digest(parent).hex()}.parent" for parent in sorted(parents, reverse=True)}
+        for parent in (parent for parent in parents if not os.path.lexists(parent)):
+            notes[parent].touch()
+        try:
+            yield
+        finally:
+            _remove_parents(locks.fileno(), notes)
+
+
+def _remove_parents(locks: int, notes: Mapping[Path, Path]) -> None:
+    """Those that are empty, and that an attempt has noted as missing. The last attempt to use one removes it."""
+    for parent, note in notes.items():
+        # First, or two attempts that end together would each leave it to the other.
+        fcntl.lockf(locks, fcntl.LOCK_UN)
+        if note.exists() and not _lock(locks, [parent]):
+            with contextlib.suppress(OSError):
+                if os.path.lexists(parent):
+                    parent.rmdir()
+                note.unlink()
 
 
 class Claim:

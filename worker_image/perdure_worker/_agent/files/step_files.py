@@ -107,7 +107,7 @@ class StepFiles:
         shared = {path: written for path, written in paths.items() if not any(map(path.is_relative_to, own))}
         if not (shared and self._slot.claims):
             return
-        self._afterwards.enter_context(claims.locked(self._slot.claims, shared, self._wait_for))
+        self._afterwards.enter_context(claims.locked(self._slot.claims, shared, self._runner.path("."), self._wait_for))
         # In a pool's Pod, no person has files. On a laptop, a run and those that resume it count as one.
         is_in_a_pod = self._slot.memory_limit is not None
         owner = "pool" if is_in_a_pod else self._runner.lease["idempotencySeed"].partition("/")[0]
@@ -123,8 +123,14 @@ class StepFiles:
                 raise StepFailedError(
                     "CannotStart", f"cannot load {written}: {why}. Remove it, or use a path under $PERDURE_FILES"
                 )
+            elif self._runner.path(written).is_dir():
+                why = "holds files already, which outside a Pod of its own would be mixed with the step's"
+                raise StepFailedError(
+                    "CannotStart",
+                    f"{self._runner.path(written)} {why}. Remove them, or use a path under $PERDURE_FILES",
+                )
             else:
-                self._log(f"perdure: {written} was there before the step, and is saved with whatever it held\n")
+                self._runner.note_as_old(written)
 
     def _wait_for(self, path: Path) -> None:
         self._check()

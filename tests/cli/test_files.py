@@ -52,12 +52,21 @@ def test_files_are_uploaded_listed_downloaded_and_deleted(perdure, tmp_path):
         ("pack", "site", "out/"),
     ]
     assert len(perdure.json("files", "r", "each.say", "--local")["items"]) == 4
+    assert len(perdure.json("files", "r", "say", "--local")["items"]) == 4
 
     assert perdure("files", "r", "pack", "--local", "--to", "got").stdout == "got/out\n"
     assert tree(tmp_path / "got") == {"out/index.html": b"<p>", "out/one": large}
     assert (tmp_path / "got" / "out" / "empty").is_dir()
     perdure("files", "r", "each", "--local", "--to", "loop")
     assert tree(tmp_path / "loop") == {f"each[{n}].say/{key}/it": b"%d\n" % n for n in (0, 1) for key in "ab"}
+
+    perdure("files", "r", "pack", "--local", "--to", "got")
+    perdure("files", "r", "each", "--local", "--to", "loop")
+    for task, folder, mine in (("pack", "got", "out/mine"), ("each", "loop", "each[0].say/a/it")):
+        (tmp_path / folder / mine).write_text("precious")
+        before = tree(tmp_path / folder)
+        assert "something else is at" in perdure("files", "r", task, "--local", "--to", folder, status=1).stderr
+        assert tree(tmp_path / folder) == before
 
     assert "deleted 5 files" in perdure("files", "r", "--local", "--delete").stderr
     assert list((tmp_path / "home" / "files").iterdir()) == []
@@ -73,7 +82,9 @@ def test_a_corrupt_download_leaves_nothing_behind(perdure, tmp_path):
         "r",
     )
     next((tmp_path / "home" / "files").iterdir()).write_text("cols\n")
-    assert "is corrupt" in perdure("files", "r", "--local", "--to", "got", status=1).stderr
+    assert (
+        'cannot download "out": the file is corrupt' in perdure("files", "r", "--local", "--to", "got", status=1).stderr
+    )
     assert tree(tmp_path / "got") == {}
 
 
@@ -88,3 +99,15 @@ def test_a_resume_takes_another_file_and_a_reference_as_well_as_a_path(perdure, 
     found, reference = json.loads(perdure("resume", "r", "--local", "--yes", "-p", "data=good").stdout)
     assert json.loads(perdure("run", file, "-p", f"data={json.dumps(reference)}").stdout) == [found, reference]
     assert found == "good"
+
+
+def test_a_folder_is_uploaded_without_what_git_ignores(perdure, tmp_path):
+    kept = {".gitignore": ".env\n.venv/\n*.log\n", "ml/.gitignore": "!keep.log\n", "ml/keep.log": "", "ml/a.py": ""}
+    for name in (*kept, ".git/HEAD", ".env", ".venv/bin/python", "ml/__pycache__/a.pyc", "ml/b.log"):
+        (path := tmp_path / "src" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(kept.get(name, ""))
+    look = sh("look", 'cd in; find . -type f | xargs >"$PERDURE_OUTPUT"', load={"in": "${{ params.code }}"})
+    spec = flow(look, params={"code": {"type": "file"}}, output="${{ steps.look.output }}")
+    ran = perdure("run", perdure.write(resource("Workflow", "w", spec)), "-p", "code=src")
+    assert set(ran.stdout.strip('"\n').split()) == {f"./{name}" for name in kept}
+    assert "leaving out 5 entries of src" in ran.stderr

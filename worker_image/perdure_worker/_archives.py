@@ -19,15 +19,18 @@ from typing import IO, Any, cast
 _CHUNK_BYTES = 1024 * 1024
 _PERMISSIONS = 0o777
 
+Filter = Callable[[str, Path], bool]
+"""Is asked about an entry of a folder, by its name in the archive and its path."""
+
 
 class BadFolderError(Exception):
     """The message continues a sentence that begins with the folder's name."""
 
 
-def pack(folder: Path, write: Callable[[bytes], object], top: str = ".") -> None:
+def pack(folder: Path, write: Callable[[bytes], object], top: str = ".", leaves_out: Filter | None = None) -> None:
     """It keeps permissions, links and empty folders, and neither times nor owners. `top` names the first entry."""
     linked: dict[tuple[int, int], str] = {}
-    for name, path, facts in _walk(folder, top):
+    for name, path, facts in _walk(folder, top, leaves_out):
         entry = _entry_of(name, path, facts, linked)
         write(entry.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape"))
         if entry.size:
@@ -55,14 +58,15 @@ def _changed(path: Path) -> OSError:
     return OSError(errno.EBUSY, "it changed while it was read", str(path))
 
 
-def _walk(folder: Path, top: str) -> Iterator[tuple[str, Path, os.stat_result]]:
+def _walk(folder: Path, top: str, leaves_out: Filter | None) -> Iterator[tuple[str, Path, os.stat_result]]:
     remaining = [(top, folder.resolve())]
     while remaining:
         name, path = remaining.pop()
         yield name, path, (facts := path.lstat())
         if stat.S_ISDIR(facts.st_mode):
             inner = sorted(os.listdir(path), reverse=True)  # noqa: PTH208
-            remaining += ((f"{name}/{each}".removeprefix("./"), path / each) for each in inner)
+            entries = ((f"{name}/{each}".removeprefix("./"), path / each) for each in inner)
+            remaining += (entry for entry in entries if not (leaves_out and leaves_out(*entry)))
 
 
 def _entry_of(name: str, path: Path, facts: os.stat_result, linked: dict[tuple[int, int], str]) -> tarfile.TarInfo:

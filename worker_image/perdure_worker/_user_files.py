@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from perdure_worker._archives import pack, unchanging, unpack
+from perdure_worker._archives import Filter, pack, unchanging, unpack
+
+_CHUNK_BYTES = 1024 * 1024
 
 
 class CorruptFileError(Exception):
@@ -20,16 +22,30 @@ class CorruptFileError(Exception):
 
 
 @contextlib.contextmanager
-def as_one_file(path: Path) -> Iterator[tuple[IO[bytes], dict[str, str]]]:
+def as_one_file(path: Path, leaves_out: Filter | None = None) -> Iterator[tuple[IO[bytes], dict[str, str]]]:
     """What a user uploads of a file or a folder, and the query that goes with it."""
     name = {"name": os.fsencode(path.resolve().name if path.is_dir() else path.name).decode(errors="replace")}
     if path.is_dir():
         with tempfile.TemporaryFile() as archive:
-            pack(path, archive.write)
+            pack(path, archive.write, leaves_out=leaves_out)
             yield archive, name | {"folder": "true"}
     else:
         with unchanging(path, facts := path.stat()) as file:
             yield file, name | ({"executable": "true"} if facts.st_mode & stat.S_IXUSR else {})
+
+
+def is_at(file: Mapping[str, Any], path: Path) -> bool:
+    """Whether the path has just this file's content."""
+    digest = hashlib.sha256()
+    if file.get("folder") and path.is_dir():
+        pack(path, digest.update)
+    elif not file.get("folder") and path.is_file():
+        with path.open("rb") as content:
+            while chunk := content.read(_CHUNK_BYTES):
+                digest.update(chunk)
+    else:
+        return False
+    return bool(digest.hexdigest() == file["sha256"])
 
 
 @contextlib.contextmanager

@@ -233,6 +233,12 @@ class Plan(Record):
         stages = self.stages | {Stage.STEPS: steps.model_copy(update={"timeout": bounds.timeout or steps.timeout})}
         return self.model_copy(update={"stages": stages, "parallelism": bounds.parallelism or self.parallelism})
 
+    def meanings_of(self, name: str) -> list[str]:
+        """Of a name that a person has typed, in which a step may be without the loops and groups around it."""
+        first = name.partition(".")[0].partition("[")[0]
+        nested = [] if first in self.steps else [path for path in self.steps if path.endswith(f".{first}")]
+        return [path.removesuffix(first) + name for path in nested] or [name]
+
     def step_of(self, task: str) -> Step:
         return self.steps[step_path(task)]
 

@@ -58,11 +58,9 @@ def _whole_name(name: str, plan: Plan) -> str:
     """A step in a loop may be named without the loop. The part of a name that is within a child is left to that."""
     if not _NAME.fullmatch(name):
         raise _BadNameError('the run has no such task. A task is named like "charge" or "each[3].charge"')
-    first = name.partition(".")[0].partition("[")[0]
-    nested = [] if first in plan.steps else [path for path in plan.steps if path.endswith(f".{first}")]
-    if len(nested) > 1:
-        raise _BadNameError(f"several steps have that name. Choose from: {', '.join(nested)}")
-    name, path = (nested[0].removesuffix(first) if nested else "") + name, ""
+    if len(meant := plan.meanings_of(name)) > 1:
+        raise _BadNameError(f"several steps have that name. Choose from: {', '.join(meant)}")
+    name, path = meant[0], ""
     for step, index, _ in (part.partition("[") for part in name.split(".")):
         if path and plan.steps[path].callees:
             break

@@ -7,6 +7,7 @@ from perdure.core.views import FileView, Page
 from perdure.engine.commit.committer import load_context
 from perdure.primitives import values
 from perdure.primitives.files import File, files_in
+from perdure.primitives.problems import InvalidError, Problem
 from perdure.store import runs
 from perdure.store.database import Database
 from perdure.store.files import holds
@@ -17,7 +18,12 @@ _POSITIONS: Final = 2**31
 
 async def list_files(db: Database, uid: str, task: str | None, cursor: int | None, limit: int) -> Page[FileView]:
     """A page has the files of up to `limit` tasks."""
-    resumes = (await load_context(db, uid)).resumes
+    context = await load_context(db, uid)
+    if task:
+        if len(meant := context.plan.meanings_of(task)) > 1:
+            raise InvalidError([Problem(("task",), f"several steps have that name. Choose from: {', '.join(meant)}.")])
+        task = meant[0]
+    resumes = context.resumes
     lineage = Lineage(resumes.lineage, resumes.resets) if resumes else Lineage()
     chain, after = [uid, *lineage.runs], divmod(cursor, _POSITIONS) if cursor else (0, 0)
     tasks = await holds.saving_tasks(db, chain, task, after=after, limit=limit + 1)

@@ -407,3 +407,14 @@ async def test_a_handler_that_is_not_in_the_code_is_told_what_is(laptop):
     run = await laptop.run(flow(make, {"name": "a", "python": {"handler": "model:main", "code": saved("make")}}))
     assert run.error.endswith('there is no module "model" in "code", which holds setup.py, src/model.py')
     assert "importlib" not in await run.log("a")
+
+
+@pytest.mark.parametrize("make", ["seq 400000 >out", "mkdir out; seq 400000 >out/rows"])
+async def test_content_that_is_stored_needs_no_room_for_a_second_copy(laptop, make):
+    files = laptop.engine.files
+    files.settings = dataclasses.replace(files.settings, folder=None, caps=Caps(total=8 * MIB, share=4 * MIB))
+    first = sh("first", make, save={"it": "out"})
+    again = sh("again", f"{make}; seq 150000 >more", save={"it": "out", "more": "more"}, needs=["first"])
+    use = printing("use", "find in -type f | xargs tail -1", load={"in": saved("again")})
+    run = await laptop.run(flow(first, again, use, output="${{ steps.use.output }}"))
+    assert run.output == "400000", run.error

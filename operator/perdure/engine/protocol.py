@@ -192,8 +192,20 @@ class Authorities(Record):
     pem: str
 
 
-class Saved(UploadRef):
+class Saved(Record):
+    upload: Token | None
+    """None for content that was reused."""
     file: File
+
+
+class ReuseRequest(Record):
+    call: Token
+    """That of the upload for which there was no room."""
+    file: File
+
+
+class Reuse(Record):
+    is_stored: bool
 
 
 class PointReached(Record):

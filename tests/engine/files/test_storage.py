@@ -182,6 +182,17 @@ async def test_a_full_store_names_its_setting_and_takes_files_again_once_there_i
         assert await second.phase() == "SUCCEEDED"
 
 
+async def test_a_full_store_takes_what_the_namespace_has_and_tells_nothing_of_anothers(database):
+    async with open_rig(database, files=FileSettings(caps=Caps(total=3 * MIB, share=3 * MIB))) as rig:
+        assert await uploaded(rig, ROWS, LAB) == await uploaded(rig, ROWS, LAB)
+        for content, tenant in ((ROWS[::-1], LAB), (ROWS, SHOP)):
+            with pytest.raises(StoreFullError):
+                await uploaded(rig, content, tenant)
+        worker = await (await rig.begin(flow(MAKE))).start("make")
+        reuse = await rig.engine.transfers.reuse(worker.lease.token, protocol.ReuseRequest(call="c" * 32, file=FILE))
+        assert (reuse.is_stored, stored_bytes(rig)) == (False, len(ROWS))
+
+
 async def test_the_table_stays_near_its_cap_however_many_files_pass_through(database):
     async with open_rig(database, files=FileSettings(caps=Caps(total=5 * MIB, share=5 * MIB))) as rig:
         for _ in range(8):

@@ -76,6 +76,7 @@ def _calls(backend: Backend) -> Mapping[str, tuple[Any, _Call]]:
         "tools/call": (protocol.ToolCall, tools.call),
         "conditions": (protocol.Observation, lambda lease, seen: conditions.evaluate(engine.attempts, lease, seen)),
         "files/begin": (protocol.UploadRequest, engine.transfers.begin),
+        "files/reuse": (protocol.ReuseRequest, engine.transfers.reuse),
         "files/locate": (protocol.Wanted, engine.transfers.locate),
         "files/get": (protocol.Part, engine.transfers.get),
         "files/sign": (protocol.SignRequest, engine.transfers.sign),

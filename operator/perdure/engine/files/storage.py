@@ -87,7 +87,17 @@ class FileStorage:
 
     async def receive(self, tenant: Tenant, content: AsyncIterable[bytes], expected: int) -> tuple[str, int]:
         """Stores what a user sends. Returns its SHA-256 and its size."""
-        upload, digest, size = await self.begin(tenant, secrets.token_hex(16), None, expected), hashlib.sha256(), 0
+        digest, size = hashlib.sha256(), 0
+        try:
+            upload = await self.begin(tenant, secrets.token_hex(16), None, expected)
+        except StoreFullError:
+            # Content that the namespace has needs no room. Any other is refused before it is sent.
+            if await holds.has_one_of_size(self._db, tenant.uid, expected):
+                async for chunk in content:
+                    digest.update(chunk)
+                if await self.reuse(tenant, None, digest.hexdigest(), expected):
+                    return digest.hexdigest(), expected
+            raise
         try:
             async for part in _in_parts(content, upload.part_size):
                 await self.put(tenant, upload.id, None, size // upload.part_size, part)
@@ -97,6 +107,12 @@ class FileStorage:
         finally:
             await uploads.give_up(self._db, upload)
         return digest.hexdigest(), size
+
+    async def reuse(self, tenant: Tenant, lease: str | None, sha256: str, size: int) -> bool:
+        """In place of an upload, if the namespace has that content."""
+        known = (await holds.find(self._db, tenant.uid, [sha256])).get(sha256)
+        is_usable = known is not None and await self._is_usable(known)
+        return is_usable and await holds.hold_as_uploaded(self._db, tenant.uid, lease, sha256, size)
 
     async def read(self, file: StoredFile, start: int, end: int) -> AsyncIterator[bytes]:
         """A part at a time. Only a reader of the whole can verify it."""

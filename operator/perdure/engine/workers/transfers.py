@@ -12,6 +12,7 @@ from perdure.engine.ports import Tenant
 from perdure.store.database import Database
 from perdure.store.files import holds, uploads
 from perdure.store.files.buckets import Bucket
+from perdure.store.files.stores import StoreError
 from perdure.store.files.uploads import Upload
 
 
@@ -21,16 +22,26 @@ class Transfers:
         self._storage = storage
 
     async def begin(self, lease: str, request: protocol.UploadRequest) -> protocol.Location:
-        name = hashlib.sha256(f"{lease}/{request.call}".encode()).hexdigest()[:32]
+        name = _name_of(lease, request.call)
         return self._location(await self._storage.begin(await self.tenant_of(lease), name, lease, request.size))
 
     async def put(self, lease: str, part: protocol.Part, content: bytes) -> None:
         await self._storage.put(await self.tenant_of(lease), part.upload, lease, part.number, content)
 
+    async def reuse(self, lease: str, request: protocol.ReuseRequest) -> protocol.Reuse:
+        tenant, file = await self.tenant_of(lease), request.file
+        if refused := await uploads.get(self._db, tenant.uid, _name_of(lease, request.call)):
+            await uploads.give_up(self._db, refused)
+        return protocol.Reuse(is_stored=await self._storage.reuse(tenant, lease, file.sha256, file.size))
+
     async def publish(self, lease: str, saved: Mapping[str, protocol.Saved]) -> None:
         """With the report, so that nothing can be read of an attempt that has not got that far."""
         tenant = await self.tenant_of(lease)
         for each in saved.values():
+            if each.upload is None:
+                if not await self._storage.reuse(tenant, lease, each.file.sha256, each.file.size):
+                    raise StoreError(f'the store no longer has "{each.file.name}"')
+                continue
             upload = await uploads.get(self._db, tenant.uid, each.upload)
             if not upload or upload.lease != lease:
                 raise ConflictError("the upload is not of this attempt")
@@ -80,3 +91,7 @@ class Transfers:
     def _location(self, upload: Upload) -> protocol.Location:
         is_signed = isinstance(self._storage.store(upload.store), Bucket)
         return protocol.Location(upload=upload.id, part_size=upload.part_size, is_signed=is_signed)
+
+
+def _name_of(lease: str, call: str) -> str:
+    return hashlib.sha256(f"{lease}/{call}".encode()).hexdigest()[:32]

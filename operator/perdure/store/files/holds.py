@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from perdure.primitives.files import File, files_in
 from perdure.store.database import Session
-from perdure.store.files.uploads import Upload
+from perdure.store.files.uploads import UNTIL_TAKEN_UP, Upload
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +46,16 @@ async def held_by(db: Session, uid: str, digests: Collection[str]) -> set[str]:
 async def hold(db: Session, uid: str, digests: set[str]) -> bool:
     """Whether the run now holds all of them, and none is corrupt. Events take their holds as they are appended."""
     return not digests or set(*await db.column("files.hold", uid=uid, digests=[*digests])) == digests
+
+
+async def hold_as_uploaded(db: Session, tenant: str, lease: str | None, sha256: str, size: int) -> bool:
+    """As publishing an upload of it would. False unless the namespace has it."""
+    file = {"tenant": tenant, "sha256": sha256, "size": size}
+    return bool(await db.execute("files.hold_as_uploaded", lease=lease, keep=UNTIL_TAKEN_UP, **file))
+
+
+async def has_one_of_size(db: Session, tenant: str, size: int) -> bool:
+    return bool(await db.value(bool, "files.has_one_of_size", tenant=tenant, size=size))
 
 
 async def mark_corrupt(db: Session, tenant: str, upload: str) -> None:

@@ -7,11 +7,11 @@ from typing import Final
 
 from perdure.store.database import Session
 
+UNTIL_TAKEN_UP: Final = timedelta(days=1)
 SIGNED_FOR: Final = timedelta(minutes=10)
 # A write that began just before its URL expired has ended by then.
 _LINGER: Final = 2 * SIGNED_FOR
 _SILENCE_OF_A_USER: Final = timedelta(minutes=30)
-_UNTIL_TAKEN_UP: Final = timedelta(days=1)
 _AFTER_A_FAILED_SWEEP: Final = timedelta(minutes=5)
 
 
@@ -69,7 +69,7 @@ async def reserve(db: Session, upload: Upload, namespace: str, size: int, caps: 
 async def publish(db: Session, upload: Upload, sha256: str, size: int, unusable: str | None) -> bool:
     """It replaces no file of the same content, unless that is corrupt or has the upload `unusable`."""
     known = {"sha256": sha256, "size": size, "unusable": unusable}
-    return bool(await db.value(bool, "uploads.publish", id=upload.id, keep=_UNTIL_TAKEN_UP, **known))
+    return bool(await db.value(bool, "uploads.publish", id=upload.id, keep=UNTIL_TAKEN_UP, **known))
 
 
 async def give_up(db: Session, upload: Upload) -> None:

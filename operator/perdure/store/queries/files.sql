@@ -78,3 +78,13 @@ WHERE tenant = (SELECT namespace_uid FROM perdure.runs WHERE uid = %(uid)s) AND 
 
 -- name: collect
 SELECT perdure.collect_files(%(limit)s);
+
+-- name: hold_as_uploaded
+-- The lock either keeps `collect_files` away from the file, or waits and finds it gone.
+INSERT INTO perdure.file_holds (tenant, sha256, lease, until)
+SELECT tenant, sha256, %(lease)s::text, CASE WHEN %(lease)s::text IS NULL THEN perdure.now() + %(keep)s END
+FROM perdure.files WHERE (tenant, sha256, size) = (%(tenant)s, %(sha256)s, %(size)s) AND NOT is_corrupt FOR KEY SHARE
+RETURNING id;
+
+-- name: has_one_of_size
+SELECT EXISTS (SELECT FROM perdure.files WHERE tenant = %(tenant)s AND size = %(size)s);

@@ -35,7 +35,7 @@ class Parts:
         self._client = client
         self._lease = lease
         self._proxies = Proxies(env)
-        self._check = check
+        self.check = check
 
     def call(self, route: str, message: dict[str, Any]) -> Any:
         return self._patiently(lambda: self._client.call(f"files/{route}", self._lease, message))
@@ -56,7 +56,7 @@ class Parts:
     def _patiently(self, request: Callable[[], Any]) -> Any:
         pauses = iter(_PAUSES)
         while True:
-            self._check()
+            self.check()
             try:
                 return request()
             except (RefusedError, _PassingError) as error:

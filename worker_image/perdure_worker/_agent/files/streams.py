@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import hashlib
 import io
@@ -13,9 +14,12 @@ from concurrent.futures import Executor, Future
 from typing import Any
 
 from perdure_worker._agent.files.parts import Parts
+from perdure_worker._agent.protocol.client import RefusedError
 
 AT_ONCE = 3
 _FILES_IN_A_CALL = 2_000
+_STORE_FULL = 413
+_UNSENT_PART_BYTES = 1024 * 1024
 
 
 class LostFileError(Exception):
@@ -27,12 +31,18 @@ class LostFileError(Exception):
 
 
 class Upload:
+    """Once the store is full it only reads on, since content that the namespace has already needs no room."""
+
     def __init__(self, parts: Parts, threads: Executor, size: int, inspect: Callable[[bytes], None]) -> None:
         """`size` is as much as it is known to have. `inspect` sees each part before it leaves."""
         self._parts = parts
         self._threads = threads
         self._inspect = inspect
-        self._location = parts.call("begin", {"call": os.urandom(16).hex(), "size": size})
+        self._call = os.urandom(16).hex()
+        self._refusal: RefusedError | None = None
+        self._location: dict[str, Any] = {"partSize": _UNSENT_PART_BYTES}
+        with self._unless_full():
+            self._location = parts.call("begin", {"call": self._call, "size": size})
         self._held: list[bytes] = []
         self._sending: collections.deque[Future[None]] = collections.deque()
         self._numbers = itertools.count()
@@ -54,17 +64,33 @@ class Upload:
         if self._held:
             self._send()
         for each in self._sending:
-            each.result()
+            with self._unless_full():
+                each.result()
         file = {"sha256": self._digest.hexdigest(), "size": self._size, **{key: it for key, it in facts.items() if it}}
-        return {"upload": self._location["upload"], "file": file}
+        if self._refusal and not self._parts.call("reuse", {"call": self._call, "file": file})["isStored"]:
+            raise self._refusal
+        return {"upload": None if self._refusal else self._location["upload"], "file": file}
 
     def _send(self) -> None:
         part, self._held = b"".join(self._held), []
         self._inspect(part)
         if len(self._sending) == AT_ONCE:
-            self._sending.popleft().result()
-        self._sending.append(self._threads.submit(self._parts.put, self._location, next(self._numbers), part))
+            with self._unless_full():
+                self._sending.popleft().result()
+        if self._refusal:
+            self._parts.check()
+        else:
+            self._sending.append(self._threads.submit(self._parts.put, self._location, next(self._numbers), part))
         self._digest.update(part)
+
+    @contextlib.contextmanager
+    def _unless_full(self) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as error:
+            if error.status != _STORE_FULL:
+                raise
+            self._refusal = error
 
 
 class Download:

@@ -96,6 +96,7 @@ def test_a_resume_takes_another_file_and_a_reference_as_well_as_a_path(perdure, 
         (tmp_path / name).write_text(name)
     assert 'there is no file or folder "god"' in perdure("run", file, "-p", "data=god", status=2).stderr
     perdure("run", file, "--name", "r", "-p", "data=bad", status=1)
+    assert "-p data=PATH uploads it as it is now" in perdure("resume", "r", "--local", status=1).stderr
     found, reference = json.loads(perdure("resume", "r", "--local", "--yes", "-p", "data=good").stdout)
     assert json.loads(perdure("run", file, "-p", f"data={json.dumps(reference)}").stdout) == [found, reference]
     assert found == "good"

@@ -66,3 +66,7 @@ def test_a_file_goes_into_a_group_as_a_parameter_and_comes_out_in_its_output(per
     )
     file = perdure.write(resource("Workflow", "used", used), resource("Workflow", "own", own))
     assert perdure.json("run", file)["output"] == 6
+
+
+def test_a_cluster_workflow_alone_is_told_how_it_is_run(perdure):
+    assert '"release" is a ClusterWorkflow' in perdure("run", perdure.write(release("true")), status=2).stderr

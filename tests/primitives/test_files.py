@@ -15,6 +15,7 @@ def file(name, size=1):
 @pytest.mark.parametrize(
     ("value", "names"),
     [
+        ([{"model": file("m"), "log": file("l")}, {"model": file("m")}], ["0/model", "0/log", "1/model"]),
         ({"text": file("a")}, ["text"]),
         ([file("b.csv"), file("a.csv")], ["b.csv", "a.csv"]),
         ([[file("x.tar.gz")], [file("X.tar.gz"), file(".env")]], ["x-0.tar.gz", "X-1.tar.gz", ".env-2"]),

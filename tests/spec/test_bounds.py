@@ -1,7 +1,7 @@
 import pytest
 
 from perdure.spec.validation.resources import validate_workflow
-from tests.support.builders import flow, job, loop, value
+from tests.support.builders import flow, job, loop, uses, value
 
 ANY = "${{ params.any }}"
 
@@ -16,6 +16,10 @@ ANY = "${{ params.any }}"
         (flow(job("a", retry={"if": "${{ error.code == 1 }}"})), 'an error has no field "code"'),
         (flow(job("a", retry={"if": "${{ error.reason == 'timeout' }}"})), 'this reason is never "timeout"'),
         (flow(job("a", retry={"if": "error.exitCode == 1"})), "${{"),
+        (flow(uses("a", "used", retry={"if": "${{ error.exitCode == 1 }}"})), 'a group has only "message"'),
+        (flow(job("a", retry={"factor": ANY})), 'not evaluated in "factor"'),
+        (flow(job("a", cache={"ttl": ANY})), 'not evaluated in "ttl"'),
+        (flow(loop("a", job("b"), count=1, maxFailures=ANY)), 'not evaluated in "maxFailures"'),
         (flow(value("a", "${{ error.message }}")), '"error" is known only in "retry.if"'),
         (flow(job("a", pod={"serviceAccountName": ANY})), "serviceAccountName"),
         (flow(job("a", pod={"envFrom": [{"secretRef": {"name": ANY}}]})), 'never evaluated in "pod.envFrom"'),

@@ -30,12 +30,23 @@ ROWS = "${{ steps.make.files.rows }}"
         ([job("a", run={"script": "true", "output": {"n": "$HOME/n"}})], '"n" cannot begin with "$HOME"'),
         ([job("a", run={"script": "true", "output": {"n": {"value": "${{ params.n }}"}}})], 'no parameter "n"'),
         ([job("a", run={"script": "true", "command": ["${{ params.n }}"]})], '"command" is never interpolated'),
+        ([job("a", save={"it": "${PERDURE_FILES}/out"})], "Drop the braces: $PERDURE_FILES"),
+        ([job("a", env={"OUT": "$PERDURE_FILES/out"})], "$PERDURE_FILES is not expanded here"),
+        ([job("a", run={"command": ["x"], "args": ["--to=$PERDURE_FILES"]})], "$PERDURE_FILES is not expanded here"),
+        ([MAKE, value("a", "${{ steps.make.outputs.artifacts.rows }}")], "is in steps.make.files"),
+        ([job("a", outputs={"artifacts": []})], 'Store files with "save"'),
         ([value("a", 1, save={"it": "out"})], 'so "save" has no meaning'),
         ([handler("a", "m:f") | {"python": {"handler": "m:f", "code": "./src"}}], '"code" must be a file'),
     ],
 )
 async def test_a_mistake_with_files_is_named(steps, told):
     assert told in " ".join(problem.message for problem in (await validate_workflow(flow(*steps))).problems)
+
+
+@pytest.mark.parametrize("save", [{"/tmp/rows": "rows"}, {"a": "a", "rows": 1}, ["rows"]])
+async def test_a_bad_save_is_one_error(save):
+    [problem] = (await validate_workflow(flow(job("make", save=save), job("a", load={"in": ROWS})))).problems
+    assert problem.path[:3] == ("steps", 0, "save")
 
 
 @pytest.mark.parametrize(
@@ -62,6 +73,7 @@ async def test_a_parameter_that_no_value_could_fit_is_named(param, told):
     ("param", "good", "bad"),
     [
         ({"enum": ["dev", "prod"]}, "prod", "Prod"),
+        ({"enum": [1, 0.1]}, 0.1, 2),
         ({"enum": [0, 1]}, 1.0, True),
         ({"type": "number", "enum": [1, 2.5]}, 1, 2),
         ({"pattern": r"v\d+|latest"}, "v12", "v12; rm"),

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import gzip
 import hashlib
 import http.server
@@ -268,8 +269,8 @@ class _GitHandler(http.server.BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def git_server(root):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _GitHandler) as server:
+def git_server(root, handler=_GitHandler):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.root, server.logins, server.url = root, [], f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
@@ -316,7 +317,7 @@ async def test_submodules_come_along_and_the_login_goes_to_no_other_server(lapto
     [
         ("app.git", {}, "needs auth.basic"),
         ("absent.git", {"auth": LOGIN}, "is no git repository"),
-        ("app.git", {"auth": LOGIN, "ref": "mian"}, 'has no branch or tag "mian"'),
+        ("app.git", {"auth": LOGIN, "ref": "mian"}, 'has no branch or tag "mian". Its branches include main'),
         ("app.git", {"auth": LOGIN, "ref": "0" * 39 + "1"}, "cannot fetch"),
     ],
 )
@@ -325,6 +326,17 @@ async def test_what_a_git_server_does_not_have_is_named(laptop, tmp_path, name, 
     with git_server(tmp_path) as server:
         run, _ = await fetched(laptop, f"{server.url}/{name}", **fields)
     assert told in run.error
+
+
+async def test_a_repository_that_is_served_as_plain_files_needs_a_ref(laptop, tmp_path):
+    commit(tmp_path / "app", version="1")
+    git(tmp_path / "app", "update-server-info")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with git_server(tmp_path, handler) as server:
+        without, _ = await fetched(laptop, f"git+{server.url}/app/.git")
+        run, path = await fetched(laptop, f"git+{server.url}/app/.git", ref="main")
+    assert 'dumb HTTP protocol, which lists no default branch. Set "ref"' in without.error
+    assert (path and tree(path)) == {"version": b"1"}, run.error
 
 
 @pytest.mark.parametrize(

@@ -418,3 +418,15 @@ async def test_content_that_is_stored_needs_no_room_for_a_second_copy(laptop, ma
     use = printing("use", "find in -type f | xargs tail -1", load={"in": saved("again")})
     run = await laptop.run(flow(first, again, use, output="${{ steps.use.output }}"))
     assert run.output == "400000", run.error
+
+
+async def test_a_file_goes_into_a_path_that_ends_with_a_slash(laptop):
+    use = printing("use", "cat in/rows.csv", load={"in/": saved("make")})
+    make = sh("make", "echo a >rows.csv", save={"it": "rows.csv"})
+    assert (await laptop.run(flow(make, use, output="${{ steps.use.output }}"))).output == "a"
+
+
+async def test_loading_the_null_output_of_a_step_that_has_saved_points_to_its_files(laptop):
+    make = sh("make", "touch out", save={"it": "out"})
+    run = await laptop.run(flow(make, sh("use", "true", load={"in": "${{ steps.make.output }}"})))
+    assert run.error.endswith('What step "make" has saved is in steps.make.files')

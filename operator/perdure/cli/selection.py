@@ -65,6 +65,10 @@ def check_references(found: Manifests, plan: Plan) -> None:
 
 
 def _only_workflow(found: Manifests) -> str:
+    if found.cluster_workflows and not found.workflows:
+        name = next(iter(found.cluster_workflows))
+        fix = f"Add a Workflow with a step that has uses: {{name: {name}, cluster: true}}"
+        raise BadInputError(f'"{name}" is a ClusterWorkflow, which other Workflows inline and no Run names. {fix}')
     if not found.workflows:
         raise BadInputError("there is no Workflow or Run in the files")
     used = {each for spec in found.workflows.values() for each in spec.used}

@@ -141,7 +141,7 @@ class Verdicts(Record):
     holds: str | None = None
     """The step's `failIf`, or else its `until`, if that is true."""
     missing: str | None = None
-    """What the last of them reads, and the object does not have yet."""
+    """What each of them reads, and the object does not have yet."""
 
 
 class Log(Record):

@@ -110,9 +110,12 @@ def _stands_for_files(value: Json) -> bool:
 
 
 def read_load(value: Json) -> Load:
-    """In a folder, a list goes by its files' names, and a map by its keys."""
+    """In a folder, a list of files goes by their names, any other list by numbers, and a map by its keys."""
     if isinstance(value, list):
-        files = list(_flattened(value))
+        items = list(_flattened(value))
+        if any(isinstance(item, dict) and not as_file(item) for item in items):
+            return read_load({f"{index:0{len(str(len(items) - 1))}}": item for index, item in enumerate(items)})
+        files = list(map(_present, items))
         return dict(zip(_distinct_names(files), files, strict=True))
     if not isinstance(value, dict) or isinstance(value.get("sha256"), str):
         return _present(value)
@@ -126,9 +129,9 @@ def read_load(value: Json) -> Load:
     return folder
 
 
-def _flattened(items: list[Json]) -> Iterator[File]:
+def _flattened(items: list[Json]) -> Iterator[Json]:
     for item in items:
-        yield from _flattened(item) if isinstance(item, list) else [_present(item)]
+        yield from _flattened(item) if isinstance(item, list) else [item]
 
 
 def _present(value: Json) -> File:
@@ -151,6 +154,8 @@ def read_path(value: Json) -> str:
     if not (isinstance(value, str) and 0 < len(value) <= _PATH_CHARACTERS and value.isprintable()):
         raise BadValueError(f"must be a path, but is {values.brief(value)}")
     first = next(iter(PurePosixPath(value).parts), "")
+    if first.startswith("${") and (bare := f"${first[2:-1]}") in ROOTS:
+        raise BadValueError(f'cannot begin with "{first}". Drop the braces: {bare}')
     if first.startswith(("$", "~")) and first not in ROOTS:
         raise BadValueError(f'cannot begin with "{first}". Only {" and ".join(ROOTS)} are expanded')
     return value

@@ -143,7 +143,7 @@ class TestRetryIf:
         run = await rig.begin(flow(uses("g", "used", retry=AT_ONCE | {"if": "${{ error.message.contains('busy') }}"})))
         await run.fail("g.a", reason="NonRetryable", message="busy")
         await run.fail("g[2].a", reason="NonRetryable", message="wrong")
-        assert "wrong" in await error_of(run)
+        assert (await error_of(run)).endswith("wrong; it is not retried, because retry.if is false")
 
 
 class TestRetryWithin:
@@ -207,3 +207,8 @@ class TestRetryWithin:
         assert second.ready() == ["g.a"]
         await rig.let_pass(1)
         assert 'task "g" timed out after 10s' in await error_of(second)
+
+
+async def test_a_timeout_that_is_no_duration_shows_its_value(rig):
+    run = await rig.begin(flow(job("a", timeout="${{ 'so' + 'on' }}")))
+    assert (await error_of(run)).endswith('Its expression came to "soon"')

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Final
 
@@ -9,6 +10,7 @@ from perdure.cli import follow, parameters, terminal
 from perdure.cli.client import Api, connect
 from perdure.cli.errors import CommandError
 from perdure.cli.options import Format, Target
+from perdure.core.model.names import step_path
 from perdure.core.model.plan import Plan
 from perdure.core.model.statuses import Stage
 from perdure.core.views import (
@@ -22,7 +24,9 @@ from perdure.core.views import (
     RunDetail,
     WorkflowView,
 )
+from perdure.expressions.templates import paths_read
 from perdure.primitives import values
+from perdure.primitives.files import as_file
 from perdure.primitives.values import BadValueError, Json
 from perdure.spec.resources.run import Resume, RunSpec
 
@@ -96,10 +100,28 @@ async def _decide(api: Api, old: RunDetail, flags: Flags, letter: DeadLetterView
         if flags.is_confirmed or not await _ask(preview.undecided[0], options):
             raise CommandError(_refusal(preview))
     _announce(preview)
+    for name in await _files_read_again(api, old, preview, options["params"]):
+        terminal.note(f'note: "{name}" is the file that was uploaded then. -p {name}=PATH uploads it as it is now')
     if not (flags.is_confirmed or await terminal.confirm("Retry?" if letter else "Resume?")):
         hint = "" if sys.stdin.isatty() else ". To go on unasked, add --yes"
         raise CommandError(f"nothing was {'retried' if letter else 'resumed'}{hint}")
     return options
+
+
+async def _files_read_again(api: Api, old: RunDetail, preview: ResumePreview, given: Collection[str]) -> list[str]:
+    """The parameters that stay, of those files that a failed task has read."""
+    if not (kept := [name for name, value in old.params.items() if as_file(value) and name not in given]):
+        return []
+    failed = [step_path(each.task) for each in preview.consequences if each.action == "retry"]
+    steps = (await _plan_of(api, old)).steps.items()
+    around = [step.templates for path, step in steps if any(f"{task}.".startswith(f"{path}.") for task in failed)]
+    read = {path[:2] for path in paths_read(around)}
+    return [name for name in kept if ("params", name) in read]
+
+
+async def _plan_of(api: Api, run: RunDetail) -> Plan:
+    [created] = (await api.get(Page[EventView], f"runs/{run.uid}/journal", limit=1)).items
+    return Plan.model_validate(created.data["plan"])
 
 
 def _read_skip(text: str, letter: DeadLetterView | None) -> dict[str, Json]:
@@ -115,8 +137,7 @@ async def _read_params(api: Api, old: RunDetail, flags: Flags) -> dict[str, Json
     if flags.latest and old.workflow:
         declared = (await api.get(WorkflowView, f"workflows/{old.workflow}")).params
     else:
-        [created] = (await api.get(Page[EventView], f"runs/{old.uid}/journal", limit=1)).items
-        declared = Plan.model_validate(created.data["plan"]).params
+        declared = (await _plan_of(api, old)).params
     kept = {name: value for name, value in old.params.items() if name in declared}
     named = {assignment.partition("=")[0] for assignment in flags.params}
     arguments = await parameters.read(api, flags.params, declared, kept)

@@ -25,7 +25,8 @@ def read(fields: Mapping[str, Json], path: values.Path = ()) -> dict[str, float]
         try:
             found |= {name: READERS[name](value)} if name in READERS else read(value, (*path, name))
         except BadValueError as error:
-            raise ExpressionError(f"{values.format_path((*path, name))} {error}") from None
+            shown = "" if "but is" in str(error) else f". Its expression came to {values.brief(value)}"
+            raise ExpressionError(f"{values.format_path((*path, name))} {error}{shown}") from None
     return found
 
 
@@ -78,9 +79,10 @@ def why_not_retry(step: Step, task: Task, failure: Failure, scope: str, due: dat
         return f"; retry.within, {format_duration(retry.within or 0)}, leaves no time for another attempt"
     error = failure.model_dump(mode="json", include={"reason", "message", "exit_code", "response"})
     try:
-        return None if (yield from is_true("retry.if", retry.condition, scope, {"response": None} | error)) else ""
+        holds = yield from is_true("retry.if", retry.condition, scope, {"response": None} | error)
     except ExpressionError as problem:
         return f"; it is not retried, because of {problem}"
+    return None if holds else "; it is not retried, because retry.if is false"
 
 
 def _planned_retry(step: Step) -> Retry | None:

@@ -16,7 +16,7 @@ from perdure.core.model.projection import Task
 from perdure.core.model.records import Bounds, Failure, Limit, Payload, Rate
 from perdure.core.model.statuses import FINISHED, TaskStatus
 from perdure.expressions import urls
-from perdure.expressions.templates import ExpressionError
+from perdure.expressions.templates import ExpressionError, paths_read
 from perdure.primitives import files, values
 from perdure.primitives.values import Json
 
@@ -139,13 +139,30 @@ def _evaluate_payload(state: RunState, task: Task) -> Querying[Payload]:
         action=action,
         keys=keys,
         pod=fields.get("pod", {}),
-        load=_read_each("load", fields, files.read_load),
-        save=_read_each("save", fields, lambda place: files.read_path(files.path_of(place))),
+        load=dict(_load(state, task, path, fields["load"]) for path in fields.get("load", ())),
+        save={key: read_field("save", key, fields["save"], _read_saved) for key in fields.get("save", ())},
     )
 
 
-def _read_each(field: str, fields: Mapping[str, Json], read: Callable[[Json], Json]) -> dict[str, Json]:
-    return {key: read_field(field, key, fields[field], read) for key in fields.get(field, ())}
+def _read_saved(place: Json) -> Json:
+    return files.read_path(files.path_of(place))
+
+
+def _load(state: RunState, task: Task, path: str, loads: Mapping[str, Json]) -> tuple[str, Json]:
+    """One entry of `load`. A file goes into a path that ends with a slash."""
+    for read in paths_read(state.step_of(task).templates["load"][path]) if loads[path] is None else ():
+        if read[0] == "steps" and read[2:] == ("output",) and _has_saved(state, task, str(read[1])):
+            fix = f'What step "{read[1]}" has saved is in steps.{read[1]}.files'
+            raise ExpressionError(f"load.{path} is given an output that is null. {fix}")
+    loaded = read_field("load", path, loads, files.read_load)
+    if isinstance(loaded, files.TextFile) and path.endswith("/"):
+        raise ExpressionError(f"load.{path} is given text, so its path must end with the file's name")
+    is_put_inside = isinstance(loaded, files.File) and not loaded.folder and path.endswith("/")
+    return (path + loads[path]["name"] if is_put_inside else path), loaded
+
+
+def _has_saved(state: RunState, reader: Task, step: str) -> bool:
+    return not is_undo(reader.name) and bool(state.find(reader.scope, step).files)
 
 
 def _convert(step: Step, field: str, conversion: Conversion, results: Json) -> Json:

@@ -19,7 +19,7 @@ async def evaluate(attempts: Attempts, token: str, seen: protocol.Observation) -
 
     values.check(seen.object)
     action, captured = await attempts.fenced(token, read)
-    missing = None
+    missing = []
     for field in (field for field in ("failIf", "until") if field in action):
         try:
             verdict = await conditions.evaluate(action[field], seen.object, captured)
@@ -27,5 +27,5 @@ async def evaluate(attempts: Attempts, token: str, seen: protocol.Observation) -
             raise ConflictError(f"kubernetes.{field}: {error}") from None
         if verdict.holds:
             return protocol.Verdicts(holds=field)
-        missing = verdict.missing
-    return protocol.Verdicts(missing=missing)
+        missing += [f"{field}: {verdict.missing}"] if verdict.missing else []
+    return protocol.Verdicts(missing="; ".join(missing) or None)

@@ -35,6 +35,8 @@ class Param(Model):
     def compile(self) -> Parameter:
         example = self.default if self.default is not None else (self.enum or [""])[0]
         implied = "file" if as_file(example) else values.type_name(example)
+        if implied == "integer" and any(isinstance(choice, float) for choice in self.enum or ()):
+            implied = "number"
         return Parameter(**dict(self) | {"type": self.type or implied})
 
 

@@ -14,6 +14,7 @@ from perdure.primitives.problems import suggest
 from perdure.primitives.values import Path
 from perdure.spec.kinds.step import Step
 from perdure.spec.resources.workflow import WorkflowSpec
+from perdure.spec.validation.shapes import UNREAD_SAVE
 
 _FIELDS: Final = {
     "steps": ("output", "status", "error", "exitCode", "response", "actor", "files"),
@@ -42,6 +43,8 @@ class Scope:
     """In `finally`, the steps before it."""
     knows_the_ending: bool = False
     knows_the_error: bool = False
+    is_of_a_group: bool = False
+    """Whether that error is a group's, which has only a message."""
     only: tuple[str, ...] | None = None
     """Outside the steps: the variables that there are."""
 
@@ -60,8 +63,8 @@ class Scope:
     def in_finally(self, steps: Sequence[Step]) -> Self:
         return replace(self, steps=self.steps | _by_name(steps), finished=self.steps, knows_the_ending=True)
 
-    def after_a_failure(self) -> Self:
-        return replace(self, knows_the_error=True)
+    def after_a_failure(self, *, is_of_a_group: bool = False) -> Self:
+        return replace(self, knows_the_error=True, is_of_a_group=is_of_a_group)
 
     def in_an_undo(self) -> Self:
         """One in a loop may run while the run goes on."""
@@ -133,6 +136,8 @@ def _check_read(path: Path, scope: Scope) -> str | None:
     if variable == "error":
         if not scope.knows_the_error:
             return '"error" is known only in "retry.if". Elsewhere, read steps.NAME.error or run.error.'
+        if scope.is_of_a_group and rest and rest[0] != "message":
+            return f'the error of a group has only "message". To test "{rest[0]}", set "retry" on a step in it.'
         is_known = not rest or rest[0] in _ERROR_FIELDS
         return None if is_known else f'an error has no field "{rest[0]}".{suggest(rest[0], _ERROR_FIELDS)}'
     if variable in ("item", "index"):
@@ -148,6 +153,8 @@ def _check_read(path: Path, scope: Scope) -> str | None:
         if variable == "steps" and name in scope.out_of_scope:
             return f'step "{name}" {scope.out_of_scope[name]}'
         return f'there is no {_NOUNS[variable]} "{name}".{suggest(name, known)}'
+    if variable == "steps" and rest[1:3] == ["outputs", "artifacts"]:
+        return f'a step has no field "outputs". What it stores with "save" is in steps.{name}.files.'
     if variable in _FIELDS and rest[1:] and rest[1] not in _FIELDS[variable]:
         return f'a {variable[:-1]} has no field "{rest[1]}".{suggest(rest[1], _FIELDS[variable])}'
     if variable == "steps" and (kind := _ONLY_OF.get(rest[1] if rest[1:] else "")) and kind not in known[name].kinds:
@@ -158,6 +165,8 @@ def _check_read(path: Path, scope: Scope) -> str | None:
 def _check_saved(step: Step, keys: Sequence[str]) -> str | None:
     if step.loop:
         return f'a loop has no files of its own. Give it an "output" with the file, and read steps.{step.name}.output.'
+    if UNREAD_SAVE in step.save:
+        return None
     if not step.save:
         fix = "A file that it passes on is in its output" if not step.runs_user_code else 'Give it a "save"'
         return f'step "{step.name}" saves no files. {fix}.'

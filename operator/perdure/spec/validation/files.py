@@ -2,14 +2,19 @@
 
 import itertools
 import posixpath
+import re
 from collections.abc import Iterator
+from typing import Final
 
 from perdure.expressions.templates import OPEN, holds_an_expression
-from perdure.primitives import files, limits
+from perdure.primitives import files, limits, values
 from perdure.primitives.problems import Problem
 from perdure.primitives.values import BadValueError
 from perdure.spec.kinds.action import check_literal
 from perdure.spec.kinds.step import Step
+
+# One word, since a longer text may be code for a shell.
+_IN_THE_ATTEMPTS_FOLDER: Final = re.compile(r"(?:[-\w]+=)?(\$PERDURE_FILES|\$\{PERDURE_FILES\})(?:/\S*)?")
 
 
 def check_files(step: Step) -> Iterator[Problem]:
@@ -23,12 +28,20 @@ def check_files(step: Step) -> Iterator[Problem]:
             why = f"has {len(entries):,} entries, and the limit is {limits.FILES_OF_A_STEP}"
             yield Problem((field,), f'"{field}" {why}. Put the files in one folder.')
             return
+    yield from _check_unexpanded(step)
     yield from (problem.under("load") for problem in _check_load(step))
     for key, path in ((key, files.path_of(place)) for key, place in step.save.items()):
         yield from (problem.under("save") for problem in check_literal(key, path, files.read_path))
         if "*" in path and OPEN not in path:
             why = "a path is no pattern, so this * stays text. Write the files to one folder, and save that."
             yield Problem(("save", key), why, is_warning=True)
+
+
+def _check_unexpanded(step: Step) -> Iterator[Problem]:
+    for path, text in values.strings({"env": step.env, "run": {"args": step.run.args if step.run else []}}):
+        if step.runs_user_code and (found := _IN_THE_ATTEMPTS_FOLDER.fullmatch(text)):
+            fix = 'Read the variable in the step\'s code, or set "workingDir" to it and use a relative path'
+            yield Problem(path, f"{found[1]} is not expanded here, so this stays text. {fix}.", is_warning=True)
 
 
 def _check_load(step: Step) -> Iterator[Problem]:

@@ -1,12 +1,14 @@
 """Reads JSON into a model, and says in the manifest's own terms what does not fit."""
 
 import copy
+import itertools
 from collections.abc import Iterator
 from typing import Final, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from perdure.expressions.templates import OPEN
 from perdure.primitives import values
 from perdure.primitives.problems import Problem, closest, suggest
 from perdure.primitives.values import BadValueError, Json, Path
@@ -37,8 +39,15 @@ _CALLED_ELSEWHERE: Final = {
     "onExit": "finally",
     "Forbid": "Skip",
 }
+_FILES_ELSEWHERE: Final = {
+    "outputs": 'Store files with "save", and read them as steps.NAME.files.KEY. For values, see "run.output"',
+    "inputs": 'Put files in place with "load", and pass values in "input" or "env"',
+}
 _LISTS_OF_STEPS: Final = ("steps", "finally")
 _MAX_REPAIRS: Final = 5
+
+UNREAD_SAVE: Final = "unread-save"
+"""The key that stands in for a `save` with a fault, so that whatever reads its files gets no second error."""
 
 
 def read(model: type[_M], data: Json) -> tuple[_M | None, list[Problem]]:
@@ -84,6 +93,8 @@ def _explain(model: type[Model], path: Path, fault: ErrorDetails) -> str:
             return f"unknown field {field}.{_instead_of(model, path)}"
         case "missing":
             return f"{field} is required here. Add it."
+        case kind if isinstance(found, str) and OPEN in found and _wants_a_plain_value(fault):
+            return f"an expression is not evaluated in {field}. Write its value out."
         case "value_error":
             return f"{'a name' if '[key]' in fault['loc'] else field} {fault['ctx']['error']}."
         case "literal_error" if (ours := _CALLED_ELSEWHERE.get(str(found))) and repr(ours) in fault["ctx"]["expected"]:
@@ -96,10 +107,16 @@ def _explain(model: type[Model], path: Path, fault: ErrorDetails) -> str:
     return f"{field} {fault['msg'].partition(' ')[2].replace('should', 'must', 1)}."
 
 
+def _wants_a_plain_value(fault: ErrorDetails) -> bool:
+    return fault["type"] in ("int_type", "float_type", "bool_type") or "is not a duration" in fault["msg"]
+
+
 def _instead_of(model: type[Model], path: Path) -> str:
     name, known = str(path[-1]), _fields_at(model, path[:-1])
     if _CALLED_ELSEWHERE.get(name) in known:
         return f' Here that is "{_CALLED_ELSEWHERE[name]}".'
+    if name in _FILES_ELSEWHERE and "save" in known:
+        return f" {_FILES_ELSEWHERE[name]}."
     if len(path) > 2 and isinstance(path[-3], int) and name in _fields_at(model, path[:-2]):
         return f' It belongs beside "{path[-2]}", not under it.'
     return suggest(name, known)
@@ -136,12 +153,16 @@ def _repair(model: type[Model], data: Json, fault: ErrorDetails) -> None:
     path = tuple(part for part in fault["loc"] if part != "[key]")
     while path and isinstance(path[-1], int) and path[-2] not in _LISTS_OF_STEPS:
         path = path[:-1]
+    if is_in_a_save := any(part == "save" and isinstance(before, int) for before, part in itertools.pairwise(path)):
+        path = path[: path.index("save") + 1]
     try:
         parent = data
         for part in path[:-1]:
             parent = parent[part]
         if len(path) > 2 and path[-3] in _LISTS_OF_STEPS and path[-1] == "name":
             parent["name"] = f"step-{path[-2]}"
+        elif is_in_a_save:
+            parent["save"] = {UNREAD_SAVE: "."}
         elif isinstance(path[-1], int):
             parent[path[-1]] = {}
         elif fault["type"] == "missing":

@@ -75,7 +75,7 @@ def _check_workflow(spec: WorkflowSpec) -> list[Problem]:
 
 def _templates_of(where: Path, step: Step, scope: Scope) -> Iterator[tuple[Path, Json, Scope]]:
     yield from ((where, each, scope) for each in (step.conditions(), step.templates(), step.bounds()))
-    yield (*where, "retry", "if"), step.retry.if_, scope.after_a_failure()
+    yield (*where, "retry", "if"), step.retry.if_, scope.after_a_failure(is_of_a_group=bool(step.uses))
 
 
 def _lists(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 import posixpath
 import re
@@ -29,6 +30,7 @@ from perdure_worker._values import as_text
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _DEEPEST_SUBMODULE = 8
+_MOST_LISTED = 5
 _SILENCE_SECONDS = 300
 
 
@@ -79,9 +81,7 @@ class _Fetcher:
             known = [refs[name.encode()] for name in names if refs.get(name.encode())]
             found.extend([ref.encode()] if _COMMIT.fullmatch(ref) else known[:1])
             if not found:
-                raise StepFailedError(
-                    "NonRetryable", f'{url} has no branch or tag "{ref}". A commit needs its whole ID'
-                )
+                raise _no_such_ref(url, ref, refs, is_dumb=bool(getattr(remote, "dumb", False)))
             return list({*found, *(_kept(refs).values() if self._has_history else ())})
 
         try:
@@ -126,6 +126,17 @@ class _Fetcher:
         # The client keeps the login from any redirect to another server, and a submodule elsewhere gets none either.
         user, password = self._login if parts[:2] == self._origin else (None, None)
         return client.Urllib3HttpGitClient(url, pool_manager=pool, username=user, password=password), parts.path
+
+
+def _no_such_ref(url: str, ref: str, refs: Any, *, is_dumb: bool) -> StepFailedError:
+    branches = [os.fsdecode(name.removeprefix(b"refs/heads/")) for name in refs if name.startswith(b"refs/heads/")]
+    closest = difflib.get_close_matches(ref, branches, _MOST_LISTED, cutoff=0)
+    listed = f"Its branches include {', '.join(closest)}" if closest else "It has no branches"
+    if is_dumb and ref == "HEAD":
+        why = f'is served by git\'s dumb HTTP protocol, which lists no default branch. Set "ref". {listed}'
+    else:
+        why = f'has no branch or tag "{ref}". {listed}. A commit needs its whole ID'
+    return StepFailedError("NonRetryable", f"{url} {why}")
 
 
 def _kept(refs: Any) -> dict[Any, Any]:

@@ -430,3 +430,12 @@ async def test_loading_the_null_output_of_a_step_that_has_saved_points_to_its_fi
     make = sh("make", "touch out", save={"it": "out"})
     run = await laptop.run(flow(make, sh("use", "true", load={"in": "${{ steps.make.output }}"})))
     assert run.error.endswith('What step "make" has saved is in steps.make.files')
+
+
+async def test_a_pool_keeps_the_same_code_imported(laptop):
+    make = sh("make", "echo 'import os; main = lambda ctx: os.getpid()' >lib.py", save={"it": "lib.py"})
+    each = loop("each", {"name": "a", "python": {"handler": "lib:main", "code": saved("make")}}, count=2)
+    run = await laptop.run(
+        flow(make, each, defaults={"pool": "warm"}, output="${{ steps.each.output }}"), pool(slots=1)
+    )
+    assert len(set(run.output)) == 1

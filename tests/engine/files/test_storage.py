@@ -389,3 +389,17 @@ async def test_files_go_into_a_group_and_come_out_of_it(rig):
     worker = await run.start("group.pack")
     await worker.save(rows=(await worker.download(worker.lease.load["/tmp/in"]))[:9])
     assert (await loaded_by(run), await listed(run, "group.pack")) == (ROWS[:9], [("group.pack", "rows", True)])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"save": {"it": {"path": "out", "optional": True}}},
+        {"run": {"script": "true", "output": {"said": "stdout"}}},
+        {"run": {"script": "true", "command": ["sh"]}},
+    ],
+)
+async def test_a_worker_that_does_not_know_a_field_cannot_succeed(rig, fields):
+    run = await rig.begin(flow(job("a", **fields)))
+    await run.succeed("a")
+    assert "its worker is too old" in (await run.detail()).error

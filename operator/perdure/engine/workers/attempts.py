@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from perdure.core.decisions import attempts, effects
 from perdure.core.decisions.queries import Decision, emit
 from perdure.core.model.events import SideEffectRecorded, TaskLeaseExpired, TaskSucceeded
+from perdure.core.model.plan import Step
 from perdure.core.model.projection import Effect, Task
 from perdure.core.model.records import Failure, Response, Usage
 from perdure.core.model.statuses import TaskStatus
@@ -187,13 +188,23 @@ def _storable(report: protocol.Report) -> protocol.Report:
     return report
 
 
+def _ignored_by_an_old_worker(step: Step, report: protocol.Succeeded) -> str | None:
+    """One of 0.1 passes over the fields that it does not know, and its report has no `files`."""
+    is_old, saves = "files" not in report.model_fields_set, step.templates.get("save", {})
+    if (is_old and saves) or saves.keys() - {*report.files, *step.optional_saves}:
+        return "save files"
+    action = step.worker.action if is_old and step.worker and step.kind == "run" else {}
+    if isinstance(action.get("output"), dict):
+        return "give several outputs"
+    return "run a script with a command" if action.keys() >= {"command", "script"} else None
+
+
 def _outcome(uow: UnitOfWork, task: Task, report: protocol.Report) -> Decision:
     match report:
         case protocol.Succeeded():
             _require_started(task)
-            step = uow.state.step_of(task)
-            if step.templates.get("save", {}).keys() - {*report.files, *step.optional_saves}:
-                message = "its worker is too old to save files. Run it again once the upgrade is complete"
+            if ignored := _ignored_by_an_old_worker(uow.state.step_of(task), report):
+                message = f"its worker is too old to {ignored}. Run it again once the upgrade is complete"
                 return attempts.on_failure(
                     uow.state, task, Failure(reason="BadOutput", message=message), uow.commit.now
                 )

@@ -1,0 +1,1 @@
+// Zooms, pans and searches the graphs.

@@ -13,7 +13,7 @@ PARAMS = {
     "none": "",
     "the-doc": '{"team": [{"name": "Ada", "age": 36}, {"name": "Bo", "age": 4, "pet": "cat"}], "a-b": {"c": 1.5}}',
 }
-VARIABLES = {"params": PARAMS, "run": {"startedAt": "2030-01-31T09:05:00.123Z"}}
+VARIABLES = {"params": PARAMS, "run": dict.fromkeys(("startedAt", "scheduledAt"), "2030-01-31T09:05:00.123Z")}
 
 
 def spelt_out(source):
@@ -51,6 +51,13 @@ def with_a_variable(text):
         ("sprig.join('+', sprig.splitList('a', sprig.b64dec(sprig.b64enc(P.word))))", "m+in"),
         ("sprig.max(sprig.add(P.n, 1, 2), sprig.div(P.n, 2))", "10"),
         ("sprig.date('2006-01-02 15:04', workflow.creationTimestamp)", "2030-01-31 09:05"),
+        ("workflow.creationTimestamp + workflow.scheduledTime", "2030-01-31T09:05:00Z" * 2),
+        (
+            "sprig.date('02', sprig.dateModify('-24h', sprig.toDate('2006-01-02T15:04:05Z', workflow.scheduledTime)))",
+            "30",
+        ),
+        ("sprig.cat(P.word, floor(3.5), ceil(asInt(P.n) / 2), lastIndexOf('aba', 'a'))", "main 3 4 2"),
+        ("not (P.word contains 'a == b')", "true"),
     ],
 )
 async def test_an_expression(source, expected):
@@ -81,6 +88,9 @@ async def test_tags_that_are_not_argos_stay_text_and_so_does_perdures_own_syntax
         ("{{P.word}} =~ ai", True),
         ("{{P.word}} !~ '^m'", False),
         ("{{P.word}} in (dev, main)", True),
+        ("{{P.n}} in (6, 7)", True),
+        ("{{P.word}} != 0", True),
+        ("{{= jsonpath('[\"7\"]', '$[0]') }} == 7", True),
         ("{{= P.word == 'main' }}", True),
     ],
 )

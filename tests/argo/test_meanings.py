@@ -66,6 +66,14 @@ class TestSkips:
         done = run(flow(main, plain, lenient), status=1)
         assert (done.said, 'task "fourth" failed' in done.error) == (["producer's", "consumer's", "fallback"], True)
 
+    def test_a_parameter_called_command_does_not_spread_a_skip(self, run):
+        inner = steps("inner", say("told", "{{inputs.parameters.command}}"), inputs=["command"])
+        last = call("last", "inner", {"command": "{{steps.first.status}}"})
+        assert run(flow(steps("main", say("first", when="false"), say("next"), last), inner)).said == [
+            "next",
+            "Skipped",
+        ]
+
     def test_the_result_of_a_skipped_step_is_never_the_word_null(self, run):
         main = steps("main", give("make", "it", when="false"), say("use", "is {{steps.make.outputs.result}}"))
         assert run(flow(main), status=1).said == []
@@ -95,6 +103,7 @@ class TestFailures:
             ({}, 6),
             ({"limit": 2, "retryPolicy": "OnError"}, 1),
             ({"limit": 9, "expression": "asInt(lastRetry.exitCode) < 3"}, 3),
+            ({"limit": 2, "expression": "lastRetry.status == 'Error'"}, 1),
         ],
     )
     def test_retries_are_as_many_as_argo_makes(self, run, strategy, attempts):
@@ -272,6 +281,16 @@ class TestLoops:
             [[1], [4]],
             [{"n": "1", "list": "[1]"}, {"n": "4", "list": "[4]"}],
         ]
+
+    def test_an_item_is_pasted_into_a_condition_whatever_its_type(self, run):
+        items = [{"id": "a", "on": "true", "n": "1"}, {"id": "b", "on": True, "n": 1}, {"id": "c", "on": True, "n": 2}]
+        each = say("each", "{{item.id}}", withItems=items, when="{{item.on}} == true && {{item.n}} == 1")
+        assert sorted(run(flow(steps("main", each))).said) == ["a", "b"]
+
+    def test_a_loop_whose_items_are_all_skipped_has_succeeded(self, run):
+        each = say("each", withItems=[1], when="false")
+        tasks = [each, say("follows", depends="each.Succeeded"), say("mistakes", depends="each.Skipped")]
+        assert run(flow(dag("main", *tasks))).said == ["follows"]
 
     def test_a_task_can_depend_on_how_the_items_went(self, run):
         results = ("AnySucceeded", "AllFailed", "Failed", "Succeeded")

@@ -7,6 +7,7 @@ import random
 import pytest
 
 from perdure.argo import conversion
+from perdure.expressions.rendering import render
 from tests.support.argo import (
     as_a_file,
     call,
@@ -169,6 +170,57 @@ class TestSteps:
         assert (fetch["copy"], send["copy"]["to"]) == ({"from": "s3://b/inputs", "archive": True}, "s3://b/outputs")
         assert send["env"]["AWS_ENDPOINT_URL"] == "http://minio:9000"
 
+    @pytest.mark.parametrize(
+        ("source", "expected"),
+        [
+            ({"jqFilter": ".spec.name"}, "a"),
+            ({"jqFilter": ".spec"}, '{"name":"a","b.c":"d"}'),
+            ({"jqFilter": ".spec.other"}, "null"),
+            ({"jsonPath": "{.spec.b\\.c}"}, "d"),
+            ({"jsonPath": "{.spec.name}/{.spec.name}"}, None),
+            ({"jqFilter": ".spec|length"}, None),
+        ],
+    )
+    async def test_the_output_of_a_resource_is_as_argo_prints_it_or_is_refused(self, source, expected):
+        get = {"action": "get", "manifest": "{apiVersion: v1, kind: Pod, metadata: {name: a}}"}
+        outputs = {"parameters": [{"name": "it", "valueFrom": source}]}
+        result = await convert(workflow(template("main", resource=get, outputs=outputs)))
+        known = {"steps": {"main": {"output": {"spec": {"name": "a", "b.c": "d"}}}}}
+        assert (result.manifests and (await render(resources_in(result)[0]["spec"]["output"], known))["it"]) == expected
+
+    @pytest.mark.parametrize(
+        ("condition", "losses", "reasons"),
+        [
+            ("lastRetry.status == 'Error'", 2, []),
+            ("asInt(lastRetry.exitCode) > 128", 0, ["OutOfMemory", "Timeout"]),
+            ("lastRetry.message matches 'OOMKilled|pod deleted'", 2, ["OutOfMemory"]),
+        ],
+    )
+    async def test_the_expression_of_a_retry_decides_about_lost_and_stopped_pods(self, condition, losses, reasons):
+        [step] = (await spec_of(workflow(WORK | {"retryStrategy": {"limit": 2, "expression": condition}})))["steps"]
+        after = {
+            reason: await render(step["retry"], {"error": {"reason": reason, "exitCode": None, "message": ""}})
+            for reason in ("Error", "OutOfMemory", "Timeout")
+        }
+        assert (after["Error"]["maxLosses"], [each for each in after if after[each]["if"]]) == (losses, reasons)
+
+    async def test_a_group_schedules_the_pods_directly_within_it_and_host_aliases_add_up(self):
+        aliases = [{"ip": f"10.0.0.{number}", "hostnames": ["db"]} for number in (1, 2)]
+        own = WORK | {"name": "own", "nodeSelector": {"pool": "own"}, "hostAliases": aliases[1:]}
+        shared = call("b", {"name": "library", "template": "work"})
+        main = steps("main", call("a", "work"), shared, call("c", "own"), nodeSelector={"pool": "gpu"})
+        spec = await spec_of(workflow(main, WORK, own, hostAliases=aliases[:1]), library(WORK))
+        assert [step["pod"]["nodeSelector"]["pool"] for step in spec["steps"]] == ["gpu", "gpu", "own"]
+        assert spec["steps"][2]["pod"]["hostAliases"] == aliases
+
+    async def test_a_label_that_kubernetes_would_refuse_is_dropped_with_a_note(self):
+        about = {"labels": {"team": "a", "title": "two words", "no key": "a", "long": "a" * 64}}
+        made = workflow(WORK | {"metadata": about})
+        result = await convert(made | {"metadata": {"name": "flow", **about}})
+        converted = resources_in(result)[0]
+        assert converted["metadata"]["labels"] == converted["spec"]["steps"][0]["pod"]["labels"] == {"team": "a"}
+        assert [said(result).count(f"since its {part} cannot be") for part in ("key", "value")] == [2, 4]
+
     async def test_a_semaphore_has_the_size_in_its_config_map(self):
         lock = {"semaphores": [{"configMapKeyRef": {"name": "limits", "key": "db"}}]}
         spec = await spec_of(workflow(WORK, synchronization=lock), config_map("limits", db="3"))
@@ -180,6 +232,15 @@ class TestWhatIsLeft:
         ("made", "field", "is_converted"),
         [
             (workflow(WORK | {"metrics": {"prometheus": []}}), "metrics", True),
+            (workflow(steps("main", call("a", "work"), schedulerName="other"), WORK), "schedulerName", True),
+            (workflow(WORK, workflowMetadata={"annotations": {"by": "{{workflow.name}}"}}), "by", True),
+            (workflow(template("main", suspend={}, timeout="1m")), "timeout", True),
+            (
+                workflow(template("main", suspend={}, synchronization={"mutex": {"name": "a"}})),
+                "synchronization",
+                False,
+            ),
+            (workflow(WORK | {"nodeSelector": "gpu"}), "nodeSelector", False),
             (workflow(WORK | {"daemon": True}), "daemon", False),
             (workflow(WORK, futureField=1), "futureField", False),
             (workflow(MOUNTS, volumes=[{"name": "data", "hostPath": {"path": "/"}}]), "hostPath", False),
@@ -191,6 +252,14 @@ class TestWhatIsLeft:
         [note] = result.notes
         assert (bool(result.manifests), f'"{field}"' in note.message) == (is_converted, True)
         assert f'"{field}"' in as_a_file(made).decode().splitlines()[note.line - 1]
+
+    async def test_a_new_name_gets_a_note(self):
+        assert 'it is now called "my-flow"' in said(await convert(workflow(WORK, name="My Flow")))
+
+    async def test_reading_the_output_of_a_step_that_may_fail_gets_a_note(self):
+        reads = call("b", "work", when="{{steps.a.outputs.result}} == x")
+        main = steps("main", call("a", "work", continueOn={"failed": True}), reads)
+        assert 'if "a" fails it now has no outputs' in said(await convert(workflow(main, WORK)))
 
     @pytest.mark.parametrize("seed", range(3))
     async def test_no_damage_to_a_manifest_raises(self, seed):
@@ -236,6 +305,7 @@ class TestWhatIsLeft:
             "x",
             "{{",
             "{{=",
+            "${{ x",
             "{{item}}",
             "{{inputs.parameters.x}}",
             "main",

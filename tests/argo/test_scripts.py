@@ -31,6 +31,13 @@ IN_A_SHELL = {
     "# it's @\nprintf ok": "ok",
     "if [ @ = '@' ]; then printf same; fi": "same",
     "case @ in @) printf same;; esac": "same",
+    """sh -c 'printf %s "<@>" @'""": "<@>@",
+    """/bin/sh -ec "printf %s '@'" name""": "@",
+    "trap 'printf %s @' EXIT": "@",
+    "sh <<END\nprintf %s '@'\nEND": "@",
+    f"""{PYTHON} -c "print('@', end='')\"""": "@",
+    f"{PYTHON} - <<END\nprint('@', '@', end='')\nEND": "@ @",
+    f"{PYTHON} -u <<-'END' | cat\n\tx = '$x'\n\tprint(x, '@', end='')\n\tEND": "$x @",
     'show() { printf %s "$1"; }; show @': "@",
 }
 IN_BASH = {"printf %s $'\\t@\\t'": "\t@\t", "[[ @ == @ ]] && printf same": "same", "cat <<<@": "@\n"}
@@ -80,15 +87,51 @@ async def test_data_stays_text(command, source, expected, tmp_path):
         ("sh", "for each in @; do echo $each; done", "a b", "a\nb"),
         ("sh", "expr @", "-1 + 3", "2"),
         ("sh", "expr 1 @", "", "1"),
+        ("sh", "count() { echo $#; }; count @", "numpy pandas", "2"),
+        ("sh", "exec @", "echo one", "one"),
+        ("sh", "touch a.log; ls ./@", "*.log", "./a.log"),
+        ("sh", "case v1 in @) echo yes;; esac", "v*", "yes"),
         ("sh", "@ two", "echo one", "one two"),
         ("sh", "cd /; @ | tr a b", "echo 'a  a'; pwd", "b  b\n/"),
         (PYTHON, "print(@ * 2)", "[1.5]", "[1.5, 1.5]"),
+        (PYTHON, "print([0, @])", "1, 2", "[0, 1, 2]"),
+        (PYTHON, "print(@)", "1, 2", "1 2"),
+        (PYTHON, "print('@' % 1)", "<%d>", "<1>"),
         (PYTHON, "x = 2\nprint(@)", "x + 1", "3"),
         (PYTHON, "@\nprint(x)", "x = 1", "1"),
     ],
 )
 async def test_numbers_lists_and_code_keep_their_meaning(command, source, value, expected, tmp_path):
     assert await output_of(command, source, value, tmp_path, default=value) == expected + "\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "source", "default", "told"),
+    [
+        ("sh", 'sudo sh -c "echo @"', "a", "as code"),
+        ("sh", "sh <<END\necho $HOME @\nEND", "a", "as code"),
+        ("sh", "cat <<END | sh\necho @\nEND", "a", "as code"),
+        ("sh", "echo @", "a >b", "expands nothing"),
+        ("sh", 'echo "@"', '\\"a\\"', "expands nothing"),
+        (PYTHON, "print('@')", "a\\nb", "escapes nothing"),
+    ],
+)
+async def test_a_value_that_is_not_plainly_data_gets_a_note(command, source, default, told):
+    made = workflow(script("main", source.replace("@", TAG), command=[command]), params={"it": default})
+    assert told in said(await convert(made))
+
+
+def test_options_that_an_expression_or_an_item_gives_are_as_many_words_as_in_argo(run):
+    flags = "{{= workflow.parameters.it == 'x' ? '' : '--dry' }} {{= workflow.parameters.it == 'x' ? '-n 1' : '' }}"
+    count = shell("count", f"count() {{ echo $# >>said; }}; count {flags} {{{{inputs.parameters.more}}}}", "more")
+    each = call("a", "count", {"more": "{{item.more}}"}, withItems=[{"more": ""}, {"more": "a b"}])
+    assert sorted(run(workflow(steps("main", each), count, params={"it": "x"})).said) == ["2", "4"]
+
+
+async def test_a_variable_of_env_from_is_read_where_kubernetes_would_have_put_it():
+    main = shell("main", "echo $(TOKEN) $(date)", container={"envFrom": [{"secretRef": {"name": "s"}}]})
+    [step] = (await spec_of(workflow(main)))["steps"]
+    assert (step["run"]["script"], step.get("env")) == ('echo "$TOKEN" $(date)', None)
 
 
 async def test_code_is_evaluated_openly_and_with_a_note():
@@ -107,7 +150,15 @@ async def test_code_that_the_caller_writes_out_becomes_the_script_and_its_tags_s
 
 @pytest.mark.parametrize(
     ("command", "source"),
-    [("sh", "@=1"), ("sh", "echo ${@}"), ("sh", "if ((( @"), (PYTHON, "x.@()"), (PYTHON, "@ = 1"), ("node", "'@'")],
+    [
+        ("sh", "@=1"),
+        ("sh", "echo ${@}"),
+        ("sh", "if ((( @"),
+        (PYTHON, "x.@()"),
+        (PYTHON, "@ = 1"),
+        (PYTHON, "f'{1 + 2 * @}'"),
+        ("node", "'@'"),
+    ],
 )
 async def test_a_tag_that_no_variable_can_stand_for_is_refused(command, source):
     result = await convert(workflow(script("main", source.replace("@", TAG), command=[command]), params={"it": "a"}))

@@ -7,6 +7,7 @@ from typing import Final
 from perdure.argo import resources, writing
 from perdure.argo.source.library import GROUP, KINDS, Library, Resource
 from perdure.argo.source.nodes import Node, Note, taking_notes
+from perdure.expressions.templates import ExpressionError
 from perdure.primitives import limits
 from perdure.primitives.values import Json
 from perdure.spec import manifests, yaml_reader
@@ -87,6 +88,10 @@ def _convert(read: Result, library: Library) -> Result:
             except RecursionError:
                 raise resource.node.refusal(
                     "a value refers to itself, or the templates are nested too deeply."
+                ) from None
+            except ExpressionError:
+                raise resource.node.refusal(
+                    'a field that takes no expression holds "${{". Remove that, or pass the text in env.'
                 ) from None
         result.notes |= {_in_its_file(note, resource) for note in notes}
     if not result.is_refused:

@@ -6,7 +6,9 @@ from typing import Final
 from perdure.argo import entry
 from perdure.argo.flow import tidying, units
 from perdure.argo.flow.units import Units
+from perdure.argo.language import tags
 from perdure.argo.scopes import Unit, present
+from perdure.argo.source import labels
 from perdure.argo.source.library import SHARED_KINDS, Library, Resource, Template
 from perdure.argo.source.nodes import Node
 from perdure.argo.writing import Commented
@@ -22,6 +24,8 @@ _ARGOS_OWN: Final = re.compile(r"(workflows|cron-?workflows)\.argoproj\.io/|kube
 def translate(resource: Resource, library: Library) -> list[Json]:
     made, templates = Units(library, resource), resource.templates.values()
     resource.node.only("apiVersion", "kind", "metadata", "spec", "status")
+    if (name := library.name_for(resource, resource, resource.name)) != resource.name:
+        resource.node["metadata"].note(f'it is now called "{name}", since its own name is taken or is not valid.')
     is_a_library = resource.kind in SHARED_KINDS
     whole = next((each for each in templates if is_a_library and units.stands_for_its_resource(each)), None)
     has_runs = not is_a_library or not (whole or resource.is_of_the_cluster or not resource.spec["entrypoint"].value)
@@ -109,10 +113,16 @@ def _metadata(unit: Unit, name: str) -> Json:
         texts = {
             key: each for place in places for key, each in place[kind].entries().items() if not _ARGOS_OWN.match(key)
         }
-        for each in (each for each in texts.values() if kind == "labels" and "{{" in each.text):
-            each.note(f'the label "{each.field}" is dropped, since a label takes no expression.')
-        fields |= {kind: {key: each.text for key, each in texts.items() if kind != "labels" or "{{" not in each.text}}
+        fields[kind] = {key: each.text for key, each in texts.items() if _is_kept(each, kind)}
     return present(fields)
+
+
+def _is_kept(node: Node, kind: str) -> bool:
+    # Argo fills in the tags of what it gives to a run, and leaves those in the description of a resource.
+    if tags.are_in(node.text) and (kind == "labels" or "workflowMetadata" in node.path):
+        node.note(f'the {kind[:-1]} "{node.field}" is dropped, since it can hold no expression.')
+        return False
+    return kind != "labels" or labels.is_kept(node, node.text)
 
 
 def _run(unit: Unit) -> Json:

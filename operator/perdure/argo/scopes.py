@@ -22,14 +22,11 @@ PLACE: Final = "place"
 """As if a variable of Argo's: a name for where a template is called, which nothing else in its run has."""
 GLOBAL: Final = "workflow.outputs."
 
-_OF_THE_RUN: Final = {
-    "workflow.name": "name",
-    "workflow.uid": "uid",
-    "workflow.namespace": "namespace",
-    "workflow.scheduledTime": "scheduledAt",
-    "workflow.creationTimestamp": "startedAt",
-}
 _TIME_LAYOUTS: Final = {"RFC3339": "%Y-%m-%dT%H:%M:%SZ", "F": "%Y-%m-%d"} | {each: f"%{each}" for each in "YymdHMSjs"}
+_OF_THE_RUN: Final = {f"workflow.{field}": RUN[field].of_kind("string") for field in ("name", "uid", "namespace")} | {
+    f"workflow.{name}": cel.formatted(RUN[field], _TIME_LAYOUTS["RFC3339"])
+    for name, field in (("scheduledTime", "scheduledAt"), ("creationTimestamp", "startedAt"))
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +94,9 @@ class Unit:
         return self.parameter(self.inherited[variable])
 
     def parameter(self, name: str) -> Value:
-        return replace(PARAMS[name], kind="string", sample=self.params[name].get("default"))
+        declared = self.params[name]
+        samples = [declared["default"]] if "default" in declared else []
+        return replace(PARAMS[name], kind="string", samples=(*samples, *declared.get("enum", ())))
 
     def literal(self, value: Value, at: Node) -> str:
         """For a field that data may not set. A parameter in it is held to its default."""
@@ -155,9 +154,9 @@ class Scope:
     def _of_the_workflow(self, name: str, at: Node) -> Value:
         stem, _, last = name.rpartition(".")
         if name in _OF_THE_RUN and not self.unit.may_be_in_a_child:
-            return RUN[_OF_THE_RUN[name]].of_kind("string")
+            return _OF_THE_RUN[name]
         if stem == "workflow.creationTimestamp" and last in _TIME_LAYOUTS:
-            return Value(f"timestamp({self(stem, at)}).strftime({cel.constant(_TIME_LAYOUTS[last])})")
+            return cel.formatted(self(stem, at), _TIME_LAYOUTS[last])
         if name.startswith("workflow."):
             return self.unit.inherit(name, at)
         if last == "ip":

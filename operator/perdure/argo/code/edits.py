@@ -1,13 +1,18 @@
 """Code in which each tag is one word, so that a parser can say where it stands."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Final
 
 import tree_sitter
 
 from perdure.argo.language.cel import Value
 from perdure.argo.language.expr import PLACEHOLDER
 from perdure.argo.source.nodes import Node, RefusalError
+
+SHELLS: Final = re.compile(r"(a|ba|da|k|z)?sh")
+PYTHONS: Final = re.compile(r"(python|pypy)[\d.]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +72,10 @@ class Code:
 
     def replace(self, start: int, end: int, text: str) -> None:
         self._edits[start, end] = text
+
+    def within(self, source: str) -> "Code":
+        """A script that this one runs."""
+        return Code(source.encode(), self.variables, self.at, self.evaluated)
 
     def refusal(self, use: Use, place: str) -> RefusalError:
         fix = "Pass it in env, and have the script read that"

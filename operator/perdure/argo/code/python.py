@@ -24,14 +24,20 @@ def rewrite(code: Code, prologue: dict[str, str]) -> str:
     )
     lines = [_import("os", environ)]
     for use in uses:
+        if any(each.type == "case_pattern" for each in use.ancestors()):
+            raise code.refusal(use, "in a pattern")
         if use.node.type == "comment":
             code.replace(use.start, use.end, use.variable.name)
         elif use.node.type == "string_content":
             _rewrite_a_string(code, use, environ)
+        elif any(each.type == "string" for each in use.ancestors()):
+            raise code.refusal(use, "within the braces of an f-string")
         elif use.node.type == "identifier" and use.fills(use.node) and not _is_a_name(use.node):
-            function = _reader(code, use, literal_eval)
+            function, text = _reader(code, use, literal_eval), f'{environ}["{use.variable.name}"]'
             lines += [_import("ast", literal_eval)] * (function == literal_eval)
-            code.replace(use.start, use.end, f'{function}({environ}["{use.variable.name}"])')
+            code.replace(
+                use.start, use.end, f'*{function}("[" + {text} + "]")' if _is_several(use) else f"{function}({text})"
+            )
         else:
             raise code.refusal(use, "a name in the script, or part of one")
     lines += [f'{environ}["{name}"] = str(int({environ}["{higher}"]) - 1)' for name, higher in prologue.items()]
@@ -49,12 +55,13 @@ def _import(module: str, name: str) -> str:
 def _is_a_name(node: tree_sitter.Node) -> bool:
     parent = node.parent or node
     fields = (*_NAMING_FIELDS, *(["left"] if parent.type in _BINDINGS else []))
-    is_in_a_string = any(each.type == "interpolation" for each in (parent, parent.parent) if each)
-    return (
-        is_in_a_string
-        or parent.type in ("dotted_name", "parameters")
-        or node in map(parent.child_by_field_name, fields)
-    )
+    return parent.type in ("dotted_name", "parameters") or node in map(parent.child_by_field_name, fields)
+
+
+def _is_several(use: Use) -> bool:
+    """Whether it may stand for any number of items, as `1, 2` does between brackets."""
+    place = use.node.parent and use.node.parent.type
+    return place in ("list", "set") or (place == "argument_list" and use.variable.value.may_match(r"^[^(\[{'\"]*,"))
 
 
 def _reader(code: Code, use: Use, literal_eval: str) -> str:
@@ -63,7 +70,7 @@ def _reader(code: Code, use: Use, literal_eval: str) -> str:
     is_a_statement = parent.type in ("expression_statement", "module", "block")
     if is_a_statement and any(each.type == "function_definition" for each in use.ancestors()):
         raise code.refusal(use, "a statement in a function")
-    if not is_a_statement and _is_a_literal(use.variable.value.sample or "0"):
+    if not is_a_statement and all(_is_a_literal(each or "0") for each in use.variable.value.samples):
         return literal_eval
     code.evaluated.append(use.variable)
     return "exec" if is_a_statement else "eval"
@@ -84,10 +91,13 @@ def _rewrite_a_string(code: Code, use: Use, environ: str) -> None:
         raise code.refusal(use, "in a string within an f-string")
     parent = strings[0].parent or strings[0]
     whole = parent if parent.type == "concatenated_string" else strings[0]
-    # The value must not be taken for a part of the format.
+    if use.variable.value.may_match(r"\\") and "r" not in code.text_of(strings[0].children[0]).lower():
+        code.at.note(f'the script now gets "{use.variable.tag}" as text, in which a backslash escapes nothing.')
+    # The value must not be taken for a part of the format, unless it is all the format that there is.
+    written = code.text_of(whole)
     after = code.text(whole.end_byte, whole.end_byte + 9).lstrip()
-    escaping = '.replace("{", "{{").replace("}", "}}")' if after.startswith(".format(") else ""
-    escaping = '.replace("%", "%%")' if after.startswith("%") else escaping
+    escaping = '.replace("{", "{{").replace("}", "}}")' if after.startswith(".format(") and "{" in written else ""
+    escaping = '.replace("%", "%%")' if after.startswith("%") and "%" in written else escaping
 
     def read(variable: Variable, opening: str) -> str:
         return f'{environ}["{variable.name}"]{escaping}' + ".encode()" * ("b" in opening.lower())

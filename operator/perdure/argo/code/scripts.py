@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from typing import Final
 
 from perdure.argo.code import python, shell
-from perdure.argo.code.edits import Code, Variable
+from perdure.argo.code.edits import PYTHONS, SHELLS, Code, Variable
 from perdure.argo.language import cel, expr
 from perdure.argo.language.cel import Value
 from perdure.argo.language.tags import Tag
 from perdure.argo.source.nodes import Node
 from perdure.primitives.values import Json
 
-SHELLS: Final = re.compile(r"(a|ba|da|k|z)?sh")
-PYTHONS: Final = re.compile(r"(python|pypy)[\d.]*")
 OTHER_INTERPRETERS: Final = re.compile(r"node|deno|bun|ruby|perl|php|Rscript|julia|pwsh|powershell|lua|groovy|psql")
 RETRIES: Final = Value("retries")
 """It differs between attempts, so only a script can work it out."""
@@ -44,14 +42,14 @@ def without_tags(pieces: Sequence[str | Tag], program: str, at: Node, env: dict[
     source = "".join(placeholders[_identity(each)] if isinstance(each, Tag) else each for each in pieces)
     code = Code(source.encode(), {placeholders[key]: each for key, each in variables.items()}, at)
     prologue = {each.name: "PERDURE_ATTEMPT" for each in variables.values() if each.value is RETRIES}
-    script: str = (shell if SHELLS.fullmatch(program) else python).rewrite(code, prologue)
+    script = (shell.rewrite if SHELLS.fullmatch(program) else python.rewrite)(code, prologue)
     # Code that the caller has written out becomes part of the script, and the tags within it become variables.
     if written := [each.value for each in code.evaluated if each.value.is_known or each.value.parts]:
         return without_tags([part for piece in pieces for part in _spliced(piece, written)], program, at, env)
     for each in code.evaluated:
         at.note(f'"{each.tag}" is code, which the script now evaluates. Whoever sets it can run any.')
     for each in variables.values():
-        if each.name not in prologue and each.name not in env:
+        if each.name not in prologue and each.value.source != ITSELF:
             env[each.name] = each.value.inserted
     return script
 

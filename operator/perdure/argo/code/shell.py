@@ -1,20 +1,32 @@
 """Puts variables in place of the tags in a shell script, each quoted as its place demands."""
 
 import re
+import shlex
+from pathlib import PurePosixPath
 from typing import Final
 
 import tree_sitter
 import tree_sitter_bash
 
-from perdure.argo.code.edits import Code, Use
+from perdure.argo.code import python
+from perdure.argo.code.edits import PYTHONS, SHELLS, Code, Use
 from perdure.argo.language.expr import PLACEHOLDER
+from perdure.argo.source.nodes import RefusalError
 
 _NEW_CONTEXTS: Final = ("command_substitution", "process_substitution", "program")
 _ARITHMETIC: Final = ("$((", "((", "$[")
 _PRINTS: Final = ("echo", "printf", "cowsay", "test", "[")
-_RUNS_CODE: Final = re.compile(r"eval\s|(\S*/)?((ba|da|k|z|a)?sh|python[\d.]*)\s+-\w*c\s")
+_WRAPPERS: Final = ("exec", "time", "sudo", "nohup", "env", "command")
+_INTERPRETER: Final = rf"(\S*/)?({SHELLS.pattern}|{PYTHONS.pattern})"
+_RUNS_CODE: Final = re.compile(rf"^(eval|trap|ssh)\s|(^|\s){_INTERPRETER}\s+(-\w+\s+)*-\w*c\s")
+_READS_CODE: Final = re.compile(
+    rf"(^|\s){_INTERPRETER}(\s+-\w*)*(\s+-\s.*)?\s*<<|^ssh\s.*<<|\|\s*{_INTERPRETER}[\s-]*$"
+)
+_EXPANDS: Final = r"\$[\w({]|`|^~|\\|^(['\"]).*\1$"
+_SYNTAX: Final = r"[|;&<>'\"]"
+_PATTERN: Final = r"^[\w./-]*[*?][\w.*?/-]*$"
 _LISTS_OPTIONS: Final = re.compile(r"(args|arguments|flags|opts|options)$", re.IGNORECASE)
-_SEVERAL_WORDS: Final = re.compile(r"--?\w[^\n'\"$]* [^\n'\"$]*|[\w./-]*\*[\w.*/-]*")
+_SEVERAL_WORDS: Final = r"^[^\n'\"$]* [^\n'\"$]*\n?$"
 _RANGE: Final = re.compile(r"\{(\w+)\.\.(\w+)\}")
 
 
@@ -22,10 +34,50 @@ def rewrite(code: Code, prologue: dict[str, str]) -> str:
     """`prologue` has variables that the script must first work out, each from another that is one higher."""
     _, uses = code.parse(tree_sitter_bash.language())
     ranges = [each for each in _RANGE.finditer(code.source.decode("latin-1")) if PLACEHOLDER.search(each[0])]
-    for use in uses:
+    for use in (use for use in uses if not _rewrite_an_inner_script(code, _context(code, use))):
         _rewrite(code, use, next((each for each in ranges if each.start() < use.start < each.end()), None))
-    lines = "".join(f"{name}=$(({higher} - 1))\n" for name, higher in prologue.items())
+    lines = "".join(f"export {name}=$(({higher} - 1))\n" for name, higher in prologue.items())
     return re.sub(r"\A(#!.*\n)?", lambda shebang: shebang[0] + lines, str(code))
+
+
+def _rewrite_an_inner_script(code: Code, context: tree_sitter.Node) -> bool:
+    """Text that the script gives to a shell or to Python reads the variables itself. False if it is no such text."""
+    is_a_document, written = context.type == "heredoc_body", code.text_of(context)
+    if context.type not in ("string", "raw_string", "heredoc_body") or not (program := _interpreter(code, context)):
+        return False
+    source = written if is_a_document else written[1:-1]
+    start = _delimiter(context) if is_a_document else context
+    is_verbatim = bool(re.search(r"['\"\\]", code.text_of(start))) if is_a_document else context.type == "raw_string"
+    if PLACEHOLDER.fullmatch(source.strip()) or (not is_verbatim and re.search(r"[$`\\]", source)):
+        return False
+    try:
+        script = (python.rewrite if PYTHONS.fullmatch(program) else rewrite)(code.within(source), {})
+    except RefusalError:
+        return False
+    code.replace(*context.byte_range, script if is_a_document else shlex.quote(script))
+    if is_a_document and not is_verbatim:
+        code.replace(*start.byte_range, f"'{code.text_of(start)}'")
+    return True
+
+
+def _interpreter(code: Code, text: tree_sitter.Node) -> str | None:
+    """The program that runs it as code, with the script's own variables. One behind ssh or sudo lacks those."""
+    assert text.parent
+    if text.type == "heredoc_body":
+        command = text.parent.parent and text.parent.parent.child_by_field_name("body")
+        words, options = code.text_of(command), r"(\s+-(?![cm])\w*)*(\s+-\s.*)?"
+    else:
+        words, options = code.text(text.parent.start_byte, text.start_byte), r"(\s+-\w+)*\s+-\w*c\s+"
+        if text.parent.type != "command":
+            return None
+    if re.fullmatch(r"(trap|eval)\s+", words):
+        return "sh"
+    return PurePosixPath(words.split()[0]).name if re.fullmatch(_INTERPRETER + options, words) else None
+
+
+def _delimiter(body: tree_sitter.Node) -> tree_sitter.Node:
+    assert body.parent
+    return next(child for child in body.parent.children if child.type == "heredoc_start")
 
 
 def _rewrite(code: Code, use: Use, in_range: re.Match[str] | None) -> None:
@@ -36,9 +88,10 @@ def _rewrite(code: Code, use: Use, in_range: re.Match[str] | None) -> None:
     before = code.text(max(use.start - 2, 0), use.start)
     if not is_literal and re.search(r"(?<!\\)[$\\]$|\$\{$", before):
         raise code.refusal(use, "the name of a shell variable, or follows a backslash")
-    if not is_literal and re.search(r"\$[\w({]|`|^~|^(['\"]).*\1$", use.variable.value.sample or ""):
+    value, is_bare = use.variable.value, context.type in _NEW_CONTEXTS
+    if not is_literal and (value.may_match(_EXPANDS) or (is_bare and value.may_match(_SYNTAX))):
         code.at.note(f'the script now gets "{use.variable.tag}" as text, and expands nothing in it.')
-    if any(each.type == "command" and _RUNS_CODE.match(code.text_of(each)) for each in use.ancestors()):
+    if any(_runs_as_code(code, each, use) for each in use.ancestors()):
         code.at.note(f'the script runs "{use.variable.tag}" as code, so whoever sets it can run any.')
     match context.type:
         case "raw_string" | "ansi_c_string":
@@ -57,6 +110,13 @@ def _rewrite(code: Code, use: Use, in_range: re.Match[str] | None) -> None:
             code.replace(use.start, use.end, _unquoted(code, use))
 
 
+def _runs_as_code(code: Code, statement: tree_sitter.Node, use: Use) -> bool:
+    before = code.text(statement.start_byte, use.start)
+    if statement.type == "redirected_statement":
+        return bool(_READS_CODE.search(before.partition("\n")[0]))
+    return statement.type == "command" and bool(_RUNS_CODE.search(before))
+
+
 def _context(code: Code, use: Use) -> tree_sitter.Node:
     """The nearest thing around it that decides how text is read."""
     quoting = ("string", "raw_string", "ansi_c_string", "heredoc_body", "comment", *_NEW_CONTEXTS)
@@ -70,8 +130,7 @@ def _context(code: Code, use: Use) -> tree_sitter.Node:
 
 def _unquote(code: Code, body: tree_sitter.Node) -> bool:
     """A here-document with a quoted delimiter expands nothing. It gets a bare one, and escapes. False if it had one."""
-    assert body.parent
-    start = next(child for child in body.parent.children if child.type == "heredoc_start")
+    start = _delimiter(body)
     if (bare := re.sub(r"['\"\\]", "", written := code.text_of(start))) == written:
         return False
     code.replace(*start.byte_range, bare)
@@ -90,6 +149,11 @@ def _rewrite_a_range(code: Code, use: Use, written: re.Match[str]) -> None:
     code.replace(*written.span(), f"$(seq {' '.join(ends)})")
 
 
+def _is_printed(code: Code, use: Use) -> bool:
+    command = next((each for each in use.ancestors() if each.type == "command"), None)
+    return bool(command and code.text_of(command.child_by_field_name("name")) in _PRINTS)
+
+
 def _unquoted(code: Code, use: Use) -> str:
     variable, node, parent = use.variable, use.node, use.node.parent
     assert parent
@@ -97,16 +161,21 @@ def _unquoted(code: Code, use: Use) -> str:
         raise code.refusal(use, "a name in the script")
     if re.search(r"=~\s+\S*$", code.text(max(use.start - 200, 0), use.start)):
         return f"${{{variable.name}}}"
+    is_assigned = any(each.type == "variable_assignment" for each in (parent, parent.parent) if each)
+    if variable.value.may_match(_PATTERN) and not is_assigned and not _is_printed(code, use):
+        code.at.note(f'the script reads "{variable.tag}" as a pattern, and splits it into words at its spaces.')
+        return f"${variable.name}" if use.fills(node) and parent.type != "concatenation" else f"${{{variable.name}}}"
     if not use.fills(node):
         return f'"${variable.name}"'
     if parent.type == "command_name" and use.fills(parent.parent):
         code.evaluated.append(variable)
         return f'eval "${variable.name}"'
-    is_an_argument = parent.type == "command" and code.text_of(parent.child_by_field_name("name")) not in _PRINTS
-    is_several = _LISTS_OPTIONS.search(variable.tag) or _SEVERAL_WORDS.fullmatch(variable.value.sample or "")
+    is_an_argument = parent.type == "command" and not _is_printed(code, use)
+    is_a_command = code.text(parent.start_byte, use.start).strip() in _WRAPPERS
+    is_several = is_a_command or _LISTS_OPTIONS.search(variable.tag) or variable.value.may_match(_SEVERAL_WORDS)
     if parent.type in ("command_name", "for_statement", "array") or (is_an_argument and is_several):
         code.at.note(f'the script splits "{variable.tag}" into words at its spaces. Quotes in it are now text.')
         return f"${variable.name}"
     # Argo pastes no word for an empty value.
-    is_optional = is_an_argument and variable.value.sample == ""
+    is_optional = is_an_argument and (not variable.value.samples or variable.value.may_match("^(-|$)"))
     return f'${{{variable.name}:+"${variable.name}"}}' if is_optional else f'"${variable.name}"'

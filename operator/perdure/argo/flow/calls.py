@@ -56,7 +56,12 @@ def with_defaults(scope: Scope) -> Scope:
 
 def in_place(scope: Scope) -> Work:
     """Of a template that does its work itself."""
+    written = scope.template.node
     kind = kind_of((scope := with_defaults(scope)).template.node)
+    for policy in filter(None, (written[name] for name in policies.FIELDS if kind == "suspend")):
+        if policy.field in ("synchronization", "memoize"):
+            raise policy.refusal(f'a wait has no "{policy.field}". Put it on a template around this one.')
+        policy.note(f'"{policy.field}" is dropped. A wait ends with its signal, or after its "duration".')
     work = _LEAVES[kind](scope)
     own = {} if kind == "suspend" else policies.of(scope, is_a_group=False)
     return replace(work, fields=work.fields | own, outputs=work.outputs | exported(scope, work.outputs))
@@ -167,8 +172,18 @@ class Calls:
         return present({"pod": _own_pod(scope) | present({"volumes": pods.volumes(sorted(unit.volumes), scope, {})})})
 
 
-def reads_an_exit_code(member: Node, template: Template) -> bool:
-    return bool(re.search(rf"\b{re.escape(member['name'].text)}\W+exitCode", str(template.node.value)))
+def reads(member: Node, field: str, group: Template) -> bool:
+    return bool(re.search(rf"(steps|tasks)\W+{re.escape(member['name'].text)}\W+{field}", str(group.node.value)))
+
+
+def scheduled_within(template: Template, group: Scope) -> Template:
+    """If the group changes it, the result is a copy, which is written out in place."""
+    own, defaults = template.node, group.unit.settings["templateDefaults"]
+    unset = (name for name in pods.INHERITED if not (own[name].value or defaults[name].value))
+    inherited = present({name: group.template.node[name].value for name in unset})
+    if not inherited or kind_of(own) not in ("container", "script", "resource"):
+        return template
+    return replace(template, node=own.holding(own.value | inherited))
 
 
 def _own_pod(scope: Scope) -> dict[str, Json]:

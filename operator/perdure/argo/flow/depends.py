@@ -47,8 +47,11 @@ class Phases:
             is_fine = succeeded
         return cls(results, is_skipped if may_be_skipped or may_be_omitted else FALSE, is_fine)
 
-    def of_a_loop(self, step: str, *, may_fail: bool, continues: bool) -> Self:
-        """One that may fail tolerates every failure, each of which is null in its output. A skipped item is false."""
+    def of_a_loop(self, step: str, *, may_fail: bool, continues: bool, skips_by_item: bool) -> Self:
+        """One that may fail tolerates every failure, each of which is null in its output. A skipped item is false.
+
+        With `skips_by_item`, a false `when` skips each item, and the loop as a whole has then succeeded.
+        """
         items, has_ended = STEPS[step]["output"], self.results["Succeeded"]
 
         def having(condition: str) -> Value:
@@ -63,6 +66,8 @@ class Phases:
             "AnySucceeded": having(f"{items}.exists(each, !(each in [null, false]))"),
             "AllFailed": having(f"{items} != [] && {items}.all(each, each == null)"),
         }
+        if skips_by_item:
+            results |= {"Succeeded": cel.any_of([self.results["Skipped"], results["Succeeded"]]), "Skipped": is_empty}
         is_fine = cel.all_of([cel.negation(self.results["Omitted"]), TRUE if continues else cel.negation(failed)])
         return replace(self, results={**self.results, **results}, lets_others_go_on=is_fine)
 

@@ -14,7 +14,7 @@ from perdure.argo.language import cel, tags
 from perdure.argo.language.cel import TRUE, Value
 from perdure.argo.scopes import GLOBAL, Scope, Step, present
 from perdure.argo.source.nodes import Node, merged
-from perdure.argo.templates import artifacts, policies
+from perdure.argo.templates import artifacts, pods, policies
 from perdure.argo.writing import Commented
 from perdure.primitives import limits
 from perdure.primitives.problems import suggest
@@ -41,8 +41,9 @@ class Graph:
 def translate(scope: Scope, made: Calls) -> Graph:
     template, unit = scope.template.node, scope.unit
     tasks = _tasks_of(scope)
-    for limit in filter(None, (template[field] for field in policies.TIME_LIMITS if not template["containerSet"])):
-        limit.note(f'"{limit.field}" is dropped, since Argo does not apply it to a group either.')
+    for field in () if template["containerSet"] else (*policies.TIME_LIMITS, *pods.TEMPLATE_FIELDS):
+        if template[field].value and field not in pods.INHERITED:
+            template[field].note(f'"{field}" is dropped, since Argo does not apply it to a group either.')
     earlier = _ancestors(tasks, template)
     tasks, wanted = _targeted(tasks, earlier, scope)
     handled = {

@@ -22,20 +22,30 @@ def is_one(member: Node) -> bool:
     return bool(member["withItems"].value or member["withParam"].value or member["withSequence"])
 
 
-def items(member: Node, scope: Scope) -> tuple[Json, Value]:
-    """The loop's `over`, and its item."""
+def items(member: Node, scope: Scope) -> tuple[Json, dict[str, Value]]:
+    """The loop's `over`, and the variables of its item."""
     if member["withItems"].value:
-        are_texts = all(isinstance(each.value, str) for each in member["withItems"])
-        return scope.evaluated(member["withItems"]), Value("item", "string" if are_texts else "dyn")
+        return scope.evaluated(member["withItems"]), _variables([each.value for each in member["withItems"]])
     if not member["withParam"].value:
-        return _sequence(member["withSequence"].only("count", "start", "end", "format"), scope), Value("item")
+        return _sequence(member["withSequence"].only("count", "start", "end", "format"), scope), {"item": Value("item")}
     if not (written := tags.value_of(member["withParam"], scope)).is_known:
-        return cel.decoded(written).field, Value("item", "dyn")
+        return cel.decoded(written).field, _variables([])
     try:
         listed = values.parse(cel.text(written).constant)
     except values.BadValueError as error:
         raise member["withParam"].refusal(f'"withParam" {error}.') from None
-    return tags.within(member["withParam"].holding(listed), lambda each: cel.escaped(each.text)), Value("item", "dyn")
+    parsed = member["withParam"].holding(listed)
+    return tags.within(parsed, lambda each: cel.escaped(each.text)), _variables([each.value for each in parsed])
+
+
+def _variables(listed: list[Json]) -> dict[str, Value]:
+    item = Value("item", "string" if listed and all(isinstance(each, str) for each in listed) else "dyn")
+    found = {"item": replace(item, samples=tuple(map(values.as_text, listed)))}
+    maps = [each for each in listed if isinstance(each, dict)]
+    for key in {key for each in maps for key in each}:
+        samples = tuple(values.as_text(each[key]) for each in maps if key in each)
+        found[f"item.{key}"] = replace(item[key], samples=samples)
+    return found
 
 
 def _sequence(sequence: Node, scope: Scope) -> Json:

@@ -63,7 +63,7 @@ def translate(member: Node, place: Place, scope: Scope, made: Calls) -> Member:
     when = TRUE if is_by_item else tags.condition(member["when"], scope)
     over, item = loops.items(member, scope)
     inner_name = scope.unit.name_for_a_step(scope.library.callee(member, scope.template.home).name)
-    within = replace(scope.for_a_step(inner_name), is_in_a_loop=True).knowing({"item": item})
+    within = replace(scope.for_a_step(inner_name), is_in_a_loop=True).knowing(item)
     inner_when = tags.condition(member["when"], within) if is_by_item else TRUE
     alone = member.holding(member.value | {"continueOn": None})
     inner = _single(alone, Place([]), inner_when, within, made, reads_as_if_present=True)
@@ -88,16 +88,18 @@ def translate(member: Node, place: Place, scope: Scope, made: Calls) -> Member:
     is_absent = cel.negation(phases.results["Succeeded"])
     outputs = loops.gathered(name, inner_name, inner.outputs, is_absent, has_gaps=may_fail or is_by_item)
     before = [_placed(each, place.needs, step["if"], may_fail=may_fail) for each in scope.before]
-    return Member(
-        [*before, step], [name], phases.of_a_loop(name, may_fail=may_fail, continues=continues(member)), outputs
-    )
+    has_items = bool(scope.template.node["dag"]) and not member["withParam"].value
+    phases = phases.of_a_loop(name, may_fail=may_fail, continues=continues(member), skips_by_item=has_items)
+    return Member([*before, step], [name], phases, outputs)
 
 
 def _single(
     member: Node, place: Place, when: Value, scope: Scope, made: Calls, *, reads_as_if_present: bool = False
 ) -> Member:
     name, may_fail, gate = scope.step, place.is_handled or continues(member), cel.all_of([place.depends, when])
-    work = call(member, scope, made, is_in_place=calls.reads_an_exit_code(member, scope.template))
+    work = call(member, scope, made, is_in_place=calls.reads(member, "exitCode", scope.template))
+    if (may_fail or has_hooks(member)) and not scope.is_in_a_loop and calls.reads(member, "outputs", scope.template):
+        member.note(f'if "{member["name"].text}" fails it now has no outputs, so a step that reads one fails too.')
     phases = Phases.of(name, depends=place.depends, when=when, may_fail=may_fail, continues=continues(member))
     steps = steps_of(work, scope, place.needs, gate, may_fail=may_fail)
     ends = [name, *(each["name"] for each in scope.after)]
@@ -120,6 +122,8 @@ def _single(
 
 def call(node: Node, scope: Scope, made: Calls, *, is_in_place: bool = False) -> Work:
     template = scope.library.callee(node, scope.template.home)
+    if node.path[: len(scope.template.node.path)] == scope.template.node.path:
+        template = calls.scheduled_within(template, scope)
     given = inputs.arguments(node["arguments"], scope)
     return made.make(template, given, scope, is_by_reference=bool(node["templateRef"]) and not is_in_place)
 

@@ -9,6 +9,7 @@ from perdure.argo.templates import pods, policies
 from perdure.argo.writing import Commented
 from perdure.expressions.templates import paths_read, steps_read
 from perdure.primitives.values import Json
+from perdure.spec.fields.pod import EVALUATED
 
 _FIRST: Final = ("name", "needs", "join", "if", "continueOnFailure")
 _WORKER_KINDS: Final = {"run", "http", "kubernetes", "copy"}
@@ -36,7 +37,7 @@ def _tidied(steps: Sequence[Step], skippable: set[str], join_keys: list[str]) ->
         step |= {kind: present(step[kind]) for kind in ("uses", "workflow") if kind in step}
         if "loop" in step:
             step["loop"] = step["loop"] | {"steps": _tidied(step["loop"]["steps"], skippable, join_keys)}
-        read = {*step.get("needs", ()), *steps_read(_without_code(step))}
+        read = {*step.get("needs", ()), *steps_read(_evaluated(step))}
         own = {inner["name"] for inner in step.get("loop", {}).get("steps", ())}
         if "join" not in step and (read - own) & skippable:
             step[join_keys.pop() if join_keys else "join"] = "noneFailed"
@@ -45,11 +46,12 @@ def _tidied(steps: Sequence[Step], skippable: set[str], join_keys: list[str]) ->
     return result
 
 
-def _without_code(value: Json) -> Json:
-    """In which no expression is evaluated."""
-    if isinstance(value, dict):
-        return {key: _without_code(each) for key, each in value.items() if key not in ("script", "command")}
-    return [*map(_without_code, value)] if isinstance(value, list) else value
+def _evaluated(step: Step) -> Step:
+    """Without the fields in which no expression is evaluated."""
+    run = {key: each for key, each in step.get("run", {}).items() if key not in ("script", "command")}
+    pod = {key: each for key, each in step.get("pod", {}).items() if key in EVALUATED}
+    loop = step.get("loop", {})
+    return step | {"run": run, "pod": pod, "loop": loop | {"steps": [*map(_evaluated, loop.get("steps", ()))]}}
 
 
 def _within(steps: Sequence[Step]) -> Iterator[Step]:
@@ -65,7 +67,7 @@ def _hoisted(workers: Sequence[Step]) -> dict[str, Json]:
         key: value
         for key, value in first.items()
         if all(step.get("pod", {}).get(key) == value for step in workers)
-        and all(path[0] in ("params", "run") for path in paths_read(_without_code(value)))
+        and all(path[0] in ("params", "run") for path in paths_read(_evaluated({"pod": {key: value}})))
         and (len(workers) > 1 or key in pods.AS_IN_ARGO)
     }
     for step in workers:

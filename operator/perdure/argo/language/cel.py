@@ -35,10 +35,14 @@ class Value:
     """When it cannot be read, as after a step that was skipped."""
     decoded: "Value | None" = None
     """What it is the JSON of."""
+    time: "Value | None" = None
+    """The time that it shows."""
     cases: Mapping[str, "Value"] = field(default_factory=dict)
     """For a text with few values: when it has each."""
-    sample: str | None = None
-    """What it is by default."""
+    items: tuple["Value", ...] = ()
+    """Of a list that is written out."""
+    samples: tuple[str, ...] = ()
+    """What it is seen to be, such as its default or each item of its loop."""
     written: Json = None
     """A plainer way to write it in a manifest."""
 
@@ -53,6 +57,9 @@ class Value:
 
     def of_kind(self, kind: Kind) -> "Value":
         return replace(self, kind=kind)
+
+    def may_match(self, pattern: str) -> bool:
+        return any(re.search(pattern, sample) for sample in self.samples)
 
     @property
     def is_known(self) -> bool:
@@ -85,8 +92,8 @@ def escaped(literal: str) -> str:
 def constant(value: Json) -> Value:
     if value is None:
         return NULL
-    source, sample = json.dumps(value, ensure_ascii=False), values.as_text(value)
-    return Value(source, _KINDS[type(value)], UNARY if source[0] == "-" else MEMBER, value, sample=sample)
+    source, samples = json.dumps(value, ensure_ascii=False), (values.as_text(value),)
+    return Value(source, _KINDS[type(value)], UNARY if source[0] == "-" else MEMBER, value, samples=samples)
 
 
 def text(value: Value) -> Value:
@@ -94,7 +101,8 @@ def text(value: Value) -> Value:
         return value.of_kind("string")
     if value.is_known:
         return constant(values.as_text(value.constant))
-    return replace(encoded(value) if value.kind in _CONTAINERS else Value(f"text({value})"), absent=value.absent)
+    written = encoded(value) if value.kind in _CONTAINERS else Value(f"text({value})")
+    return replace(written, absent=value.absent, samples=value.samples)
 
 
 def joined(pieces: Iterable[Value]) -> Value:
@@ -107,7 +115,9 @@ def joined(pieces: Iterable[Value]) -> Value:
             parts.append(part)
     if len(parts) < 2:
         return parts[0] if parts else constant("")
-    return Value(" + ".join(f"{text(part):{PRODUCT}}" for part in parts), precedence=SUM, parts=tuple(parts))
+    source = " + ".join(f"{text(part):{PRODUCT}}" for part in parts)
+    sample = "".join(max(part.samples, key=len, default="0") for part in parts)
+    return Value(source, precedence=SUM, parts=tuple(parts), samples=(sample,))
 
 
 def number(value: Value, kind: Literal["int", "double"] = "int") -> Value:
@@ -124,6 +134,11 @@ def truth(value: Value) -> Value:
     return value if value.kind == "bool" else Value(f"bool({value})", "bool")
 
 
+def formatted(time: Value, layout: str) -> Value:
+    time = time.time or time
+    return Value(f"timestamp({time}).strftime({constant(layout)})", time=time)
+
+
 def decoded(value: Value) -> Value:
     return text(value).decoded or Value(f"json.decode({text(value)})", "dyn")
 
@@ -133,7 +148,8 @@ def encoded(value: Value) -> Value:
 
 
 def list_of(items: Iterable[Value]) -> Value:
-    return Value(f"[{', '.join(item.source for item in items)}]", "list")
+    listed = tuple(items)
+    return Value(f"[{', '.join(item.source for item in listed)}]", "list", items=listed)
 
 
 def map_of(members: Mapping[str, Value]) -> Value:
@@ -147,7 +163,7 @@ def relation(left: Value, operator: str, right: Value) -> Value:
 def negation(value: Value) -> Value:
     if value.is_known:
         return constant(not value.constant)
-    if found := re.fullmatch(r"([^\s?]+) ([=!])= (\S+)", value.source):
+    if value.precedence == RELATION and (found := re.fullmatch(r"([^\s?]+) ([=!])= (\S+)", value.source)):
         return Value(f"{found[1]} {'!' if found[2] == '=' else '='}= {found[3]}", "bool", RELATION)
     return Value(f"!{value:{UNARY}}", "bool", UNARY)
 
@@ -176,7 +192,8 @@ def conditional(condition: Value, then: Value, otherwise: Value) -> Value:
     kind = then.kind if then.kind == otherwise.kind else "dyn"
     first = f"{then:{OR}}" if then.kind == otherwise.kind != "list" else f"dyn({then})"
     is_absent = None if (either := any_of(absent)).constant is False else either
-    return Value(f"{condition:{OR}} ? {first} : {otherwise}", kind, CONDITIONAL, absent=is_absent)
+    source, samples = f"{condition:{OR}} ? {first} : {otherwise}", (*then.samples, *otherwise.samples)
+    return Value(source, kind, CONDITIONAL, absent=is_absent, samples=samples)
 
 
 def or_else(value: Value, fallback: Value) -> Value:

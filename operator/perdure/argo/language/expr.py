@@ -32,7 +32,7 @@ _MACROS: Final[dict[str, tuple[str, cel.Kind]]] = {
     "count": ("size({:.}.filter({}, {}))", "int"),
 }
 _STEP_OF_A_PATH: Final = re.compile(
-    r"""\.(?P<key>[^.\[\]*\s]+) | \[\s*(?P<quote>['"])(?P<quoted>.*?)(?P=quote)\s*\] | \.?\[(?P<index>-?\d+)\]
+    r"""\.(?P<key>(?:[\w/:-]|\\\.)+) | \[\s*(?P<quote>['"])(?P<quoted>.*?)(?P=quote)\s*\] | \.?\[(?P<index>-?\d+)\]
     | (?P<all>\.?\[\*\]) | \[(?P<start>\d*):(?P<end>\d*)\] | \[\?\((?P<filter>.*?)\)\]""",
     re.VERBOSE,
 )
@@ -91,7 +91,11 @@ class _Translator:
                 return cel.text(with_values(self._unquoted(quoted), self.pasted))
             case "name", [str(word)]:
                 value = _LITERALS.get(word) or with_values(word, self.pasted)
-                return value.of_kind("word") if value.kind == "string" and not value.is_known else value
+                return (
+                    cel.text(value).of_kind("word")
+                    if value.kind in ("string", "dyn") and word not in _LITERALS and not value.is_known
+                    else value
+                )
             case "element" | "field_of_element", keys if self.depth:
                 return self._element[str(keys[0])] if keys else self._element
             case "field", [lark.Tree() as base, str(key)] if not (target := self.of(base)).is_known:
@@ -146,6 +150,7 @@ class _Translator:
                 raise UnsupportedError(f'the JSONPath "{path[:60]}"')
             rest, inner = rest[step.end() :], replace(self, depth=self.depth + 1)
             if (key := step["key"] or step["quoted"]) is not None:
+                key = key.replace("\\.", ".")
                 value = replace(value[key], absent=Value(f"!({cel.constant(key)} in {value:.})", "bool", cel.UNARY))
             elif step["index"]:
                 value = operators.index(value, cel.constant(int(step["index"])))

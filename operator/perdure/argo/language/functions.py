@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Final
 
 from perdure.argo.language import cel
@@ -12,7 +13,12 @@ class UnsupportedError(Exception):
     """Its message names a part of an expression."""
 
 
-_CONVERSIONS: Final[dict[str, Callable[[Value], Value]]] = {"s": cel.text, "i": cel.number, "a": lambda value: value}
+_CONVERSIONS: Final[dict[str, Callable[[Value], Value]]] = {
+    "s": cel.text,
+    "i": cel.number,
+    "f": lambda value: cel.number(value, "double"),
+    "a": lambda value: value,
+}
 _EMPTY: Final = '[dyn(""), 0, false, null, [], {{}}]'
 
 # By name: the letters of `_CONVERSIONS` for its arguments, the kind of its result, and its CEL.
@@ -35,6 +41,10 @@ _PATTERNS: Final[dict[str, tuple[str, cel.Kind, str]]] = {
     "join": ("as", "string", "{:.}.join({})"),
     "replace": ("sss", "string", "{:.}.replace({}, {})"),
     "indexOf": ("ss", "int", "{:.}.indexOf({})"),
+    "lastIndexOf": ("ss", "int", "{:.}.lastIndexOf({})"),
+    "floor sprig.floor": ("f", "double", "math.floor({})"),
+    "ceil sprig.ceil": ("f", "double", "math.ceil({})"),
+    "round": ("f", "double", "math.round({})"),
     "hasPrefix": ("ss", "bool", "{:.}.startsWith({})"),
     "hasSuffix": ("ss", "bool", "{:.}.endsWith({})"),
     "trimPrefix": ("ss", "string", "{0:.}.substring({0:.}.startsWith({1}) ? size({1}) : 0)"),
@@ -62,6 +72,7 @@ _PATTERNS: Final[dict[str, tuple[str, cel.Kind, str]]] = {
 _BY_NAME: Final = {name: entry for names, entry in _PATTERNS.items() for name in names.split()}
 # Go writes a layout as the parts of one particular time.
 _LAYOUT: Final = {"2006": "%Y", "01": "%m", "02": "%d", "15": "%H", "04": "%M", "05": "%S", "06": "%y", "Z07:00": "Z"}
+_RFC_3339: Final = ("2006-01-02T15:04:05Z07:00", "2006-01-02T15:04:05Z")
 
 
 def call(name: str, arguments: Sequence[Value]) -> Value:
@@ -81,6 +92,13 @@ def call(name: str, arguments: Sequence[Value]) -> Value:
             return cel.decoded(value)
         case "sprig.list", _:
             return cel.list_of(arguments)
+        case "sprig.cat", [first, *others]:
+            return cel.text(cel.joined([first, *(part for each in others for part in (cel.constant(" "), each))]))
+        case "sprig.toDate", [Value(constant=str(layout)), time] if layout in _RFC_3339:
+            return Value(f"timestamp({cel.text(time)})", "dyn", time=time.time or cel.text(time))
+        case "sprig.dateModify", [change, Value(time=Value() as time)]:
+            later = Value(f"timestamp({time}) + duration({cel.text(change)})", "dyn", cel.SUM)
+            return replace(later, time=later)
         case "sprig.ternary", [then, otherwise, condition]:
             return cel.conditional(cel.truth(condition), then, otherwise)
         case "sprig.default", [fallback, value]:
@@ -98,8 +116,8 @@ def call(name: str, arguments: Sequence[Value]) -> Value:
             return _substring(cel.text(value), 0, count) if count >= 0 else _last(cel.text(value), -count)
         case "sprig.substr", [Value(constant=int(start)), Value(constant=int(end)), value] if 0 <= start <= end:
             return _substring(cel.text(value), start, end)
-        case "sprig.date", [Value(constant=str(layout)), time] if time.source.startswith("run."):
-            return Value(f"timestamp({time}).strftime({cel.constant(_strftime(layout))})")
+        case "sprig.date", [Value(constant=str(layout)), time] if time.time:
+            return cel.formatted(time, _strftime(layout))
     raise UnsupportedError(f'the call of "{name}"')
 
 

@@ -1,5 +1,6 @@
 """Argo's operators, which convert their operands where CEL's would refuse them."""
 
+import operator as python
 from dataclasses import replace
 from typing import Final
 
@@ -8,6 +9,8 @@ from perdure.argo.language.cel import Value
 from perdure.argo.language.functions import UnsupportedError
 
 _NUMBERS: Final = {"int", "double"}
+_ORDERS: Final = {"<": python.lt, "<=": python.le, ">": python.gt, ">=": python.ge}
+_A_NUMBER: Final = 'r"^-?[0-9.]+$"'
 _METHODS: Final = {"matches": "matches", "=~": "matches"} | {
     name: name for name in ("contains", "startsWith", "endsWith")
 }
@@ -32,10 +35,14 @@ def binary(left: Value, operator: str, right: Value) -> Value:
             return _equality(left, right)
         case "!=" | "!~":
             return cel.negation(binary(left, "=" + operator[1], right))
-        case "<" | "<=" | ">" | ">=":
+        case _ if operator in _ORDERS:
             if not left.kind == right.kind == "string":
                 left, right = _alike(left, right)
+            if left.is_known and right.is_known:
+                return cel.constant(_ORDERS[operator](left.constant, right.constant))
             return cel.relation(left, operator, right)
+        case "in" | "IN" if right.items and (left.is_known or left.kind == "word"):
+            return cel.any_of(_equality(left, each) for each in right.items)
         case "in" | "IN":
             return cel.relation(_trimmed(left), "in", right)
         case "..":
@@ -59,8 +66,12 @@ def _equality(left: Value, right: Value) -> Value:
     if left.is_known:
         return cel.constant(left.constant == right.constant and (len(kinds) == 1 or kinds == _NUMBERS))
     if kinds & _NUMBERS and kinds <= {*_NUMBERS, "word"}:
+        # A word that is no number equals none.
+        words = (_trimmed(each) for each in (left, right) if each.kind == "word")
+        are_numbers = [Value(f"{word:.}.matches({_A_NUMBER})", "bool") for word in words]
         left, right = _alike(left, right)
-    elif "word" in kinds:
+        return cel.all_of([*are_numbers, cel.relation(left, "==", right)])
+    if "word" in kinds:
         left, right = cel.text(_trimmed(left)), cel.text(_trimmed(right))
     elif len(kinds) > 1 and "dyn" not in kinds:
         return cel.FALSE

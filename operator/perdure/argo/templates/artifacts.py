@@ -112,12 +112,12 @@ def saves(scope: Scope) -> tuple[dict[str, Json], dict[str, Value]]:
 def _copy_from(artifact: Node, scope: Scope) -> Step:
     if git := artifact["git"].only("repo", "revision", "branch", "usernameSecret", "passwordSecret"):
         url = scope.text(git["repo"])
-        if re.match(r"ssh://|[\w.-]+@", url.constant or url.sample or ""):
+        if url.may_match(r"^(ssh://|[\w.-]+@)"):
             raise git["repo"].refusal("git is reached over HTTPS. Write that URL, and give a token as passwordSecret.")
         is_plain = str(url.constant).startswith("git://") or str(url.constant).endswith(".git")
         fields = {"from": (url if is_plain else _whole(cel.joined([cel.constant("git+"), url]))).field}
         ref = next((scope.text(each) for each in (git["revision"], git["branch"]) if each.value), None)
-        if ref and re.fullmatch(r"[0-9a-f]{7,39}", ref.sample or ""):
+        if ref and ref.may_match(r"^[0-9a-f]{7,39}$"):
             git["revision"].note("a commit needs its whole ID. The copy step fails with a short one.")
         return {"copy": present(fields | {"ref": ref and ref.field, "history": True, "auth": _basic(git, scope)})}
     unpacks = {Commented("archive", "As in Argo, a .tar.gz is unpacked."): True} if _is_archived(artifact) else {}

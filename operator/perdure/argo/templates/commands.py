@@ -7,9 +7,10 @@ from pathlib import PurePosixPath
 from typing import Final
 
 from perdure.argo.code import scripts
-from perdure.argo.code.scripts import OTHER_INTERPRETERS, PYTHONS, RETRIES, SHELLS
+from perdure.argo.code.edits import PYTHONS, SHELLS
+from perdure.argo.code.scripts import OTHER_INTERPRETERS, RETRIES
 from perdure.argo.language import cel, tags
-from perdure.argo.language.cel import RUN, Value
+from perdure.argo.language.cel import Value
 from perdure.argo.language.tags import Tag
 from perdure.argo.scopes import Scope, Step, present
 from perdure.argo.source.nodes import Node
@@ -19,6 +20,10 @@ from perdure.spec.kinds.run import code_positions
 
 _SOURCE_FILE: Final = "/tmp/perdure-source"
 _REFERENCE: Final = re.compile(r"(\$\$|\$\([\w.-]+\))")
+_FIELDS_OF_A_POD: Final = {
+    "metadata.namespace": "workflow.namespace",
+    "metadata.labels['workflows.argoproj.io/workflow']": "workflow.name",
+}
 _NO_ERREXIT: Final = 'As in Argo, the shell has no -e. Remove "command" to stop at the first failure.'
 
 
@@ -115,13 +120,15 @@ class Command:
         for piece in _REFERENCE.split(text):
             if _REFERENCE.fullmatch(piece) and (name := piece[2:-1]) in self._known:
                 yield Tag(name, self._known[name])
+            elif self._container["envFrom"].value and re.fullmatch(r"\$\([A-Z_][A-Z\d_]*\)", piece):
+                yield Tag(piece[2:-1], Value(scripts.ITSELF))
             else:
                 yield "$" if piece == "$$" else piece
 
     def _add_a_variable(self, name: str, entry: Node) -> None:
         source = entry["valueFrom"]
-        if source["fieldRef"]["fieldPath"].value == "metadata.namespace":
-            self._known[name] = RUN["namespace"].of_kind("string")
+        if variable := _FIELDS_OF_A_POD.get(source["fieldRef"]["fieldPath"].text_or("")):
+            self._known[name] = self._scope(variable, entry)
         elif source.only("secretKeyRef", "configMapKeyRef"):
             self.env[name], self._known[name] = self._scope.literal(source), Value(scripts.ITSELF)
             return

@@ -32,7 +32,7 @@ def translate(scope: Scope) -> Work:
         "load": artifacts.loads(scope) | command.load,
     }
     outputs |= {f"outputs.artifacts.{name}": file for name, file in files.items()}
-    outputs["exitCode"] = STEPS[scope.step]["exitCode"]
+    outputs["exitCode"] = STEPS[scope.step]["exitCode"].of_kind("int")
     rest = {"save": save, "pod": pods.of_a_step(scope, container)}
     return Work(present(fields) | {"run": run | captured} | present(rest), outputs, defaults)
 

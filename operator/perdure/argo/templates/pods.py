@@ -5,6 +5,7 @@ from typing import Final
 
 from perdure.argo.language import tags
 from perdure.argo.scopes import Scope, Settings, present
+from perdure.argo.source import labels
 from perdure.argo.source.nodes import Node, merged
 from perdure.argo.templates.policies import FOR_EVER
 from perdure.argo.writing import Commented
@@ -18,14 +19,17 @@ AS_IN_ARGO: Final[dict[str, Json]] = {
     ): "default",
     "runAsImageUser": True,
 }
-REPLACED: Final = ("nodeSelector", "tolerations", "affinity", "securityContext")
+INHERITED: Final = ("nodeSelector", "tolerations", "affinity")
+"""A group's apply to the Pods directly within it. It has no use for any other."""
+REPLACED: Final = (*INHERITED, "securityContext")
 """A template's take the place of the workflow's, where Perdure would merge them."""
 
 _EVALUATED: Final = ("nodeSelector", "affinity", "tolerations", "priorityClassName")
-_LITERAL: Final = ("serviceAccountName", "schedulerName", "hostAliases", "resourceClaims")
+_LITERAL: Final = ("serviceAccountName", "schedulerName", "resourceClaims")
 _OF_BOTH: Final = (
     *_EVALUATED,
     *_LITERAL,
+    "hostAliases",
     "securityContext",
     "automountServiceAccountToken",
     "podSpecPatch",
@@ -37,7 +41,14 @@ WORKFLOW_FIELDS: Final = (*_OF_BOTH, *_OF_THE_WORKFLOW, "podMetadata", "podPrior
 CONTAINER_FIELDS: Final = ("resources", "volumeMounts", "envFrom", "imagePullPolicy", "securityContext")
 
 _UNCONFINED: Final = "a step cannot be Unconfined. Use a Localhost profile, or start a Job from a kubernetes step."
-_PATCHED: Final = (*_EVALUATED, *_LITERAL, *_OF_THE_WORKFLOW, "topologySpreadConstraints", "runtimeClassName")
+_PATCHED: Final = (
+    *_EVALUATED,
+    *_LITERAL,
+    *_OF_THE_WORKFLOW,
+    "hostAliases",
+    "topologySpreadConstraints",
+    "runtimeClassName",
+)
 _VOLUME_KINDS: Final = [field.alias or name for name, field in Volume.model_fields.items()]
 _USER_FIELDS: Final = [field.alias or name for name, field in SecurityContext.model_fields.items()]
 
@@ -49,7 +60,7 @@ def of_the_workflow(scope: Scope) -> dict[str, Json]:
 
 def of_a_step(scope: Scope, container: Node | None = None) -> dict[str, Json]:
     template = scope.template.node
-    scope.unit.pod_fields.update(field for field in REPLACED if template[field].value)
+    scope.unit.pod_fields.update(field for field in (*REPLACED, "hostAliases") if template[field].value)
     pod = _combined(scope, template, container)
     for field in ("initContainers", "sidecars"):
         pod |= present({field: [_companion(each, scope, pod.get("volumeMounts", [])) for each in template[field]]})
@@ -85,12 +96,12 @@ def _combined(scope: Scope, template: Node | None, container: Node | None) -> di
         pod |= present({field: scope.literal(layer[field]) or None for field in _LITERAL})
         pod |= present({field: scope.evaluated(layer[field]) or None for field in _EVALUATED})
         pod |= present({"securityContext": scope.literal(layer["securityContext"].only(*_USER_FIELDS))})
-        for field, texts in layer[about].only("labels", "annotations").entries().items():
-            pod = merged(pod, present({field: {key: scope.text(each).field for key, each in texts.entries().items()}}))
+        pod = merged(pod, _metadata(layer[about].only("labels", "annotations"), scope))
         if "Unconfined" in str(pod.get("securityContext")):
             raise layer["securityContext"].refusal(_UNCONFINED)
-        if "windows" in pod.get("nodeSelector", {}).values():
+        if "windows" in (each.value for each in layer["nodeSelector"].entries().values()):
             raise layer["nodeSelector"].refusal("a step cannot run on Windows. Start a Job from a kubernetes step.")
+    pod |= present({"hostAliases": [scope.literal(each) for layer in layers for each in layer["hostAliases"]]})
     pod = merged(pod, _of_a_container(container, scope) if container else {})
     if budget := next(filter(None, (layer["podResources"] for layer in reversed(layers))), None):
         budget.note('"podResources" now applies to the container of the step, and not to its sidecars.')
@@ -101,6 +112,15 @@ def _combined(scope: Scope, template: Node | None, container: Node | None) -> di
     if token and not token.is_true and pod.pop("serviceAccountName", None) != "default":
         raise token.refusal('a step that has a ServiceAccount gets its token. Remove this, or "serviceAccountName".')
     return present(pod)
+
+
+def _metadata(about: Node, scope: Scope) -> dict[str, Json]:
+    texts = {each: scope.text(each) for each in about["labels"].entries().values()}
+    fields = {
+        "labels": {each.field: text.field for each, text in texts.items() if labels.is_kept(each, text.constant)},
+        "annotations": {key: scope.text(each).field for key, each in about["annotations"].entries().items()},
+    }
+    return present(fields)
 
 
 def _of_a_container(container: Node, scope: Scope) -> dict[str, Json]:

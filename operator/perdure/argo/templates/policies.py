@@ -24,11 +24,22 @@ NO_RETRY: Final[dict[str, Json]] = {
 }
 FOR_EVER: Final = "3650d"
 
-_ERROR: Final = Value("error", "map")
-_LAST_RETRY: Final = {
-    "lastRetry.exitCode": Value(f'{_ERROR["exitCode"]} == null ? "-1" : string({_ERROR["exitCode"]})', precedence=0),
-    "lastRetry.message": _ERROR["message"].of_kind("string"),
+_AFTER_A_FAILURE: Final = {
+    # Perdure has no exit code for a step that it has stopped, and Argo has that of the signal.
+    "lastRetry.exitCode": Value(
+        'error.exitCode != null ? string(error.exitCode) : {"OutOfMemory": "137", "Timeout": "143"}[?error.reason]'
+        '.orValue("-1")',
+        precedence=cel.CONDITIONAL,
+    ),
+    "lastRetry.message": Value(
+        'error.reason == "OutOfMemory" ? "OOMKilled (exit code 137)" : error.message', precedence=cel.CONDITIONAL
+    ),
     "lastRetry.status": cel.constant("Failed"),
+}
+_AFTER_A_LOSS: Final = {
+    "lastRetry.exitCode": cel.constant("-1"),
+    "lastRetry.message": cel.constant("pod deleted"),
+    "lastRetry.status": cel.constant("Error"),
 }
 # Whether each retries a failure, and a lost Pod.
 _POLICIES: Final = {
@@ -84,7 +95,9 @@ def _retry(strategy: Node, scope: Scope, *, is_a_group: bool) -> Step | None:
         return None
     if strategy["affinity"]:
         strategy["affinity"].note('"affinity" is dropped. A retry avoids a node only after it has lost a Pod there.')
-    policy = scope.literal(strategy["retryPolicy"]) or "OnFailure"
+    condition = strategy["expression"]
+    named = strategy["retryPolicy"].holding(strategy["retryPolicy"].text_or(""))
+    policy = scope.literal(named) or ("Always" if condition.value else "OnFailure")
     if policy not in _POLICIES:
         raise strategy["retryPolicy"].refusal(f'there is no policy "{policy}". Choose from: {", ".join(_POLICIES)}.')
     after_a_failure, after_a_loss = _POLICIES[policy]
@@ -100,10 +113,17 @@ def _retry(strategy: Node, scope: Scope, *, is_a_group: bool) -> Step | None:
     else:
         limit = cel.constant(limits.ATTEMPTS_WITHIN)
         fields[Commented("maxAttempts", "Argo retries without end.")] = limit.field if after_a_failure else 1
-    fields |= {"maxLosses": limit.field} if after_a_loss and not is_a_group else {}
-    if strategy["expression"].value:
-        fields["if"] = cel.truth(tags.expression(strategy["expression"], scope.knowing(_LAST_RETRY))).field
+    if after_a_loss and not is_a_group:
+        fields["maxLosses"] = cel.conditional(_holds(condition, scope, _AFTER_A_LOSS), limit, cel.constant(0)).field
+    if (wanted := _holds(condition, scope, _AFTER_A_FAILURE)).constant is not True:
+        fields["if"] = wanted.field
+    if "error.message" in wanted.source:
+        condition.note('"lastRetry.message" is now in Perdure\'s words, but for OOMKilled. Check what this looks for.')
     return fields | _backoff(strategy["backoff"].only("duration", "factor", "cap", "maxDuration"), scope)
+
+
+def _holds(condition: Node, scope: Scope, last_retry: dict[str, Value]) -> Value:
+    return cel.truth(tags.expression(condition, scope.knowing(last_retry))) if condition.value else cel.TRUE
 
 
 def _backoff(backoff: Node, scope: Scope) -> Step:

@@ -94,7 +94,9 @@ def _output(parameter: Node, scope: Scope) -> Value:
         "jsonPath", "jqFilter", "default"
     )
     if query := source["jqFilter"]:
-        return cel.encoded(expr.json_path(scope.output, query.text.strip().removesuffix("."), query))
+        found = expr.json_path(scope.output, query.text.strip().removesuffix("."), query)
+        # Argo prints text without its quotes.
+        return cel.or_else(cel.text(found), cel.constant("null"))
     if not (query := source["jsonPath"]):
         return scope.text(parameter["value"])
     path = query.text.strip().removeprefix("{").removesuffix("}").removeprefix("$")

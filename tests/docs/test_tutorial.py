@@ -19,11 +19,13 @@ _TIME = r"\d\d:\d\d:\d\d\.\d{3}"
 _DURATION = r"(?:[\d.]+(?:ms|s|m))+"
 # An ID has a letter and a digit in the page, which tells it from a word and from a number.
 _VARIES = re.compile(rf"({_TIME}|\b{_DURATION}\b|\b(?=\w*\d)(?=\w*[a-f])[\da-f]{{5,}}\b)")
+_USED = re.compile(rf"(under )?{_DURATION} of CPU(; [\d,.]+ [KM]iB at peak)?")
 _PATIENCE_SECONDS = 200
 
 
 def _squeezed(text):
-    """Columns are as wide as their widest value, which varies too."""
+    """Columns are as wide as their widest value, which varies too. So does what an attempt has used."""
+    text = _USED.sub("some CPU", text)
     return "".join(f"{' '.join(line.split())}\n" for line in text.splitlines())
 
 

@@ -1,6 +1,7 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 from perdure import __version__
+from perdure.core.model.records import Resources
 from perdure.store import gauges
 from tests.support.builders import flow, job
 from tests.support.rig import LEASE
@@ -39,6 +40,24 @@ async def test_counters_and_histograms_tell_of_a_recovery(rig):
         ("perdure_run_duration_seconds_sum",): LEASE + 6,
         ("perdure_task_start_latency_seconds_count",): 2,
         ("perdure_last_success_timestamp_seconds",): (await run.detail()).finished_at.timestamp(),
+    }
+    assert expected.items() <= (await scrape(rig)).items()
+
+
+async def test_what_attempts_used_is_counted_beside_their_requests_and_what_is_unknown_is_not(rig):
+    run = await rig.begin(flow(job("a"), job("b"), job("c")))
+    workers = [await run.start(task) for task in "abc"]
+    requests = {"cpu_request": 0.5, "memory_request_bytes": 200}
+    await workers[0].succeed(resources=Resources(seconds=4, cpu_seconds=1, peak_memory_bytes=300, **requests))
+    await workers[1].succeed()
+    await workers[2].fail(resources=Resources(seconds=2, cpu_seconds=2, **requests))
+    expected = {
+        ("perdure_task_cpu_seconds_total",): 3,
+        ("perdure_task_cpu_requested_seconds_total",): 3,
+        ("perdure_task_peak_memory_bytes_sum",): 300,
+        ("perdure_task_peak_memory_bytes_count",): 1,
+        ("perdure_task_memory_request_ratio_sum",): 1.5,
+        ("perdure_task_memory_request_ratio_count",): 1,
     }
     assert expected.items() <= (await scrape(rig)).items()
 

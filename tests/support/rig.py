@@ -313,8 +313,9 @@ class PlayedWorker:
     async def succeed(self, output=None, **request):
         return await self.report(protocol.Succeeded(outcome="succeeded", output=output, **request))
 
-    async def fail(self, reason="Error", message="it broke", **details):
-        await self.report(protocol.Failed(outcome="failed", error=Failure(reason=reason, message=message, **details)))
+    async def fail(self, reason="Error", message="it broke", resources=None, **details):
+        error = Failure(reason=reason, message=message, **details)
+        await self.report(protocol.Failed(outcome="failed", error=error, resources=resources))
 
     async def stop(self):
         await self.report(protocol.Cancelled(outcome="cancelled"))

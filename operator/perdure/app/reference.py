@@ -40,6 +40,9 @@ _EVENTS: Final = """# Events
 An `error` is text in the events of a run or an iteration. In `TASK_FAILED` and `TASK_DEAD_LETTERED` it is
 `{reason, message, stack, exitCode, retryAfter}`. A `payload` is `{input, env, image, action}`, where `action` holds the
 evaluated fields of the step's kind. The events of an iteration have its loop or group as their `task`.
+
+`resources` is [what an attempt used](monitoring.md#what-an-attempt-used), and is absent when that is not known. It is
+`{seconds, cpuSeconds, peakMemoryBytes, cpuRequest, memoryRequestBytes}`, of which the last three may be null.
 """
 _GLOSSARY: Final = """# Glossary
 

@@ -48,11 +48,16 @@ def cell(value: object) -> str | Text:
     return marked(value) if isinstance(value, enum.StrEnum) else terminal.one_line(value)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> None:
-    """No cell is cut, since they are copied from. A last one that does not fit goes below its row."""
+def table(header: Sequence[str], rows: Sequence[Sequence[str | Text]], *, has_an_aside: bool = False) -> None:
+    """No cell is cut, since they are copied from. A last one that does not fit goes below its row.
+
+    An aside is the column before the last. On a screen that is too narrow for it, its cells go below their rows too.
+    """
     cells = [[Text(title, "bold") for title in header], *([Text() + each for each in row] for row in rows)]
     widths = [max(row[index].cell_len for row in cells if index < len(row)) for index in range(len(header) - 1)]
     console = Console()
+    if aside_goes_below := has_an_aside and sum(widths) + 3 * len(widths) + len(header[-1]) > console.width:
+        widths.pop()
     for row in cells:
         line, last = Text(), row[-1] if len(row) == len(header) else Text()
         for each, width in zip(row, widths, strict=False):
@@ -63,6 +68,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> None:
         console.print(line, soft_wrap=True)
         if last and not fits and row is not cells[0]:
             console.print(Padding(last, (0, 0, 0, 4), expand=False))
+        if aside_goes_below and len(row) == len(header) and row[-2] and row is not cells[0]:
+            console.print(Padding(row[-2], (0, 0, 0, 4), expand=False), style="dim")
 
 
 def tree(header: Sequence[str], tasks: Sequence[TaskSummary], about: Callable[[TaskSummary], Sequence[object]]) -> None:
@@ -93,7 +100,7 @@ def tree(header: Sequence[str], tasks: Sequence[TaskSummary], about: Callable[[T
             else:
                 yield [Text(f"{branch}{entry}", "dim")]
 
-    table(header, list(of_scope("", "")))
+    table(header, list(of_scope("", "")), has_an_aside=True)
 
 
 def _branches(entries: Sequence[_Entry], indent: str, *, is_root: bool) -> Iterator[tuple[_Entry, str, str]]:

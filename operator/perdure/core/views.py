@@ -7,7 +7,7 @@ from pydantic import Field
 from perdure.core.model.chaos import FaultType, Point
 from perdure.core.model.params import Parameter
 from perdure.core.model.plan import Plan
-from perdure.core.model.records import Cause, Reason, Record, Time, Verb
+from perdure.core.model.records import Cause, Reason, Record, Resources, Time, Verb
 from perdure.core.model.statuses import FINISHED, LetterStatus, RunPhase, ScenarioPhase, Stage, TaskStatus, WorkerStatus
 from perdure.primitives.files import File
 from perdure.primitives.values import Json
@@ -82,6 +82,8 @@ class TaskSummary(Record):
     started_at: Time | None
     finished_at: Time | None
     loop: LoopState | None = None
+    resources: Resources | None = None
+    """What its latest attempt used, once that has ended."""
 
 
 class TaskView(TaskSummary):

@@ -19,12 +19,15 @@ from perdure.core.model import events as e
 from perdure.core.model.entries import Entry
 from perdure.core.model.events import Event
 from perdure.core.model.projection import Projection, Task
+from perdure.core.model.records import Resources
 from perdure.core.model.statuses import ENDED
 from perdure.store.gauges import Reading
 
 _OF_A_RUN: Final = ("namespace", "workflow")
 _LONG: Final = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
 _SHORT: Final = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 20, 30, 60, 300)
+_SIZES: Final = tuple(2**power for power in range(25, 37))
+_SHARES: Final = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 4)
 OUTCOMES: Final[Mapping[type[Event], str]] = {
     e.TaskSucceeded: "succeeded",
     e.TaskFailed: "failed",
@@ -55,8 +58,8 @@ class Metrics:
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(f"perdure_{name}_total", text, labels, registry=registry)
 
-        def histogram(name: str, text: str, buckets: tuple[float, ...]) -> Histogram:
-            return Histogram(f"perdure_{name}_seconds", text, _OF_A_RUN, buckets=buckets, registry=registry)
+        def histogram(name: str, text: str, buckets: tuple[float, ...], unit: str = "seconds") -> Histogram:
+            return Histogram(f"perdure_{name}_{unit}", text, _OF_A_RUN, buckets=buckets, registry=registry)
 
         self.loop_errors = counter("loop_errors", "Failures in background loops.", "loop")
         self._runs = counter("runs_finished", "Runs that ended.", *_OF_A_RUN, "phase")
@@ -71,6 +74,12 @@ class Metrics:
         self._task_duration = histogram("task_duration", "From an attempt's start to its report.", _LONG)
         self._start_latency = histogram("task_start_latency", "From a task being ready to its start.", _SHORT)
         self._recovery = histogram("recovery", "From a lost attempt's last heartbeat to the next start.", _SHORT)
+        self._cpu = counter("task_cpu_seconds", "Processor time that attempts have used.", *_OF_A_RUN)
+        self._cpu_requested = counter(
+            "task_cpu_requested_seconds", "Their requests, times their durations.", *_OF_A_RUN
+        )
+        self._memory = histogram("task_peak_memory", "The most memory that an attempt had at once.", _SIZES, "bytes")
+        self._memory_share = histogram("task_memory_request", "That peak, divided by its request.", _SHARES, "ratio")
         self.leader = Gauge("perdure_leader", "1 on the replica that leads.", registry=registry)
         Gauge("perdure_build_info", "Always 1.", ["version"], registry=registry).labels(__version__).set(1)
 
@@ -95,6 +104,8 @@ class Metrics:
     def _count_for_task(self, labels: tuple[str, str], task: Task, event: e.TaskEvent, time: datetime) -> None:
         if event.attempt and (outcome := OUTCOMES.get(type(event))):
             self._attempts.labels(*labels, outcome).inc()
+            if isinstance(event, e.HasResources) and event.resources:
+                self._count_resources(labels, event.resources)
         match event:
             case e.TaskStarted() if task.worker:
                 _observe(self._start_latency.labels(*labels), task.ready_at, time)
@@ -110,6 +121,15 @@ class Metrics:
                 self._tokens.labels(*labels, "output").inc(usage.output_tokens)
             case e.FaultInjected():
                 self._faults.labels(*labels, event.kind).inc()
+
+    def _count_resources(self, labels: tuple[str, str], used: Resources) -> None:
+        self._cpu.labels(*labels).inc(used.cpu_seconds)
+        if used.cpu_request:
+            self._cpu_requested.labels(*labels).inc(used.cpu_request * used.seconds)
+        if used.peak_memory_bytes is not None:
+            self._memory.labels(*labels).observe(used.peak_memory_bytes)
+            if used.memory_request_bytes:
+                self._memory_share.labels(*labels).observe(used.peak_memory_bytes / used.memory_request_bytes)
 
 
 def _observe(histogram: Histogram, since: datetime | None, until: datetime) -> None:

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from perdure.core.decisions.effects import Verdict
 from perdure.core.model.chaos import Fault, Point
-from perdure.core.model.records import Failure, Message, OnDoubt, Record
+from perdure.core.model.records import Failure, Message, OnDoubt, Record, Resources
 from perdure.primitives import limits
 from perdure.primitives.files import SHA256, File, Load
 from perdure.primitives.identifiers import Name, PoolName
@@ -240,6 +240,7 @@ class _Report(Record):
     """The request ID of a pool worker's next claim, which the answer may meet already."""
     keeps_its_turn: bool = Field(False, exclude=True)
     """Whether a task that this report makes ready goes ahead of those that have waited."""
+    resources: Resources | None = Field(None, exclude=True)
 
 
 class Succeeded(_Report):

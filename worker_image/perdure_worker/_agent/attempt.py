@@ -10,7 +10,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from perdure_worker import _values
-from perdure_worker._agent import memory
+from perdure_worker._agent import memory, usage
 from perdure_worker._agent.child_processes import Child
 from perdure_worker._agent.effects import Effects
 from perdure_worker._agent.logs import Log, Stream
@@ -51,6 +51,7 @@ class Attempt:
         self._heeded = frozenset(Stop)
         """Those that cut short the moving of files."""
         self._files: StepFiles | None = None
+        self._used: dict[str, Any] | None = None
         self._secrets = slot.secrets
         self._log = Log(lambda position, text: self._call("log", {"position": position, "text": text}))
         self._kills = memory.Kills(is_in_a_pod=slot.memory_limit is not None)
@@ -63,6 +64,10 @@ class Attempt:
 
     def run(self) -> dict[str, Any] | None:
         """Run the step. Returns its report, or None if it was stopped with nothing to report."""
+        report = self._outcome()
+        return report | {"resources": self._used | self._slot.requests} if report and self._used else report
+
+    def _outcome(self) -> dict[str, Any] | None:
         runner = RUNNERS[self._lease["kind"]](self._lease, self._slot, Stream(self._secrets, self._log))
         try:
             # Before the start, so that a side effect is not in doubt if this fails or the worker is lost.
@@ -114,8 +119,10 @@ class Attempt:
 
     def _execute(self, runner: Runner) -> Any:
         with self._slot.tap.into(printed := Stream(self._secrets, self._log)):
+            meter = self._slot.children.meter = usage.Meter()
             ending = self._await_ending(runner, runner.start(self._environment(), self._endings.put))
             runner.end(ending)
+            self._used = meter.result(was_stopped=isinstance(ending, Stop))
         # However the step ended, since the effect may have been in a thread or a process that it did not wait for.
         if self._effects.doubt and ending not in (Stop.CANCEL, Stop.LEASE_GONE):
             raise StepFailedError("InDoubt", self._effects.doubt)
@@ -133,6 +140,8 @@ class Attempt:
     def _await_ending(self, runner: Runner, child: Child) -> Ending:
         ending = self._first_ending(runner)
         began = time.monotonic()
+        if ending is Stop.OUT_OF_MEMORY:  # This is its peak, and the last sample may be far below.
+            self._slot.children.meter.sample(others=self._slot.interpreters.ids())
         # Cut short, such a step would become a dead letter. So it is given the chance to finish.
         if ending is Stop.SHUTDOWN and self.has_side_effects:
             with contextlib.suppress(queue.Empty):
@@ -152,6 +161,7 @@ class Attempt:
             except queue.Empty:
                 if runner.has_written_too_much():
                     return Stop.OUTPUT_TOO_LARGE
+                self._slot.children.meter.sample_if_due(others=self._slot.interpreters.ids())
         return Stop.TIMEOUT
 
     def _environment(self) -> dict[str, str]:

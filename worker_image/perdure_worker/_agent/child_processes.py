@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import errno
 import os
+import resource
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +15,7 @@ from pathlib import Path
 
 from perdure_worker._agent import processes
 from perdure_worker._agent.stops import StepFailedError
+from perdure_worker._agent.usage import Meter
 
 
 def refuse_nul(texts: Iterable[str]) -> None:
@@ -22,6 +25,8 @@ def refuse_nul(texts: Iterable[str]) -> None:
 
 class Children:
     def __init__(self, log: int) -> None:
+        self.meter = Meter()
+        """That of the latest attempt, which is told of the orphans that end."""
         self._log = log
         self._live: dict[int, Child] = {}
         self._changed = threading.Condition()
@@ -62,31 +67,48 @@ class Children:
         """Kill the process group, and any descendants that have left its session."""
         processes.signal_group(child.id, signal.SIGKILL)
         child.exited.wait()
-        processes.kill_descendants(sparing=self._live)
+        with self._changed:
+            for used in processes.kill_descendants(sparing=self._live):
+                self.meter.count_exit(used)
 
     def _keep_reaping(self) -> None:
         """Reap every child, because orphans are adopted and would pile up as zombies during a long step."""
         while True:
             try:
-                pid, status = os.wait()
+                self._reap_the_next()
             except ChildProcessError:
                 with self._changed:
                     self._changed.wait_for(lambda: self._live)
-            else:
-                with self._changed:
-                    if child := self._live.pop(pid, None):
-                        child.record_exit(processes.exit_code(status))
+
+    def _reap_the_next(self) -> None:
+        """An orphan is reaped and counted under the lock, or its attempt could end in between. Only Linux has any."""
+        if sys.platform == "linux":
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+            with self._changed:
+                self._record(*os.wait4(-1, os.WNOHANG))
+        else:
+            ended = os.wait4(-1, 0)
+            with self._changed:
+                self._record(*ended)
+
+    def _record(self, pid: int, status: int, used: resource.struct_rusage) -> None:
+        if child := self._live.pop(pid, None):
+            child.record_exit(processes.exit_code(status), used)
+        elif pid:
+            self.meter.count_exit(used)
 
 
 class Child:
     def __init__(self, process: subprocess.Popen[bytes], on_exit: Callable[[int], None]) -> None:
         self.id = process.pid
+        self.used: resource.struct_rusage | None = None
+        """Once it has exited."""
         self.exited = threading.Event()
         self._process = process
         self._on_exit = on_exit
 
-    def record_exit(self, code: int) -> None:
-        self._process.returncode = code
+    def record_exit(self, code: int, used: resource.struct_rusage) -> None:
+        self._process.returncode, self.used = code, used
         self._on_exit(code)
         self.exited.set()
 

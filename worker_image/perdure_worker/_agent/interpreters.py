@@ -15,6 +15,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from perdure_worker._agent import usage
 from perdure_worker._agent.child_processes import Children, refuse_nul
 
 _MAX_ATTEMPTS = 1_000
@@ -78,6 +79,7 @@ class Interpreter:
         self._base = base
         self._attempts_left = attempts
         self._env: dict[str, str] = {}
+        self._counted = usage.Reading()
 
     def start(self, command: list[str], env: dict[str, str], request: Any, on_end: Callable[[int], None]) -> None:
         self._env = env
@@ -97,7 +99,17 @@ class Interpreter:
 
     def take(self, env: dict[str, str], request: Any, on_end: Callable[[int], None]) -> None:
         refuse_nul(env.values())
+        if not usage.reset_peak(self.child.id):
+            self._children.meter.give_up_on_memory()
         self._send(self._begin(env, request, on_end))
+
+    def count(self, meter: usage.Meter) -> None:
+        """Tell what it has used since the attempt before. It must be idle or killed."""
+        if "used" in self.outcome:
+            before, self._counted = self._counted, usage.Reading(*self.outcome["used"])
+            meter.count_answer(self._counted, before)
+        if self.child.used:
+            meter.count_exit(self.child.used, self._counted)
 
     def kill(self) -> None:
         """Afterwards `outcome` is final."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import resource
 import signal
 import sys
 from collections.abc import Collection, Container
@@ -52,13 +53,30 @@ def has_children() -> bool:
     return True
 
 
-def kill_descendants(*, sparing: Container[int]) -> None:
-    """All but these children and theirs. Each round's grandchildren are adopted, and go in the next."""
-    own = os.getpid()
+def kill_descendants(*, sparing: Container[int]) -> list[resource.struct_rusage]:
+    """All but these children and theirs. Each round's grandchildren are adopted, and go in the next.
+
+    Returns what each of those that it has reaped had used.
+    """
+    own, used = os.getpid(), []
     while killed := [pid for pid, parent in parents().items() if parent == own and pid not in sparing and _kill(pid)]:
         for child in killed:
             with contextlib.suppress(ChildProcessError):
-                os.waitpid(child, 0)
+                used.append(os.wait4(child, 0)[2])
+    return used
+
+
+def descendants(*, sparing: Container[int]) -> list[int]:
+    """All but these children and theirs."""
+    children: dict[int, list[int]] = {}
+    for pid, parent in parents().items():
+        if pid not in sparing:
+            children.setdefault(parent, []).append(pid)
+    found, unvisited = [], children.pop(os.getpid(), [])
+    while unvisited:
+        found.append(pid := unvisited.pop())
+        unvisited += children.pop(pid, ())
+    return found
 
 
 def exit_code(wait_status: int) -> int:

@@ -97,7 +97,7 @@ class Runner(abc.ABC):
 
     @abc.abstractmethod
     def end(self, ending: Ending) -> None:
-        """Kill whatever of the step is still running."""
+        """Kill whatever of the step is still running, and tell the slot's meter what it has used."""
 
     @abc.abstractmethod
     def output(self) -> Any:
@@ -152,6 +152,8 @@ class ScriptRunner(Runner):
         while ending == 0 and not (self._is_whole or self._output.is_too_large()) and time.monotonic() < deadline:
             self._is_whole = all(each.await_writers(_PAUSE_SECONDS) for each in outputs)
         self.slot.children.kill(self._child)
+        assert self._child.used
+        self.slot.children.meter.count_exit(self._child.used)
         self._output.close()
 
     def output(self) -> Any:
@@ -231,6 +233,7 @@ class _InterpretedRunner(Runner):
     def end(self, ending: Ending) -> None:
         if isinstance(ending, Stop) or not self._interpreter.is_idle:
             self._interpreter.kill()
+        self._interpreter.count(self.slot.children.meter)
         self.is_accepted = self._interpreter.is_accepted
 
     def output(self) -> Any:

@@ -9,7 +9,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from perdure_worker._agent import environment, memory
+from perdure_worker._agent import environment, memory, usage
 from perdure_worker._agent.child_processes import Children
 from perdure_worker._agent.effects import EffectPort
 from perdure_worker._agent.interpreters import Interpreters
@@ -24,6 +24,7 @@ class SlotContext:
         self.memory_limit: int | None = options.memory_bytes
         self.entrypoint: dict[str, Any] | None = options.entrypoint
         self.memory_share = memory.share(options)
+        self.requests = usage.requests(options)
         self.env = environment.for_steps(options.home, options.user_name)
         self.secrets = Secrets(options.secret, self.env)
         self._input = str(folder / "input.json")

@@ -38,6 +38,8 @@ def _parse_options() -> argparse.Namespace:
     parser.add_argument("--slots", type=int, default=1, help="be this many workers of the pool")
     parser.add_argument("--drain", type=float, default=0, help="after SIGTERM, let a step go on for this many seconds")
     parser.add_argument("--memory-bytes", type=int, help="the container's limit, or with none what its node has")
+    parser.add_argument("--memory-request", type=int, default=0, help="the container's, in bytes")
+    parser.add_argument("--cpu-request", type=int, default=0, help="the container's, in thousandths of a core")
     parser.add_argument("--entrypoint", type=json.loads, help="that of the image, for a step that has no command")
     parser.add_argument("--home", help="for steps whose own HOME cannot be written")
     parser.add_argument("--user-name", help="for steps whose image has no name for their user")

@@ -12,7 +12,7 @@ from json import dumps, loads  # A step may replace the module's.
 from typing import TYPE_CHECKING, Any
 
 from perdure_worker import NonRetryable
-from perdure_worker._agent import processes
+from perdure_worker._agent import processes, usage
 from perdure_worker._agent.stops import StepFailedError
 from perdure_worker._values import BadValueError
 
@@ -40,6 +40,7 @@ def serve(
         may_go_on = not order["isLast"] and (outlives_errors or "error" not in outcome)
         outcome["goesOn"] = may_go_on and not _has_left_work_running() and (not baseline or baseline.restore())
         outcome["variablesRead"] = baseline.variables_read if baseline else []
+        outcome["used"] = usage.read_own()
         agent.sendall(dumps(outcome).encode() + b"\n")
         if not outcome["goesOn"]:
             return

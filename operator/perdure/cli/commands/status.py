@@ -39,7 +39,7 @@ async def status(target: Target, name: str, output: Format) -> None:
         "Output": run.output is not None and terminal.one_line(values.dumps(run.output)),
     }
     terminal.facts(facts)
-    header = ("TASK", "STATUS", "ATTEMPTS", "DURATION", "MESSAGE")
+    header = ("TASK", "STATUS", "ATTEMPTS", "DURATION", "USED", "MESSAGE")
     if terminal.is_a_tty():
         from perdure.cli import screen
 
@@ -61,4 +61,5 @@ def _as_undone(task: TaskSummary) -> TaskSummary:
 
 def _cells_of(task: TaskSummary) -> tuple[object, ...]:
     attempts = "inherited" if task.inherited else task.attempts
-    return task.status, attempts, span(task.started_at, task.finished_at), task.message
+    used = task.resources and task.resources.describe()
+    return task.status, attempts, span(task.started_at, task.finished_at), used, task.message

@@ -18,7 +18,7 @@ from perdure.core.model.events import Event
 from perdure.core.model.names import letter_id
 from perdure.core.model.plan import Retry, Step
 from perdure.core.model.projection import Run, Task
-from perdure.core.model.records import Failure, Reason
+from perdure.core.model.records import Failure, Reason, Resources
 from perdure.core.model.statuses import RunPhase, TaskStatus
 
 _CUT_SHORT: Final[frozenset[Reason]] = frozenset({"Timeout", "NoAnswer", "OutOfMemory", "OutOfDisk"})
@@ -62,14 +62,14 @@ def on_start(state: RunState, task: Task, now: datetime) -> list[Event]:
     return starting(state.run, task.name, task.attempt)
 
 
-def on_cancel(state: RunState, task: Task) -> list[Event]:
+def on_cancel(state: RunState, task: Task, used: Resources | None = None) -> list[Event]:
     is_in_doubt = _is_midway(task, state.step_of(task)) or _has_earlier_doubt(task)
-    return cancelled(state.run, task, "its side effect had begun" if is_in_doubt else None)
+    return cancelled(state.run, task, "its side effect had begun" if is_in_doubt else None, used)
 
 
-def cancelled(run: Run, task: Task, doubt: str | None) -> list[Event]:
+def cancelled(run: Run, task: Task, doubt: str | None, used: Resources | None = None) -> list[Event]:
     """`doubt` is why the task's outcome is unknown, if it is. An undo that is stopped always leaves a dead letter."""
-    event = e.TaskCancelled(task=task.name, attempt=_current_attempt(task), outcome_unknown=bool(doubt))
+    event = e.TaskCancelled(task=task.name, attempt=_current_attempt(task), outcome_unknown=bool(doubt), resources=used)
     what = _why_an_undo_stops(run) if names.is_undo(task.name) else "it was cancelled"
     if doubt:
         return [event, _dead_letter(run, task, Failure(reason="InDoubt", message=f"{what}, and {doubt}"), True)]
@@ -84,7 +84,7 @@ def _why_an_undo_stops(run: Run) -> str:
     return "the run was cancelled before it began" if run.phase is RunPhase.CREATED else "undoTimeout ran out"
 
 
-def on_failure(state: RunState, task: Task, failure: Failure, now: datetime) -> Decision:
+def on_failure(state: RunState, task: Task, failure: Failure, now: datetime, used: Resources | None = None) -> Decision:
     """Retry with backoff when that is safe and attempts remain; otherwise park the task."""
     run, step, attempt = state.run, state.step_of(task), _current_attempt(task)
     is_inconclusive = failure.reason in _INCONCLUSIVE or failure.exit_code in _KILLED_BY_A_SIGNAL
@@ -94,11 +94,13 @@ def on_failure(state: RunState, task: Task, failure: Failure, now: datetime) -> 
         delay = max(backoff(retry, task.failures, f"{run.uid}/{task.name}/{task.failures}"), failure.retry_after or 0)
         due = now + timedelta(seconds=delay)
         if (why_not := (yield from bounds.why_not_retry(step, task, failure, names.seen_from(task), due))) is None:
-            yield e.TaskFailed(task=task.name, attempt=attempt, error=failure, outcome_unknown=is_unknown)
+            yield e.TaskFailed(
+                task=task.name, attempt=attempt, error=failure, outcome_unknown=is_unknown, resources=used
+            )
             yield e.TaskRetryScheduled(task=task.name, attempt=attempt, delay=delay)
             return
         failure = Failure(**dict(failure) | {"message": failure.message + why_not})
-    yield from failed_for_good(run, task, failure, is_unknown=is_unknown)
+    yield from failed_for_good(run, task, failure, is_unknown=is_unknown, used=used)
 
 
 def _is_worth_retrying(task: Task, step: Step, failure: Failure) -> bool:
@@ -109,8 +111,12 @@ def _is_worth_retrying(task: Task, step: Step, failure: Failure) -> bool:
     return not (is_unsaved and step.worker.side_effects)
 
 
-def failed_for_good(run: Run, task: Task, failure: Failure, *, is_unknown: bool) -> list[Event]:
-    failed = e.TaskFailed(task=task.name, attempt=_current_attempt(task), error=failure, outcome_unknown=is_unknown)
+def failed_for_good(
+    run: Run, task: Task, failure: Failure, *, is_unknown: bool, used: Resources | None = None
+) -> list[Event]:
+    failed = e.TaskFailed(
+        task=task.name, attempt=_current_attempt(task), error=failure, outcome_unknown=is_unknown, resources=used
+    )
     return [failed, _dead_letter(run, task, failure, is_unknown or _has_earlier_doubt(task))]
 
 

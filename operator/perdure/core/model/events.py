@@ -23,6 +23,7 @@ from perdure.core.model.records import (
     Progress,
     Rate,
     Record,
+    Resources,
     Resumption,
     SavedFiles,
     Time,
@@ -59,6 +60,12 @@ class TaskEvent(Event):
 
 class HasOutput(Event):
     output: Json = None
+
+
+class HasResources(TaskEvent):
+    """An event that may end an attempt on its worker's word."""
+
+    resources: Resources | None = Field(None, exclude_if=lambda resources: resources is None)
 
 
 class HasActor(Event):
@@ -346,7 +353,7 @@ class ChildDismissed(TaskEvent):
     sentence = "cancelling its child"
 
 
-class TaskSucceeded(HasActor, HasOutput, TaskEvent):
+class TaskSucceeded(HasActor, HasOutput, HasResources):
     """The attempt ended well. A loop's `output` is null here, because its iterations hold it. The `actor` of a wait
     is the sender of its signal."""
 
@@ -355,7 +362,7 @@ class TaskSucceeded(HasActor, HasOutput, TaskEvent):
     files: SavedFiles = None
 
 
-class TaskFailed(TaskEvent):
+class TaskFailed(HasResources):
     """The attempt failed, or the task could not be started. A retry or a dead letter follows. `outcomeUnknown`
     means that the attempt's side effect may have happened."""
 
@@ -445,7 +452,7 @@ class TaskSkipped(TaskEvent):
     is_new: bool = False
 
 
-class TaskCancelled(TaskEvent):
+class TaskCancelled(HasResources):
     """The task was stopped, or never begun, because its run, its iteration or something it needs is ending badly.
     An undo is held back in this way by one that has failed. `outcomeUnknown` means that its side effect may have
     happened, and then a dead letter follows."""

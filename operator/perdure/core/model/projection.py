@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
-from perdure.core.model.records import Bounds, Limit, OnDoubt, Progress, Rate
+from perdure.core.model.records import Bounds, Limit, OnDoubt, Progress, Rate, Resources
 from perdure.core.model.statuses import FINISHED, RunPhase, Stage, TaskStatus
 from perdure.primitives.files import File
 
@@ -97,6 +97,8 @@ class Task:
     """The event of its latest failure, unless it has succeeded since."""
     files: Mapping[str, File] | None = None
     """What it has saved, by key."""
+    resources: Resources | None = None
+    """What its latest attempt used, once that has ended."""
     ready_at: datetime | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None

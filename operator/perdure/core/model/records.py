@@ -7,9 +7,10 @@ from typing import Annotated, Final, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
 
+from perdure.core.formatting import format_size
 from perdure.core.model.statuses import RunPhase
 from perdure.primitives.files import File, Load
-from perdure.primitives.times import format_time
+from perdure.primitives.times import format_duration, format_time
 from perdure.primitives.values import Json
 
 
@@ -201,6 +202,32 @@ class Usage(Record):
     model: Message
     input_tokens: int = Field(ge=0, lt=2**40)
     output_tokens: int = Field(ge=0, lt=2**40)
+
+
+class Resources(Record):
+    """What the processes of one attempt used, beside its requests. In a pool, those are one slot's share."""
+
+    seconds: float = Field(ge=0, lt=2**40)
+    """For how long the processes ran."""
+    cpu_seconds: float = Field(ge=0, lt=2**40)
+    peak_memory_bytes: int | None = Field(None, ge=0, lt=2**62)
+    cpu_request: float | None = Field(None, gt=0, lt=2**40)
+    """In cores."""
+    memory_request_bytes: int | None = Field(None, gt=0, lt=2**62)
+
+    def describe(self) -> str:
+        words = f"{format_duration(self.cpu_seconds) if self.cpu_seconds >= 0.001 else 'under 1ms'} of CPU"
+        if self.cpu_request and self.seconds:
+            used, requested = _format_cores(self.cpu_seconds / self.seconds), f"{round(self.cpu_request, 4):g}"
+            words += f", {used} of {requested} core{'s' * (requested != '1')} requested"
+        if self.peak_memory_bytes is not None:
+            words += f"; {format_size(self.peak_memory_bytes)} at peak"
+            words += f", of {format_size(self.memory_request_bytes)} requested" if self.memory_request_bytes else ""
+        return words
+
+
+def _format_cores(cores: float) -> str:
+    return f"{round(cores, 3 if cores < 0.1 else 2):g}"
 
 
 class Progress(Record):

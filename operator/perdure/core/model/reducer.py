@@ -163,6 +163,8 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
         task = _held(task, for_a_slot=bool(limited.concurrency), for_its_turn=bool(limited.rate))
     elif status in FINISHED:
         task = replace(task, finished_at=entry.time, due_at=None)
+    if isinstance(event, e.HasResources) and event.resources:
+        task = replace(task, resources=event.resources)
     match event:
         case e.TaskScheduled():
             task = replace(task, pool=event.pool, concurrency=event.concurrency, cache_key=event.cache_key)
@@ -172,7 +174,7 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
         case e.TaskUnthrottled() | e.TaskPaused():
             return _held(replace(task, ready_at=entry.time), for_a_slot=False, for_its_turn=False)
         case e.TaskLeased():
-            return replace(task, worker=event.worker)
+            return replace(task, worker=event.worker, resources=None)
         case e.TaskStarted():
             return replace(task, started_at=entry.time, give_up_at=_give_up_at(task, entry))
         case e.TaskWaiting():

@@ -10,7 +10,7 @@ from perdure.core.decisions.queries import Decision, emit
 from perdure.core.model.events import SideEffectRecorded, TaskLeaseExpired, TaskSucceeded
 from perdure.core.model.plan import Step
 from perdure.core.model.projection import Effect, Task
-from perdure.core.model.records import Failure, Response, Usage
+from perdure.core.model.records import Failure, Resources, Response, Usage
 from perdure.core.model.statuses import TaskStatus
 from perdure.engine import protocol
 from perdure.engine.commit.committer import Committer
@@ -95,11 +95,12 @@ class Attempts:
 
     async def report(self, token: str, report: protocol.Report) -> list[protocol.Assignment]:
         """Returns the lease that was asked for with the report, if there is one to be had."""
-        request, keeps_its_turn, report = report.then_claim, report.keeps_its_turn, _storable(report)
+        request, keeps_its_turn, used = report.then_claim, report.keeps_its_turn, report.resources
+        report = _storable(report)
 
         async def decide(uow: UnitOfWork, task: Task) -> list[protocol.Assignment]:
             await self._chaos.before_report(uow, task)
-            await self._committer.carry_out(uow, _outcome(uow, task, report))
+            await self._committer.carry_out(uow, _outcome(uow, task, report, used))
             return await self._claims.grant_next(uow, worker, request) if request and keeps_its_turn else []
 
         worker = (await self._lease(token)).worker
@@ -199,20 +200,22 @@ def _ignored_by_an_old_worker(step: Step, report: protocol.Succeeded) -> str | N
     return "run a script with a command" if action.keys() >= {"command", "script"} else None
 
 
-def _outcome(uow: UnitOfWork, task: Task, report: protocol.Report) -> Decision:
+def _outcome(uow: UnitOfWork, task: Task, report: protocol.Report, used: Resources | None) -> Decision:
     match report:
         case protocol.Succeeded():
             _require_started(task)
             if ignored := _ignored_by_an_old_worker(uow.state.step_of(task), report):
                 message = f"its worker is too old to {ignored}. Run it again once the upgrade is complete"
                 return attempts.on_failure(
-                    uow.state, task, Failure(reason="BadOutput", message=message), uow.commit.now
+                    uow.state, task, Failure(reason="BadOutput", message=message), uow.commit.now, used
                 )
             files = {key: saved.file for key, saved in report.files.items()} or None
-            return emit(TaskSucceeded(task=task.name, attempt=task.attempt, output=report.output, files=files))
+            return emit(
+                TaskSucceeded(task=task.name, attempt=task.attempt, output=report.output, files=files, resources=used)
+            )
         case protocol.Failed():
-            return attempts.on_failure(uow.state, task, report.error, uow.commit.now)
+            return attempts.on_failure(uow.state, task, report.error, uow.commit.now, used)
         case protocol.Cancelled():
             if not uow.state.must_stop(task):
                 raise ConflictError("nobody asked for this attempt to be cancelled")
-            return emit(*attempts.on_cancel(uow.state, task))
+            return emit(*attempts.on_cancel(uow.state, task, used))

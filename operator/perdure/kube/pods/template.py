@@ -34,8 +34,12 @@ _TOKEN: Final[Object] = {"serviceAccountToken": {"audience": WORKER_AUDIENCE, "p
 _AUTHORITY_FILE: Final[Object] = {
     "downwardAPI": {"items": [{"path": "ca.crt", "fieldRef": {"fieldPath": f"metadata.annotations['{AUTHORITY}']"}}]}
 }
-# The container's limit, also one that a LimitRange gave it, or with none what its node has.
-_MEMORY_BYTES: Final[Object] = {"valueFrom": {"resourceFieldRef": {"resource": "limits.memory"}}}
+# By the agent's flag. These include what a LimitRange gave the container. With no limit, it is what its node has.
+_OWN_RESOURCES: Final[Mapping[str, tuple[str, Object]]] = {
+    "--memory-bytes": ("PERDURE_MEMORY_BYTES", {"resource": "limits.memory"}),
+    "--memory-request": ("PERDURE_MEMORY_REQUEST", {"resource": "requests.memory"}),
+    "--cpu-request": ("PERDURE_CPU_REQUEST", {"resource": "requests.cpu", "divisor": "1m"}),
+}
 _AS_WRITTEN: Final[Sequence[str]] = (
     *("nodeSelector", "tolerations", "topologySpreadConstraints", "priorityClassName", "runtimeClassName"),
     *("affinity", "serviceAccountName", "schedulerName", "resourceClaims", "hostAliases", "dnsPolicy", "dnsConfig"),
@@ -101,7 +105,8 @@ def pod_template(options: PodOptions, installation: Installation, root_images: C
         flags.append(f"--user-name={USER_NAME}")
     if options.shares_a_group:
         flags.append("--group-writable")
-    flags += ["--memory-bytes=$(PERDURE_MEMORY_BYTES)", *copies.flags, *secret_flags(options.references)]
+    flags += [f"{flag}=$({variable})" for flag, (variable, _) in _OWN_RESOURCES.items()]
+    flags += [*copies.flags, *secret_flags(options.references)]
     step = {
         "name": STEP_CONTAINER,
         "image": image,
@@ -166,7 +171,7 @@ def _env(options: PodOptions, home: str | None) -> list[Object]:
         # Kubernetes would expand $(NAME).
         **{name: {"value": text.replace("$", "$$")} for name, text in options.variables.items()},
         **{name: {"valueFrom": secrets.without_mask(each.written())} for name, each in options.references.items()},
-        "PERDURE_MEMORY_BYTES": _MEMORY_BYTES,
+        **{variable: {"valueFrom": {"resourceFieldRef": source}} for variable, source in _OWN_RESOURCES.values()},
     }
     return [{"name": name, **source} for name, source in sources.items()]
 

@@ -9,6 +9,7 @@ ALTER TABLE perdure.tasks
     ADD rate           jsonb,
     ADD files          jsonb,
     ADD bounds         jsonb,
+    ADD resources      jsonb,
     ADD give_up_at     timestamptz,
     ADD is_throttled   boolean NOT NULL DEFAULT false;
 UPDATE perdure.tasks SET failure_seq = (

@@ -39,7 +39,8 @@ WITH run AS (
         has_dismissed_its_child = excluded.has_dismissed_its_child, is_in_doubt = excluded.is_in_doubt,
         parked_effects = excluded.parked_effects, failure_seq = excluded.failure_seq, rate = excluded.rate,
         is_throttled = excluded.is_throttled, actor = excluded.actor, is_interrupted = excluded.is_interrupted,
-        files = excluded.files, bounds = excluded.bounds, give_up_at = excluded.give_up_at
+        files = excluded.files, bounds = excluded.bounds, give_up_at = excluded.give_up_at,
+        resources = excluded.resources
     RETURNING run, name
 )
 

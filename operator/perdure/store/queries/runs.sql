@@ -67,7 +67,7 @@ WHERE run = %(uid)s AND position > %(after)s AND position <= coalesce((
 ORDER BY position;
 
 -- name: task_summaries
-SELECT name, position, status, attempts, inherited, worker, started_at, finished_at,
+SELECT name, position, status, attempts, inherited, worker, started_at, finished_at, resources,
        error, signal, due_at, child, progress, holdup, child_facts, is_cached, actor
 FROM perdure.task_facts WHERE run = %(uid)s AND position > %(after)s::bigint ORDER BY position LIMIT %(limit)s;
 

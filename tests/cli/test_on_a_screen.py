@@ -47,6 +47,13 @@ async def test_status_is_a_tree_that_folds_what_went_well_and_is_plain_when_pipe
     assert (piped.isascii(), "\x1b" in piped, "each[8].x" in piped) == (True, False, True)
 
 
+async def test_what_a_task_used_goes_below_it_on_a_narrow_screen(perdure, laptop):
+    await laptop.run(flow(sh("a", "true")))
+    wide, narrow = (on_a_screen(perdure, "status", "run", "--local", COLUMNS=each) for each in ("120", "55"))
+    assert re.search(r"USED.*\n.*SUCCEEDED.* of CPU", wide)
+    assert ("USED" in narrow, bool(re.search(r"SUCCEEDED.*\n.* of CPU", narrow))) == (False, True)
+
+
 def test_status_shows_the_tasks_of_a_group_under_it(perdure):
     run = resource("Run", "run", {"workflowSpec": flow(uses("deploy", "release"))})
     perdure("run", perdure.write(run, resource("Workflow", "release", flow(value("build", 1), value("push", 2)))))

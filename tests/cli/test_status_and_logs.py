@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from perdure.core.model.records import Resources
 from tests.support.builders import fail, flow, loop, resource, sh, value
 from tests.support.postgres import sql
 
@@ -35,6 +36,12 @@ def test_status_and_workers(perdure, finished):
     assert perdure("--local", "status", "run").stdout.splitlines()[-1].split()[:3] == ["flaky", "SUCCEEDED", "2"]
     assert perdure.json("status", finished.uid, "--local")["output"] == "done"
     assert [each["status"] for each in perdure.json("workers", "--local")["items"]] == ["STOPPED"] * 2
+
+
+def test_status_says_what_the_latest_attempt_used(perdure, finished):
+    used = finished.journal.all("TASK_SUCCEEDED", "flaky")[0]["data"]["resources"]
+    assert perdure.json("status", "run", "--local")["tasks"][0]["resources"] == used
+    assert perdure("--local", "status", "run").stdout.endswith(f"   {Resources.model_validate(used).describe()}\n")
 
 
 def test_logs_are_shown_by_task_and_attempt(perdure, finished):

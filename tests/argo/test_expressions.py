@@ -65,6 +65,13 @@ async def test_an_expression(source, expected):
     assert as_text((await render(step["env"], VARIABLES))["IT"]) == expected
 
 
+async def test_a_label_or_an_account_that_a_parameter_sets_is_read_as_its_value():
+    made, tag = with_a_variable("{{workflow.labels.branch}} {{workflow.serviceAccountName}}"), spelt_out("{{P.word}}")
+    made["spec"] |= {"workflowMetadata": {"labels": {"branch": tag}}, "serviceAccountName": tag}
+    [step] = (await spec_of(made))["steps"]
+    assert (await render(step["env"], VARIABLES))["IT"] == "main main"
+
+
 async def test_tags_that_are_not_argos_stay_text_and_so_does_perdures_own_syntax():
     [step] = (await spec_of(with_a_variable("{{ .Values.x }} ${{ P.n }} ${{ 1 }} {{workflow.creationTimestamp.Y}}")))[
         "steps"

@@ -35,6 +35,11 @@ class TestSkips:
         done = run(flow(steps("main", give("flip", "heads"), branches, say("after"))))
         assert (done.said, done.skipped) == (["heads", "after"], {"tails"})
 
+    def test_spaces_around_a_word_mean_nothing_in_a_group_either(self, run):
+        inner = steps("inner", say("three", when="{{inputs.parameters.n}} == 3"), inputs=["n"])
+        main = steps("main", give("count", " 3"), call("group", "inner", {"n": "{{steps.count.outputs.result}}"}))
+        assert run(flow(main, inner)).said == ["three"]
+
     def test_a_task_runs_after_one_that_is_skipped_but_not_after_one_that_is_omitted(self, run):
         tasks = [
             say("skipped", when="false"),
@@ -84,6 +89,10 @@ class TestFailures:
     def test_a_dag_has_the_result_of_its_last_tasks(self, run, other, status):
         tasks = [exits("bad"), exits("good", 0), say("handler", depends="bad.Failed"), say("other", depends=other)]
         assert sorted(run(flow(dag("main", *tasks)), status=status).said) == ["handler", "other"][: 2 - status]
+
+    @pytest.mark.parametrize(("depends", "status"), [("bad", 0), ("bad.Succeeded", 1)])
+    def test_a_tolerated_failure_counts_if_no_task_runs_after_it(self, run, depends, status):
+        run(flow(dag("main", exits("bad", continueOn={"failed": True}), say("last", depends=depends))), status=status)
 
     def test_without_fail_fast_every_branch_runs(self, run):
         waits = shell("waits", "until [ -e failed ]; do sleep 0.05; done; sleep 0.5")

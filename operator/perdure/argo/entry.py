@@ -115,14 +115,12 @@ def _arguments(entry: Entry, scope: Scope) -> dict[str, Lazy]:
         elif not (artifacts.has_a_source(artifact) or artifact["optional"].is_true):
             entry.declare(ARTIFACT + name, unused(name, entry.params), {"type": "file"})
             given[ARTIFACT + name] = entry.known[ARTIFACT + name]
-    facts = {
-        "mainEntrypoint": settings["entrypoint"].text,
-        "serviceAccountName": settings["serviceAccountName"].text_or("default"),
-    }
+    account = settings["serviceAccountName"]
+    facts = {"mainEntrypoint": settings["entrypoint"], "serviceAccountName": account or account.holding("default")}
     for kind in ("labels", "annotations"):
         written = (entry.home.node["metadata"][kind], settings["workflowMetadata"][kind])
-        facts |= {f"{kind}.{key}": each.text for texts in written for key, each in texts.entries().items()}
-    entry.known |= {f"workflow.{name}": functools.partial(cel.constant, text) for name, text in facts.items()}
+        facts |= {f"{kind}.{key}": each for texts in written for key, each in texts.entries().items()}
+    entry.known |= {f"workflow.{name}": functools.partial(scope.text, each) for name, each in facts.items()}
     return given
 
 

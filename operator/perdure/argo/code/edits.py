@@ -51,8 +51,9 @@ class Code:
     """Those whose values are code themselves."""
     _edits: dict[tuple[int, int], str] = field(default_factory=dict)
 
-    def parse(self, grammar: object) -> tuple[tree_sitter.Node, list[Use]]:
-        root = tree_sitter.Parser(tree_sitter.Language(grammar)).parse(self.source).root_node
+    def parse(self, grammar: object, masked: bytes | None = None) -> tuple[tree_sitter.Node, list[Use]]:
+        """`masked` is the source with other bytes in place of those that would mislead the parser."""
+        root = tree_sitter.Parser(tree_sitter.Language(grammar)).parse(masked or self.source).root_node
         # One character for each byte, since the parser counts those.
         found = PLACEHOLDER.finditer(self.source.decode("latin-1"))
         uses = [

@@ -23,6 +23,7 @@ _READS_CODE: Final = re.compile(
     rf"(^|\s){_INTERPRETER}(\s+-\w*)*(\s+-\s.*)?\s*<<|^ssh\s.*<<|\|\s*{_INTERPRETER}[\s-]*$"
 )
 _EXPANDS: Final = r"\$[\w({]|`|^~|\\|^(['\"]).*\1$"
+_IN_A_NAME: Final = r"(?<!\\)(\\|\$(\{[#!]?)?([A-Za-z_]\w*)?)\Z"
 _SYNTAX: Final = r"[|;&<>'\"]"
 _PATTERN: Final = r"^[\w./-]*[*?][\w.*?/-]*$"
 _LISTS_OPTIONS: Final = re.compile(r"(args|arguments|flags|opts|options)$", re.IGNORECASE)
@@ -32,7 +33,9 @@ _RANGE: Final = re.compile(r"\{(\w+)\.\.(\w+)\}")
 
 def rewrite(code: Code, prologue: dict[str, str]) -> str:
     """`prologue` has variables that the script must first work out, each from another that is one higher."""
-    _, uses = code.parse(tree_sitter_bash.language())
+    # The grammar takes a here-document's first line for more of its command, if that begins with a backslash.
+    masked = re.sub(rb"(<<.*\n\s*)(\\[ -~]?)", lambda found: found[1] + b"_" * len(found[2]), code.source)
+    _, uses = code.parse(tree_sitter_bash.language(), masked)
     ranges = [each for each in _RANGE.finditer(code.source.decode("latin-1")) if PLACEHOLDER.search(each[0])]
     for use in (use for use in uses if not _rewrite_an_inner_script(code, _context(code, use))):
         _rewrite(code, use, next((each for each in ranges if each.start() < use.start < each.end()), None))
@@ -85,9 +88,10 @@ def _rewrite(code: Code, use: Use, in_range: re.Match[str] | None) -> None:
     is_literal = context.type in ("raw_string", "comment") or (
         context.type == "heredoc_body" and _unquote(code, context)
     )
-    before = code.text(max(use.start - 2, 0), use.start)
-    if not is_literal and re.search(r"(?<!\\)[$\\]$|\$\{$", before):
-        raise code.refusal(use, "the name of a shell variable, or follows a backslash")
+    if not is_literal and re.search(_IN_A_NAME, code.text(max(use.start - 200, 0), use.start)):
+        raise code.refusal(use, "in the name of a shell variable, or follows a backslash")
+    if _is_misread(code, use, context, is_literal=is_literal):
+        raise code.refusal(use, "within quotes that are nested too intricately")
     value, is_bare = use.variable.value, context.type in _NEW_CONTEXTS
     if not is_literal and (value.may_match(_EXPANDS) or (is_bare and value.may_match(_SYNTAX))):
         code.at.note(f'the script now gets "{use.variable.tag}" as text, and expands nothing in it.')
@@ -108,6 +112,17 @@ def _rewrite(code: Code, use: Use, in_range: re.Match[str] | None) -> None:
             _rewrite_a_range(code, use, in_range)
         case _:
             code.replace(use.start, use.end, _unquoted(code, use))
+
+
+def _is_misread(code: Code, use: Use, context: tree_sitter.Node, *, is_literal: bool) -> bool:
+    """Whether the shell sees other quotes there than the grammar does."""
+    before = code.text(context.start_byte, use.start)
+    if context.type == "heredoc_body":
+        return not is_literal and len(re.findall(r"(?<!\\)`", before)) % 2 == 1
+    if context.type == "raw_string":
+        outer = [each.type for each in use.ancestors() if each.type in ("string", "heredoc_body", *_NEW_CONTEXTS)]
+        return outer[0] not in _NEW_CONTEXTS
+    return before.startswith("`") and '\\"' in before
 
 
 def _runs_as_code(code: Code, statement: tree_sitter.Node, use: Use) -> bool:
@@ -133,6 +148,8 @@ def _unquote(code: Code, body: tree_sitter.Node) -> bool:
     start = _delimiter(body)
     if (bare := re.sub(r"['\"\\]", "", written := code.text_of(start))) == written:
         return False
+    if re.search(r"[\s|&;<>()$`]", bare):
+        raise code.at.refusal(f"the here-document {written} holds a tag. Give it a plain word as its delimiter.")
     code.replace(*start.byte_range, bare)
     for special in re.finditer(rb"[\\$`]", code.source[body.start_byte : body.end_byte]):
         code.replace(body.start_byte + special.start(), body.start_byte + special.start(), "\\")

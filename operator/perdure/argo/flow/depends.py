@@ -69,7 +69,10 @@ class Phases:
         if skips_by_item:
             results |= {"Succeeded": cel.any_of([self.results["Skipped"], results["Succeeded"]]), "Skipped": is_empty}
         is_fine = cel.all_of([cel.negation(self.results["Omitted"]), TRUE if continues else cel.negation(failed)])
-        return replace(self, results={**self.results, **results}, lets_others_go_on=is_fine)
+        is_passed_over = cel.any_of([self.results["Omitted"], results["Skipped"]])
+        return replace(
+            self, results={**self.results, **results}, is_passed_over=is_passed_over, lets_others_go_on=is_fine
+        )
 
     @property
     def status(self) -> Value:

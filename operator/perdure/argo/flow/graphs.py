@@ -158,14 +158,18 @@ def _after(scope: Scope, done: Mapping[str, Member], earlier: Iterable[str]) -> 
 
 def _verdict(tasks: Mapping[str, _Task], done: Mapping[str, Member], handled: set[str], scope: Scope) -> Iterator[Step]:
     """A DAG has failed if a failure reaches one of its last tasks, through tasks that did not run."""
+    needed = {name for task in tasks.values() if task.depends for name in task.needs}
+    tolerated = {name for name, task in tasks.items() if members.continues(task.node)}
+    for name in (name for name in tolerated - needed if tasks[name].depends and tasks[name].needs):
+        tasks[name].node["continueOn"].note("this no longer hides the failure of an earlier task, as it did in Argo.")
+    culprits = [name for name in tasks if name in handled or name in tolerated & needed]
     reaches_an_end: dict[str, Value] = {}
-    for name in reversed([*done]) if handled else ():
+    for name in reversed([*done]) if culprits else ():
         later = [each for each, task in tasks.items() if name in task.needs]
         through = (cel.all_of([done[each].phases.is_passed_over, reaches_an_end[each]]) for each in later)
         reaches_an_end[name] = cel.any_of(through) if later else TRUE
         if len(reaches_an_end[name].source) > limits.EXPRESSION_SOURCE_CHARACTERS:
             raise tasks[name].node.refusal("the conditions of this DAG are too many for one expression. Split it up.")
-    culprits = [name for name in tasks if name in handled and not members.continues(tasks[name].node)]
     has_failed = cel.any_of(
         cel.all_of([done[name].phases.results["Failed"], reaches_an_end[name]]) for name in culprits
     )

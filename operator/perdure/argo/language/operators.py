@@ -108,7 +108,8 @@ def _as_a_number(value: Value) -> Value:
 
 def _trimmed(value: Value) -> Value:
     """Spaces around a word mean nothing. Programs such as `wc` print them."""
-    return Value(f"{value:.}.trim()", "word") if value.kind == "word" and "steps" in value.source else value
+    may_have_some = "steps" in value.source or not value.samples or value.may_match(r"^\s|\s$")
+    return Value(f"{value:.}.trim()", "word") if value.kind == "word" and may_have_some else value
 
 
 def fallback(value: Value, other: Value) -> Value:

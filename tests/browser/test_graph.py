@@ -93,6 +93,15 @@ async def test_it_opens_on_a_waiting_step(page, visit, rig):
     assert "approve" in await in_view(page)
 
 
+async def test_a_case_that_was_not_chosen_stays_untaken_although_its_step_runs(page, visit, rig):
+    pay = value("pay", 1, needs=["ask", "size.small"], join="any")
+    spec = flow(switch("size", "small", large="${{ true }}"), value("ask", 1, needs=["size.large"]), pay)
+    await rig.begin(spec, tenant=tenant("shop"))
+    await visit(page)
+    await expect(page.locator(".case.taken")).to_have_text("large")
+    await expect(page.locator(".edge.untaken")).to_have_count(2)
+
+
 @pytest.mark.parametrize("path", ["runs/run", "workflows/flow"])
 async def test_all_text_is_whole_and_inside_its_shape(page, visit, rig, path):
     widest, manifest = "W" * 63, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}

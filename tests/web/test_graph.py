@@ -114,7 +114,12 @@ def test_each_case_is_named_once_between_its_switch_and_the_steps_that_need_it()
             job("pay", needs=["ask", "size.small"], join="any"),
         )
     )
-    assert {case.lines[0]: sorted(case.targets) for case in graph.cases} == {"large": ["ask", "warn"], "small": ["pay"]}
+    assert sorted(case.lines for case in graph.cases) == [["large"], ["small"]]
+    assert sorted(edge.case.lines + edge.targets for edge in graph.edges if edge.case and edge.arrow) == [
+        ["large", "ask"],
+        ["large", "warn"],
+        ["small", "pay"],
+    ]
     assert all(boxes(graph)["size"].right < case.box.x < boxes(graph)["ask"].x for case in graph.cases)
 
 

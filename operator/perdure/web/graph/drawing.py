@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Final
@@ -36,9 +37,11 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    switch: str
     lines: list[str]
     box: Box
-    targets: list[str]
+    exclusive: list[str]
+    """The steps that run in no other case. That one of them was reached shows which case the switch chose."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,7 @@ class Edge:
     targets: list[str]
     path: str
     arrow: str | None
+    case: Case | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,14 +83,16 @@ def draw(steps: Sequence[Step]) -> Graph:
     boxes = {name: replace(box, width=sizes[name][0]) for name, box in layout.boxes.items()}
     nodes = {name: _nodes(block, boxes[name]) for name, block in blocks.items()}
 
+    cases = _cases(blocks, boxes)
     sources, targets = _ends(blocks)
     edges = [edge for name, block in blocks.items() if block.kind == "series" for edge in _downwards(nodes[name])]
     for source, target in links:
         start = nodes[source][-1].box if blocks[source].kind == "series" else boxes[source]
         end = nodes[target][0].box if blocks[target].kind == "series" else boxes[target]
         route = [replace(start, width=layout.boxes[source].width), *layout.routes[source, target], end]
-        arrow = None if blocks[target].kind == "case" else f"M{end.x} {end.middle} l-7 -4 v8 z"
-        edges.append(Edge(sources[source], targets[target], _path(start, route), arrow))
+        arrow = None if target in cases else f"M{end.x} {end.middle} l-7 -4 v8 z"
+        case = cases.get(source) or cases.get(target)
+        edges.append(Edge(sources[source], targets[target], _path(start, route), arrow, case))
 
     final = [boxes[name] for name, block in blocks.items() if block.is_in_finally]
     frames = [Frame("Finally", _around(final, _GRID_GAP, _CAPTION))] if final else []
@@ -99,7 +105,7 @@ def draw(steps: Sequence[Step]) -> Graph:
     return Graph(
         nodes=[node for name in sorted(blocks, key=lambda name: (column[name], boxes[name].y)) for node in nodes[name]],
         edges=edges,
-        cases=[Case(_lines(name), boxes[name], targets[name]) for name in blocks if blocks[name].kind == "case"],
+        cases=list(cases.values()),
         frames=frames,
         omitted_edges=sum(len(block.parents) for block in blocks.values()) - len(links),
         bounds=_around(everything, 8, 8),
@@ -114,6 +120,20 @@ def _shortest_links(blocks: Mapping[str, Block], column: Mapping[str, int]) -> l
     )
     links = (link for tier in itertools.zip_longest(*nearest) for link in tier if link)
     return list(itertools.islice(links, MAX_EDGES))
+
+
+def _cases(blocks: Mapping[str, Block], boxes: Mapping[str, Box]) -> dict[str, Case]:
+    cases = {
+        name: Case(block.parents[0], _lines(name), boxes[name], [])
+        for name, block in blocks.items()
+        if block.kind == "case"
+    }
+    for step in (step for block in blocks.values() for step in block.steps if step.join == "all"):
+        needed = Counter(need.step for need in step.needs if need.case)
+        for need in step.needs:
+            if needed[need.step] == 1 and (case := cases.get(f"{need.step}.{need.case}")):
+                case.exclusive.append(step.name)
+    return cases
 
 
 def _ends(blocks: Mapping[str, Block]) -> tuple[dict[str, list[str]], dict[str, list[str]]]:

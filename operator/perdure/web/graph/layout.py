@@ -12,7 +12,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
-_ROW_GAP: Final = 16
+_MIN_ROW_GAP: Final = 16
+_MAX_ROW_GAP: Final = 56
 _MIN_COLUMN_GAP: Final = 44
 _MAX_COLUMN_GAP: Final = 150
 _SWEEPS: Final = 3
@@ -163,9 +164,15 @@ def _pull(member: _Member, neighbours: Sequence[_Member]) -> tuple[float, float]
     return statistics.median([each.place for each in neighbours]), 1 if member.height else 2
 
 
+def _distance(above: _Member, below: _Member) -> float:
+    """Between their middles. Tall boxes keep further apart, so that it is clear where each ends."""
+    gap = min(max(_MIN_ROW_GAP, above.height / 6, below.height / 6), _MAX_ROW_GAP)
+    return (above.height + below.height) / 2 + gap
+
+
 def _pack(members: Sequence[_Member], pulls: Sequence[tuple[float, float]]) -> None:
     """Members that would overlap move as one run, to the weighted mean of where they are pulled."""
-    distances = ((above.height + below.height) / 2 + _ROW_GAP for above, below in itertools.pairwise(members))
+    distances = itertools.starmap(_distance, itertools.pairwise(members))
     offsets = list(itertools.accumulate(distances, initial=0.0))
     runs: list[tuple[float, float, int]] = []
     for (place, pull), offset in zip(pulls, offsets, strict=True):

@@ -129,6 +129,14 @@ ingress:
   tlsSecret: ""
   annotations: {}
 
+sso:
+  # Lets the dashboard take each user's Kubernetes token from an authenticating proxy, such as oauth2-proxy.
+  enabled: false
+  # The header in which the proxy passes the token, with or without "Bearer".
+  header: Authorization
+  # Where "Sign out" leads: a path on the proxy, or a whole URL.
+  signOutUrl: /oauth2/sign_out
+
 networkPolicy:
   # Creates NetworkPolicies. They allow only the operator to reach the chart's Postgres.
   enabled: true

@@ -55,7 +55,15 @@ def test_it_renders_alike_every_time_so_that_an_upgrade_keeps_the_password():
 
 def test_it_renders_without_its_new_values_as_in_an_upgrade_with_reuse_values():
     new = ("gateway", "podDefaults", "userIds", "api.serviceAnnotations", "images", "registries", "propagateLabels")
-    assert render(*(f"{name}=null" for name in new)).keys() == render().keys()
+    assert render(*(f"{name}=null" for name in (*new, "sso"))).keys() == render().keys()
+
+
+@pytest.mark.parametrize(
+    ("settings", "header"),
+    [((), ""), (("sso.enabled=true",), "Authorization"), (("sso.enabled=true,sso.header=X-Token",), "X-Token")],
+)
+def test_the_dashboard_reads_a_proxys_header_only_on_request(settings, header):
+    assert {"name": "PERDURE_SSO_HEADER", "value": header} in operator_of(render(*settings))["env"]
 
 
 def test_the_operator_is_given_exactly_the_settings_it_reads():

@@ -5,13 +5,14 @@ import pytest
 
 from perdure.api import server
 from perdure.api.access import Backend
-from perdure.local.cluster import LocalCluster, tenant
+from perdure.local.cluster import LocalCluster, tenant, user
 from perdure.web import dead_letters, downloads, lists, run_page, workflows
 from perdure.web.app import beside, standalone
-from perdure.web.auth import LoopbackGate
+from perdure.web.auth import LoopbackGate, Proxy
 from tests.support.builders import flow, job
 
 OURS = {"Sec-Fetch-Site": "same-origin"}
+PROXY = Proxy("Authorization", "/oauth2/sign_out?rd=a&b")
 ROUTES = [
     (method, "/ui" + re.sub(r"\{\w+\}", "1", route.path))
     for pages in (downloads, dead_letters, lists, run_page, workflows)
@@ -67,6 +68,53 @@ async def test_on_a_host_that_other_servers_share_the_cookie_is_for_a_new_secret
         assert [(await http.get(f"{root}/ns/shop/runs")).status_code for root in roots] == [303, 303, 200]
         page = (await http.get(f"{roots[-1]}/ns/shop/runs", params={"in": "bank"}, follow_redirects=True)).text
     assert set(re.findall(r'"(/ui[^"]{0,37})', page)) == {roots[-1]}
+
+
+@pytest.mark.parametrize(("header", "text"), [("Authorization", "bearer right"), ("X-Forwarded-Access-Token", "right")])
+async def test_a_token_that_a_proxy_passes_signs_its_user_in_with_no_cookie(api, header, text):
+    headers = OURS | {header: text, "X-Forwarded-User": "mallory", "Cookie": "perdure=wrong"}
+    async with client(beside(api, Proxy(header, PROXY.sign_out_url)), headers=headers, follow_redirects=True) as http:
+        reply = await http.get("/ui/sign-in", params={"to": "/ui/ns/shop/runs"})
+        assert (reply.status_code, reply.url.path) == (200, "/ui/ns/shop/runs")
+        assert (f'title="{user().name}"' in reply.text, "mallory" in reply.text) == (True, False)
+        assert '<a href="/oauth2/sign_out?rd=a&amp;b">Sign out</a>' in reply.text
+        assert (await http.post("/ui/sign-in", data={"token": "right"})).status_code == 200
+        assert not http.cookies
+
+
+@pytest.mark.parametrize(
+    ("proxy", "headers"),
+    [
+        (None, {"Authorization": "Bearer right"}),
+        (PROXY, {"Authorization": "Basic right"}),
+        (PROXY, {"Authorization": "Bearer"}),
+        (PROXY, {"X-Forwarded-User": "ada", "X-Forwarded-Email": "ada@example.com", "X-Remote-User": "ada"}),
+    ],
+)
+async def test_no_other_header_signs_anyone_in_and_a_token_can_still_be_pasted(api, proxy, headers):
+    async with client(beside(api, proxy), headers=OURS | headers, follow_redirects=True) as http:
+        assert (await http.get("/ui/ns/shop/runs")).url.path == "/ui/sign-in"
+        reply = await http.post("/ui/sign-in", data={"token": "right", "to": "/ui/ns/shop/runs"})
+        assert (reply.url.path, "Signed in as" in reply.text) == ("/ui/ns/shop/runs", True)
+
+
+async def test_a_proxys_expired_token_gets_a_page_and_never_a_redirect(api):
+    headers = OURS | {"Authorization": "Bearer expired", "Cookie": "perdure=right"}
+    async with client(beside(api, PROXY), headers=headers) as http:
+        for method, path in [("GET", "/ui/"), *ROUTES]:
+            reply = await http.request(method, path, params={"task": "a", "attempt": 1}, data={"name": "go"})
+            assert (reply.status_code, "Sign in again" in reply.text) == (401, True), path
+
+
+async def test_behind_a_proxy_no_action_comes_from_elsewhere_not_even_to_the_api(api, rig):
+    run = await rig.begin(flow(job("a")), tenant=tenant("shop"))
+    cancel = "/api/v1/namespaces/shop/runs/run/cancel"
+    async with client(beside(api, PROXY), headers={"Authorization": "Bearer right"}) as http:
+        for whence in ({"Origin": "http://evil.example"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
+            for path in (cancel, *(path for method, path in ROUTES if method == "POST")):
+                assert (await http.post(path, headers=whence)).status_code == 403, path
+        assert await run.phase() == "QUEUED"
+        assert (await http.post(cancel)).is_success
 
 
 async def test_the_loopback_server_needs_its_key_and_its_own_name(api):

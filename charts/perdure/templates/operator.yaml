@@ -56,6 +56,9 @@ spec:
             - {name: PERDURE_TLS_FOLDER, value: /etc/perdure/tls}
             - {name: PERDURE_API_SERVER, value: "{{ include "perdure.scheme" . }}://perdure.{{ .Release.Namespace }}.svc:8080"}
             - {name: PERDURE_API_TLS_FOLDER, value: {{ empty .Values.api.tlsSecret | ternary "" "/etc/perdure/api" | quote }}}
+            {{- $sso := .Values.sso | default dict }}
+            - {name: PERDURE_SSO_HEADER, value: {{ empty $sso.enabled | ternary "" ($sso.header | default "Authorization") | quote }}}
+            - {name: PERDURE_SSO_SIGN_OUT_URL, value: {{ $sso.signOutUrl | default "/oauth2/sign_out" | quote }}}
             - {name: PERDURE_TRACING_ENDPOINT, value: {{ .Values.tracing.endpoint | quote }}}
             - {name: PERDURE_WORKER_IMAGE, value: {{ include "perdure.image" (list . "worker") | quote }}}
             - {name: PERDURE_WORKER_PULL_POLICY, value: {{ .Values.image.pullPolicy }}}

@@ -52,6 +52,7 @@ from perdure.store.dispatch.launches import Caps
 from perdure.store.gauges import Reading
 from perdure.store.retention import Lifetimes
 from perdure.web.app import beside
+from perdure.web.auth import Proxy
 
 
 class Replica:
@@ -78,6 +79,7 @@ class Replica:
             cluster, engine, Acceptance(cluster, engine, workflows, scenarios, barred), run_status, self._recorder
         )
         catalog = ClusterCatalog(cluster, engine.db, workflows, runs, scenarios, barred)
+        self._proxy = Proxy(settings.sso_header, settings.sso_sign_out_url) if settings.sso_header else None
         self._backend = Backend(engine, Identities(cluster), catalog)
 
         installation = _installation(settings)
@@ -134,7 +136,7 @@ class Replica:
             # Nothing may move before we know which journals can be trusted.
             async with running(self._resync):
                 await self._resync.has_synced.wait()
-            app = beside(api(self._backend))
+            app = beside(api(self._backend), self._proxy)
             for port, certificate in certificates.items():
                 await enter(serving(app, listen("", port), certificate.for_servers if certificate else None))
             stack.push_async_callback(self._election.resign)

@@ -53,6 +53,9 @@ class OperatorSettings(_Settings):
     api_server: str
     """The address for Ingresses and webhooks, which has TLS only with an `api_tls_folder`."""
     api_tls_folder: Path | None = None
+    sso_header: str | None = None
+    """Where an authenticating proxy puts the user's token. None turns single sign-on off."""
+    sso_sign_out_url: str
     tracing_endpoint: str | None = None
     worker_image: str
     worker_pull_policy: str

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 
 from perdure.primitives.files import CorruptFileError
 from perdure.web import dead_letters, downloads, files, lists, run_actions, run_page, sign_in, workflows
-from perdure.web.auth import Gate, TokenGate
+from perdure.web.auth import FROM_ANOTHER_SITE, CrossSiteGuard, Gate, Proxy, TokenGate, is_from_our_own_page
 from perdure.web.pages import redirect, render
 from perdure.web.sessions import ROOT, SESSION_ROOT, Session, page_of
 
@@ -26,10 +26,12 @@ _HEADERS: Final = {
 }
 
 
-def beside(api: FastAPI) -> FastAPI:
+def beside(api: FastAPI, proxy: Proxy | None = None) -> FastAPI:
     """Adds the dashboard to the application whose API it shows."""
     own = httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://perdure")
-    return _mounted(api, own, TokenGate())
+    if proxy:
+        api.add_middleware(CrossSiteGuard, proxy)
+    return _mounted(api, own, TokenGate(proxy))
 
 
 def standalone(api: httpx.AsyncClient, gate: Gate) -> FastAPI:
@@ -54,27 +56,22 @@ def _mounted(outer: FastAPI, api: httpx.AsyncClient, gate: Gate) -> FastAPI:
 
 async def _guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
     gate: Gate = request.app.state.gate
+    is_static = page_of(request.url.path).startswith("/static/")
     try:
         gate.check_host(request)
-        if request.method not in ("GET", "HEAD") and not _is_from_our_own_page(request):
-            raise HTTPException(403, "this request came from another site")
+        if request.method not in ("GET", "HEAD") and not is_from_our_own_page(request):
+            raise HTTPException(403, FROM_ANOTHER_SITE)
         if cookie := gate.redeem(request.query_params.get("token", "")):
             response = sign_in.begin_session(request, cookie, request.url.path)
         else:
+            request.state.user = None if is_static else await sign_in.user_of(request)
             response = await answer(request)
     except HTTPException as error:
         response = await _explain(request, error)
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
-    response.headers["Cache-Control"] = "no-cache" if page_of(request.url.path).startswith("/static/") else "no-store"
+    response.headers["Cache-Control"] = "no-cache" if is_static else "no-store"
     return response
-
-
-def _is_from_our_own_page(request: Request) -> bool:
-    """A browser sets both headers itself. It leaves out the first over plain HTTP."""
-    if site := request.headers.get("Sec-Fetch-Site"):
-        return site == "same-origin"
-    return request.headers.get("Origin", "").partition("://")[2] == request.headers.get("Host")
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -16,6 +16,7 @@ from perdure.core.views import Count
 from perdure.primitives import identifiers, values
 from perdure.primitives.values import BadValueError, Json
 from perdure.web import filters
+from perdure.web.auth import proxy_of
 from perdure.web.sessions import Session
 
 IN_A_NAMESPACE: Final = "/ns/{namespace}"
@@ -103,6 +104,8 @@ def render(request: Request, template: str, facts: Mapping[str, object], status:
         "pending": 0,
         "is_loopback": request.app.state.gate.is_loopback,
         "is_signed_in": bool(session.credential(request)),
+        "proxy": proxy_of(request),
+        "user": getattr(request.state, "user", None),
     }
     page = _TEMPLATES.get_template(template).render({**around, **facts})
     return HTMLResponse(page.encode(errors="replace"), status)

@@ -1,12 +1,15 @@
 """The pages that show no namespace's data: signing in and out, choosing one, and the glossary."""
 
+import contextlib
 from typing import Annotated, Final
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 from starlette.exceptions import HTTPException
 
+from perdure.core.model.records import Caller
 from perdure.core.views import Namespaces
+from perdure.web.auth import Gate, proxy_of
 from perdure.web.pages import IN_A_NAMESPACE, Form, api_for, redirect, render
 from perdure.web.sessions import Session, page_of
 
@@ -25,16 +28,26 @@ def begin_session(request: Request, credential: str, to: str) -> Response:
     return response
 
 
+async def user_of(request: Request) -> str | None:
+    """Whom Kubernetes takes the request's token for. If there is no telling, the page's own calls will say why."""
+    gate: Gate = request.app.state.gate
+    with contextlib.suppress(HTTPException):
+        if token := gate.token(request):
+            return (await api_for(request, None, token).get(Caller, "user")).name
+    return None
+
+
 def ask_to_sign_in(request: Request) -> Response:
+    """Behind a proxy it is no redirect, since the proxy would send the browser straight back with the same token."""
     wanted = f"{request.url.path}?{request.url.query}".removesuffix("?") if request.method == "GET" else ""
-    if request.app.state.gate.is_loopback:
+    if request.app.state.gate.is_loopback or proxy_of(request):
         return _sign_in_page(request, wanted, None, 401)
     return redirect(f"{Session.of(request).root}/sign-in?{urlencode({'to': wanted})}")
 
 
 def _sign_in_page(request: Request, to: str, error: str | None, status: int) -> Response:
-    facts = {"to": to, "wanted": page_of(to), "error": error, "is_signed_in": False, "namespace": None}
-    return render(request, "sign_in.html", facts, status)
+    facts = {"to": to, "wanted": page_of(to), "error": error, "is_signed_in": False, "user": None, "namespace": None}
+    return render(request, "sign_in.html", facts | {"has_a_proxy": bool(request.app.state.gate.proxy)}, status)
 
 
 @router.get("/")
@@ -49,6 +62,8 @@ async def choose_a_namespace(
 
 @router.get("/sign-in")
 async def ask_for_a_token(request: Request, to: str = "") -> Response:
+    if proxy_of(request):
+        return redirect(Session.of(request).root + page_of(to))
     has_expired = Session.of(request).credential(request)
     error = "Kubernetes no longer accepts your token. It has probably expired." if has_expired and to else None
     return _sign_in_page(request, to, error, 200)
@@ -58,6 +73,8 @@ async def ask_for_a_token(request: Request, to: str = "") -> Response:
 async def sign_in(request: Request, form: Form) -> Response:
     if request.app.state.gate.is_loopback:
         raise HTTPException(401)
+    if proxy_of(request):
+        return await ask_for_a_token(request, form.get("to", ""))
     token, to = "".join(form.get("token", "").strip().removeprefix("Bearer ").split()), form.get("to", "")
     try:
         if len(token) > _COOKIE_BYTES:

@@ -1,17 +1,26 @@
-"""The one route that is above the namespaces."""
+"""The routes that are above the namespaces."""
 
 import asyncio
 
 from fastapi import APIRouter, Request
 
 from perdure.api import strictness
-from perdure.api.access import Backend, BackendDep, Token
+from perdure.api.access import Actor, Backend, BackendDep, Token
 from perdure.api.ports import Access
+from perdure.core.model.records import Caller
 from perdure.core.views import Namespaces
 from perdure.engine.errors import ForbiddenError, NotFoundError
 from perdure.store import runs
 
 router = APIRouter(prefix="/api/v1")
+
+
+@router.get("/user")
+async def get_user(request: Request, caller: Actor) -> Caller:
+    """Who the caller is."""
+    strictness.check_query(request)
+    await strictness.check_body(request)
+    return caller
 
 
 @router.get("/namespaces")

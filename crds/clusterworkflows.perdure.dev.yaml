@@ -105,7 +105,7 @@ spec:
                     minLength: 1
                   env:
                     type: object
-                    description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                    description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                   timeout:
@@ -546,7 +546,7 @@ spec:
                       minLength: 1
                     env:
                       type: object
-                      description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                      description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                     timeout:
@@ -3997,7 +3997,7 @@ spec:
                           minLength: 1
                         env:
                           type: object
-                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
                         timeout:
@@ -4986,7 +4986,7 @@ spec:
                       minLength: 1
                     env:
                       type: object
-                      description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                      description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                     timeout:
@@ -8437,7 +8437,7 @@ spec:
                           minLength: 1
                         env:
                           type: object
-                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
                         timeout:

@@ -120,7 +120,7 @@ spec:
                         minLength: 1
                       env:
                         type: object
-                        description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                        description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
                       timeout:
@@ -561,7 +561,7 @@ spec:
                           minLength: 1
                         env:
                           type: object
-                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
                         timeout:
@@ -4012,7 +4012,7 @@ spec:
                               minLength: 1
                             env:
                               type: object
-                              description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                              description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                               additionalProperties:
                                 x-kubernetes-preserve-unknown-fields: true
                             timeout:
@@ -5001,7 +5001,7 @@ spec:
                           minLength: 1
                         env:
                           type: object
-                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
                         timeout:
@@ -8452,7 +8452,7 @@ spec:
                               minLength: 1
                             env:
                               type: object
-                              description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                              description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                               additionalProperties:
                                 x-kubernetes-preserve-unknown-fields: true
                             timeout:

@@ -108,7 +108,7 @@ spec:
                     minLength: 1
                   env:
                     type: object
-                    description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                    description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                   timeout:
@@ -549,7 +549,7 @@ spec:
                       minLength: 1
                     env:
                       type: object
-                      description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                      description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                     timeout:
@@ -4000,7 +4000,7 @@ spec:
                           minLength: 1
                         env:
                           type: object
-                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
                         timeout:
@@ -4989,7 +4989,7 @@ spec:
                       minLength: 1
                     env:
                       type: object
-                      description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                      description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
                     timeout:
@@ -8440,7 +8440,7 @@ spec:
                           minLength: 1
                         env:
                           type: object
-                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
                         timeout:

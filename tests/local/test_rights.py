@@ -2,11 +2,12 @@
 
 import pytest
 
-from tests.support.builders import call, flow, http, job, kubernetes, pool, resource, sh
+from tests.support.builders import call, flow, http, kubernetes, pool, resource, sh
 from tests.support.web import serving
 
 ACCOUNT = {"serviceAccountName": "reader"}
 TOUCH = sh("act", "touch witness")
+SHOW = sh("act", "echo $KUBECONFIG ${KUBERNETES_SERVICE_HOST-unset} >witness")
 APPLY = kubernetes("apply", "apply", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}})
 ENTRYPOINT = {"name": "say", "image": "registry.example/say", "run": {"args": ["touch", "witness"]}}
 
@@ -18,14 +19,11 @@ def workflow(*steps, name="main", **fields):
 @pytest.mark.parametrize(
     ("resources", "said"),
     [
-        ([workflow(TOUCH | {"pod": ACCOUNT})], 'step "act" asks for ServiceAccount "reader"'),
-        ([workflow(TOUCH, defaults={"pod": ACCOUNT})], 'step "act" asks for ServiceAccount "reader"'),
-        ([workflow(TOUCH | {"pool": "warm"}), pool(pod=ACCOUNT)], 'WorkerPool "warm" asks for ServiceAccount'),
-        ([workflow(TOUCH, call("c", "child")), workflow(job("b", pod=ACCOUNT), name="child")], 'step "b" asks for'),
+        ([workflow(TOUCH, call("c", "child")), workflow(APPLY, name="child")], 'step "apply" is a kubernetes step'),
         ([workflow(TOUCH, APPLY)], 'step "apply" is a kubernetes step'),
         ([workflow(TOUCH, ENTRYPOINT)], 'step "say" runs the entrypoint of its image'),
     ],
-    ids=["step", "defaults", "pool", "child", "kubernetes", "entrypoint"],
+    ids=["child", "kubernetes", "entrypoint"],
 )
 def test_a_run_is_refused_before_anything_starts(perdure, resources, said):
     refused = perdure("run", perdure.write(*resources), "--workflow", "main", status=2)
@@ -34,13 +32,25 @@ def test_a_run_is_refused_before_anything_starts(perdure, resources, said):
 
 def test_a_scenario_is_refused_too(perdure):
     scenario = resource("Scenario", "s", {"workflow": "main", "faults": [{"type": "worker-kill"}]})
-    file = perdure.write(workflow(TOUCH | {"pod": ACCOUNT}), scenario)
-    assert "ServiceAccount" in perdure("chaos", file, status=2).stderr
+    file = perdure.write(workflow(TOUCH, APPLY), scenario)
+    assert "is a kubernetes step" in perdure("chaos", file, status=2).stderr
 
 
-async def test_a_run_that_was_already_accepted_fails_at_that_step(laptop, tmp_path):
-    run = await laptop.run(flow(TOUCH | {"pod": ACCOUNT}))
-    assert (run.phase, "ServiceAccount" in run.error, (tmp_path / "witness").exists()) == ("FAILED", True, False)
+@pytest.mark.parametrize(
+    "resources",
+    [
+        [workflow(SHOW | {"pod": ACCOUNT})],
+        [workflow(SHOW, defaults={"pod": ACCOUNT})],
+        [workflow(SHOW | {"pool": "warm"}), pool(pod=ACCOUNT)],
+        [workflow(call("c", "child")), workflow(SHOW | {"pod": ACCOUNT}, name="child")],
+    ],
+    ids=["step", "defaults", "pool", "child"],
+)
+def test_a_step_of_a_service_account_runs_with_no_way_into_the_users_cluster(perdure, resources):
+    perdure.env |= {"KUBECONFIG": "mine", "KUBERNETES_SERVICE_HOST": "cluster.invalid"}
+    done = perdure("run", perdure.write(*resources), "--workflow", "main")
+    assert 'this machine has no ServiceAccount "reader"' in done.stderr
+    assert (perdure.folder / "witness").read_text() == "/dev/null unset\n"
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ from perdure.engine.engine import Engine
 from perdure.engine.errors import NotOursError
 from perdure.engine.ports import NewRun, WorkflowSource
 from perdure.engine.runs.resume import new_resumed_run
-from perdure.local import checks, locks, postgres
+from perdure.local import locks, postgres
 from perdure.local.cluster import LocalCluster, LocalRunFactory, tenant, user
 from perdure.local.home import Home, LocalError
 from perdure.local.injector import LocalInjector
@@ -131,7 +131,6 @@ class Local:
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
             created = await self.first_event(uid)
             chaos, pools = created.chaos, references.pools_for(created.plan)
-            checks.check_pools(pools)
             self._cluster.workflows_in_files = references.workflows
             listener, apart = server.listen("127.0.0.1", 0), None
             if chaos and any(fault.type == "operator-kill" for fault in chaos.faults):
@@ -152,7 +151,7 @@ class Local:
                 _log.warning(refusal)
             await engine.runs.advance(uid)
             caps = Caps(_MAX_WORKERS, _MAX_WORKERS)
-            controllers: list[Controller] = [Dispatcher(engine, checks.CheckedLauncher(launcher), caps)]
+            controllers: list[Controller] = [Dispatcher(engine, launcher, caps)]
             controllers.append(
                 LocalPools(engine.metrics, self._cluster, processes, references, created.namespace, pools)
             )

@@ -54,7 +54,7 @@ class LocalCatalog(LocalCluster):
         if not (origin := await self._local.origin_of(uid)).files:
             own_copy = WorkflowSpec.model_validate((await self._local.first_event(uid)).definition)
             return await linking.link(own_copy, linking.among({}))
-        (found := await self._load(origin)).check()
+        (found := await self._load(origin, tenant)).check()
         if name not in found.workflows:
             files = " or ".join(map(str, origin.files))
             raise InvalidError([Problem((), f'{files} no longer has the Workflow "{name}". Put it back there.')])
@@ -66,7 +66,7 @@ class LocalCatalog(LocalCluster):
         origin = await local.origin_of(like or await self._latest_of(tenant, spec.workflow or ""))
         if spec.resume and spec.resume.latest and not origin.files:
             raise InvalidError([Problem((), "the run was read from standard input, so there is no latest to take.")])
-        found = await self._load(origin)
+        found = await self._load(origin, tenant)
         if spec.resume:
             new_run = await local.new_resumed_run(tenant.name, spec.resume, spec.params, latest)
         else:
@@ -92,8 +92,8 @@ class LocalCatalog(LocalCluster):
             return run.uid
         raise NotFoundError(f'no Workflow "{workflow}" has been run on this machine. Start it with `perdure run FILE`')
 
-    async def _load(self, origin: Origin) -> Manifests:
-        return await manifests.load(origin.files, to_run=True)
+    async def _load(self, origin: Origin, tenant: Tenant) -> Manifests:
+        return await manifests.load(origin.files, tenant.name, to_run=True)
 
     async def _drive(self, uid: str, origin: Origin, references: References) -> None:
         directory = origin.directory if origin.directory.is_dir() else None

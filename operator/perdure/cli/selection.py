@@ -24,8 +24,8 @@ class Request:
     namespace: str
 
 
-async def load(files: list[Path], *, may_use_others: bool = False) -> Manifests:
-    found = await manifests.load(files, to_run=True, may_use_others=may_use_others)
+async def load(files: list[Path], namespace: str | None, *, may_use_others: bool = False) -> Manifests:
+    found = await manifests.load(files, namespace, to_run=True, may_use_others=may_use_others)
     for finding in found.findings:
         terminal.note(str(finding))
     if not found.are_valid:
@@ -62,6 +62,9 @@ def check_references(found: Manifests, plan: Plan) -> None:
         checks.check_run(found, plan)
     except (InvalidError, NotFoundError) as error:
         raise BadInputError(str(error)) from None
+    for account in checks.named_accounts(found, plan):
+        how = "so its steps get an empty $KUBECONFIG. Your other credentials, such as a cloud's, are within their reach"
+        terminal.note(f'note: this machine has no ServiceAccount "{account}", {how}')
 
 
 def _only_workflow(found: Manifests) -> str:

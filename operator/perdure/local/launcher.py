@@ -3,19 +3,17 @@
 import asyncio
 import contextlib
 import functools
-import os
 import signal
 from typing import Final
 
 from perdure.engine.engine import Engine
 from perdure.engine.ports import Launch
-from perdure.local.checks import has_no_rights
+from perdure.local import pod_variables
 from perdure.local.cluster import LocalCluster
 from perdure.local.processes import Processes
 from perdure.local.references import References
 from perdure.local.workspaces import LocalWorkspaces
 from perdure.spec.fields.env import read_references, secret_flags
-from perdure.spec.fields.pod import Pod
 from perdure.store.database import UnavailableError
 
 _EXIT_WAIT_SECONDS: Final = 0.5
@@ -41,10 +39,10 @@ class ProcessLauncher:
     async def launch(self, launch: Launch) -> None:
         if launch.name in self._exits:
             return
-        worker = launch.worker
-        references = self._references.env_from(Pod.model_validate(worker.pod)) | read_references(worker.references)
-        own = {"PERDURE_WORKSPACE": await self._workspaces.provide(launch)}
-        own |= {"KUBECONFIG": os.devnull} if has_no_rights(worker) else {}
+        pod = launch.pod()
+        references = self._references.env_from(pod) | read_references(launch.worker.references)
+        own = pod_variables.of(pod, launch.run.namespace, launch.name, references)
+        own["PERDURE_WORKSPACE"] = await self._workspaces.provide(launch)
         await self._processes.start(
             launch.name,
             self._cluster.token_for(launch.run.namespace, launch.name, pool=None),

@@ -7,6 +7,7 @@ from typing import Final
 
 from perdure.engine.controller import Controller, Work
 from perdure.engine.metrics import Metrics
+from perdure.local import pod_variables
 from perdure.local.cluster import LocalCluster
 from perdure.local.processes import Processes
 from perdure.local.references import References
@@ -53,5 +54,6 @@ class LocalPools(Controller):
         token = self._cluster.token_for(self._namespace, worker, name)
         references = self._references.env_from(pool.pod) | pool.references
         env = self._references.environment(references) | pool.variables
+        env |= pod_variables.of(pool.pod, self._namespace, worker, references)
         await self._processes.start(worker, token, pool.flags(name) + secret_flags(references), env, vacate)
         self._vacant.remove((name, replica))

@@ -81,7 +81,7 @@ class References:
         return references
 
     def environment(self, references: Mapping[str, EnvRef]) -> dict[str, str | None]:
-        """The variables that a kubelet would resolve. None marks an optional one that is missing."""
+        """The variables that come from Secrets and ConfigMaps. None marks an optional one that is missing."""
         resolved = {}
         for name, source in references.items():
             if source.secret_key_ref:

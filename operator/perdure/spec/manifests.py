@@ -1,18 +1,20 @@
 """Files of manifests: every resource in them, and every problem with its file and line."""
 
 import contextlib
+import os
 import pathlib
 import secrets
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Final, TypeVar
 
 from perdure.primitives import limits
 from perdure.primitives.identifiers import RANDOM_CHARACTERS, suffixed
 from perdure.primitives.problems import InvalidError, Problem, errors
 from perdure.primitives.values import Json, Path
 from perdure.spec import linking, yaml_reader
+from perdure.spec.fields.base import API_VERSION
 from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.run import RunSpec
@@ -32,6 +34,7 @@ from perdure.spec.validation.resources import (
 from perdure.spec.validation.workflows import check_references
 from perdure.spec.yaml_reader import Document, UnreadableError
 
+_SUFFIXES: Final = (".yaml", ".yml", ".json")
 _S = TypeVar("_S")
 _Holder = TypeVar("_Holder", RunSpec, ScenarioSpec)
 
@@ -62,6 +65,11 @@ class _Resource:
         return name_of(self.body)
 
     @property
+    def namespace(self) -> str:
+        about = self.body.get("metadata")
+        return str(about.get("namespace") or "") if isinstance(about, dict) else ""
+
+    @property
     def place(self) -> str:
         return f"{self.file}:{self.document.line_of(self.path)}"
 
@@ -89,21 +97,44 @@ class Manifests:
             raise InvalidError(Problem((), str(finding)) for finding in self.findings if not finding.is_warning)
 
 
-async def load(files: Sequence[pathlib.Path], *, to_run: bool = False, may_use_others: bool = False) -> Manifests:
+async def load(
+    files: Sequence[pathlib.Path], namespace: str | None = None, *, to_run: bool = False, may_use_others: bool = False
+) -> Manifests:
     """Read and validate. Whoever is to run them finds objects by name alone, and may yet supply a Run's parameters.
 
     With `may_use_others`, a Workflow that is used may be in a cluster instead, and its absence is only a warning.
+    If a name is in several namespaces, each is taken by itself, or only `namespace` if that is one of them.
     """
     manifests = Manifests()
     found = [each for file in dict.fromkeys(_expand(files)) for each in _read(file, manifests.findings)]
-    return await _check(found, manifests, to_run=to_run, may_use_others=may_use_others)
+    if to_run or namespace:
+        chosen = _by_namespace(found).get(namespace or "", found)
+        return await _check(chosen, manifests, to_run=to_run, may_use_others=may_use_others)
+    return await _check_each_namespace(found, manifests, may_use_others=may_use_others)
 
 
 async def findings_in(files: Mapping[str, bytes], most_bytes: int) -> list[Finding]:
     """Of files that are yet to be written."""
     manifests = Manifests()
     found = [each for name, content in files.items() for each in _parse(name, content, most_bytes, manifests.findings)]
-    return (await _check(found, manifests, to_run=False, may_use_others=True)).findings
+    return (await _check_each_namespace(found, manifests, may_use_others=True)).findings
+
+
+def _by_namespace(found: Sequence[_Resource]) -> dict[str, Sequence[_Resource]]:
+    """Empty unless a name is in several. A resource that names no namespace is in each."""
+    if not any(_are_in_two_namespaces(*pair) for pair in _namesakes(found)):
+        return {}
+    names = sorted({each.namespace for each in found} - {""})
+    return {name: [each for each in found if each.namespace in (name, "")] for name in names}
+
+
+async def _check_each_namespace(found: Sequence[_Resource], whole: Manifests, *, may_use_others: bool) -> Manifests:
+    for group in _by_namespace(found).values() or [found]:
+        part = await _check(group, Manifests(), to_run=False, may_use_others=may_use_others)
+        for name, content in vars(part).items():
+            (getattr(whole, name).extend if isinstance(content, list) else getattr(whole, name).update)(content)
+    whole.findings = sorted(set(whole.findings))
+    return whole
 
 
 async def _check(found: Sequence[_Resource], manifests: Manifests, *, to_run: bool, may_use_others: bool) -> Manifests:
@@ -178,10 +209,20 @@ def fresh_name(stem: str) -> str:
 
 
 def _expand(paths: Sequence[pathlib.Path]) -> Iterator[pathlib.Path]:
-    """As for `kubectl apply -f`, a folder means the manifests directly in it."""
+    """A folder means the manifests directly in it, and those further down that hold a resource of Perdure's."""
     for path in paths:
-        inside = sorted(file for suffix in ("yaml", "yml", "json") for file in path.glob(f"*.{suffix}"))
+        inside = []
+        for folder, below, names in os.walk(path):
+            below[:] = sorted(name for name in below if not name.startswith("."))
+            files = (pathlib.Path(folder, name) for name in sorted(names) if name.endswith(_SUFFIXES))
+            inside += [file for file in files if file.parent == path or _mentions_our_api(file)]
         yield from inside or [path]
+
+
+def _mentions_our_api(file: pathlib.Path) -> bool:
+    with contextlib.suppress(OSError), file.open("rb") as stream:
+        return API_VERSION.encode() in stream.read(limits.MANIFEST_BYTES).replace(b"\0", b"")
+    return False
 
 
 def _read(file: pathlib.Path, findings: list[Finding]) -> Iterator[_Resource]:
@@ -220,15 +261,27 @@ def _same_object(one: _Resource, other: _Resource) -> bool:
     return len({str(each.get("namespace")) for each in metadata if each}) == 1
 
 
-def _ambiguities(resources: Sequence[_Resource]) -> Iterator[Finding]:
+def _namesakes(resources: Sequence[_Resource]) -> Iterator[tuple[_Resource, _Resource]]:
     """Objects that a cluster would tell apart by their namespaces, or by the names that it generates."""
     seen: dict[tuple[str, str], _Resource] = {}
     for resource in resources:
         if (kind := str(resource.body.get("kind"))) in ("Secret", "ConfigMap") or is_ours(resource.body):
             first = seen.setdefault((kind, resource.name), resource)
             if first is not resource and not _same_object(first, resource):
-                message = f'another {kind} "{resource.name}" is at {first.place}. Give this command only one of them.'
-                yield resource.finding(Problem(("metadata",), message))
+                yield first, resource
+
+
+def _are_in_two_namespaces(one: _Resource, other: _Resource) -> bool:
+    return len({one.namespace, other.namespace} - {""}) == 2
+
+
+def _ambiguities(resources: Sequence[_Resource]) -> Iterator[Finding]:
+    for first, other in _namesakes(resources):
+        fix = "Give this command only one of them"
+        if _are_in_two_namespaces(first, other):
+            fix += f", or choose with -n {first.namespace} or -n {other.namespace}"
+        message = f'another {other.body["kind"]} "{other.name}" is at {first.place}. {fix}.'
+        yield other.finding(Problem(("metadata",), message))
 
 
 def _in_spec(resource: _Resource) -> Iterator[Problem]:

@@ -117,6 +117,7 @@ def doubled(start, twice, times, end):
         ("lists.range(9223372036854775807)", "memory"),
         ("params.text.split('')", "memory"),
         ("params.text.matches('(a|b){999}c')", "operations"),
+        ("regex.replace(params.text, '.*z|.', '')", "operations"),
         ("'a'.matches(params.ids.map(x, r'\\pL').join())", "memory"),
     ],
     ids=lambda each: each[-30:],

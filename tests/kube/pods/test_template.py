@@ -66,6 +66,28 @@ def test_the_agent_learns_its_memory_limit_from_kubernetes_even_when_the_step_se
 
 
 @pytest.mark.parametrize(
+    "source",
+    [{"fieldRef": {"fieldPath": "spec.nodeName"}}, {"resourceFieldRef": {"resource": "limits.cpu", "divisor": "1m"}}],
+)
+def test_kubernetes_fills_in_a_field_of_the_pod(source):
+    assert {"name": "A", "valueFrom": source} in pod_for(env={"A": source})[1]["env"]
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        ({"fieldRef": {"fieldPath": "metadata.labels"}}, '"fieldPath" must be metadata.name'),
+        ({"fieldRef": {"fieldpath": "metadata.name"}}, 'Did you mean "fieldPath"'),
+        ({"resourceFieldRef": {"resource": "cpu"}}, "such as limits.cpu"),
+        ({"resourceFieldRef": {"resource": "limits.cpu", "divisor": "1Mi"}}, '"divisor" of cpu: 1, 1m'),
+    ],
+)
+def test_a_field_that_kubernetes_does_not_offer_is_refused(source, said):
+    _, [problem] = shapes.read(WorkflowSpec, flow(job("a", env={"A": source})))
+    assert said in problem.message
+
+
+@pytest.mark.parametrize(
     ("fields", "said"),
     [
         ({"env": {"A": {"configMapKeyRef": {"name": "c", "key": "k"}, "mask": True}}}, "a ConfigMap is never masked"),

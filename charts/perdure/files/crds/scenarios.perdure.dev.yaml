@@ -124,7 +124,7 @@ spec:
                         minLength: 1
                       env:
                         type: object
-                        description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                        description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
                       timeout:
@@ -565,7 +565,7 @@ spec:
                           minLength: 1
                         env:
                           type: object
-                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
                         timeout:
@@ -4016,7 +4016,7 @@ spec:
                               minLength: 1
                             env:
                               type: object
-                              description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                              description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                               additionalProperties:
                                 x-kubernetes-preserve-unknown-fields: true
                             timeout:
@@ -5005,7 +5005,7 @@ spec:
                           minLength: 1
                         env:
                           type: object
-                          description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                          description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
                         timeout:
@@ -8456,7 +8456,7 @@ spec:
                               minLength: 1
                             env:
                               type: object
-                              description: 'Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
+                              description: 'Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, `{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. `mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.'
                               additionalProperties:
                                 x-kubernetes-preserve-unknown-fields: true
                             timeout:

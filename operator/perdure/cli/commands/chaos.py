@@ -113,7 +113,9 @@ class Request:
 async def chaos(request: Request, output: Format) -> None:
     seeds, trials = _seeds(request), list[Trial]()
     async with contextlib.AsyncExitStack() as stack:
-        found = await selection.load(request.files, may_use_others=not request.target.is_local)
+        found = await selection.load(
+            request.files, request.target.namespace, may_use_others=not request.target.is_local
+        )
         scenarios = _chosen(found, request)
         planned = dict.fromkeys(scenarios, len(seeds or [None]))
         if request.junit:

@@ -37,7 +37,7 @@ async def run(request: Request, output: Format) -> None:
         raise BadInputError(complaint)
     namespace = named("namespace", request.namespace)
     origin = Origin.here(request.files)
-    found = await selection.load(request.files)
+    found = await selection.load(request.files, namespace)
     name, spec = selection.choose(found, request)
     if spec.resume:
         if request.params:
@@ -78,7 +78,7 @@ async def continue_run(run: RunDetail, output: Format) -> None:
     """Drive a run that was interrupted."""
     terminal.note(f'continuing run "{run.name}" as it began')
     async with _opened() as local:
-        api, found = Api(local.http, run.namespace), await _load_origin(await local.origin_of(run.uid))
+        api, found = Api(local.http, run.namespace), await _load_origin(await local.origin_of(run.uid), run.namespace)
         await _drive(local, api, run.uid, RunSpec(), found, is_new=False)
         await follow.print_result(api, run.uid, output)
 
@@ -87,7 +87,7 @@ async def drive_to_its_end(run: RunDetail) -> None:
     """A run that was interrupted has nobody to end it, so this command drives it for that long."""
     async with _opened() as local:
         with contextlib.suppress(RunBusyError):
-            found = await _load_origin(await local.origin_of(run.uid))
+            found = await _load_origin(await local.origin_of(run.uid), run.namespace)
             # It must end although its files are gone.
             found.pools = dict.fromkeys((await local.first_event(run.uid)).plan.pools(), WorkerPoolSpec()) | found.pools
             await _drive(local, Api(local.http, run.namespace), run.uid, RunSpec(), found, is_new=False)
@@ -120,13 +120,15 @@ async def _resume(
     api = Api(local.http, namespace)
     old = await api.run(spec.resume.run)
     origin = await local.origin_of(old.uid)
-    found = await _load_origin(origin)
+    found = await _load_origin(origin, namespace)
     found.others += given.others
     found.pools |= given.pools
     found.workflows |= given.workflows
 
     async def latest(_: Tenant, workflow: str) -> CompiledWorkflow:
-        spec = given.workflows.get(workflow) or selection.definition(await selection.load(origin.files), workflow)
+        spec = given.workflows.get(workflow) or selection.definition(
+            await selection.load(origin.files, namespace), workflow
+        )
         library = linking.among(found.library | given.library)
         return compile_workflow(await linking.link(spec, library, Reference(workflow)))
 
@@ -142,13 +144,13 @@ async def _resume(
     await follow.print_result(api, uid, output)
 
 
-async def _load_origin(origin: Origin) -> Manifests:
+async def _load_origin(origin: Origin, namespace: str) -> Manifests:
     """Whatever is wrong with the files by now, what the run refers to is wanted if it can be read from them."""
     try:
         os.chdir(origin.directory)
     except OSError as error:
         terminal.note(f"note: staying in this directory, because {origin.directory}: {error.strerror}")
-    return await manifests.load(origin.files)
+    return await manifests.load(origin.files, namespace)
 
 
 async def _drive(local: Local, api: Api, uid: str, spec: RunSpec, found: Manifests, *, is_new: bool) -> None:

@@ -10,8 +10,6 @@ import re
 from collections.abc import Container, Mapping, Sequence
 from typing import Final
 
-from pydantic import ValidationError
-
 from perdure.core.model.plan import Workspace
 from perdure.engine.errors import CannotStartError
 from perdure.engine.ports import Launch
@@ -19,12 +17,9 @@ from perdure.kube.client import Object, owned_by
 from perdure.kube.pods import entrypoints, loads
 from perdure.kube.pods.template import Installation, PodOptions, annotate_unless_set, mount_of, pod_template
 from perdure.kube.pods.workspaces import claim_name
-from perdure.primitives import values
 from perdure.primitives.identifiers import LABEL_CHARACTERS
-from perdure.spec.fields import pod_merging
 from perdure.spec.fields.base import GROUP
 from perdure.spec.fields.env import read_references
-from perdure.spec.fields.pod import Pod
 
 RUN_LABEL: Final = f"{GROUP}/run"
 RUN_UID_LABEL: Final = f"{GROUP}/run-uid"
@@ -41,7 +36,7 @@ _SUSPICION_HALVES_IN_SECONDS: Final = 10
 def build_pod(
     launch: Launch, installation: Installation, suspect_nodes: Mapping[str, float], root_images: Container[str] = ()
 ) -> Object:
-    run, worker, pod = launch.run, launch.worker, _pod_of(launch)
+    run, worker, pod = launch.run, launch.worker, launch.pod()
     timeouts = {START_TIMEOUT: pod.start_timeout, WAITING_TIMEOUT: worker.waiting_timeout or math.inf}
     names = {RUN_LABEL: run.name, _WORKFLOW_LABEL: run.workflow, _STEP_LABEL: launch.task.step}
     options = PodOptions(
@@ -69,14 +64,6 @@ def build_pod(
     if launch.needs_its_entrypoint:
         entrypoints.provide(body, installation)
     return {"apiVersion": "v1", "kind": "Pod", **body}
-
-
-def _pod_of(launch: Launch) -> Pod:
-    try:
-        return pod_merging.completed(Pod.evaluated(launch.worker.pod, launch.payload.pod))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise CannotStartError(f"{values.format_path(('pod', *fault['loc']))}: {fault['msg']}") from None
 
 
 def _add_the_workspace(body: Object, launch: Launch, workspace: Workspace) -> None:

@@ -1,5 +1,6 @@
 """A step's environment: values, and references that only its worker ever resolves."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Final, Self
 
@@ -19,6 +20,16 @@ from perdure.spec.fields.base import ANY_JSON, Model
 CREDENTIAL_VARIABLE: Final = "PERDURE_CREDENTIAL"
 USERNAME_VARIABLE: Final = "PERDURE_USERNAME"
 
+POD_MAP_ENTRY: Final = re.compile(r"metadata\.(labels|annotations)\['([\w./-]+)'\]", re.ASCII)
+
+# What Kubernetes accepts in a variable.
+_POD_FIELDS: Final = (
+    *("metadata.name", "metadata.namespace", "metadata.uid", "spec.nodeName", "spec.serviceAccountName"),
+    *("status.podIP", "status.podIPs", "status.hostIP", "status.hostIPs"),
+)
+_OF_BYTES: Final = ("1", "1k", "1M", "1G", "1T", "1Ki", "1Mi", "1Gi", "1Ti")
+_DIVISORS: Final = {"cpu": ("1", "1m"), "memory": _OF_BYTES, "ephemeral-storage": _OF_BYTES}
+
 
 class KeyRef(Model):
     name: ObjectName = Field(description="The object, in the Run's namespace.")
@@ -26,9 +37,37 @@ class KeyRef(Model):
     optional: bool = Field(False, description="Leaves the variable unset when the object or key is missing.")
 
 
+class FieldRef(Model):
+    field_path: str
+
+    @field_validator("field_path")
+    @classmethod
+    def _is_offered(cls, path: str) -> str:
+        if path not in _POD_FIELDS and not POD_MAP_ENTRY.fullmatch(path):
+            entries = "metadata.labels['KEY'] or metadata.annotations['KEY']"
+            raise ValueError(f"must be {', '.join(_POD_FIELDS)}, {entries}")
+        return path
+
+
+class ResourceFieldRef(Model):
+    resource: str
+    divisor: Annotated[str, BeforeValidator(as_text)] = "1"
+
+    @model_validator(mode="after")
+    def _is_offered(self) -> Self:
+        side, _, name = self.resource.partition(".")
+        if side not in ("limits", "requests") or name not in _DIVISORS:
+            raise ValueError(f'needs a "resource" such as limits.cpu: the limits or requests of {", ".join(_DIVISORS)}')
+        if self.divisor not in _DIVISORS[name]:
+            raise ValueError(f'needs one of these as the "divisor" of {name}: {", ".join(_DIVISORS[name])}')
+        return self
+
+
 class EnvRef(Model):
     secret_key_ref: KeyRef | None = None
     config_map_key_ref: KeyRef | None = None
+    field_ref: FieldRef | None = None
+    resource_field_ref: ResourceFieldRef | None = None
     mask: bool | None = None
     """Whether the Secret's value is confidential. By default its worker decides, from the key and the value."""
 
@@ -36,7 +75,8 @@ class EnvRef(Model):
     def source(self) -> str:
         """Such as `Secret "db"`."""
         ref = self.secret_key_ref or self.config_map_key_ref
-        assert ref
+        if not ref:
+            return "the fields of its Pod"
         return f'{"Secret" if self.secret_key_ref else "ConfigMap"} "{ref.name}"'
 
     @field_validator("secret_key_ref", mode="before")
@@ -48,10 +88,13 @@ class EnvRef(Model):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if (self.secret_key_ref is None) == (self.config_map_key_ref is None):
-            raise ValueError("needs a value, or exactly one of secretKeyRef and configMapKeyRef")
-        if self.config_map_key_ref and self.mask is not None:
-            raise ValueError('cannot have "mask", since a ConfigMap is never masked. Keep such a value in a Secret')
+        sources = (self.secret_key_ref, self.config_map_key_ref, self.field_ref, self.resource_field_ref)
+        if sum(each is not None for each in sources) != 1:
+            names = "secretKeyRef, configMapKeyRef, fieldRef and resourceFieldRef"
+            raise ValueError(f"needs a value, or exactly one of {names}")
+        if not self.secret_key_ref and self.mask is not None:
+            what = "a ConfigMap" if self.config_map_key_ref else "a field of the Pod"
+            raise ValueError(f'cannot have "mask", since {what} is never masked. Keep such a value in a Secret')
         return self
 
 

@@ -54,7 +54,8 @@ class WorkerSettings(Model):
     )
     env: Env = Field(
         {},
-        description="Variables: a value, `{secretKeyRef: {name, key}}` or `{configMapKeyRef: {name, key}}`. "
+        description="Variables: a value, `{secretKeyRef: {name, key}}`, `{configMapKeyRef: {name, key}}`, "
+        "`{fieldRef: {fieldPath}}` or `{resourceFieldRef: {resource, divisor}}`. "
         "`mask: true` or `false` beside a `secretKeyRef` says whether its value is confidential.",
     )
     timeout: Timeout | None = Field(

@@ -223,7 +223,7 @@ class Step(Kinds, Placement, WorkerFields):
 
     @property
     def references(self) -> dict[str, EnvRef]:
-        """The worker's variables that come from Secrets and ConfigMaps."""
+        """The worker's variables that come from Secrets, ConfigMaps and its Pod's own fields."""
         own = {name: value for name, value in self.env.items() if isinstance(value, EnvRef)}
         return own | (action.credentials() if (action := self.worker_action) else {})
 

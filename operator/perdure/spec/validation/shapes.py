@@ -26,7 +26,12 @@ _EXPECTED: Final = {
     "dict_type": "a map",
     "model_type": "a map",
 }
-_REFERENCE_FIELDS: Final = {"secretKeyRef": ["name", "key", "optional"], "configMapKeyRef": ["name", "key", "optional"]}
+_REFERENCE_FIELDS: Final = {
+    "secretKeyRef": ["name", "key", "optional"],
+    "configMapKeyRef": ["name", "key", "optional"],
+    "fieldRef": ["fieldPath"],
+    "resourceFieldRef": ["resource", "divisor"],
+}
 _CALLED_ELSEWHERE: Final = {
     "when": "if",
     "withItems": "loop",

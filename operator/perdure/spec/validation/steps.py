@@ -24,6 +24,8 @@ RESERVED_LABEL_PREFIX: Final = "perdure.dev/"
 
 _LACKS_ITS_DOLLAR: Final = re.compile(r"(?<!\$)\{\{\s*(?:params|steps)[.\[](?![\w-]+\.outputs)")
 _OF_ARGO: Final = re.compile(r"(?<!\$)\{\{=?(?:\s*(?:workflow|inputs|tasks|steps\.[\w-]+(?=\.outputs))\.\w|item[.}])")
+_AN_EXPRESSION: Final = re.compile(r"\$\{\{(?:[^$}]|\}(?!\})|\$(?!\{\{))*+\}\}")
+"""Up to its first `}}`. Whoever puts Argo's syntax in a string there means it as text."""
 _RETRY_OF_A_GROUP: Final = frozenset({"max_attempts", "delay", "factor", "max_delay", "jitter", "within", "if_"})
 _QUANTITY: Final = re.compile(r"\+?(?:\d+\.?\d*|\.\d+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?")
 
@@ -54,7 +56,7 @@ def check_step(step: Step) -> Iterator[Problem]:
     for path, text in values.strings(
         step.model_dump(mode="json", exclude_unset=True, exclude={"loop": {"steps"}, "undo": True})
     ):
-        if _OF_ARGO.search(text):
+        if _OF_ARGO.search(_AN_EXPRESSION.sub("", text)):
             fix = 'write ${{ params.NAME }} or ${{ steps.NAME.output }}, and hand it to a script in "env"'
             yield Problem(path, f"this stays text. If it is Argo's syntax, {fix}.", is_warning=True)
     yield from check_settings(step)

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import hashlib
 import re
 from typing import Any, Final
 
@@ -129,31 +130,74 @@ def _decode_base64(text: str) -> bytes:
     return base64.b64decode(digits + "=" * missing)
 
 
-def _matches(budget: Budget, text: str, pattern: str) -> bool:
+def _pattern(budget: Budget, pattern: str, *, captures: bool) -> tuple[Any, int]:
+    """Compiled, and with the most instructions that a search runs for each byte."""
     budget.scan(len(pattern))
-    if pattern not in budget.paid_for:
+    if (key := (pattern, captures)) not in budget.paid_for:
         expansions = sum(map(pattern.count, ("\\p", "\\P", "{")))
         budget.spend(500 + 20 * len(pattern))
         budget.allocate(64 * len(pattern) + _EXPANSION_BYTES * expansions)
-        compiled = _compile(pattern)
+        compiled = _compile(pattern, captures=captures)
         budget.spend(_FAILED_PATTERN_STEPS if isinstance(compiled, str) else 4 * compiled.programsize)
         budget.allocate(0 if isinstance(compiled, str) else 16 * compiled.programsize)
-        budget.paid_for[pattern] = compiled
-    if isinstance(compiled := budget.paid_for[pattern], str):
+        budget.paid_for[key] = compiled
+    if isinstance(compiled := budget.paid_for[key], str):
         raise CelError(f"the regular expression is invalid: {compiled}")
     # At worst, RE2 runs each instruction for each byte. A Unicode class has a thousand, of which few apply at a time.
     width = compiled.programsize if _COUNTED.search(pattern) else min(compiled.programsize, 8 * len(pattern))
+    return compiled, width
+
+
+def _matches(budget: Budget, text: str, pattern: str) -> bool:
+    compiled, width = _pattern(budget, pattern, captures=False)
     data = text.encode()
     budget.spend(20)
     budget.scan(len(data) * width)
     return compiled.search(data) is not None
 
 
+def _replace_matches(budget: Budget, text: str, pattern: str, replacement: str) -> str:
+    """As in Go, an empty match directly after another match does not count."""
+    compiled, width = _pattern(budget, pattern, captures=True)
+    budget.spend(len(replacement))
+    parts = _replacement(replacement, compiled.groups)
+    data, result, position, copied = text.encode(), bytearray(), 0, 0
+    while position <= len(data):
+        # A search may read to the end, however early its match is.
+        budget.spend(60 + 10 * len(parts) + compiled.groups)
+        budget.scan((len(data) - position) * width * (1 + compiled.groups))
+        if not (found := compiled.search(data, position)):
+            break
+        start, end = found.span()
+        result += data[copied:start]
+        for part in parts if end > copied or not position else ():
+            piece = part if isinstance(part, bytes) else found[part] or b""
+            budget.allocate(4 * len(piece))
+            result += piece
+        copied, position = end, max(end, position + 1)
+        while position < len(data) and data[position] & 0xC0 == 0x80:  # Within a character.
+            position += 1
+    budget.allocate_text(len(data), is_ascii=text.isascii() and replacement.isascii())
+    return decode(bytes(result + data[copied:]))
+
+
+def _replacement(written: str, groups: int) -> list[bytes | int]:
+    parts: list[bytes | int] = []
+    for piece in filter(None, re.split(r"(\\.?)", written)):
+        if piece[0] != "\\" or piece == "\\\\":
+            parts.append(piece.removeprefix("\\").encode())
+        elif re.fullmatch(r"\\[0-9]", piece) and int(piece[1]) <= groups:
+            parts.append(int(piece[1]))
+        else:
+            raise CelError(f"the replacement has {piece}, which is no group of the regular expression")
+    return parts
+
+
 @functools.lru_cache(maxsize=16)
-def _compile(pattern: str) -> Any:
+def _compile(pattern: str, *, captures: bool) -> Any:
     """The compiled pattern, or what is wrong with it."""
     options = re2.Options()
-    options.log_errors, options.never_capture = False, True
+    options.log_errors, options.never_capture = False, not captures
     try:
         return re2.compile(pattern.encode(), options)
     except re2.error as error:
@@ -173,6 +217,7 @@ OVERLOADS: Final = (
     overload(".endsWith(string, string) -> bool", functools.partial(_has_affix, is_prefix=False)),
     overload("matches(string, string) -> bool", _matches),
     overload(".matches(string, string) -> bool", _matches),
+    overload("regex.replace(string, string, string) -> string", _replace_matches),
     overload(".charAt(string, int) -> string", _char_at),
     overload(".indexOf(string, string) -> int", linear(_index_of)),
     overload(".indexOf(string, string, int) -> int", linear(_index_of)),
@@ -191,6 +236,7 @@ OVERLOADS: Final = (
     overload(".trim(string) -> string", _trim),
     overload(".reverse(string) -> string", linear(lambda text: text[::-1])),
     overload("strings.quote(string) -> string", _quote),
+    overload("hash.sha256(bytes) -> string", linear(lambda data: hashlib.sha256(data).hexdigest(), steps=10)),
     overload("base64.encode(bytes) -> string", linear(lambda data: base64.b64encode(data).decode())),
     overload("base64.decode(string) -> bytes", linear(_decode_base64, steps=10)),
 )

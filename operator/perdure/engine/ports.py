@@ -4,19 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeAlias
 
-from pydantic import ValidationError
-
 from perdure.core.model.chaos import Chaos, Point
 from perdure.core.model.plan import CompiledWorkflow, Worker, Workspace
 from perdure.core.model.projection import Run, Task
 from perdure.core.model.records import Caller, Cause, Failure, Parent, Payload, Resumption, actor_of
 from perdure.engine import protocol
 from perdure.engine.commit.unit_of_work import UnitOfWork
-from perdure.engine.errors import CannotStartError
-from perdure.primitives import values
 from perdure.primitives.values import Json
-from perdure.spec.fields import pod_merging
-from perdure.spec.fields.pod import Pod
 from perdure.store.dispatch import workers
 from perdure.store.dispatch.leases import ExpiredLease
 from perdure.store.journal import ResumeClaim
@@ -79,14 +73,6 @@ class Launch:
     labels: Mapping[str, str] = field(default_factory=dict)
     """The run's."""
     needs_its_entrypoint: bool = False
-
-    def pod(self) -> Pod:
-        """With the values of its expressions."""
-        try:
-            return pod_merging.completed(Pod.evaluated(self.worker.pod, self.payload.pod))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise CannotStartError(f"{values.format_path(('pod', *fault['loc']))}: {fault['msg']}") from None
 
 
 class Launcher(Protocol):

@@ -7,13 +7,17 @@ import signal
 from typing import Final
 
 from perdure.engine.engine import Engine
+from perdure.engine.errors import CannotStartError
 from perdure.engine.ports import Launch
 from perdure.local import pod_variables
 from perdure.local.cluster import LocalCluster
 from perdure.local.processes import Processes
 from perdure.local.references import References
 from perdure.local.workspaces import LocalWorkspaces
+from perdure.primitives.values import BadValueError
+from perdure.spec.fields import pod_merging
 from perdure.spec.fields.env import read_references, secret_flags
+from perdure.spec.fields.pod import Pod
 from perdure.store.database import UnavailableError
 
 _EXIT_WAIT_SECONDS: Final = 0.5
@@ -39,7 +43,7 @@ class ProcessLauncher:
     async def launch(self, launch: Launch) -> None:
         if launch.name in self._exits:
             return
-        pod = launch.pod()
+        pod = _pod_of(launch)
         references = self._references.env_from(pod) | read_references(launch.worker.references)
         own = pod_variables.of(pod, launch.run.namespace, launch.name, references)
         own["PERDURE_WORKSPACE"] = await self._workspaces.provide(launch)
@@ -71,3 +75,10 @@ class ProcessLauncher:
             with contextlib.suppress(UnavailableError, OSError):
                 return await report(launch.run.namespace, launch.name, f"its process ended with exit code {status}")
             await asyncio.sleep(1)
+
+
+def _pod_of(launch: Launch) -> Pod:
+    try:
+        return pod_merging.for_an_attempt(launch.worker.pod, launch.payload.pod)
+    except BadValueError as error:
+        raise CannotStartError(str(error)) from None

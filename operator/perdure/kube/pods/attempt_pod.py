@@ -18,8 +18,11 @@ from perdure.kube.pods import entrypoints, loads
 from perdure.kube.pods.template import Installation, PodOptions, annotate_unless_set, mount_of, pod_template
 from perdure.kube.pods.workspaces import claim_name
 from perdure.primitives.identifiers import LABEL_CHARACTERS
+from perdure.primitives.values import BadValueError
+from perdure.spec.fields import pod_merging
 from perdure.spec.fields.base import GROUP
 from perdure.spec.fields.env import read_references
+from perdure.spec.fields.pod import Pod
 
 RUN_LABEL: Final = f"{GROUP}/run"
 RUN_UID_LABEL: Final = f"{GROUP}/run-uid"
@@ -36,7 +39,7 @@ _SUSPICION_HALVES_IN_SECONDS: Final = 10
 def build_pod(
     launch: Launch, installation: Installation, suspect_nodes: Mapping[str, float], root_images: Container[str] = ()
 ) -> Object:
-    run, worker, pod = launch.run, launch.worker, launch.pod()
+    run, worker, pod = launch.run, launch.worker, _pod_of(launch)
     timeouts = {START_TIMEOUT: pod.start_timeout, WAITING_TIMEOUT: worker.waiting_timeout or math.inf}
     names = {RUN_LABEL: run.name, _WORKFLOW_LABEL: run.workflow, _STEP_LABEL: launch.task.step}
     options = PodOptions(
@@ -64,6 +67,13 @@ def build_pod(
     if launch.needs_its_entrypoint:
         entrypoints.provide(body, installation)
     return {"apiVersion": "v1", "kind": "Pod", **body}
+
+
+def _pod_of(launch: Launch) -> Pod:
+    try:
+        return pod_merging.for_an_attempt(launch.worker.pod, launch.payload.pod)
+    except BadValueError as error:
+        raise CannotStartError(str(error)) from None
 
 
 def _add_the_workspace(body: Object, launch: Launch, workspace: Workspace) -> None:

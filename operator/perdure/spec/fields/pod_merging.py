@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Final
 
+from pydantic import ValidationError
+
 from perdure.expressions.templates import holds_an_expression
-from perdure.primitives.values import Json
+from perdure.primitives.values import BadValueError, Json, format_path
 from perdure.spec.fields.pod import Pod
 
 # An item of these lists takes the place of the default's that has the same value under this key.
@@ -85,6 +87,15 @@ def completed(pod: Pod) -> Pod:
     """Of a Pod whose expressions have been evaluated: with the resources merged that had to wait for that."""
     layers = (pod.resources or {}).get(_UNMERGED)
     return pod.model_copy(update={"resources": _resources(*layers)}) if layers else pod
+
+
+def for_an_attempt(written: dict[str, Json], results: dict[str, Json]) -> Pod:
+    """With the results of its expressions."""
+    try:
+        return completed(Pod.evaluated(written, results))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise BadValueError(f"{format_path(('pod', *fault['loc']))}: {fault['msg']}") from None
 
 
 def amount(quantity: Json) -> float:

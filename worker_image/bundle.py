@@ -28,6 +28,7 @@ LATE_IMPORTS = (
         "hashlib",
         "inspect",
         "locale",
+        "resource",
         "runpy",
         "shutil",
         "ssl",

@@ -113,6 +113,13 @@ async def test_a_small_script_is_not_said_to_have_the_memory_of_its_worker(lapto
     assert used_by(run, "slow")[1] < 8
 
 
+async def test_a_steps_own_module_may_be_called_resource(laptop, where):
+    Path("resource.py").write_text("KIND = 'disk'")
+    step = py("a", "import resource\ndef main(ctx): return resource.KIND", env={"PYTHONPATH": "."}, **where)
+    run = await laptop.run(flow(step), pool(slots=1))
+    assert (run.journal.output_of("a"), used_by(run, "a")[0] > 0) == ("disk", True)
+
+
 async def test_a_builtin_kind_is_measured_and_a_laptop_has_no_requests(laptop, where):
     with web.serving() as site:
         run = await laptop.run(flow(http("a", site.url) | where), pool(slots=1))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import resource
 import signal
 import sys
 from collections.abc import Collection, Container
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import resource
 
 _PR_SET_CHILD_SUBREAPER = 36
 

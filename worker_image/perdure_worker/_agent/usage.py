@@ -7,17 +7,19 @@ the page cache, a pool's other slots, and on a laptop other programs.
 
 from __future__ import annotations
 
-import argparse
 import os
 import re
-import resource
 import sys
 import threading
 import time
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from perdure_worker._agent import processes
+from perdure_worker._resource import resource
+
+if TYPE_CHECKING:
+    import argparse
 
 _IS_LINUX = sys.platform == "linux"
 _SAMPLE_SECONDS = 0.1

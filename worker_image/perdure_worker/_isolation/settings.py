@@ -9,12 +9,13 @@ import contextlib
 import gc
 import operator
 import os
-import resource
 import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any, NamedTuple
+
+from perdure_worker._resource import resource
 
 _DECIMAL_FIELDS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp", "traps", "flags")
 _PLAIN_LOGGER = (0, True, False, (), ())

@@ -40,6 +40,36 @@ def test_it_never_writes_over_what_it_reads(perdure, folder):
     assert (folder / "argo/a/flow.yml").read_bytes() == GOOD
 
 
+def test_it_replaces_its_earlier_output_unless_that_was_edited(perdure, folder):
+    (folder / "argo/bad.json").write_bytes(as_a_file(workflow(shell("server", "true"), name="server")))
+    perdure("import", "argo", "argo", "--to", "out")
+    edited = folder / "out/a/flow.yml"
+    edited.write_text(mine := edited.read_text() + "# mine\n")
+    (folder / "argo/b/c/library.yaml").write_bytes(LIBRARY.replace(b"echo b", b"echo new"))
+    (folder / "argo/bad.json").write_bytes(BAD)
+    told = perdure("import", "argo", "argo", "--to", "out", status=1).stderr
+    assert (edited.read_text(), "echo new" in (folder / "out/b/c/library.yaml").read_text()) == (mine, True)
+    assert ("out/a/flow.yml is kept" in told, "out/bad.json is left as it was" in told) == (True, True)
+
+
+def test_the_folder_that_it_writes_can_be_validated_and_run(perdure, folder):
+    setter = shell(
+        "main", "echo a >it", outputs={"parameters": [{"name": "it", "globalName": "it", "valueFrom": {"path": "it"}}]}
+    )
+    handler = shell("handler", "echo {{workflow.outputs.parameters.it}}")
+    (folder / "argo/bad.json").write_bytes(as_a_file(workflow(setter, handler, name="other", onExit="handler")))
+    perdure("import", "argo", "argo", "--to", "out")
+    assert perdure.json("validate", "out") == {"valid": True, "problems": []}
+    perdure("run", "out", "--workflow", "flow")
+
+
+def test_a_sensor_that_starts_a_workflow_gets_a_note(perdure, folder):
+    triggers = [{"template": {"argoWorkflow": {"operation": "submit"}}}]
+    (folder / "argo/bad.json").write_bytes(as_a_file(workflow(kind="Sensor", triggers=triggers)))
+    told = perdure("import", "argo", "argo", "--to", "out").stderr
+    assert ("bad.json:1: note: this Sensor" in told, "converted 2 of 2" in told) == (True, True)
+
+
 def test_a_file_gives_the_same_however_it_is_saved_or_passed(perdure):
     text, expected = LIBRARY.decode(), perdure("import", "argo", "-", typed=LIBRARY.decode()).stdout
     for content in (codecs.BOM_UTF8 + LIBRARY, text.encode("utf-16"), text.replace("\n", "\r\n").encode()):

@@ -40,6 +40,14 @@ class TestSkips:
         main = steps("main", give("count", " 3"), call("group", "inner", {"n": "{{steps.count.outputs.result}}"}))
         assert run(flow(main, inner)).said == ["three"]
 
+    def test_a_result_that_has_its_own_quotes_is_the_text_within_them(self, run):
+        side = "{{steps.flip.outputs.result}}"
+        branches = [
+            say("known", when=f"{side} == heads"),
+            say("other", when=f"{side} != {{{{workflow.parameters.it}}}}"),
+        ]
+        assert run(flow(steps("main", give("flip", '"heads"'), branches), params={"it": "heads"})).said == ["known"]
+
     def test_a_task_runs_after_one_that_is_skipped_but_not_after_one_that_is_omitted(self, run):
         tasks = [
             say("skipped", when="false"),
@@ -93,6 +101,19 @@ class TestFailures:
     @pytest.mark.parametrize(("depends", "status"), [("bad", 0), ("bad.Succeeded", 1)])
     def test_a_tolerated_failure_counts_if_no_task_runs_after_it(self, run, depends, status):
         run(flow(dag("main", exits("bad", continueOn={"failed": True}), say("last", depends=depends))), status=status)
+
+    @pytest.mark.parametrize(("first", "culprits"), [(1, ["a"]), (0, ["b", "c"])])
+    def test_the_error_of_a_dag_names_the_tasks_that_failed(self, run, first, culprits):
+        choices = exits("b", depends="a"), exits("c", "{{item}}", depends="a", withItems=[1])
+        done = run(flow(dag("main", exits("a", first), *choices, say("d", depends="b || c"))), status=1)
+        assert [name for name in "abcd" if f'task "{name}" failed: ' in done.error] == culprits
+
+    def test_a_shell_reads_the_failures_as_json_unless_they_are_in_single_quotes(self, run):
+        code = "printf '%s\\n' @ \"@\" '@' >>said".replace("@", "{{workflow.failures}}")
+        handlers = steps("handler", call("a", "inner")), steps("inner", call("a", "tell")), shell("tell", code)
+        done = run(workflow(shell("main", "false"), *handlers, onExit="handler"), status=1)
+        bare, double, single = map(json.loads, done.said)
+        assert (bare[0]["phase"], double, json.loads(single)) == ("Failed", bare, bare)
 
     def test_without_fail_fast_every_branch_runs(self, run):
         waits = shell("waits", "until [ -e failed ]; do sleep 0.05; done; sleep 0.5")
@@ -295,6 +316,10 @@ class TestLoops:
         items = [{"id": "a", "on": "true", "n": "1"}, {"id": "b", "on": True, "n": 1}, {"id": "c", "on": True, "n": 2}]
         each = say("each", "{{item.id}}", withItems=items, when="{{item.on}} == true && {{item.n}} == 1")
         assert sorted(run(flow(steps("main", each))).said) == ["a", "b"]
+
+    @pytest.mark.parametrize("items", [{"withItems": [{"z": 1, "a": "b"}]}, {"withParam": '[{"z": 1, "a": "b"}]'}])
+    def test_an_item_that_is_a_map_has_its_keys_sorted(self, run, items):
+        assert run(flow(steps("main", say("each", "{{item}}", **items)))).said == ['{"a":"b","z":1}']
 
     def test_a_loop_whose_items_are_all_skipped_has_succeeded(self, run):
         each = say("each", withItems=[1], when="false")

@@ -221,6 +221,18 @@ class TestSteps:
         assert converted["metadata"]["labels"] == converted["spec"]["steps"][0]["pod"]["labels"] == {"team": "a"}
         assert [said(result).count(f"since its {part} cannot be") for part in ("key", "value")] == [2, 4]
 
+    async def test_a_variable_shows_a_field_of_its_pod(self):
+        sources = {
+            "POD": {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}},
+            "CORES": {"resourceFieldRef": {"containerName": "main", "resource": "limits.cpu", "divisor": "0"}},
+        }
+        env = [{"name": name, "valueFrom": source} for name, source in sources.items()]
+        [step] = (await spec_of(workflow(shell("main", "true", container={"env": env}))))["steps"]
+        assert step["env"] == {
+            "POD": {"fieldRef": {"fieldPath": "metadata.name"}},
+            "CORES": {"resourceFieldRef": {"resource": "limits.cpu"}},
+        }
+
     async def test_a_semaphore_has_the_size_in_its_config_map(self):
         lock = {"semaphores": [{"configMapKeyRef": {"name": "limits", "key": "db"}}]}
         spec = await spec_of(workflow(WORK, synchronization=lock), config_map("limits", db="3"))
@@ -256,10 +268,77 @@ class TestWhatIsLeft:
     async def test_a_new_name_gets_a_note(self):
         assert 'it is now called "my-flow"' in said(await convert(workflow(WORK, name="My Flow")))
 
-    async def test_reading_the_output_of_a_step_that_may_fail_gets_a_note(self):
-        reads = call("b", "work", when="{{steps.a.outputs.result}} == x")
-        main = steps("main", call("a", "work", continueOn={"failed": True}), reads)
-        assert 'if "a" fails it now has no outputs' in said(await convert(workflow(main, WORK)))
+    @pytest.mark.parametrize(
+        ("fields", "is_converted"),
+        [
+            ({"depends": "a.Failed"}, False),
+            ({"depends": "a || c"}, False),
+            ({"depends": "a.Failed || a", "when": "{{tasks.a.exitCode}} == 3"}, False),
+            ({"depends": "a.Failed || a", "when": "{{tasks.a.exitCode}} == 0"}, True),
+            ({"depends": "a.Failed || a", "when": "{{tasks.a.status}} == Succeeded"}, True),
+            ({"depends": "a"}, True),
+            ({"depends": "c || c.Failed"}, True),
+        ],
+    )
+    async def test_reading_the_output_of_a_task_that_has_failed_is_refused_at_that_line(self, fields, is_converted):
+        reads = call("b", "reads", {"it": "{{tasks.a.outputs.result}}"}, **fields)
+        first = call("c", "work", depends="a.Succeeded" if "c.Failed" in fields["depends"] else "")
+        main = dag("main", call("a", "work"), first, reads, call("handles", "work", depends="a.Failed"))
+        result = await convert(made := workflow(main, WORK, shell("reads", "true", "it")))
+        lines = [as_a_file(made).decode().splitlines()[note.line - 1].strip() for note in result.notes]
+        assert lines == ([] if is_converted else ['"value": "{{tasks.a.outputs.result}}"'])
+        assert result.is_refused is not is_converted
+
+    async def test_so_is_reading_it_in_a_later_step_a_hook_or_the_outputs_of_a_group(self):
+        tag, tolerated = "{{steps.a.outputs.result}}", call("a", "work", continueOn={"failed": True})
+        hook = {"template": "work", "arguments": {"parameters": [{"name": "it", "value": tag}]}}
+        for main in (
+            steps("main", tolerated, call("b", "work", when=f"{tag} == x")),
+            steps("main", call("a", "work", hooks={"exit": hook})),
+            steps("main", tolerated, outputs={"parameters": [{"name": "it", "valueFrom": {"parameter": tag}}]}),
+        ):
+            result = await convert(workflow(main, WORK))
+            assert (result.manifests, 'an output of "a" even if that has failed' in said(result)) == (None, True)
+
+    async def test_the_refusals_of_all_steps_come_at_once(self):
+        bad = [shell(name, f"echo {{{{= sprig.{name}() }}}}") for name in ("now", "uuidv4")]
+        reads = call("c", "work", when="{{steps.a.outputs.result}} == x")
+        result = await convert(workflow(steps("main", call("a", "now"), call("b", "uuidv4"), reads), *bad, WORK))
+        assert [note.message.split('"')[1] for note in sorted(result.notes)] == ["sprig.now", "sprig.uuidv4"]
+
+    async def test_each_item_of_a_list_is_converted_by_itself(self):
+        items = [workflow(USES), library(WORK, shell("server", "true", daemon=True)), config_map("settings")]
+        result = await convert({"kind": "List", "apiVersion": "v1", "items": items})
+        assert names_in(result) == [("Workflow", "flow"), ("Run", "flow"), ("ConfigMap", "settings")]
+        assert (result.is_refused, 'WorkflowTemplate "library" is left out: "daemon"' in said(result)) == (True, True)
+        assert 'the template "work" of "library" is copied here' in said(result)
+
+    async def test_what_ties_a_resource_to_its_deployer_is_dropped(self):
+        about = {
+            "labels": {"team": "a", "app.kubernetes.io/managed-by": "Helm"},
+            "annotations": {"argocd.argoproj.io/tracking-id": "a", "meta.helm.sh/release-name": "a"},
+        }
+        result = await convert(workflow(WORK) | {"metadata": {"name": "flow", **about}})
+        assert (resources_in(result)[0]["metadata"], len(result.notes)) == (
+            {"name": "flow", "labels": {"team": "a"}},
+            3,
+        )
+
+    @pytest.mark.parametrize(("tail", "lines"), [("", []), ("# a\n# b\n", [8]), ("status: {} # a\n", [8])])
+    async def test_the_comments_of_a_file_get_one_note(self, tail, lines):
+        head = "apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nmetadata:\n  name: flow\n  annotations: {a: ' # b'}\n"
+        spec = json.dumps(workflow(shell("main", "true # a"))["spec"])
+        [result] = await conversion.convert({"a": f"{head}spec:\n  {spec}\n{tail}".encode()})
+        assert [note.line for note in result.notes] == lines
+
+    async def test_a_long_expression_is_wrapped_and_stays_the_same(self):
+        words = [f"{{{{workflow.parameters.it}}}} == 'one,  two || {number}'" for number in range(9)]
+        result = await convert(
+            workflow(steps("main", call("a", "work", when=" || ".join(words))), WORK, params={"it": "a"})
+        )
+        expected = " || ".join(f'params.it == "one,  two || {number}"' for number in range(9))
+        assert resources_in(result)[0]["spec"]["steps"][0]["if"] == f"${{{{ {expected} }}}}"
+        assert max(map(len, result.manifests.splitlines())) <= 120
 
     @pytest.mark.parametrize("seed", range(3))
     async def test_no_damage_to_a_manifest_raises(self, seed):

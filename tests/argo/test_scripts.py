@@ -91,6 +91,7 @@ async def test_data_stays_text(command, source, expected, tmp_path):
         ("sh", "expr @", "-1 + 3", "2"),
         ("sh", "expr 1 @", "", "1"),
         ("sh", "count() { echo $#; }; count @", "numpy pandas", "2"),
+        ("sh", "printf '<%s>\\n' @", "api web", "<api>\n<web>"),
         ("sh", "exec @", "echo one", "one"),
         ("sh", "touch a.log; ls ./@", "*.log", "./a.log"),
         ("sh", "case v1 in @) echo yes;; esac", "v*", "yes"),
@@ -114,6 +115,7 @@ async def test_numbers_lists_and_code_keep_their_meaning(command, source, value,
         ("sh", 'sudo sh -c "echo @"', "a", "as code"),
         ("sh", "sh <<END\necho $HOME @\nEND", "a", "as code"),
         ("sh", "cat <<END | sh\necho @\nEND", "a", "as code"),
+        ("sh", "ls @", None, "as one word"),
         ("sh", "echo @", "a >b", "expands nothing"),
         ("sh", 'echo "@"', '\\"a\\"', "expands nothing"),
         (PYTHON, "print('@')", "a\\nb", "escapes nothing"),
@@ -135,6 +137,11 @@ async def test_a_variable_of_env_from_is_read_where_kubernetes_would_have_put_it
     main = shell("main", "echo $(TOKEN) $(date)", container={"envFrom": [{"secretRef": {"name": "s"}}]})
     [step] = (await spec_of(workflow(main)))["steps"]
     assert (step["run"]["script"], step.get("env")) == ('echo "$TOKEN" $(date)', None)
+
+
+async def test_a_variable_is_named_after_its_tag_and_an_expression_after_its_function_too():
+    made = workflow(shell("main", f"echo {{{{= upper(workflow.parameters.it) }}}} {TAG}"), params={"it": "a"})
+    assert (await spec_of(made))["steps"][0]["run"]["script"] == 'echo "$ARG_UPPER_IT" "$ARG_IT"'
 
 
 async def test_code_is_evaluated_openly_and_with_a_note():

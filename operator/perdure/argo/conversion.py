@@ -1,6 +1,7 @@
-"""Converts files. Each is converted whole or not at all, and only into what passes validation."""
+"""Converts files. Each, or each item of a List, is converted whole or not at all, and only into what is valid."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Final
 
@@ -16,57 +17,84 @@ MOST_BYTES: Final = 64 * limits.MIB
 """Of a file, which may be a whole installation from `kubectl get`."""
 
 _OTHER_KINDS: Final = {"WorkflowEventBinding": 'Give the Workflow a "webhook" trigger in its place.'}
+_SENSOR: Final = 'this Sensor starts a workflow of Argo\'s, and is not converted. Have it call a "webhook" trigger.'
+_COMMENTS: Final = "the comments of this file, of which this is the first, are dropped. Copy those that still apply."
 
 
 @dataclass
 class Result:
     file: str
-    resources: list[Resource] = field(default_factory=list)
     notes: set[Note] = field(default_factory=set)
     manifests: str | None = None
-    """None if it is refused."""
-
-    @property
-    def is_argos(self) -> bool:
-        return bool(self.notes) or any(each.is_a_workflow for each in self.resources)
+    """None if no workflow in it was converted."""
 
     @property
     def is_refused(self) -> bool:
+        """In whole or in part."""
         return any(note.is_refusal for note in self.notes)
 
 
+@dataclass
+class _Part(Result):
+    """What is converted or refused together."""
+
+    name: str = ""
+    resources: list[Resource] = field(default_factory=list)
+
+    @property
+    def has_a_workflow(self) -> bool:
+        return any(each.is_a_workflow for each in self.resources)
+
+
 async def convert(files: Mapping[str, bytes]) -> list[Result]:
-    """By name. A file with no workflow in it has no result, though a workflow may take settings from it."""
-    read = [_read(name, content) for name, content in files.items()]
-    library = Library(resource for each in read for resource in each.resources)
-    results = {each.file: each for each in read if each.is_argos}
-    pending = [each for each in read if each.is_argos and not each.is_refused]
-    # A workflow gets a copy of a template whose own file is refused, so it is converted again when that is known.
+    """By name. A file with no workflow and no note has no result, though a workflow may take settings from it."""
+    by_file = {name: _read(name, content) for name, content in files.items()}
+    library = Library(resource for parts in by_file.values() for part in parts for resource in part.resources)
+    by_file = {
+        name: parts for name, parts in by_file.items() if any(each.notes or each.has_a_workflow for each in parts)
+    }
+    read = [part for parts in by_file.values() for part in parts]
+    done = {each.name: each for each in read}
+    with_workflows = {each.file for each in read if each.has_a_workflow}
+    pending = [each for each in read if each.file in with_workflows and not each.is_refused]
+    # A workflow gets a copy of a template that is itself refused, so it is converted again when that is known.
     while pending:
-        results |= {each.file: _convert(each, library) for each in pending}
-        await _validate(results)
-        refused = {name for name, each in results.items() if each.is_refused} - library.refused_files
-        library.refused_files |= refused
-        pending = [each for each in read if library.uses_any(each.file, refused)]
-    return [*results.values()]
+        done |= {each.name: _convert(each, library) for each in pending}
+        await _validate(done)
+        refused = {name for name, each in done.items() if each.is_refused} - library.refused_parts
+        library.refused_parts |= refused
+        pending = [each for each in read if library.uses_any(each.name, refused)]
+    return [_assembled(name, files[name], [done[each.name] for each in parts]) for name, parts in by_file.items()]
 
 
-def _read(name: str, content: bytes) -> Result:
-    result = Result(name)
+def _read(file: str, content: bytes) -> list[_Part]:
+    parts: dict[str, _Part] = {}
+
+    def part(name: str) -> _Part:
+        return parts.setdefault(name, _Part(file, name=name))
+
     try:
         for document in yaml_reader.read(content, MOST_BYTES):
-            result.resources += map(Resource, _unwrapped(Node(document.data, (), document, name)))
+            for node in _unwrapped(Node(document.data, (), document, file)):
+                own = part(f"{file}#{len(parts)}" if node.path else file)
+                own.resources.append(resource := Resource(node, own.name))
+                own.notes.update(_notes_on_another_kind(resource) if resource.is_argos else ())
     except yaml_reader.UnreadableError as error:
-        if GROUP.encode() in content.replace(b"\0", b"") and any(
-            kind.encode() in content.replace(b"\0", b"") for kind in KINDS
-        ):
-            fix = " If it is a Helm template, import the output of helm template." * (
-                b"{{-" in content or b".Values" in content
-            )
-            result.notes.add(Note(name, error.line, f"{error}{fix}", is_refusal=True))
-    for each in (each for each in result.resources if each.is_argos and each.kind in _OTHER_KINDS):
-        result.notes.add(each.node.refusal(f"a {each.kind} cannot be converted. {_OTHER_KINDS[each.kind]}").note)
-    return result
+        narrow = content.replace(b"\0", b"")
+        if GROUP.encode() in narrow and any(kind.encode() in narrow for kind in KINDS):
+            is_helms = b"{{-" in content or b".Values" in content
+            fix = " If it is a Helm template, import the output of helm template." * is_helms
+            for name in parts or [file]:
+                part(name).notes.add(Note(file, error.line, f"{error}{fix}", is_refusal=True))
+    return [*parts.values()]
+
+
+def _notes_on_another_kind(resource: Resource) -> Iterator[Note]:
+    node, kind = resource.node, resource.kind
+    if kind in _OTHER_KINDS:
+        yield node.refusal(f"a {kind} cannot be converted. {_OTHER_KINDS[kind]}").note
+    if kind == "Sensor" and re.search(r"argoWorkflow|kind\W+Workflow\b", str(node.value)):
+        yield Note(node.file, node.line, _SENSOR)
 
 
 def _unwrapped(node: Node) -> Iterator[Node]:
@@ -76,8 +104,8 @@ def _unwrapped(node: Node) -> Iterator[Node]:
         yield from _unwrapped(node["items"]) if isinstance(node["items"].value, list) else [node]
 
 
-def _convert(read: Result, library: Library) -> Result:
-    result, written = replace(read, notes=set()), list[Json]()
+def _convert(read: _Part, library: Library) -> _Part:
+    result, written = replace(read, notes=set(read.notes)), list[Json]()
     for resource in read.resources:
         if not resource.is_a_workflow:
             written.append(resource.node.value)
@@ -95,9 +123,32 @@ def _convert(read: Result, library: Library) -> Result:
                 ) from None
         result.notes |= {_in_its_file(note, resource) for note in notes}
     if not result.is_refused:
-        heading = [f"Line {note.line} of the original: {note.message}" for note in sorted(result.notes)]
-        result.manifests = writing.dump(written, ["Converted from Argo Workflows by perdure import argo.", *heading])
+        result.manifests = writing.dump(written)
     return result
+
+
+def _assembled(file: str, content: bytes, parts: Sequence[_Part]) -> Result:
+    result = Result(file)
+    for part in parts:
+        result.notes |= {_named(note, part) for note in part.notes if note.is_refusal or not part.is_refused}
+    if any(part.has_a_workflow and part.manifests for part in parts):
+        if line := yaml_reader.first_comment(content):
+            result.notes.add(Note(file, line, _COMMENTS))
+        heading = [f"Line {note.line} of the original: {note.message}" for note in sorted(result.notes)]
+        result.manifests = writing.with_a_heading(
+            "---\n".join(filter(None, (each.manifests for each in parts))), heading
+        )
+    return result
+
+
+def _named(note: Note, part: _Part) -> Note:
+    """A line says little in the output of kubectl."""
+    if note.is_refusal and part.name != part.file:
+        with taking_notes():
+            [item] = part.resources
+            name = "/".join(filter(None, (item.namespace, item.name)))
+            return replace(note, message=f'{item.kind} "{name}" is left out: {note.message}')
+    return note
 
 
 def _in_its_file(note: Note, resource: Resource) -> Note:
@@ -108,13 +159,11 @@ def _in_its_file(note: Note, resource: Resource) -> Note:
     )
 
 
-async def _validate(results: dict[str, Result]) -> None:
-    converted = {name: each.manifests.encode() for name, each in results.items() if each.manifests}
+async def _validate(parts: dict[str, _Part]) -> None:
+    converted = {name: each.manifests.encode() for name, each in parts.items() if each.manifests}
     for finding in await manifests.findings_in(converted, MOST_BYTES):
         if not finding.is_warning:
-            result = results[finding.file]
-            line = next(each for each in result.resources if each.is_a_workflow).node.line
-            result.notes.add(
-                Note(finding.file, line, f"its conversion would be invalid: {finding.message}", is_refusal=True)
-            )
-            result.manifests = None
+            part = parts[finding.file]
+            first = max(part.resources, key=lambda each: each.is_a_workflow)
+            part.notes.add(first.node.refusal(f"its conversion would be invalid: {finding.message}").note)
+            part.manifests = None

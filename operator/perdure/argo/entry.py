@@ -44,11 +44,11 @@ class Entry(Unit):
             return inputs.as_json({name.removeprefix(_GLOBAL_PARAMETER): each() for name, each in given.items()})
         if variable.startswith(f"{GLOBAL}parameters."):
             at.note(
-                f'the global output "{last}" may not have been set by then. As in Argo, its tag then stays as text.'
+                f'the global output "{last}" is set only by a step that succeeds. Until then its tag stays as text.'
             )
             return cel.constant(f"{{{{{variable}}}}}")
         if variable.startswith(GLOBAL):
-            at.note(f'the global output "{last}" may not have been set by then. A step that is given it then fails.')
+            at.note(f'the global output "{last}" is set only by a step that succeeds. Until then its readers fail.')
             return cel.NULL
         if stem != "workflow.parameters" and not variable.startswith(("workflow.labels.", "workflow.annotations.")):
             raise at.refusal(f'the variable "{variable}" has no value here. Remove it, or pass it as a parameter.')
@@ -208,7 +208,9 @@ def _ending(scope: Scope, hook: Node) -> dict[str, Lazy]:
         hook.note('"workflow.failures" now has one entry, whose message names each task that has failed.')
         entry = cel.map_of({"displayName": RUN["name"], "message": RUN["error"], "phase": cel.constant("Failed")})
         # Argo quotes the JSON once more.
-        return cel.encoded(cel.encoded(cel.conditional(_WENT_WELL, cel.NULL, cel.list_of([entry]))))
+        return replace(
+            cel.encoded(cel.encoded(cel.conditional(_WENT_WELL, cel.NULL, cel.list_of([entry])))), is_quoted=True
+        )
 
     def duration() -> Value:
         clock = artifacts.add_step(scope, "clock", {"run": {"command": ["date", "+%s"], "output": "stdout"}})

@@ -19,6 +19,10 @@ _CRON_FIELDS: Final = ("schedule", "schedules", "timezone", "concurrencyPolicy",
 _POLICIES: Final = {"Allow": None, "Forbid": "Skip", "Replace": "Replace"}
 _ON_TIME_SECONDS: Final = 60
 _ARGOS_OWN: Final = re.compile(r"(workflows|cron-?workflows)\.argoproj\.io/|kubectl\.kubernetes\.io/last-applied")
+_OF_ITS_DEPLOYER: Final = re.compile(
+    r"argocd\.argoproj\.io/(instance|tracking-id|installation-id)|app\.kubernetes\.io/(instance|managed-by)"
+    r"|meta\.helm\.sh/.*|helm\.sh/chart|(kustomize|helm)\.toolkit\.fluxcd\.io/name(space)?"
+)
 
 
 def translate(resource: Resource, library: Library) -> list[Json]:
@@ -118,6 +122,9 @@ def _metadata(unit: Unit, name: str) -> Json:
 
 
 def _is_kept(node: Node, kind: str) -> bool:
+    if _OF_ITS_DEPLOYER.fullmatch(node.field) and "workflowMetadata" not in node.path:
+        node.note(f'"{node.field}" is dropped, or what deployed the original would take the new resource for its own.')
+        return False
     # Argo fills in the tags of what it gives to a run, and leaves those in the description of a resource.
     if tags.are_in(node.text) and (kind == "labels" or "workflowMetadata" in node.path):
         node.note(f'the {kind[:-1]} "{node.field}" is dropped, since it can hold no expression.')

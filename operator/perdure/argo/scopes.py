@@ -1,12 +1,14 @@
 """A Workflow that is being made, and what Argo's variables stand for at one place in it."""
 
 import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Final, Self, TypeAlias
 
 from perdure.argo.language import cel, tags
 from perdure.argo.language.cel import PARAMS, RUN, STEPS, Value
+from perdure.argo.source.leftovers import UNAVAILABLE
 from perdure.argo.source.library import Library, Resource, Template
 from perdure.argo.source.nodes import Node
 from perdure.argo.writing import Commented
@@ -27,6 +29,11 @@ _OF_THE_RUN: Final = {f"workflow.{field}": RUN[field].of_kind("string") for fiel
     f"workflow.{name}": cel.formatted(RUN[field], _TIME_LAYOUTS["RFC3339"])
     for name, field in (("scheduledTime", "scheduledAt"), ("creationTimestamp", "startedAt"))
 }
+_TRAITS: Final[dict[str, dict[str, Json]]] = {
+    "workflow.failures": {"is_quoted": True},
+    "workflow.status": {"samples": ("Succeeded", "Failed")},
+}
+"""What is known of a variable although it arrives as a parameter."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +98,7 @@ class Unit:
             elif self.root and variable.startswith("workflow.parameters."):
                 declared = self.root.params.get(stem, declared)
             self.params[name] = declared
-        return self.parameter(self.inherited[variable])
+        return replace(self.parameter(self.inherited[variable]), **_TRAITS.get(variable, {}))
 
     def parameter(self, name: str) -> Value:
         declared = self.params[name]
@@ -159,8 +166,8 @@ class Scope:
             return cel.formatted(self(stem, at), _TIME_LAYOUTS[last])
         if name.startswith("workflow."):
             return self.unit.inherit(name, at)
-        if last == "ip":
-            raise at.refusal("a step has no address that others can reach. Make it a sidecar, or give it a Service.")
+        if last in UNAVAILABLE and (not stem or re.fullmatch(r"(steps|tasks)\.[\w-]+", stem)):
+            raise at.refusal(f'"{name}" cannot be converted. {UNAVAILABLE[last]}')
         hint = suggest(name.replace("tasks.", "steps.", 1), self.values) or " Remove it, or pass it as a parameter."
         raise at.refusal(f'the variable "{name}" has no value here.{hint}')
 

@@ -1,6 +1,8 @@
 """Manifests as a person would write them: short things on one line, scripts as blocks, and comments."""
 
+import hashlib
 import io
+import itertools
 import re
 import textwrap
 from collections.abc import Sequence
@@ -8,13 +10,22 @@ from typing import Final, Self
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString, SingleQuotedScalarString
+from ruamel.yaml.scalarstring import (
+    DoubleQuotedScalarString,
+    FoldedScalarString,
+    LiteralScalarString,
+    SingleQuotedScalarString,
+)
 
+from perdure.expressions.templates import OPEN
 from perdure.primitives import values
 from perdure.primitives.values import Json
 from perdure.spec import yaml_reader
 
 _WIDTH: Final = 118
+_TITLE: Final = "# Converted from Argo Workflows by perdure import argo. It sees edits by this checksum: "
+_BREAKS: Final = (r" (?=[?:] )", r" (?=\|\| )", r" (?=&& )", r"(?<=,) ", r" (?=\+ )", r" (?=\$\{\{)")
+"""Where a long expression may go on in the next line, the best first."""
 _ON_ONE_LINE: Final = 80
 _WORTH_AN_ANCHOR: Final = 160
 _SHARED_FIELDS: Final = ("run", "pod")
@@ -33,13 +44,25 @@ class Commented(str):
         return self
 
 
-def dump(resources: Sequence[Json], heading: Sequence[str]) -> str:
+def dump(resources: Sequence[Json]) -> str:
     yaml, stream = YAML(), io.StringIO()
     yaml.width, yaml.preserve_quotes = 2**31, True
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump_all([_Styler().of(each, "spec", 0) for each in resources], stream)
+    return stream.getvalue()
+
+
+def with_a_heading(manifests: str, heading: Sequence[str]) -> str:
     lines = (line for paragraph in heading for line in textwrap.wrap(paragraph, _WIDTH, subsequent_indent="  "))
-    return "".join(f"# {''.join(filter(str.isprintable, line))}\n" for line in lines) + stream.getvalue()
+    return _titled("".join(f"# {''.join(filter(str.isprintable, line))}\n" for line in lines) + manifests)
+
+
+def is_unedited(output: str) -> bool:
+    return output == _titled(output.partition("\n")[2])
+
+
+def _titled(text: str) -> str:
+    return f"{_TITLE}{hashlib.sha256(text.encode()).hexdigest()[:12]}\n{text}"
 
 
 class _Styler:
@@ -50,7 +73,8 @@ class _Styler:
 
     def of(self, value: Json, key: str, column: int) -> Json:
         if isinstance(value, str):
-            return _scalar(value)
+            is_long = column + len(key) + len(value) > _WIDTH and len(value) > _ON_ONE_LINE
+            return (is_long and _folded(value, max(_WIDTH - column, _WIDTH // 2))) or _scalar(value)
         if not isinstance(value, dict | list):
             return value
         if key in _SHARED_FIELDS and (earlier := self._seen.get(values.dumps(value))):
@@ -83,6 +107,22 @@ def _fits_a_line(value: Json) -> bool:
         return isinstance(node, list) and any(map(has_a_comment, node))
 
     return len(text := values.dumps(value)) <= _ON_ONE_LINE and "\\n" not in text and not has_a_comment(value)
+
+
+def _folded(text: str, width: int) -> Json:
+    """An expression on several lines, each of which ends within as few brackets as it can."""
+    if not (OPEN in text and text == text.strip() and text.isprintable()):
+        return None
+    depths = [*itertools.accumulate((each in "([{") - (each in ")]}") for each in text)]
+    breaks = {found.start(): rank for rank, each in enumerate(_BREAKS) for found in re.finditer(each, text)}
+    # YAML would keep a line break that has a space beside it.
+    breaks = {at: rank for at, rank in breaks.items() if " " not in (text[at - 1], text[at + 1])}
+    folded, start = FoldedScalarString(text), 0
+    folded.fold_pos = []
+    while len(text) - start > width and (later := sorted(at for at in breaks if at > start + width // 4)):
+        near = [at for at in later if at <= start + width] or later[:1]
+        folded.fold_pos.append(start := min(near, key=lambda at: (depths[at], breaks[at], -at)))
+    return folded if folded.fold_pos else None
 
 
 def _scalar(text: str) -> Json:

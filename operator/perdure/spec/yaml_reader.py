@@ -4,6 +4,7 @@ kubectl follows YAML 1.1, more or less, and then converts to JSON. The library p
 is decided here, so that a file means the same on a laptop and in a cluster.
 """
 
+import codecs
 import itertools
 import json
 import re
@@ -82,6 +83,17 @@ def read(content: bytes, most_bytes: int = limits.MANIFEST_BYTES) -> Iterator[Do
         raise UnreadableError(
             1, "the file is not UTF-8 text, or holds a control character. Save it as UTF-8."
         ) from None
+
+
+def first_comment(content: bytes) -> int | None:
+    """Its line, in a file that can be read."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text, end = _escaped(content).decode("utf-16" if is_wide else "utf-8-sig"), 0
+    for token in YAML(typ="base", pure=True).scan(text) if "#" in text else ():
+        if (position := text.find("#", end, token.start_mark.index)) >= 0:
+            return text.count("\n", 0, position) + 1
+        end = max(end, token.end_mark.index)
+    return None
 
 
 def _escaped(content: bytes) -> bytes:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final
 
 import tree_sitter
 
+from perdure.argo.language import cel
 from perdure.argo.language.cel import Value
 from perdure.argo.language.expr import PLACEHOLDER
 from perdure.argo.source.nodes import Node, RefusalError
@@ -49,6 +50,8 @@ class Code:
     at: Node
     evaluated: list[Variable] = field(default_factory=list)
     """Those whose values are code themselves."""
+    derived: list[Variable] = field(default_factory=list)
+    """Those that it reads beside `variables`."""
     _edits: dict[tuple[int, int], str] = field(default_factory=dict)
 
     def parse(self, grammar: object, masked: bytes | None = None) -> tuple[tree_sitter.Node, list[Use]]:
@@ -76,7 +79,15 @@ class Code:
 
     def within(self, source: str) -> "Code":
         """A script that this one runs."""
-        return Code(source.encode(), self.variables, self.at, self.evaluated)
+        return Code(source.encode(), self.variables, self.at, self.evaluated, self.derived)
+
+    def unquoted(self, use: Use) -> Use:
+        """With the value that a shell would have made of a pasted one, which may bring its own quotes."""
+        variable = use.variable
+        if (value := cel.unquoted(variable.value)) == variable.value:
+            return use
+        self.derived.append(variable := replace(variable, name=f"{variable.name}_UNQUOTED", value=value))
+        return replace(use, variable=variable)
 
     def refusal(self, use: Use, place: str) -> RefusalError:
         fix = "Pass it in env, and have the script read that"

@@ -33,7 +33,8 @@ def without_tags(pieces: Sequence[str | Tag], program: str, at: Node, env: dict[
         raise at.refusal(f'tags become variables only in a shell or in Python. Pass "{tags[0].name}" in env.')
     taken = {*env, *re.findall(rf"{_PREFIX}\w+", "".join(each for each in pieces if isinstance(each, str)))}
     variables: dict[str, Variable] = {}
-    for tag in tags:
+    # A variable has the first claim to its name, and an expression of it the second.
+    for tag in sorted(tags, key=lambda tag: tag.name.startswith("=")):
         if (key := _identity(tag)) not in variables:
             name = tag.name if tag.value.source == ITSELF else _name_for(tag, taken)
             variables[key] = Variable(name, tag.name, tag.value)
@@ -48,8 +49,8 @@ def without_tags(pieces: Sequence[str | Tag], program: str, at: Node, env: dict[
         return without_tags([part for piece in pieces for part in _spliced(piece, written)], program, at, env)
     for each in code.evaluated:
         at.note(f'"{each.tag}" is code, which the script now evaluates. Whoever sets it can run any.')
-    for each in variables.values():
-        if each.name not in prologue and each.value.source != ITSELF:
+    for each in (*variables.values(), *code.derived):
+        if each.name not in prologue and each.value.source != ITSELF and re.search(rf"{each.name}(?!\w)", script):
             env[each.name] = each.value.inserted
     return script
 
@@ -70,6 +71,10 @@ def _spliced(piece: str | Tag, written: list[Value]) -> list[str | Tag]:
 
 
 def _name_for(tag: Tag, taken: set[str]) -> str:
-    last = re.findall(r"[A-Za-z][\w-]*", tag.name.replace(".outputs.result", "-result"), re.ASCII) or ["value"]
-    stem = _PREFIX + re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", last[-1]).upper()
-    return next(name for number in itertools.count(1) if (name := stem + f"_{number}" * (number > 1)) not in taken)
+    """After the last word of the tag. If that is taken, also after its first function, or its step or its scope."""
+    words = re.findall(r"[A-Za-z][\w-]*", tag.name.replace(".outputs.result", "-result"), re.ASCII) or ["value"]
+    found = re.search(r"(\w+)\(|(?:steps|tasks)\.([\w-]+)\.outputs\.\w+\.|^(\w+)\.", tag.name, re.ASCII)
+    stems = [words[-1], *([f"{found[found.lastindex or 0]}-{words[-1]}"] if found else [])]
+    first, *others = (_PREFIX + re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", stem).upper() for stem in stems)
+    names = itertools.chain([first], others, (f"{first}_{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)

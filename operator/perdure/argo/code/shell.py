@@ -15,7 +15,7 @@ from perdure.argo.source.nodes import RefusalError
 
 _NEW_CONTEXTS: Final = ("command_substitution", "process_substitution", "program")
 _ARITHMETIC: Final = ("$((", "((", "$[")
-_PRINTS: Final = ("echo", "printf", "cowsay", "test", "[")
+_PRINTS: Final = ("echo", "cowsay", "test", "[")
 _WRAPPERS: Final = ("exec", "time", "sudo", "nohup", "env", "command")
 _INTERPRETER: Final = rf"(\S*/)?({SHELLS.pattern}|{PYTHONS.pattern})"
 _RUNS_CODE: Final = re.compile(rf"^(eval|trap|ssh)\s|(^|\s){_INTERPRETER}\s+(-\w+\s+)*-\w*c\s")
@@ -28,6 +28,7 @@ _SYNTAX: Final = r"[|;&<>'\"]"
 _PATTERN: Final = r"^[\w./-]*[*?][\w.*?/-]*$"
 _LISTS_OPTIONS: Final = re.compile(r"(args|arguments|flags|opts|options)$", re.IGNORECASE)
 _SEVERAL_WORDS: Final = r"^[^\n'\"$]* [^\n'\"$]*\n?$"
+_ONE_WORD: Final = re.compile(r"^(retries|(pod|node)\.name|workflow\.(?!parameters|outputs|annotations).*)$|\.status$")
 _RANGE: Final = re.compile(r"\{(\w+)\.\.(\w+)\}")
 
 
@@ -84,7 +85,9 @@ def _delimiter(body: tree_sitter.Node) -> tree_sitter.Node:
 
 
 def _rewrite(code: Code, use: Use, in_range: re.Match[str] | None) -> None:
-    name, context = use.variable.name, _context(code, use)
+    context = _context(code, use)
+    use = code.unquoted(use) if context.type in ("string", *_NEW_CONTEXTS) else use
+    name = use.variable.name
     is_literal = context.type in ("raw_string", "comment") or (
         context.type == "heredoc_body" and _unquote(code, context)
     )
@@ -193,6 +196,14 @@ def _unquoted(code: Code, use: Use) -> str:
     if parent.type in ("command_name", "for_statement", "array") or (is_an_argument and is_several):
         code.at.note(f'the script splits "{variable.tag}" into words at its spaces. Quotes in it are now text.')
         return f"${variable.name}"
+    if (
+        is_an_argument
+        and not variable.value.samples
+        and variable.value.kind in ("string", "dyn")
+        and not _ONE_WORD.search(variable.tag)
+    ):
+        fix = f"If it may hold several, write ${variable.name} there without quotes"
+        code.at.note(f'the script now passes "{variable.tag}" as one word. {fix}.')
     # Argo pastes no word for an empty value.
     is_optional = is_an_argument and (not variable.value.samples or variable.value.may_match("^(-|$)"))
     return f'${{{variable.name}:+"${variable.name}"}}' if is_optional else f'"${variable.name}"'

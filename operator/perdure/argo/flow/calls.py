@@ -136,6 +136,9 @@ class Calls:
                 value = scope(variable, scope.template.node)
                 if variable.startswith(ARTIFACT):
                     value = artifacts.as_a_file(value, declared["artifacts"].by_name()[own], scope)
+                if variable.startswith(PARAMETER) and cel.unquoted(value) != value:
+                    what = f'"{own}" gets "workflow.failures", which is JSON within a JSON string'
+                    scope.template.node.note(f"{what}. A shell no longer unquotes it, so read it with jq -r.")
                 params[name] = cel.text(value).field
         caller.pod_fields |= unit.pod_fields
         caller.has_recursion |= unit.has_recursion
@@ -146,14 +149,16 @@ class Calls:
         """None where a shared Workflow cannot be given all that Argo's template would have from this caller."""
         template, caller = scope.template, scope.unit
         home, settings = template.home, caller.settings
-        is_available = home.node.file == caller.home.node.file or home.node.file not in scope.library.refused_files
-        if home.kind not in SHARED_KINDS or template.is_inline or not is_available:
+        if home.kind not in SHARED_KINDS or template.is_inline:
             return None
-        if (
-            (caller.home.is_of_the_cluster and not home.is_of_the_cluster)
-            or settings["templateDefaults"]
-            or settings["retryStrategy"]
-        ):
+        if home.part != caller.home.part and home.part in scope.library.refused_parts:
+            _note_a_copy(scope, caller.home.spec, "the original was not converted")
+            return None
+        if caller.home.is_of_the_cluster and not home.is_of_the_cluster:
+            _note_a_copy(scope, caller.home.spec, "a ClusterWorkflow can use nothing in a namespace")
+            return None
+        if changes := settings["templateDefaults"] or settings["retryStrategy"]:
+            _note_a_copy(scope, changes, f'"{changes.field}" applies to it')
             return None
         unit, pod = self.unit_for(template, None), _own_pod(scope)
         overrides = any(
@@ -162,6 +167,7 @@ class Calls:
         lacks_a_token = caller.root and "serviceAccountName" not in pods.of_the_workflow(scope)
         is_tied = unit.has_recursion and caller.root and (pod or unit.volumes)
         if overrides or lacks_a_token or is_tied or holds_an_expression(pod) or unit.pod_fields & pod.keys():
+            _note_a_copy(scope, caller.home.spec, "this workflow changes its Pod or its inputs")
             return None
         return unit
 
@@ -172,8 +178,15 @@ class Calls:
         return present({"pod": _own_pod(scope) | present({"volumes": pods.volumes(sorted(unit.volumes), scope, {})})})
 
 
-def reads(member: Node, field: str, group: Template) -> bool:
-    return bool(re.search(rf"(steps|tasks)\W+{re.escape(member['name'].text)}\W+{field}", str(group.node.value)))
+def _note_a_copy(scope: Scope, at: Node, why: str) -> None:
+    template = scope.template
+    if template.home is not scope.unit.home:
+        what = f'the template "{template.name}" of "{template.home.name}"'
+        at.note(f"{what} is copied here, since {why}. A change to the original will not reach the copy.")
+
+
+def reads(node: Node, member: str, field: str) -> bool:
+    return bool(re.search(rf"(steps|tasks)\W+{re.escape(member)}\W+{field}", str(node.value)))
 
 
 def scheduled_within(template: Template, group: Scope) -> Template:

@@ -20,7 +20,7 @@ NAME: /[\w-]+/
 RESULT: /(Succeeded|Failed|Errored|Skipped|Omitted|Daemoned|AnySucceeded|AllFailed)\b/
 %ignore /\s+/
 """
-_AFTER_A_FAILURE: Final = {"Failed", "Errored", "Omitted", "AnySucceeded", "AllFailed"}
+_DESPITE_A_FAILURE: Final = {"Failed", "Errored", "AnySucceeded", "AllFailed"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,12 +109,20 @@ class Depends:
     def tasks(self) -> list[str]:
         return sorted({name for name, _ in self._results()})
 
-    @property
-    def may_outlive_a_failure(self) -> bool:
-        """Whether it can be true although a task before it has failed."""
-        choices = ({name for name, _ in self._results(each)} for each in self._tree.find_data("either"))
-        has_a_choice = any(len(names) > 1 for names in choices) or any(True for _ in self._tree.find_data("negation"))
-        return has_a_choice or any(result in _AFTER_A_FAILURE for _, result in self._results())
+    def guards(self, earlier: Mapping[str, set[str]], tolerated: set[str]) -> set[str]:
+        """The tasks, however far back, whose failure makes it false. `earlier` has those of the tasks that it names."""
+
+        def of(tree: lark.Tree[lark.Token]) -> set[str]:
+            if tree.data == "task":
+                name, result = str(tree.children[0]), str(tree.children[1] or "")
+                may_have_failed = result in _DESPITE_A_FAILURE or (not result and name in tolerated)
+                return (set() if result == "Omitted" else earlier[name]) | (set() if may_have_failed else {name})
+            operands = [of(child) for child in tree.children if isinstance(child, lark.Tree)]
+            if tree.data == "negation":
+                return set()
+            return set.intersection(*operands) if tree.data == "either" else set[str]().union(*operands)
+
+        return of(self._tree)
 
     def condition(self, phases: Mapping[str, Phases]) -> Value:
         def of(tree: lark.Tree[lark.Token]) -> Value:
@@ -130,6 +138,6 @@ class Depends:
 
         return of(self._tree)
 
-    def _results(self, tree: lark.Tree[lark.Token] | None = None) -> Iterator[tuple[str, str]]:
-        for task in (tree or self._tree).find_data("task"):
+    def _results(self) -> Iterator[tuple[str, str]]:
+        for task in self._tree.find_data("task"):
             yield str(task.children[0]), str(task.children[1] or "")

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from perdure.argo.flow import calls, members
+from perdure.argo.flow import calls, failed_outputs, loops, members
 from perdure.argo.flow.calls import Calls
 from perdure.argo.flow.depends import Depends
 from perdure.argo.flow.members import Member, Place
 from perdure.argo.language import cel, tags
-from perdure.argo.language.cel import TRUE, Value
+from perdure.argo.language.cel import STEPS, TRUE, Value
 from perdure.argo.scopes import GLOBAL, Scope, Step, present
-from perdure.argo.source.nodes import Node, merged
+from perdure.argo.source.nodes import Node, RefusalError, merged
 from perdure.argo.templates import artifacts, pods, policies
 from perdure.argo.writing import Commented
 from perdure.primitives import limits
@@ -45,27 +45,36 @@ def translate(scope: Scope, made: Calls) -> Graph:
         if template[field].value and field not in pods.INHERITED:
             template[field].note(f'"{field}" is dropped, since Argo does not apply it to a group either.')
     earlier = _ancestors(tasks, template)
-    tasks, wanted = _targeted(tasks, earlier, scope)
-    handled = {
-        name
-        for each, task in tasks.items()
-        if task.depends and task.depends.may_outlive_a_failure
-        for name in earlier[each]
-    }
+    outlived = _outlived(tasks, earlier)
+    tasks, wanted = _targeted(tasks, earlier, outlived, scope)
+    handled = {name for each, task in tasks.items() if task.depends for name in outlived[each]}
     names = {name: unit.name_for_a_step(name) for name in tasks}
     at_once, done = policies.seconds(template["parallelism"], scope), dict[str, Member]()
+    refusals: dict[str, RefusalError] = {}
     for name in (name for name in earlier if name in tasks):
         task = tasks[name]
         depends = task.depends.condition({each: done[each].phases for each in task.needs}) if task.depends else TRUE
         needs = [end for each in task.needs for end in done[each].ends]
         place = Place(needs, depends, name in handled, at_once, template["failFast"].is_true)
-        done[name] = members.translate(
-            task.node, place, _after(scope, done, earlier[name]).for_a_step(names[name]), made
-        )
+        try:
+            fields = [task.node[field] for field in ("when", "arguments", *loops.FIELDS)]
+            for producer in outlived[name]:
+                failed_outputs.check(tasks[producer].node, fields, task.node["when"], scope)
+            within = _after(scope, done, earlier[name]).for_a_step(names[name])
+            done[name] = members.translate(task.node, place, within, made)
+        except RefusalError as error:
+            # What it reads of a task that is refused has no value, which is no fault of its own.
+            if not any(calls.reads(task.node, other, "") for other in refusals):
+                error.record()
+            done[name], refusals[name] = Member.refused(names[name]), error
         for step in done[name].steps if name in wanted else ():
             step["if"] = cel.all_of([wanted[name], step["if"]])
         if len(depends.source) > limits.EXPRESSION_SOURCE_CHARACTERS:
             raise task.node.refusal("the conditions of this DAG are too many for one expression. Split it up.")
+    if refusals:
+        raise next(iter(refusals.values()))
+    for name in (name for name, task in tasks.items() if name in handled or members.continues(task.node)):
+        failed_outputs.check(tasks[name].node, [template["outputs"]], None, scope)
     steps = [*(step for name in tasks for step in done[name].steps), *_verdict(tasks, done, handled, scope)]
     exports: dict[str, Mapping[str, Value]] = {names[name]: each.outputs for name, each in done.items()}
     return Graph(steps, _settings(tasks, scope, at_once), _outputs(_after(scope, done, done), done), exports)
@@ -130,13 +139,23 @@ def _ancestors(tasks: Mapping[str, _Task], template: Node) -> dict[str, list[str
     return {name: [each for each in order if each in found[name]] for name in order}
 
 
+def _outlived(tasks: Mapping[str, _Task], earlier: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """For each task, the earlier ones that may have failed when it runs."""
+    tolerated = {name for name, task in tasks.items() if members.continues(task.node)}
+    guards: dict[str, set[str]] = {}
+    for name, before in earlier.items():
+        depends = tasks[name].depends
+        guards[name] = depends.guards(guards, tolerated) if depends else set(before) - tolerated
+    return {name: [each for each in before if each not in guards[name]] for name, before in earlier.items()}
+
+
 def _targeted(
-    tasks: dict[str, _Task], earlier: Mapping[str, list[str]], scope: Scope
+    tasks: dict[str, _Task], earlier: Mapping[str, list[str]], outlived: Mapping[str, list[str]], scope: Scope
 ) -> tuple[dict[str, _Task], dict[str, Value]]:
     """The tasks that `target` may call for, and when it does."""
     if not (written := scope.template.node["dag"]["target"]).value:
         return tasks, {}
-    if any(task.depends and task.depends.may_outlive_a_failure for task in tasks.values()):
+    if any(not members.continues(tasks[name].node) for names in outlived.values() for name in names):
         raise written.refusal('"target" cannot be combined with tasks that handle failures. Remove it.')
     target = scope.text(written)
     leads_to = {name: [name, *(later for later in tasks if name in earlier[later])] for name in tasks}
@@ -177,7 +196,22 @@ def _verdict(tasks: Mapping[str, _Task], done: Mapping[str, Member], handled: se
         why = Commented("fail", "As in Argo, a failure counts unless a later task has run in spite of it.")
         step = {"name": scope.unit.name_for_a_step("verdict"), "if": has_failed}
         ends = [end for name in done if reaches_an_end[name] is TRUE for end in done[name].ends]
-        yield step | {"needs": ends, why: "a task has failed, and no later one has handled that"}
+        yield step | {"needs": ends, why: _failures(culprits, tasks, done)}
+
+
+def _failures(names: Iterable[str], tasks: Mapping[str, _Task], done: Mapping[str, Member]) -> Json:
+    """A message that names those of these tasks that have failed."""
+    errors = {}
+    for name in names:
+        errors[name] = error = STEPS[done[name].ends[0]]["error"]
+        if loops.is_one(tasks[name].node):
+            has_lost_an_item = cel.all_of([cel.relation(error, "==", cel.NULL), done[name].phases.results["Failed"]])
+            errors[name] = cel.conditional(has_lost_an_item, cel.constant("an item has failed"), error)
+    if len(errors) == 1:
+        [(name, error)] = errors.items()
+        return f'task "{name}" failed: {error.field}'
+    each = """errors.map(name, errors[name] != null, 'task "' + name + '" failed: ' + errors[name]).join("; ")"""
+    return Value(f"cel.bind(errors, {cel.map_of(errors)}, {each})").field
 
 
 def _settings(tasks: Mapping[str, _Task], scope: Scope, at_once: object) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """`withItems`, `withParam` and `withSequence`, and the outputs that Argo gathers from them."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,16 +25,23 @@ def is_one(member: Node) -> bool:
 
 def items(member: Node, scope: Scope) -> tuple[Json, dict[str, Value]]:
     """The loop's `over`, and the variables of its item."""
-    if member["withItems"].value:
-        return scope.evaluated(member["withItems"]), _variables([each.value for each in member["withItems"]])
+    # Argo writes a map with its keys sorted, and Perdure in the order that they have.
+    is_read_whole = bool(re.search(r"\{\{(\s*|=[^}]*\W|=)item(?![\w.\[])", str(member.value)))
+    if (given := member["withItems"]).value:
+        given = given.holding(json.loads(json.dumps(given.value, sort_keys=is_read_whole)))
+        return scope.evaluated(given), _variables([each.value for each in given])
     if not member["withParam"].value:
         return _sequence(member["withSequence"].only("count", "start", "end", "format"), scope), {"item": Value("item")}
     if not (written := tags.value_of(member["withParam"], scope)).is_known:
+        if is_read_whole and (not written.samples or written.may_match("{")):
+            member["withParam"].note('if an item is a map, "item" now has its keys in their order. Argo sorts them.')
         return cel.decoded(written).field, _variables([])
     try:
         listed = values.parse(cel.text(written).constant)
     except values.BadValueError as error:
         raise member["withParam"].refusal(f'"withParam" {error}.') from None
+    if is_read_whole and isinstance(listed, list):
+        listed = [dict(sorted(each.items())) if isinstance(each, dict) else each for each in listed]
     parsed = member["withParam"].holding(listed)
     return tags.within(parsed, lambda each: cel.escaped(each.text)), _variables([each.value for each in parsed])
 

@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Final
+from typing import Final, Self
 
-from perdure.argo.flow import calls, inputs, loops
+from perdure.argo.flow import calls, failed_outputs, inputs, loops
 from perdure.argo.flow.calls import Calls
 from perdure.argo.flow.depends import Phases, has_status
 from perdure.argo.language import cel, tags
@@ -39,6 +39,11 @@ class Member:
     """Those that the next must wait for."""
     phases: Phases
     outputs: dict[str, Value]
+
+    @classmethod
+    def refused(cls, step: str) -> Self:
+        """Stands in for one, so that the others can be checked too."""
+        return cls([], [], Phases.of(step, depends=TRUE, when=TRUE, may_fail=False, continues=False), {})
 
     def variables(self, name: str) -> dict[str, Value]:
         return {f"steps.{name}.{key}": value for key, value in (self.outputs | {"status": self.phases.status}).items()}
@@ -97,9 +102,7 @@ def _single(
     member: Node, place: Place, when: Value, scope: Scope, made: Calls, *, reads_as_if_present: bool = False
 ) -> Member:
     name, may_fail, gate = scope.step, place.is_handled or continues(member), cel.all_of([place.depends, when])
-    work = call(member, scope, made, is_in_place=calls.reads(member, "exitCode", scope.template))
-    if (may_fail or has_hooks(member)) and not scope.is_in_a_loop and calls.reads(member, "outputs", scope.template):
-        member.note(f'if "{member["name"].text}" fails it now has no outputs, so a step that reads one fails too.')
+    work = call(member, scope, made, is_in_place=calls.reads(scope.template.node, member["name"].text, "exitCode"))
     phases = Phases.of(name, depends=place.depends, when=when, may_fail=may_fail, continues=continues(member))
     steps = steps_of(work, scope, place.needs, gate, may_fail=may_fail)
     ends = [name, *(each["name"] for each in scope.after)]
@@ -112,6 +115,7 @@ def _single(
         if is_for_the_start(hook):
             steps += steps_of(call(hook, within, made), within, place.needs, gate, may_fail=True)
         else:
+            failed_outputs.check(member, [hook], hook["expression"], scope)
             has_run = Value(f'{STEPS[name]["status"]} in ["SUCCEEDED", "DEAD"]', "bool", cel.RELATION)
             wanted = cel.truth(tags.expression(hook["expression"], within)) if hook["expression"].value else TRUE
             added = steps_of(call(hook, within, made), within, [*ends], cel.all_of([has_run, wanted]), may_fail=True)

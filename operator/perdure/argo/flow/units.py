@@ -25,6 +25,7 @@ class Units:
         self._library = library
         self._resource = resource
         self._made: dict[Hashable, Unit] = {}
+        self._refusals: dict[Hashable, RefusalError] = {}
 
     def of(self, template: Template, caller: Unit | None = None) -> Unit:
         """With a caller it is a copy, which is written beside that."""
@@ -37,15 +38,20 @@ class Units:
             settings = root.settings if root else Settings([template.node.holding({})])
             self._made[key] = unit = Unit(name, home, settings, root)
             unit.may_be_in_a_child = template in self._library.under_recursion
-            if home is self._resource:
-                self._fill(unit, template)
-            else:
-                # What there is to say about another resource is said about that one.
-                with taking_notes() as notes:
-                    self._fill(unit, template)
-                if refusal := min((note for note in notes if note.is_refusal), default=None):
-                    raise RefusalError(refusal)
+            try:
+                (self._fill if home is self._resource else self._fill_for_another)(unit, template)
+            except RefusalError as error:
+                self._refusals[key] = error
+        if key in self._refusals:
+            raise self._refusals[key]
         return self._made[key]
+
+    def _fill_for_another(self, unit: Unit, template: Template) -> None:
+        """What there is to say about another resource is said about that one."""
+        with taking_notes() as notes:
+            self._fill(unit, template)
+        if refusal := min((note for note in notes if note.is_refusal), default=None):
+            raise RefusalError(refusal)
 
     def _fill(self, unit: Unit, template: Template) -> None:
         given: dict[str, Lazy] = {}

@@ -10,7 +10,7 @@ from perdure.expressions.templates import OPEN
 from perdure.primitives import values
 from perdure.primitives.values import Json
 
-Kind = Literal["string", "word", "int", "double", "bool", "list", "map", "dyn"]
+Kind = Literal["string", "word", "int", "double", "bool", "list", "map", "duration", "dyn"]
 """A word is text that Argo pastes into a condition, where it may then be read as a number or a boolean."""
 
 CONDITIONAL, OR, AND, RELATION, SUM, PRODUCT, UNARY, MEMBER = range(8)
@@ -43,6 +43,8 @@ class Value:
     """Of a list that is written out."""
     samples: tuple[str, ...] = ()
     """What it is seen to be, such as its default or each item of its loop."""
+    is_quoted: bool = False
+    """Whether it is a JSON string, whose quotes a shell removes when Argo pastes it in."""
     written: Json = None
     """A plainer way to write it in a manifest."""
 
@@ -145,6 +147,12 @@ def decoded(value: Value) -> Value:
 
 def encoded(value: Value) -> Value:
     return Value(f"json.encode({value})", decoded=value)
+
+
+def unquoted(value: Value) -> Value:
+    if any(part.is_quoted for part in value.parts):
+        return joined(map(unquoted, value.parts))
+    return decoded(value).of_kind("string") if value.is_quoted else value
 
 
 def list_of(items: Iterable[Value]) -> Value:

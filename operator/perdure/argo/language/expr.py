@@ -11,6 +11,7 @@ import lark
 from perdure.argo.language import cel, functions, operators
 from perdure.argo.language.cel import Value
 from perdure.argo.language.functions import UnsupportedError
+from perdure.argo.source.leftovers import UNAVAILABLE
 from perdure.argo.source.nodes import Node
 
 Variables: TypeAlias = Callable[[str, Node], Value]
@@ -83,6 +84,8 @@ class _Translator:
 
     def of(self, tree: _Tree) -> Value:
         if self.variables and (name := self._dotted(tree)) and name not in _LITERALS:
+            if name == "retries":
+                raise self.at.refusal(f'"{name}" cannot be converted. {UNAVAILABLE[name]}')
             return cel.text(self.variables(name, self.at))
         match tree.data, tree.children:
             case "number", [str(digits)]:
@@ -101,11 +104,13 @@ class _Translator:
             case "field", [lark.Tree() as base, str(key)] if not (target := self.of(base)).is_known:
                 return target[key]
             case "binary", [lark.Tree() as left, str(operator), lark.Tree() as right]:
-                return operators.binary(self.of(left), " ".join(operator.split()), self.of(right))
+                return self._binary(self.of(left), " ".join(operator.split()), self.of(right))
             case "unary", [str(operator), lark.Tree() as operand]:
                 return operators.unary(operator, self.of(operand))
             case "call", [lark.Tree() as function, lark.Tree() as items]:
-                return self._call(self._dotted(function) or "a method", _trees(items))
+                if not (name := self._dotted(function)) and function.data == "field":
+                    return self._call(f".{function.children[1]}", [*_trees(function), *_trees(items)])
+                return self._call(name or "a value", _trees(items))
             case "piped", [lark.Tree() as first, str(function), lark.Tree() as items]:
                 return self._call(function, [first, *_trees(items)])
             case "pairs", _:
@@ -115,6 +120,14 @@ class _Translator:
                     self.of(base), *(self.of(end) if isinstance(end, lark.Tree) else None for end in ends)
                 )
         return self._of_operands(str(tree.data), [*map(self.of, _trees(tree))])
+
+    def _binary(self, left: Value, operator: str, right: Value) -> Value:
+        for word, other in ((left, right), (right, left)) if operator in ("==", "!=") and not self.variables else ():
+            if word.kind in ("word", "bool", "int") and operators.needs_its_quotes(other):
+                self.at.note(
+                    f'as in Argo, a bare {other.constant} does not equal "{other.constant}". Quote both or neither.'
+                )
+        return operators.binary(left, operator, right)
 
     def _of_operands(self, rule: str, operands: list[Value]) -> Value:
         match rule, operands:

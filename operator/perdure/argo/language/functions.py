@@ -37,6 +37,8 @@ _PATTERNS: Final[dict[str, tuple[str, cel.Kind, str]]] = {
     "upper sprig.upper": ("s", "string", "{:.}.upperAscii()"),
     "toBase64 sprig.b64enc": ("s", "string", "base64.encode(bytes({}))"),
     "fromBase64 sprig.b64dec": ("s", "string", "string(base64.decode({}))"),
+    "sprig.sha256sum": ("s", "string", "hash.sha256(bytes({}))"),
+    "duration": ("s", "duration", "duration({})"),
     "split": ("ss", "list", "{:.}.split({})"),
     "join": ("as", "string", "{:.}.join({})"),
     "replace": ("sss", "string", "{:.}.replace({}, {})"),
@@ -72,7 +74,14 @@ _PATTERNS: Final[dict[str, tuple[str, cel.Kind, str]]] = {
 _BY_NAME: Final = {name: entry for names, entry in _PATTERNS.items() for name in names.split()}
 # Go writes a layout as the parts of one particular time.
 _LAYOUT: Final = {"2006": "%Y", "01": "%m", "02": "%d", "15": "%H", "04": "%M", "05": "%S", "06": "%y", "Z07:00": "Z"}
-_RFC_3339: Final = ("2006-01-02T15:04:05Z07:00", "2006-01-02T15:04:05Z")
+# What a time in each layout lacks of RFC 3339.
+_PARSED: Final = {
+    "2006-01-02T15:04:05Z07:00": "",
+    "2006-01-02T15:04:05Z": "",
+    "2006-01-02T15:04:05": "Z",
+    "2006-01-02": "T00:00:00Z",
+}
+_GROUP: Final = re.compile(r"(\$\$|\$\w+|\$\{\w+\})")
 
 
 def call(name: str, arguments: Sequence[Value]) -> Value:
@@ -94,11 +103,24 @@ def call(name: str, arguments: Sequence[Value]) -> Value:
             return cel.list_of(arguments)
         case "sprig.cat", [first, *others]:
             return cel.text(cel.joined([first, *(part for each in others for part in (cel.constant(" "), each))]))
-        case "sprig.toDate", [Value(constant=str(layout)), time] if layout in _RFC_3339:
-            return Value(f"timestamp({cel.text(time)})", "dyn", time=time.time or cel.text(time))
+        case "sprig.toDate", [Value(constant=str(layout)), time] if layout in _PARSED:
+            return _time(cel.text(cel.joined([time, cel.constant(_PARSED[layout])])))
+        case "date", [time, Value(constant=str(layout))]:
+            return call("sprig.toDate", [cel.constant(layout), time])
+        case "date", [time] if time.time:
+            return _time(time)
+        case "date", [day]:
+            return _time(
+                Value(f'{cel.text(day):4} + (size({cel.text(day)}) == 10 ? "T00:00:00Z" : "")', "string", cel.SUM)
+            )
         case "sprig.dateModify", [change, Value(time=Value() as time)]:
-            later = Value(f"timestamp({time}) + duration({cel.text(change)})", "dyn", cel.SUM)
-            return replace(later, time=later)
+            return shifted(time, "+", call("duration", [change]))
+        case ".Add", [Value(time=Value() as time), Value(kind="duration") as change]:
+            return shifted(time, "+", change)
+        case ".Format", [time, Value(constant=str(layout))] if time.time:
+            return cel.formatted(time, _strftime(layout))
+        case "sprig.regexReplaceAll", [regex, text, Value(constant=str(replacement))]:
+            return Value(f"regex.replace({cel.text(text)}, {cel.text(regex)}, {_replacement(replacement)})")
         case "sprig.ternary", [then, otherwise, condition]:
             return cel.conditional(cel.truth(condition), then, otherwise)
         case "sprig.default", [fallback, value]:
@@ -119,6 +141,26 @@ def call(name: str, arguments: Sequence[Value]) -> Value:
         case "sprig.date", [Value(constant=str(layout)), time] if time.time:
             return cel.formatted(time, _strftime(layout))
     raise UnsupportedError(f'the call of "{name}"')
+
+
+def shifted(time: Value, operator: str, duration: Value) -> Value:
+    later = Value(f"timestamp({time}) {operator} {duration}", "dyn", cel.SUM)
+    return replace(later, time=later)
+
+
+def _time(text: Value) -> Value:
+    return Value(f"timestamp({text})", "dyn", time=text.time or text)
+
+
+def _replacement(written: str) -> Value:
+    """Go names a group with a dollar sign, and CEL with a backslash."""
+
+    def group(found: re.Match[str]) -> str:
+        if not re.fullmatch(r"\d?", name := found[0].strip("${}")):
+            raise UnsupportedError(f'the group "{found[0]}" in a replacement')
+        return f"\\{name}" if name else "$"
+
+    return cel.constant(_GROUP.sub(group, written.replace("\\", "\\\\")))
 
 
 def _is_empty(value: Value) -> Value:

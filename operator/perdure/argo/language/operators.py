@@ -1,10 +1,11 @@
 """Argo's operators, which convert their operands where CEL's would refuse them."""
 
 import operator as python
+import re
 from dataclasses import replace
 from typing import Final
 
-from perdure.argo.language import cel
+from perdure.argo.language import cel, functions
 from perdure.argo.language.cel import Value
 from perdure.argo.language.functions import UnsupportedError
 
@@ -49,7 +50,7 @@ def binary(left: Value, operator: str, right: Value) -> Value:
             first, last = cel.number(left), cel.number(right)
             return Value(f"lists.range(math.greatest({last:4} - {first:5} + 1, 0)).map(n, {first:4} + n)", "list")
         case _ if operator in _METHODS:
-            return Value(f"{cel.text(left):.}.{_METHODS[operator]}({cel.text(right)})", "bool")
+            return Value(f"{_bare(left):.}.{_METHODS[operator]}({cel.text(right)})", "bool")
         case _ if operator.startswith("not "):
             return cel.negation(binary(left, operator.removeprefix("not "), right))
     return _arithmetic(left, operator, right)
@@ -71,8 +72,16 @@ def _equality(left: Value, right: Value) -> Value:
         are_numbers = [Value(f"{word:.}.matches({_A_NUMBER})", "bool") for word in words]
         left, right = _alike(left, right)
         return cel.all_of([*are_numbers, cel.relation(left, "==", right)])
+    if (
+        left.kind == "word"
+        and right.kind == "string"
+        and right.is_known
+        and (_may_be_quoted(left) or needs_its_quotes(right))
+    ):
+        spellings = [right.constant] * (not needs_its_quotes(right)) + [f'"{right.constant}"', f"'{right.constant}'"]
+        return cel.relation(_trimmed(left), "in", cel.list_of(map(cel.constant, spellings)))
     if "word" in kinds:
-        left, right = cel.text(_trimmed(left)), cel.text(_trimmed(right))
+        left, right = (cel.text(_trimmed(each)) if "bool" in kinds else _bare(each) for each in (left, right))
     elif len(kinds) > 1 and "dyn" not in kinds:
         return cel.FALSE
     # In an expression, an output that is absent equals nothing.
@@ -82,6 +91,8 @@ def _equality(left: Value, right: Value) -> Value:
 
 def _arithmetic(left: Value, operator: str, right: Value) -> Value:
     kinds = {left.kind, right.kind}
+    if left.time and right.kind == "duration" and operator in "+-":
+        return functions.shifted(left.time, operator, right)
     if "string" in kinds:
         if operator != "+":
             raise UnsupportedError(f'"{operator}" between texts')
@@ -104,6 +115,22 @@ def _alike(left: Value, right: Value) -> tuple[Value, Value]:
 
 def _as_a_number(value: Value) -> Value:
     return value if value.kind in _NUMBERS else cel.number(_trimmed(value), "double")
+
+
+def needs_its_quotes(text: Value) -> bool:
+    """Without them, a condition would read it as a boolean or a number."""
+    return isinstance(text.constant, str) and bool(re.fullmatch(r"true|false|-?\d+(\.\d+)?", text.constant))
+
+
+def _may_be_quoted(word: Value) -> bool:
+    """As what `jq` prints is. Pasted into a condition, it is the text within the quotes."""
+    return not word.parts and ("steps" in word.source or not word.samples or word.may_match(r"^\s*['\"]"))
+
+
+def _bare(value: Value) -> Value:
+    if value.kind == "word" and _may_be_quoted(value):
+        return Value(f"""regex.replace({_trimmed(value)}, "^['\\"]|['\\"]$", "")""")
+    return cel.text(_trimmed(value))
 
 
 def _trimmed(value: Value) -> Value:

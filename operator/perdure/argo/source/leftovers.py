@@ -8,6 +8,7 @@ _HISTORY: Final = 'Set "retention" to say how long runs are kept.'
 _NODE: Final = "A step may not reach its node. Run this Pod as a Job, from a kubernetes step."
 _STORE: Final = "A copy step reaches S3, GCS, Azure, HTTP and git. Use one of those, or the store's client in a step."
 _SSH: Final = "Git is reached over HTTPS. Use usernameSecret and passwordSecret, with a token as the password."
+_TIME: Final = "Have that step write the time to an output parameter, and read that."
 _TERMINAL: Final = "A step has no terminal."
 
 DROPPED: Final = {
@@ -67,8 +68,17 @@ REFUSED: Final = {
     "database": "A lock holds within one namespace. Use a mutex, or a semaphore from a ConfigMap.",
     "when": "A schedule has no condition. Put it on the workflow's first step.",
     "stopStrategy": "A schedule does not stop by itself. Remove it, and suspend the trigger from an alert.",
-    "fieldRef": "A variable cannot show the Pod's own fields. Read $HOSTNAME, or mount a downwardAPI volume.",
-    "resourceFieldRef": "A variable cannot show the Pod's own fields. Mount a downwardAPI volume.",
     "manifestFrom": 'Write the object in "manifest".',
     "shutdown": "This workflow was being stopped. Remove the field.",
 }
+
+UNAVAILABLE: Final = {
+    "ip": "A step has no address that others can reach. Make it a sidecar, or give it a Service.",
+    "id": 'Use "pod.name" within that step, and pass it on as an output parameter.',
+    "startedAt": _TIME,
+    "finishedAt": _TIME,
+    "hostNodeName": "Have that step read spec.nodeName from a fieldRef, and write it to an output parameter.",
+    "retries": "Every attempt has the same Pod and arguments, so only a script can read it, in a tag of its own. "
+    "Give the step what its last attempt needs, or work the value out in the script.",
+}
+"""Variables, by the last part of their names."""

@@ -25,6 +25,8 @@ _RESULT: Final = re.compile(r"(?:steps|tasks)\W+([\w-]+)\W+outputs\.result")
 @dataclass(frozen=True, eq=False)
 class Resource:
     node: Node
+    part: str
+    """Names what it is converted or refused with: its file, or in a List only itself."""
 
     @property
     def kind(self) -> str:
@@ -96,8 +98,8 @@ class Library:
         self.referred_to: set[Template] = set()
         """By another resource, or by name from its own."""
         self.read_globals: set[str] = set()
-        self.refused_files: set[str] = set()
-        self._files_used: defaultdict[str, set[str]] = defaultdict(set)
+        self.refused_parts: set[str] = set()
+        self._parts_used: defaultdict[str, set[str]] = defaultdict(set)
         self._callees: defaultdict[Template, set[Template]] = defaultdict(set)
         self._with_results: set[Template] = set()
         self._inline: dict[Hashable, Template] = {}
@@ -132,14 +134,14 @@ class Library:
         """Of a `templateRef` or a `workflowTemplateRef`."""
         kind, name = SHARED_KINDS[reference["clusterScope"].is_true], reference["name"].text
         if found := self.find(kind, name, user):
-            self._files_used[user.node.file].add(found.node.file)
+            self._parts_used[user.part].add(found.part)
             return found
         fix = "Name it outright" if "{{" in name else "Give its file too"
         raise reference.refusal(f'{kind} "{name}" is not among the inputs. {fix}.')
 
-    def uses_any(self, file: str, others: set[str]) -> bool:
-        """Whether it refers to templates in other files among these, also by way of a third."""
-        return not others.isdisjoint(_reached(file, self._files_used) - {file})
+    def uses_any(self, part: str, others: set[str]) -> bool:
+        """Whether it refers to templates in other parts among these, also by way of a third."""
+        return not others.isdisjoint(_reached(part, self._parts_used) - {part})
 
     def callee(self, call: Node, home: Resource) -> Template:
         """Of a step, a task or a hook."""

@@ -26,6 +26,10 @@ class RefusalError(Exception):
         super().__init__(note.message)
         self.note = note
 
+    def record(self) -> None:
+        """In place of raising it, so that the next fault is found too."""
+        _NOTES.get().add(self.note)
+
 
 _NOTES: Final[ContextVar[set[Note]]] = ContextVar("notes")
 
@@ -108,7 +112,7 @@ class Node:
                 child.note(f'"{key}" is dropped. {DROPPED[key]}')
             else:
                 advice = REFUSED.get(key) or f"Remove it, if the workflow can do without.{suggest(key, fields)}"
-                _NOTES.get().add(child.refusal(f'"{key}" cannot be converted. {advice}').note)
+                child.refusal(f'"{key}" cannot be converted. {advice}').record()
         return self
 
     def note(self, message: str) -> None:

@@ -13,6 +13,7 @@ from perdure.argo.language import cel, tags
 from perdure.argo.language.cel import Value
 from perdure.argo.language.tags import Tag
 from perdure.argo.scopes import Scope, Step, present
+from perdure.argo.source.library import GROUP
 from perdure.argo.source.nodes import Node
 from perdure.argo.writing import Commented
 from perdure.primitives.values import Json
@@ -129,12 +130,28 @@ class Command:
         source = entry["valueFrom"]
         if variable := _FIELDS_OF_A_POD.get(source["fieldRef"]["fieldPath"].text_or("")):
             self._known[name] = self._scope(variable, entry)
-        elif source.only("secretKeyRef", "configMapKeyRef"):
-            self.env[name], self._known[name] = self._scope.literal(source), Value(scripts.ITSELF)
+        elif source.only("secretKeyRef", "configMapKeyRef", "fieldRef", "resourceFieldRef"):
+            self.env[name], self._known[name] = self._scope.literal(_reference(source)), Value(scripts.ITSELF)
             return
         else:
             self._known[name] = self._word(entry["value"].holding(entry["value"].text_or(""))).value
         self.env[name] = self._known[name].inserted
+
+
+def _reference(source: Node) -> Node:
+    if field := source["fieldRef"].only("fieldPath", "apiVersion"):
+        if GROUP in field["fieldPath"].text:
+            raise field.refusal("a step's Pod has none of Argo's labels and annotations. Use a tag, or remove this.")
+        return source.holding({"fieldRef": {"fieldPath": field["fieldPath"].text}})
+    if field := source["resourceFieldRef"].only("resource", "divisor", "containerName"):
+        if field["containerName"].text_or("") not in ("", "main"):
+            raise field["containerName"].refusal(
+                "a step sees only the resources of its own container. Write the value."
+            )
+        # The API server gives a divisor of 0 for none.
+        divisor = {"divisor": field["divisor"].text} if field["divisor"].text_or("0") != "0" else {}
+        return source.holding({"resourceFieldRef": {"resource": field["resource"].text} | divisor})
+    return source
 
 
 def _interprets(word: _Word) -> bool:

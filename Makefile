@@ -24,7 +24,7 @@ PYTEST := $(BIN)/python -m pytest
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test simulate soak test-tools test-browser test-cluster test-upgrade lint images install kind generate screenshot pins
-.PHONY: bench bench-expressions bench-files bench-loops bench-nodes bench-pages import-corpus
+.PHONY: bench bench-expressions bench-files bench-loops bench-nodes bench-pages bench-search import-corpus
 .NOTPARALLEL:
 
 demo: .venv/.local
@@ -107,6 +107,9 @@ bench-nodes: .venv/.dev
 
 bench-pages: .venv/.dev
 	$(BIN)/python -m benchmarks.pages
+
+bench-search: .venv/.dev
+	$(BIN)/python -m benchmarks.search
 
 # Needs uv.
 pins:

@@ -20,6 +20,7 @@ SELECT copied.* FROM copies, perdure.runs,
      jsonb_populate_record(runs, jsonb_build_object('uid', copy, 'name', copy, 'published', revision)) copied;
 INSERT INTO perdure.events
 SELECT copy, seq, time, type, task, attempt, data FROM copies, perdure.events ORDER BY n, seq;
+SELECT count(perdure.index_run(runs.*)) FROM copies JOIN perdure.runs ON uid = copy;
 INSERT INTO perdure.tasks
 SELECT copied.* FROM copies, perdure.tasks, jsonb_populate_record(tasks, jsonb_build_object('run', copy)) copied;
 INSERT INTO perdure.leases

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from perdure.app import logging
 from perdure.app.local import open_local
 from tests.support import postgres
+from tests.support.catalog import JournalCatalog
 from tests.support.commands import Perdure
 from tests.support.laptop import Laptop
 from tests.support.rig import open_rig
@@ -72,3 +73,15 @@ def perdure(database, tmp_path):
     return Perdure(
         tmp_path, PERDURE_DATABASE_URL=database, PERDURE_HOME=str(tmp_path / "home"), KUBECONFIG=str(tmp_path / "none")
     )
+
+
+@pytest.fixture
+def catalog(rig):
+    return JournalCatalog(rig)
+
+
+@pytest.fixture
+async def api(catalog):
+    """The user API of the rig's engine, in the namespace `shop`."""
+    async with catalog.client() as opened:
+        yield opened

@@ -42,7 +42,7 @@ def compile_workflow(spec: WorkflowSpec, *, is_under_chaos: bool = False) -> Com
 
 
 def compile_chaos(scenario: str, spec: ScenarioSpec) -> Chaos:
-    return Chaos.model_validate({"scenario": scenario, **spec.model_dump(include={"seed", "faults", "expect"})})
+    return Chaos.model_validate({"scenario": scenario, **spec.model_dump(include=set(Chaos.model_fields))})
 
 
 class _Compiler:

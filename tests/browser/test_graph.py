@@ -3,10 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from perdure.api import server
-from perdure.api.access import Backend
-from perdure.local.cluster import LocalCluster, tenant
-from perdure.web import app
+from perdure.local.cluster import tenant
 from tests.support.browser import tab, without_a_reload
 from tests.support.builders import finally_, flow, job, kubernetes, loop, switch, value, wait
 from tests.support.graphs import BROKEN, chain, warehouse
@@ -29,18 +26,12 @@ _OVERFLOWING = """groups => groups.filter((group) => {
 
 
 @pytest.fixture
-async def visit(rig, unused_tcp_port):
-    async def sign_in_at(page, path="runs/run"):
-        await page.goto(f"http://127.0.0.1:{unused_tcp_port}/ui/ns/shop/{path}")
-        await page.get_by_label("Token").fill("right")
-        await page.keyboard.press("Enter")
-        await page.wait_for_url(lambda url: "/ui/ns/" not in url and "sign-in" not in url)
+def visit(visit):
+    async def go_to_the_graph(page, path="runs/run"):
+        await visit(page, path)
         await canvas(page).scroll_into_view_if_needed()
 
-    keys = LocalCluster("right", rig.workflows)
-    dashboard = app.beside(server.api(Backend(rig.engine, keys, keys)))
-    async with server.serving(dashboard, server.listen("127.0.0.1", unused_tcp_port)):
-        yield sign_in_at
+    return go_to_the_graph
 
 
 @pytest.fixture

@@ -73,7 +73,11 @@ async def test_no_page_is_wider_than_a_phone(browser, rig, unused_tcp_port):
             "/runs",
             f"/runs/{long}?task={task}",
             f"/failed?open={letter}",
-            f"/failed/{letter}/retry",
+            f"/runs/{long}/resume?letter={letter}",
+            f"/runs/{long}/tasks",
+            f"/runs/{long}/iterations?loop={long}",
+            f"/runs/{long}/logs",
+            "/bulk?action=discard",
             "/workers",
         )
         for path in (*(f"ns/shop{each}" for each in pages), "glossary"):

@@ -1,13 +1,16 @@
 """`perdure ui --local`, with real workers."""
 
 import json
+import re
 
 import pytest
 from playwright.async_api import expect
 
+from perdure.primitives.times import format_duration
 from tests.support import web
-from tests.support.browser import serving_ui, what_another_server_learns, without_a_reload
+from tests.support.browser import follow, press, serving_ui, what_another_server_learns, without_a_reload
 from tests.support.builders import flow, py, resource, sh, value, wait
+from tests.support.scenarios import scenario
 
 CHARGES = """
     import time
@@ -24,11 +27,6 @@ def ui(perdure):
         yield address
 
 
-async def follow(page, *names):
-    for name in names:
-        await page.get_by_role("link", name=name).first.click()
-
-
 async def test_a_killed_workers_recovery_is_seen_as_it_happens_and_can_be_replayed(page, ui, laptop):
     async with laptop.running(flow(py("charge", CHARGES))) as run:
         await run.reaches("SIDE_EFFECT_RECORDED")
@@ -39,7 +37,10 @@ async def test_a_killed_workers_recovery_is_seen_as_it_happens_and_can_be_replay
             await page.locator("#event-2 summary").click()
             run.agent().kill()
             await expect(page.locator("#phase")).to_have_text("Succeeded")
-            await expect(page.locator(".recovery")).to_contain_text("attempt 2 took over. It skipped 1 recorded effect")
+            await expect(page.locator(".recovery")).to_contain_text(
+                re.compile("charge recovered in .* attempt 2 took over")
+            )
+            await expect(page.locator(".recovery")).to_contain_text("It skipped 1 recorded effect")
             for kind in ("silence", "expired", "effect", "skipped"):
                 await expect(page.locator(f".lane .{kind}")).to_have_count(1)
             await expect(page.locator("#replay")).to_contain_text("agrees with the database")
@@ -69,18 +70,17 @@ async def test_one_failed_job_is_retried_and_another_discarded(page, ui, perdure
     await page.goto(ui)
     await follow(page, "Failed jobs")
     await expect(page.locator("#pending")).to_have_text("2 pending")
-    await page.get_by_role("link", name="wire").click()
+    await page.get_by_role("link", name="wire", exact=True).click()
     await expect(page.get_by_role("group", name="Payload")).to_contain_text("test -e mended")
 
-    await follow(page, "Retry")
-    await expect(page.get_by_role("alert")).to_contain_text("The outcome is unknown")
-    await expect(page.locator("form")).to_contain_text("wire runs again")
+    await page.get_by_role("link", name="Retry", exact=True).first.click()
+    await expect(page.locator("form")).to_contain_text("The outcome is unknown")
     (perdure.folder / "mended").touch()
     assert (perdure.folder / "sent").read_text() == "doubtful\n"
-    await page.get_by_role("checkbox").check()
+    await page.get_by_label("It did happen").check()
     await page.get_by_role("textbox").fill("not JSON, and then not wanted")
-    await page.get_by_role("checkbox").uncheck()
-    await page.get_by_role("button", name="Retry").click()
+    await page.get_by_label("Run it again").check()
+    await press(page, "Retry")
     await expect(page.locator("#phase")).to_have_text("Succeeded")
     assert len((perdure.folder / "sent").read_text().split()) == 2
     await page.get_by_role("link", name="doubtful", exact=True).click()
@@ -88,7 +88,7 @@ async def test_one_failed_job_is_retried_and_another_discarded(page, ui, perdure
 
     await follow(page, "Failed jobs")
     await expect(page.locator("#pending")).to_have_text("1 pending")
-    await page.get_by_role("button", name="Discard").click()
+    await press(page, "Discard")
     await page.get_by_role("dialog").get_by_role("button", name="Discard").click()
     await expect(page.locator("#pending")).to_have_count(0)
     assert [each["status"] for each in perdure.json("dead-letters", "list", "--local")["items"]] == [
@@ -121,7 +121,7 @@ async def test_a_run_is_started_from_its_form_and_approved_by_keyboard_and_marku
     await page.locator("[data-step=echo]").press("Enter")
     for name in ("Parameters", "Output"):
         await expect(page.get_by_role("group", name=name)).to_contain_text(json.dumps(MARKUP))
-    for name in ("The end of the log", "Error"):
+    for name in ("Log", "Error"):
         await expect(page.get_by_role("group", name=name)).to_contain_text(MARKUP)
     await expect(page.locator("main img, main script")).to_have_count(0)
 
@@ -175,3 +175,38 @@ async def test_a_file_is_uploaded_from_the_form_and_a_saved_page_runs_no_script(
         await page.get_by_role("link", name="Download page.html").click()
     download = await begun.value
     assert (download.suggested_filename, (await download.path()).read_text()) == ("page.html", content)
+
+
+async def test_a_failed_verdict_needs_attention_says_how_to_reproduce_it_and_runs_again_with_its_faults(
+    page, ui, perdure
+):
+    charge = py("charge", 'def main(ctx): ctx.effect("charge", lambda: open("witness", "a").write("x"))')
+    kill = {"type": "worker-kill", "at": "before-effect-record"}
+    slow = {"type": "latency", "at": "after-start", "delay": "10ms"}
+    trial = scenario(flow(charge), slow, kill, expect={"duplicateEffects": 0}, seed=7)
+    [verdict] = perdure.json("chaos", perdure.write(trial), status=1)
+    await page.goto(ui)
+    await expect(page.locator("#attention")).to_contain_text("has failed its scenario's verdict")
+    await page.locator("#attention").get_by_role("link", name=verdict["run"]).click()
+    [told], took = verdict["recoveries"], format_duration(verdict["faults"][1]["recovery"])
+    await expect(page.locator(".recovery.warn")).to_contain_text(
+        f"{told['headline']} A worker-kill fault hit attempt 1"
+    )
+    await expect(page.locator(".recovery")).to_contain_text(f"took over after {took}")
+    await expect(page.locator("#verdict")).to_contain_text(f"held up for {took}")
+    await expect(page.locator("main")).not_to_contain_text("recovered")
+    assert told["headline"] in perdure("status", verdict["run"], "--local").stdout
+    await page.get_by_role("slider").press("Home")
+    await expect(page.locator("#verdict, #failed-verdict, .recovery")).to_have_count(0)
+    await page.keyboard.press("End")
+
+    command = await page.locator("#failed-verdict code").inner_text()
+    [again] = perdure.json(*command.split()[1:], status=1)
+    assert (again["seed"], [each["type"] for each in again["faults"]]) == (7, ["latency", "worker-kill"])
+    await press(page, "Run again")
+    await page.get_by_role("dialog").get_by_role("button", name="Run again").click()
+    await expect(page.locator("h1")).not_to_contain_text(verdict["run"])
+    await expect(page.locator("#failed-verdict")).to_contain_text("duplicateEffects")
+    assert (perdure.folder / "witness").read_text() == "x" * 6
+    await follow(page, "Workers", "charge in trial")
+    await expect(page.locator("#task h2")).to_contain_text("charge")

@@ -46,19 +46,5 @@ def found_in(*events):
 )
 def test_a_broken_guarantee_fails_its_check_and_no_other(events, differences, failing):
     replayed = ReplayReport(run="r", events=0, phase=None, agrees=not differences, differences=differences)
-    results = checks.of_the_guarantees(found_in(*events), replayed)
+    results = checks.of_the_guarantees(found_in(*events), replayed, [])
     assert {check.name: check.evidence for check in results if not check.passed} == failing
-
-
-def test_a_fault_has_been_recovered_from_when_its_task_starts_again():
-    fault = e.FaultInjected(task="a", fault=0, type="pod-delete", at="after-lease", worker="w")
-    started, lost = e.TaskStarted(task="a"), e.WorkerLost(task="a", worker="w", reason="gone")
-    found = found_in(CREATED, fault, lost, e.TaskRequeued(task="a"), started, DONE, END)
-    assert ({seq: time.second for seq, time in found.recovered_at.items()}, found.retries) == ({2: 5}, 1)
-
-
-@pytest.mark.parametrize(("kind", "blamed"), [("http-error", [2]), ("latency", [])])
-def test_a_failure_of_the_step_is_blamed_only_on_a_fault_that_can_cause_it(kind, blamed):
-    fault = e.FaultInjected(task="a", fault=0, type=kind, at="after-start", worker="w")
-    failed = e.TaskFailed(task="a", error={"reason": "Error", "message": "it broke"})
-    assert list(found_in(CREATED, fault, failed, e.TaskStarted(task="a")).recovered_at) == blamed

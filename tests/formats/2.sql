@@ -10,6 +10,27 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA perdure;
+CREATE FUNCTION perdure.block_of(id bigint) RETURNS bigint
+    LANGUAGE sql IMMUTABLE
+    AS $$SELECT id >> 15$$;
+CREATE FUNCTION perdure.cause_id(cause text) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT left(encode(sha256(convert_to(cause, 'UTF8')), 'hex'), 10)
+$$;
+CREATE FUNCTION perdure.cause_of(run text, task text, error json) RETURNS text
+    LANGUAGE plpgsql
+    AS $_$
+BEGIN
+    RETURN coalesce(
+        (SELECT nullif(cause, '') FROM perdure.letters_of_children($1, $2) WHERE error->>'reason' = 'ChildFailed'
+         ORDER BY number LIMIT 1),
+        left(regexp_replace(
+            left(split_part(error->>'message', E'\n', 1), 500),
+            '(?<!answered |code |status |[\w-])[\w-]*\d[\w-]*', '#', 'g'
+        ), 200)
+    );
+END $_$;
 CREATE FUNCTION perdure.check_append() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -88,44 +109,8 @@ CREATE FUNCTION perdure.hold_files(holder text, of_tenant text, digests text[]) 
     )
     SELECT sha256 FROM found WHERE NOT is_corrupt
 $$;
-CREATE FUNCTION perdure.is_live(lease text) RETURNS boolean
-    LANGUAGE sql STABLE
-    AS $_$
-    SELECT EXISTS (SELECT FROM perdure.leases WHERE token = $1 AND ended_by IS NULL AND lost_because IS NULL)
-$_$;
-CREATE FUNCTION perdure.is_needed(run text) RETURNS boolean
-    LANGUAGE sql STABLE
-    AS $$
-    SELECT perdure.is_open(run) OR perdure.has_an_open_ancestor(run) OR perdure.has_an_open_descendant(run)
-$$;
-CREATE FUNCTION perdure.is_open(run text) RETURNS boolean
-    LANGUAGE plpgsql STABLE
-    AS $_$
-BEGIN
-    RETURN EXISTS (SELECT FROM perdure.runs WHERE uid = $1 AND finished_at IS NULL)
-        OR EXISTS (SELECT FROM perdure.dead_letters letter WHERE letter.run = $1 AND status = 'PENDING')
-        OR coalesce((SELECT bool_or(perdure.is_open(uid)) FROM perdure.runs WHERE resumes = $1), false);
-END $_$;
-CREATE FUNCTION perdure.lifetime(own interval, otherwise interval) RETURNS interval
-    LANGUAGE sql IMMUTABLE
-    AS $$
-    SELECT CASE WHEN own < '0' THEN otherwise ELSE own END
-$$;
 SET default_tablespace = '';
 SET default_table_access_method = heap;
-CREATE TABLE perdure.drivers (
-    name text NOT NULL,
-    heartbeat interval NOT NULL,
-    listened interval DEFAULT '00:00:00'::interval NOT NULL,
-    ticked_at timestamp with time zone NOT NULL,
-    leader text,
-    led_until timestamp with time zone
-);
-CREATE FUNCTION perdure.listened(driver perdure.drivers) RETURNS interval
-    LANGUAGE sql STABLE
-    AS $$
-    SELECT driver.listened + greatest('0', least(perdure.now() - driver.ticked_at, driver.heartbeat / 2))
-$$;
 CREATE TABLE perdure.runs (
     uid text NOT NULL,
     namespace text NOT NULL,
@@ -172,6 +157,161 @@ CREATE TABLE perdure.runs (
     CONSTRAINT runs_check CHECK (((finished_at IS NOT NULL) = (phase = ANY (ARRAY['SUCCEEDED'::text, 'FAILED'::text, 'CANCELLED'::text])))),
     CONSTRAINT runs_seq_check CHECK ((seq >= 1))
 );
+CREATE FUNCTION perdure.index_ending(run perdure.runs, may_need_attention boolean) RETURNS void
+    LANGUAGE sql
+    AS $_$
+    UPDATE perdure.run_index
+    SET terms = terms || ('phase:' || $1.phase) || CASE WHEN $2 AND perdure.is_unaccounted_for($1) THEN ARRAY['attention'] END
+    WHERE run_index.run = $1.uid AND $1.phase IN ('FAILED', 'CANCELLED')
+$_$;
+CREATE FUNCTION perdure.index_run(run perdure.runs) RETURNS void
+    LANGUAGE plpgsql
+    AS $_$
+BEGIN
+    INSERT INTO perdure.run_index
+    SELECT $1.uid, $1.id, $1.namespace_uid, $1.created_at, $1.name, coalesce(labels, '{}'), coalesce(small, '{}'),
+           coalesce(large, '{}'),
+           ARRAY['namespace:' || $1.namespace_uid, 'workflow:' || coalesce($1.workflow, '')] || of_params || ARRAY(
+               SELECT unnest(ARRAY['label:' || key, 'label:' || key || '=' || value]) FROM jsonb_each_text(labels)
+           )
+    FROM json_to_record((SELECT perdure.readable(data) FROM perdure.events WHERE events.run = $1.uid AND seq = 1))
+         created (params json, labels jsonb),
+    LATERAL (
+        SELECT json_object_agg(key, value) FILTER (WHERE is_small) AS small, array_agg(key) FILTER (WHERE NOT is_small) AS large,
+               array_agg(perdure.param_term(key, value #>> '{}')) AS of_params
+        FROM json_each(params), LATERAL (SELECT octet_length(value::text) <= 500 AND strpos(value::text, '\ufffd') = 0) size (is_small)
+    ) each;
+END $_$;
+CREATE FUNCTION perdure.is_a_setback(type text, data json) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT type IN ('WORKER_LOST', 'TASK_LEASE_EXPIRED', 'FAULT_INJECTED')
+        OR type IN ('SIDE_EFFECT_STARTED', 'TASK_FAILED') AND data::text ~ '"(inDoubt|outcomeUnknown)": ?true'
+$$;
+CREATE FUNCTION perdure.is_live(lease text) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $_$
+    SELECT EXISTS (SELECT FROM perdure.leases WHERE token = $1 AND ended_by IS NULL AND lost_because IS NULL)
+$_$;
+CREATE FUNCTION perdure.is_needed(run text) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT perdure.is_open(run) OR perdure.has_an_open_ancestor(run) OR perdure.has_an_open_descendant(run)
+$$;
+CREATE FUNCTION perdure.is_open(run text) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $_$
+BEGIN
+    RETURN EXISTS (SELECT FROM perdure.runs WHERE uid = $1 AND finished_at IS NULL)
+        OR EXISTS (SELECT FROM perdure.dead_letters letter WHERE letter.run = $1 AND status = 'PENDING')
+        OR coalesce((SELECT bool_or(perdure.is_open(uid)) FROM perdure.runs WHERE resumes = $1), false);
+END $_$;
+CREATE FUNCTION perdure.is_unaccounted_for(run perdure.runs) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $_$
+    SELECT $1.phase = 'FAILED' AND $1.parent IS NULL AND $1.scenario IS NULL
+       AND $1.error !~ '^(in finally, )?task "[^"]*" failed' AND NOT EXISTS (
+           SELECT FROM perdure.tasks
+           WHERE tasks.run = $1.uid AND status = 'DEAD' AND starts_with($1.error, tasks.error) AND attempt = 0
+             AND progress IS NULL
+       )
+$_$;
+CREATE FUNCTION perdure.keep_the_index() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF TG_OP = 'UPDATE' THEN
+        PERFORM perdure.index_ending(NEW, true);
+    ELSE
+        PERFORM perdure.index_run(NEW);
+        PERFORM perdure.set_attention(NEW.resumes, false) WHERE NEW.resumes IS NOT NULL;
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TABLE perdure.dead_letters (
+    id text NOT NULL,
+    number bigint NOT NULL,
+    run text NOT NULL,
+    task text NOT NULL COLLATE pg_catalog."C",
+    seq bigint NOT NULL,
+    namespace_uid text NOT NULL,
+    status text DEFAULT 'PENDING'::text NOT NULL,
+    requeued_by text,
+    created_at timestamp with time zone NOT NULL,
+    outcome_unknown boolean DEFAULT false NOT NULL,
+    actor text,
+    cause text DEFAULT ''::text NOT NULL,
+    CONSTRAINT dead_letters_check CHECK (((requeued_by IS NOT NULL) = (status = 'REQUEUED'::text))),
+    CONSTRAINT dead_letters_status_check CHECK ((status = ANY (ARRAY['PENDING'::text, 'REQUEUED'::text, 'DISCARDED'::text])))
+);
+CREATE FUNCTION perdure.letter_above(run text) RETURNS perdure.dead_letters
+    LANGUAGE plpgsql STABLE
+    AS $_$
+DECLARE
+    letter perdure.dead_letters;
+BEGIN
+    WHILE letter.id IS NULL AND run IS NOT NULL LOOP
+        SELECT found.* INTO letter FROM perdure.children request, LATERAL (
+            SELECT * FROM perdure.dead_letters own WHERE (own.run, own.task) = (request.run, request.task) OFFSET 0
+        ) found
+        WHERE child = $1 ORDER BY number DESC LIMIT 1;
+        run := (SELECT resumes FROM perdure.runs WHERE uid = $1);
+    END LOOP;
+    RETURN letter;
+END $_$;
+CREATE FUNCTION perdure.letters_below(run text, task text) RETURNS SETOF perdure.dead_letters
+    LANGUAGE plpgsql STABLE ROWS 1
+    AS $_$
+DECLARE
+    letter perdure.dead_letters;
+BEGIN
+    FOR letter IN SELECT * FROM perdure.letters_of_children($1, $2) LOOP
+        RETURN NEXT letter;
+        RETURN QUERY SELECT * FROM perdure.letters_below(letter.run, letter.task);
+    END LOOP;
+END $_$;
+CREATE FUNCTION perdure.letters_of_children(run text, task text) RETURNS SETOF perdure.dead_letters
+    LANGUAGE sql STABLE
+    AS $_$
+    SELECT letter.* FROM perdure.children request, perdure.with_its_retries(child) later, LATERAL (
+        SELECT * FROM perdure.dead_letters WHERE run = later.uid OFFSET 0
+    ) letter
+    WHERE (request.run, request.task) = ($1, $2 COLLATE "default") AND status = 'PENDING'
+$_$;
+CREATE FUNCTION perdure.lifetime(own interval, otherwise interval) RETURNS interval
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT CASE WHEN own < '0' THEN otherwise ELSE own END
+$$;
+CREATE TABLE perdure.drivers (
+    name text NOT NULL,
+    heartbeat interval NOT NULL,
+    listened interval DEFAULT '00:00:00'::interval NOT NULL,
+    ticked_at timestamp with time zone NOT NULL,
+    leader text,
+    led_until timestamp with time zone
+);
+CREATE FUNCTION perdure.listened(driver perdure.drivers) RETURNS interval
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT driver.listened + greatest('0', least(perdure.now() - driver.ticked_at, driver.heartbeat / 2))
+$$;
+CREATE TABLE perdure.run_index (
+    run text NOT NULL,
+    id bigint NOT NULL,
+    namespace_uid text NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    name text NOT NULL,
+    labels jsonb NOT NULL,
+    params json NOT NULL,
+    large_params text[] NOT NULL,
+    terms text[] NOT NULL
+);
+CREATE FUNCTION perdure.matches(entry perdure.run_index, name text, terms text[], labels jsonpath) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $_$
+    SELECT strpos(entry.name, $2) > 0 AND entry.terms @> $3 AND ($4 IS NULL OR entry.labels @@ $4)
+$_$;
 CREATE FUNCTION perdure.must_stop(run perdure.runs, task text) RETURNS boolean
     LANGUAGE sql STABLE
     AS $_$
@@ -181,6 +321,14 @@ $_$;
 CREATE FUNCTION perdure.now() RETURNS timestamp with time zone
     LANGUAGE sql STABLE
     AS $$SELECT statement_timestamp()$$;
+CREATE FUNCTION perdure.param_term(name text, value text) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT 'param:' || left(encode(sha256(convert_to(name || '=' || CASE
+        WHEN octet_length(value) < 10000 AND value ~ '^[[{]' THEN regexp_replace(value, '("(?:[^"\\]|\\.)*")|\s', '\1', 'g')
+        ELSE value
+    END, 'UTF8')), 'base64'), 16)
+$$;
 CREATE FUNCTION perdure.publish_file(of_upload text, digest text, bytes bigint, unusable text, keep interval) RETURNS boolean
     LANGUAGE plpgsql
     AS $$
@@ -211,6 +359,11 @@ BEGIN
     VALUES (own.tenant, digest, own.lease, CASE WHEN own.lease IS NULL THEN perdure.now() + keep END);
     RETURN true;
 END $$;
+CREATE FUNCTION perdure.readable(data json) RETURNS json
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT replace(data::text, '\u0000', '\ufffd')::json
+$$;
 CREATE FUNCTION perdure.refuse_change() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -241,6 +394,27 @@ BEGIN
     UPDATE perdure.uploads SET reserved = size WHERE id = of_upload;
     RETURN NULL;
 END $$;
+CREATE FUNCTION perdure.search_keys(block bigint, name text, terms text[]) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+DECLARE
+    keys text[];
+    term text;
+BEGIN
+    FOR place IN 1..length(name) - 2 LOOP
+        terms := terms || substr(name, place, 3);
+    END LOOP;
+    FOREACH term IN ARRAY terms LOOP
+        keys := keys || (block || ' ' || term);
+    END LOOP;
+    RETURN keys;
+END $$;
+CREATE FUNCTION perdure.set_attention(run text, is_needed boolean) RETURNS void
+    LANGUAGE sql
+    AS $_$
+    UPDATE perdure.run_index SET terms = CASE WHEN $2 THEN terms || 'attention'::text ELSE array_remove(terms, 'attention') END
+    WHERE run_index.run = $1 AND ('attention' = ANY(terms)) <> $2
+$_$;
 CREATE FUNCTION perdure.slot_wait(run text, task text) RETURNS json
     LANGUAGE sql STABLE
     AS $_$
@@ -250,6 +424,19 @@ CREATE FUNCTION perdure.slot_wait(run text, task text) RETURNS json
     ))
     FROM perdure.tickets own WHERE (own.run, own.task) = ($1, $2) AND slot IS NULL
 $_$;
+CREATE FUNCTION perdure.stage_of(letter perdure.dead_letters) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT CASE
+        WHEN strpos(letter.task, '/undo') > 0 THEN 'undo'
+        WHEN EXISTS (
+            SELECT FROM perdure.events
+            WHERE run = letter.run AND task IS NULL AND NOT starts_with(type, 'ITERATION') AND seq < letter.seq
+              AND type = 'FINALLY_STARTED'
+        ) THEN 'finally'
+        ELSE 'steps'
+    END
+$$;
 CREATE TABLE perdure.turns (
     tenant text NOT NULL,
     key text NOT NULL,
@@ -372,21 +559,6 @@ CREATE TABLE perdure.children (
     holdup text,
     CONSTRAINT children_check CHECK (((child IS NULL) OR (refusal IS NULL)))
 );
-CREATE TABLE perdure.dead_letters (
-    id text NOT NULL,
-    number bigint NOT NULL,
-    run text NOT NULL,
-    task text NOT NULL COLLATE pg_catalog."C",
-    seq bigint NOT NULL,
-    namespace_uid text NOT NULL,
-    status text DEFAULT 'PENDING'::text NOT NULL,
-    requeued_by text,
-    created_at timestamp with time zone NOT NULL,
-    outcome_unknown boolean DEFAULT false NOT NULL,
-    actor text,
-    CONSTRAINT dead_letters_check CHECK (((requeued_by IS NOT NULL) = (status = 'REQUEUED'::text))),
-    CONSTRAINT dead_letters_status_check CHECK ((status = ANY (ARRAY['PENDING'::text, 'REQUEUED'::text, 'DISCARDED'::text])))
-);
 CREATE TABLE perdure.events (
     run text NOT NULL,
     seq bigint NOT NULL,
@@ -419,7 +591,11 @@ CREATE VIEW perdure.dead_letter_views AS
            FROM perdure.events
           WHERE ((events.run = letter.run) AND (events.seq = letter.seq))) AS data,
     letter.outcome_unknown,
-    letter.actor
+    letter.actor,
+    perdure.stage_of(letter.*) AS stage,
+    perdure.cause_id(letter.cause) AS cause,
+    (perdure.letter_above(runs.uid)).id AS above,
+    runs.phase AS run_phase
    FROM (perdure.dead_letters letter
      JOIN perdure.runs ON ((runs.uid = letter.run)));
 ALTER TABLE perdure.dead_letters ALTER COLUMN number ADD GENERATED ALWAYS AS IDENTITY (
@@ -1011,7 +1187,9 @@ CREATE VIEW perdure.scenario_views AS
     runs.uid AS run_uid,
     runs.workflow,
     verdicts.checks,
-    runs.created_at
+    runs.created_at,
+    runs.namespace,
+    starts_with(runs.namespace_uid, 'local/'::text) AS is_local
    FROM (perdure.verdicts
      JOIN perdure.runs ON (((runs.uid = verdicts.run) AND (runs.scenario IS NOT NULL))));
 CREATE TABLE perdure.signals (
@@ -1090,100 +1268,105 @@ ALTER TABLE ONLY perdure.logs ATTACH PARTITION perdure.logs_4 FOR VALUES WITH (m
 ALTER TABLE ONLY perdure.logs ATTACH PARTITION perdure.logs_5 FOR VALUES WITH (modulus 8, remainder 5);
 ALTER TABLE ONLY perdure.logs ATTACH PARTITION perdure.logs_6 FOR VALUES WITH (modulus 8, remainder 6);
 ALTER TABLE ONLY perdure.logs ATTACH PARTITION perdure.logs_7 FOR VALUES WITH (modulus 8, remainder 7);
-INSERT INTO perdure.children VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 'child-20ae25cd203b', 'c', 9, 'af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', NULL, true, NULL, NULL);
-INSERT INTO perdure.dead_letters OVERRIDING SYSTEM VALUE VALUES ('fab9194684807e34', 1, 'af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 'pay', 10, 'shop-uid', 'PENDING', NULL, '2026-12-31 04:49:46.15859+00', false, NULL);
-INSERT INTO perdure.dead_letters OVERRIDING SYSTEM VALUE VALUES ('c0f145b471511307', 2, '4d71079b-88fe-4c7e-9787-711bc3bcbf61', 'c', 12, 'shop-uid', 'PENDING', NULL, '2026-12-31 04:49:46.200393+00', false, NULL);
-INSERT INTO perdure.drivers VALUES ('operator', '00:00:03', '00:00:00', '2026-12-31 04:49:45.450801+00', NULL, NULL);
-INSERT INTO perdure.effects VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 'pay', 'charge', 'f67d901676e5bc37fa9de3a47e908d0c', NULL, 8, NULL);
-INSERT INTO perdure.events_0 VALUES ('ba3d7763-e7aa-4a54-86c1-c51e523bc3ca', 1, '2026-12-31 04:49:45.951173+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"ba3d7763-e7aa-4a54-86c1-c51e523bc3ca","namespace":"shop","name":"held","workflow":"approval","params":{},"definition":{"steps":[{"name":"approve","wait":{"signal":"go"}},{"pool":"warm","name":"then","needs":["approve"],"run":{"script":"true"}}],"concurrency":{}},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["approve","then"],"timeout":null}},"steps":{"approve":{"name":"approve","kind":"wait","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":["then"],"mentions":[],"templates":{"wait":{"signal":"go"}},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"then":{"name":"then","kind":"run","stage":"steps","rank":1,"needs":[{"step":"approve","case":null}],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":["approve"],"dependants":[],"mentions":["approve"],"templates":{},"bounds":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"within":null,"condition":true,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":"warm","pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":null,"parallelism":null,"bounds":{},"concurrency":{"key":null,"limit":1,"policy":"Queue"},"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["approve","then"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_0 VALUES ('ba3d7763-e7aa-4a54-86c1-c51e523bc3ca', 2, '2026-12-31 04:49:45.957545+00', 'RUN_HELD', NULL, NULL, '{"concurrency":{"key":"approval","limit":1,"policy":"Queue"}}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 1, '2026-12-31 04:49:45.997187+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"4d71079b-88fe-4c7e-9787-711bc3bcbf61","namespace":"shop","name":"dead","workflow":"flow","params":{},"definition":{"steps":[{"name":"first","value":1},{"name":"c","workflow":{"name":"child"}}],"finally":[{"name":"tidy","value":1}],"output":"${{ steps.c.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["first","c"],"timeout":null},"finally":{"steps":["tidy"],"timeout":3600.0}},"steps":{"first":{"name":"first","kind":"value","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"value":1},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"c":{"name":"c","kind":"workflow","stage":"steps","rank":1,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{},"bounds":{},"callees":["child"],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"tidy":{"name":"tidy","kind":"value","stage":"finally","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"value":1},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.c.output }}","parallelism":null,"bounds":{},"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["first","c"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 2, '2026-12-31 04:49:46.004872+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 3, '2026-12-31 04:49:46.004872+00', 'TASK_SCHEDULED', 'first', NULL, '{"payload":null,"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 4, '2026-12-31 04:49:46.004872+00', 'RUN_STARTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 5, '2026-12-31 04:49:46.004872+00', 'TASK_STARTED', 'first', 1, '{}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 6, '2026-12-31 04:49:46.004872+00', 'TASK_SUCCEEDED', 'first', 1, '{"output":1}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 7, '2026-12-31 04:49:46.004872+00', 'TASK_SCHEDULED', 'c', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 8, '2026-12-31 04:49:46.004872+00', 'TASK_STARTED', 'c', 1, '{}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 9, '2026-12-31 04:49:46.004872+00', 'CHILD_REQUESTED', 'c', NULL, '{"name":"child-20ae25cd203b","workflow":"child","params":{},"call":""}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 10, '2026-12-31 04:49:46.004872+00', 'TASK_WAITING', 'c', NULL, '{"child":"child-20ae25cd203b","until":null,"signal":null}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 11, '2026-12-31 04:49:46.200393+00', 'TASK_FAILED', 'c', NULL, '{"error":{"reason":"ChildFailed","message":"run \"child-20ae25cd203b\" ended as FAILED: task \"pay\" failed: it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 12, '2026-12-31 04:49:46.200393+00', 'TASK_DEAD_LETTERED', 'c', NULL, '{"id":"c0f145b471511307","error":{"reason":"ChildFailed","message":"run \"child-20ae25cd203b\" ended as FAILED: task \"pay\" failed: it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 13, '2026-12-31 04:49:46.200393+00', 'RUN_FAILING', NULL, NULL, '{"error":"task \"c\" failed: run \"child-20ae25cd203b\" ended as FAILED: task \"pay\" failed: it broke"}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 14, '2026-12-31 04:49:46.200393+00', 'FINALLY_STARTED', NULL, NULL, '{"tasks":["tidy"],"timeout":3600.0}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 15, '2026-12-31 04:49:46.200393+00', 'TASK_SCHEDULED', 'tidy', NULL, '{"payload":null,"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 16, '2026-12-31 04:49:46.200393+00', 'TASK_STARTED', 'tidy', 1, '{}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 17, '2026-12-31 04:49:46.200393+00', 'TASK_SUCCEEDED', 'tidy', 1, '{"output":1}');
-INSERT INTO perdure.events_4 VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 18, '2026-12-31 04:49:46.200393+00', 'RUN_FAILED', NULL, NULL, '{"error":"task \"c\" failed: run \"child-20ae25cd203b\" ended as FAILED: task \"pay\" failed: it broke"}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 1, '2026-12-31 04:49:45.52995+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"70e6a610-2948-4ca3-ab04-12d0056d50cb","namespace":"shop","name":"finished","workflow":"flow","params":{},"definition":{"steps":[{"name":"each","loop":{"over":["a","ü"],"steps":[{"input":"${{ item }}","name":"x","run":{"script":"true"},"cache":{}}]}}],"output":"${{ steps.each.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["each"],"timeout":null}},"steps":{"each":{"name":"each","kind":"loop","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"loop":{"over":["a","ü"]}},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":{"steps":["x"],"parallelism":1,"maxFailures":0,"isPatient":false,"until":null,"output":null,"group":null},"approvers":null,"evenIfFailed":false},"each.x":{"name":"x","kind":"run","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"input":"${{ item }}"},"bounds":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"within":null,"condition":true,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":null,"pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":{"ttl":null,"fingerprint":"d9398b5060f4f306767a9f060a23e80f41970c3236ef8505b9b8ed852d2f1802"}},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.each.output }}","parallelism":null,"bounds":{},"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["each"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 2, '2026-12-31 04:49:45.563207+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 3, '2026-12-31 04:49:45.563207+00', 'TASK_SCHEDULED', 'each', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{"over":["a","ü"]},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 4, '2026-12-31 04:49:45.563207+00', 'RUN_STARTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 5, '2026-12-31 04:49:45.563207+00', 'TASK_STARTED', 'each', 1, '{}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 6, '2026-12-31 04:49:45.563207+00', 'LOOP_STARTED', 'each', NULL, '{"size":2,"maxFailures":0}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 7, '2026-12-31 04:49:45.563207+00', 'ITERATION_STARTED', 'each', NULL, '{"index":0,"steps":["x"]}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 8, '2026-12-31 04:49:45.563207+00', 'TASK_SCHEDULED', 'each[0].x', NULL, '{"payload":{"input":"a","env":{},"image":null,"action":{},"keys":{"cache":"pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e"}},"pool":null,"concurrency":null,"rate":null,"cacheKey":"pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e"}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 9, '2026-12-31 04:49:45.677427+00', 'TASK_LEASED', 'each[0].x', 1, '{"worker":"finished-each-0-x-92ef414f7b7114"}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 10, '2026-12-31 04:49:45.691774+00', 'TASK_STARTED', 'each[0].x', 1, '{}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 11, '2026-12-31 04:49:45.702678+00', 'TASK_SUCCEEDED', 'each[0].x', 1, '{"output":"a"}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 12, '2026-12-31 04:49:45.702678+00', 'ITERATION_FINISHED', 'each', NULL, '{"index":0,"output":null,"status":"SUCCEEDED","outputOf":"each[0].x","isLast":false}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 13, '2026-12-31 04:49:45.702678+00', 'ITERATION_STARTED', 'each', NULL, '{"index":1,"steps":["x"]}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 14, '2026-12-31 04:49:45.702678+00', 'TASK_SCHEDULED', 'each[1].x', NULL, '{"payload":{"input":"ü","env":{},"image":null,"action":{},"keys":{"cache":"pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac"}},"pool":null,"concurrency":null,"rate":null,"cacheKey":"pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac"}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 15, '2026-12-31 04:49:45.772332+00', 'TASK_LEASED', 'each[1].x', 1, '{"worker":"finished-each-1-x-cd6cc5934d128c"}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 16, '2026-12-31 04:49:45.778638+00', 'TASK_STARTED', 'each[1].x', 1, '{}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 17, '2026-12-31 04:49:45.784061+00', 'TASK_SUCCEEDED', 'each[1].x', 1, '{"output":"ü"}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 18, '2026-12-31 04:49:45.784061+00', 'ITERATION_FINISHED', 'each', NULL, '{"index":1,"output":null,"status":"SUCCEEDED","outputOf":"each[1].x","isLast":false}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 19, '2026-12-31 04:49:45.784061+00', 'TASK_SUCCEEDED', 'each', 1, '{"output":null}');
-INSERT INTO perdure.events_6 VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 20, '2026-12-31 04:49:45.793843+00', 'RUN_SUCCEEDED', NULL, NULL, '{"output":["a","ü"]}');
-INSERT INTO perdure.events_6 VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 1, '2026-12-31 04:49:45.833583+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"12e06913-18ee-4056-add4-2582b688fc11","namespace":"shop","name":"waiting","workflow":"approval","params":{},"definition":{"steps":[{"name":"approve","wait":{"signal":"go"}},{"pool":"warm","name":"then","needs":["approve"],"run":{"script":"true"}}],"concurrency":{}},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["approve","then"],"timeout":null}},"steps":{"approve":{"name":"approve","kind":"wait","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":["then"],"mentions":[],"templates":{"wait":{"signal":"go"}},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"then":{"name":"then","kind":"run","stage":"steps","rank":1,"needs":[{"step":"approve","case":null}],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":["approve"],"dependants":[],"mentions":["approve"],"templates":{},"bounds":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"within":null,"condition":true,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":"warm","pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":null,"parallelism":null,"bounds":{},"concurrency":{"key":null,"limit":1,"policy":"Queue"},"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["approve","then"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_6 VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 2, '2026-12-31 04:49:45.839847+00', 'RUN_HELD', NULL, NULL, '{"concurrency":{"key":"approval","limit":1,"policy":"Queue"}}');
-INSERT INTO perdure.events_6 VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 3, '2026-12-31 04:49:45.883697+00', 'RUN_ADMITTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_6 VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 4, '2026-12-31 04:49:45.883697+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
-INSERT INTO perdure.events_6 VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 5, '2026-12-31 04:49:45.883697+00', 'TASK_SCHEDULED', 'approve', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{"signal":"go"},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_6 VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 6, '2026-12-31 04:49:45.883697+00', 'RUN_STARTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_6 VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 7, '2026-12-31 04:49:45.883697+00', 'TASK_STARTED', 'approve', 1, '{}');
-INSERT INTO perdure.events_6 VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 8, '2026-12-31 04:49:45.883697+00', 'TASK_WAITING', 'approve', NULL, '{"child":null,"until":null,"signal":"go"}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 2, '2026-12-31 04:49:46.067556+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 3, '2026-12-31 04:49:46.067556+00', 'TASK_SCHEDULED', 'pay', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 5, '2026-12-31 04:49:46.115234+00', 'RUN_STARTED', NULL, NULL, '{}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 6, '2026-12-31 04:49:46.115234+00', 'TASK_STARTED', 'pay', 1, '{}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 1, '2026-12-31 04:49:46.057633+00', 'RUN_CREATED', NULL, NULL, '{"format":2,"uid":"af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c","namespace":"shop","name":"child-20ae25cd203b","workflow":"child","params":{},"definition":{"steps":[{"sideEffects":true,"name":"pay","run":{"script":"true"}}],"output":"${{ steps.pay.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["pay"],"timeout":null}},"steps":{"pay":{"name":"pay","kind":"run","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{},"bounds":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":true,"reattaches":false,"mayCompensate":true,"startsWithClaim":false,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":1,"within":null,"condition":true,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":null,"pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.pay.output }}","parallelism":null,"bounds":{},"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["pay"],"resumes":null,"chaos":null,"parent":{"uid":"4d71079b-88fe-4c7e-9787-711bc3bcbf61","name":"dead","task":"c","depth":1,"holders":{},"stepHolders":{}},"cause":{"webhook":null,"scheduledAt":"2026-12-31T04:49:45.997187Z","repeats":null,"fingerprint":null},"labels":{},"submitters":[]}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 4, '2026-12-31 04:49:46.10753+00', 'TASK_LEASED', 'pay', 1, '{"worker":"child-20ae25cd203b-pay-f222963b34b7bd"}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 7, '2026-12-31 04:49:46.123142+00', 'SIDE_EFFECT_STARTED', 'pay', 1, '{"key":"charge","call":"3872ab2870f4dab4eeb5d53941ace62c","inDoubt":false,"onDoubt":"repeat"}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 8, '2026-12-31 04:49:46.136479+00', 'SIDE_EFFECT_RECORDED', 'pay', 1, '{"key":"charge","call":"f67d901676e5bc37fa9de3a47e908d0c","result":"receipt","usage":null}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 9, '2026-12-31 04:49:46.15859+00', 'TASK_FAILED', 'pay', 1, '{"error":{"reason":"Error","message":"it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 10, '2026-12-31 04:49:46.15859+00', 'TASK_DEAD_LETTERED', 'pay', 1, '{"id":"fab9194684807e34","error":{"reason":"Error","message":"it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 11, '2026-12-31 04:49:46.15859+00', 'RUN_FAILING', NULL, NULL, '{"error":"task \"pay\" failed: it broke"}');
-INSERT INTO perdure.events_6 VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 12, '2026-12-31 04:49:46.15859+00', 'RUN_FAILED', NULL, NULL, '{"error":"task \"pay\" failed: it broke"}');
-INSERT INTO perdure.iterations VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 'each[0]', 'each', 0, 'SUCCEEDED', NULL, NULL, 'each[0].x', NULL);
-INSERT INTO perdure.iterations VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 'each[1]', 'each', 1, 'SUCCEEDED', NULL, NULL, 'each[1].x', NULL);
-INSERT INTO perdure.leases VALUES ('SuCdRIOSA5VA7jS_WZe7sRkIV0qJ6CSl', '70e6a610-2948-4ca3-ab04-12d0056d50cb', 'each[0].x', 1, 'cb1c0b4f775baaff8e82d0e9b67fc367', 'first-request-of-this-worker', '2026-12-31 04:49:45.677427+00', '00:00:00.23803', NULL, 'TASK_SUCCEEDED', NULL);
-INSERT INTO perdure.leases VALUES ('9EH5iU4UTgRwhxkt4vnO0AeW41_N57pX', '70e6a610-2948-4ca3-ab04-12d0056d50cb', 'each[1].x', 1, 'a318e033c12bca1bcfc8ecc77412f6d6', 'first-request-of-this-worker', '2026-12-31 04:49:45.772332+00', '00:00:00.32618', NULL, 'TASK_SUCCEEDED', NULL);
-INSERT INTO perdure.leases VALUES ('X3hs51Yc8DVowUYssRW4JyOYeiosU4Bk', 'af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 'pay', 1, '9b4402f77da382de23511d20d4c510dc', 'first-request-of-this-worker', '2026-12-31 04:49:46.10753+00', '00:00:00.661541', NULL, 'TASK_FAILED', NULL);
-INSERT INTO perdure.logs_6 OVERRIDING SYSTEM VALUE VALUES (1, 'af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 'pay', 1, 0, '\x636861726765640a');
-INSERT INTO perdure.migrations VALUES ('0001_initial.sql', '2026-12-31 04:49:45.143645+00');
-INSERT INTO perdure.migrations VALUES ('0002_doubt.sql', '2026-12-31 04:49:45.143645+00');
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 'shop', 'finished', 'flow', 2, '2026-12-31 04:49:45.52995+00', NULL, NULL, NULL, false, '{}', 20, 'SUCCEEDED', '{"SUCCEEDED": 3}', NULL, false, false, false, NULL, NULL, '2026-12-31 04:49:45.563207+00', '2026-12-31 04:49:45.793843+00', 1, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 9, 0, false, false, false, NULL, false, '-1 days +23:59:59');
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 'shop', 'waiting', 'approval', 2, '2026-12-31 04:49:45.833583+00', NULL, NULL, '{"key": "approval", "limit": 1, "policy": "Queue"}', false, '{}', 8, 'RUNNING', '{"PENDING": 1, "WAITING": 1}', NULL, false, false, false, NULL, NULL, '2026-12-31 04:49:45.883697+00', NULL, 2, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 3, 0, false, false, false, NULL, false, '-1 days +23:59:59');
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('ba3d7763-e7aa-4a54-86c1-c51e523bc3ca', 'shop', 'held', 'approval', 2, '2026-12-31 04:49:45.951173+00', NULL, NULL, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, '{}', 2, 'CREATED', '{"PENDING": 2}', NULL, false, false, false, NULL, NULL, NULL, NULL, 3, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 2, 0, false, false, false, NULL, false, '-1 days +23:59:59');
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 'shop', 'child-20ae25cd203b', 'child', 2, '2026-12-31 04:49:46.057633+00', NULL, '4d71079b-88fe-4c7e-9787-711bc3bcbf61', NULL, false, '{}', 12, 'FAILED', '{"DEAD": 1}', 'FAILED', false, false, false, 'task "pay" failed: it broke', NULL, '2026-12-31 04:49:46.115234+00', '2026-12-31 04:49:46.15859+00', 5, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 7, 0, false, false, false, NULL, false, '-1 days +23:59:59');
-INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 'shop', 'dead', 'flow', 2, '2026-12-31 04:49:45.997187+00', NULL, NULL, NULL, false, '{}', 18, 'FAILED', '{"DEAD": 1, "SUCCEEDED": 2}', 'FAILED', false, true, false, 'task "c" failed: run "child-20ae25cd203b" ended as FAILED: task "pay" failed: it broke', NULL, '2026-12-31 04:49:46.004872+00', '2026-12-31 04:49:46.200393+00', 4, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 3, 0, false, false, false, NULL, false, '-1 days +23:59:59');
-INSERT INTO perdure.tasks VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 'each[0].x', 1, 'each[0]', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, 'pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e', 'finished-each-0-x-92ef414f7b7114', NULL, NULL, 8, 11, '2026-12-31 04:49:45.563207+00', '2026-12-31 04:49:45.691774+00', '2026-12-31 04:49:45.702678+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 'each[1].x', 2, 'each[1]', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, 'pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac', 'finished-each-1-x-cd6cc5934d128c', NULL, NULL, 14, 17, '2026-12-31 04:49:45.702678+00', '2026-12-31 04:49:45.778638+00', '2026-12-31 04:49:45.784061+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('70e6a610-2948-4ca3-ab04-12d0056d50cb', 'each', 0, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 3, 19, '2026-12-31 04:49:45.563207+00', '2026-12-31 04:49:45.563207+00', '2026-12-31 04:49:45.784061+00', NULL, NULL, NULL, NULL, false, '{"open": 0, "size": 2, "begun": 2, "reach": 0, "failed": 0, "isStopped": false, "isReversed": false, "maxFailures": 0}', 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 'then', 1, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('12e06913-18ee-4056-add4-2582b688fc11', 'approve', 0, '', 'WAITING', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 5, NULL, '2026-12-31 04:49:45.883697+00', '2026-12-31 04:49:45.883697+00', NULL, NULL, NULL, 'go', NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('ba3d7763-e7aa-4a54-86c1-c51e523bc3ca', 'approve', 0, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('ba3d7763-e7aa-4a54-86c1-c51e523bc3ca', 'then', 1, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 'first', 0, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 3, 6, '2026-12-31 04:49:46.004872+00', '2026-12-31 04:49:46.004872+00', '2026-12-31 04:49:46.004872+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('af4d6b87-7fe7-4d30-b9d8-86ee6f698e5c', 'pay', 0, '', 'DEAD', 1, 1, 0, 1, NULL, NULL, false, NULL, 'child-20ae25cd203b-pay-f222963b34b7bd', 'it broke', NULL, 3, NULL, '2026-12-31 04:49:46.067556+00', '2026-12-31 04:49:46.115234+00', '2026-12-31 04:49:46.15859+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, 9, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 'c', 1, '', 'DEAD', 1, 1, 0, 1, NULL, NULL, false, NULL, NULL, 'run "child-20ae25cd203b" ended as FAILED: task "pay" failed: it broke', NULL, 7, NULL, '2026-12-31 04:49:46.004872+00', '2026-12-31 04:49:46.004872+00', '2026-12-31 04:49:46.200393+00', NULL, NULL, NULL, 'child-20ae25cd203b', false, NULL, 'shop-uid', false, 0, 11, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tasks VALUES ('4d71079b-88fe-4c7e-9787-711bc3bcbf61', 'tidy', 2, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 15, 17, '2026-12-31 04:49:46.200393+00', '2026-12-31 04:49:46.200393+00', '2026-12-31 04:49:46.200393+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO perdure.tickets OVERRIDING SYSTEM VALUE VALUES (1, 'shop-uid/run/approval', '12e06913-18ee-4056-add4-2582b688fc11', '', 0, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, 0, true);
-INSERT INTO perdure.tickets OVERRIDING SYSTEM VALUE VALUES (3, 'shop-uid/run/approval', 'ba3d7763-e7aa-4a54-86c1-c51e523bc3ca', '', 0, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, NULL, false);
-INSERT INTO perdure.workers VALUES ('cb1c0b4f775baaff8e82d0e9b67fc367', 'operator', 'shop', 'shop-uid', 'finished-each-0-x-92ef414f7b7114', 'n', NULL, 'HEALTHY', false, '2026-12-31 04:49:45.668826+00', '2026-12-31 04:49:45.668826+00', '00:00:00.218025');
-INSERT INTO perdure.workers VALUES ('a318e033c12bca1bcfc8ecc77412f6d6', 'operator', 'shop', 'shop-uid', 'finished-each-1-x-cd6cc5934d128c', 'n', NULL, 'HEALTHY', false, '2026-12-31 04:49:45.769626+00', '2026-12-31 04:49:45.769626+00', '00:00:00.318825');
-INSERT INTO perdure.workers VALUES ('9b4402f77da382de23511d20d4c510dc', 'operator', 'shop', 'shop-uid', 'child-20ae25cd203b-pay-f222963b34b7bd', 'n', NULL, 'HEALTHY', false, '2026-12-31 04:49:46.103452+00', '2026-12-31 04:49:46.103452+00', '00:00:00.652651');
+INSERT INTO perdure.children VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 'child-8d3e5153ae5c', 'c', 9, '3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', NULL, true, NULL, NULL);
+INSERT INTO perdure.dead_letters OVERRIDING SYSTEM VALUE VALUES ('29fbc46a379424d0', 1, '3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 'pay', 10, 'shop-uid', 'PENDING', NULL, '2026-12-31 05:19:24.020579+00', false, NULL, 'it broke');
+INSERT INTO perdure.dead_letters OVERRIDING SYSTEM VALUE VALUES ('58ee6d297137e8cd', 2, '9a0ab42b-5710-4827-84dd-723cdd3901dd', 'c', 12, 'shop-uid', 'PENDING', NULL, '2026-12-31 05:19:24.095397+00', false, NULL, 'it broke');
+INSERT INTO perdure.drivers VALUES ('operator', '00:00:03', '00:00:00', '2026-12-31 05:19:21.59162+00', NULL, NULL);
+INSERT INTO perdure.effects VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 'pay', 'charge', '7f2026a19da60e3f07d762f11313c353', NULL, 8, NULL);
+INSERT INTO perdure.events_0 VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 1, '2026-12-31 05:19:23.47122+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"4cd9f1b4-e80c-4829-9099-5981c85155a6","namespace":"shop","name":"waiting","workflow":"approval","params":{},"definition":{"steps":[{"name":"approve","wait":{"signal":"go"}},{"pool":"warm","name":"then","needs":["approve"],"run":{"script":"true"}}],"concurrency":{}},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["approve","then"],"timeout":null}},"steps":{"approve":{"name":"approve","kind":"wait","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":["then"],"mentions":[],"templates":{"wait":{"signal":"go"}},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"then":{"name":"then","kind":"run","stage":"steps","rank":1,"needs":[{"step":"approve","case":null}],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":["approve"],"dependants":[],"mentions":["approve"],"templates":{},"bounds":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"within":null,"condition":true,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":"warm","pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":null,"parallelism":null,"bounds":{},"concurrency":{"key":null,"limit":1,"policy":"Queue"},"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["approve","then"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_0 VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 2, '2026-12-31 05:19:23.514008+00', 'RUN_HELD', NULL, NULL, '{"concurrency":{"key":"approval","limit":1,"policy":"Queue"}}');
+INSERT INTO perdure.events_0 VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 3, '2026-12-31 05:19:23.558+00', 'RUN_ADMITTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_0 VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 4, '2026-12-31 05:19:23.558+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
+INSERT INTO perdure.events_0 VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 5, '2026-12-31 05:19:23.558+00', 'TASK_SCHEDULED', 'approve', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{"signal":"go"},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_0 VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 6, '2026-12-31 05:19:23.558+00', 'RUN_STARTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_0 VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 7, '2026-12-31 05:19:23.558+00', 'TASK_STARTED', 'approve', 1, '{}');
+INSERT INTO perdure.events_0 VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 8, '2026-12-31 05:19:23.558+00', 'TASK_WAITING', 'approve', NULL, '{"child":null,"until":null,"signal":"go"}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 1, '2026-12-31 05:19:22.665801+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"276bb8ea-3ae6-488e-aee9-7a5396aaeb43","namespace":"shop","name":"finished","workflow":"flow","params":{},"definition":{"steps":[{"name":"each","loop":{"over":["a","ü"],"steps":[{"input":"${{ item }}","name":"x","run":{"script":"true"},"cache":{}}]}}],"output":"${{ steps.each.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["each"],"timeout":null}},"steps":{"each":{"name":"each","kind":"loop","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"loop":{"over":["a","ü"]}},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":{"steps":["x"],"parallelism":1,"maxFailures":0,"isPatient":false,"until":null,"output":null,"group":null},"approvers":null,"evenIfFailed":false},"each.x":{"name":"x","kind":"run","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"input":"${{ item }}"},"bounds":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"within":null,"condition":true,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":null,"pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":{"ttl":null,"fingerprint":"d9398b5060f4f306767a9f060a23e80f41970c3236ef8505b9b8ed852d2f1802"}},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.each.output }}","parallelism":null,"bounds":{},"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["each"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 2, '2026-12-31 05:19:22.759941+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 3, '2026-12-31 05:19:22.759941+00', 'TASK_SCHEDULED', 'each', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{"over":["a","ü"]},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 4, '2026-12-31 05:19:22.759941+00', 'RUN_STARTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 5, '2026-12-31 05:19:22.759941+00', 'TASK_STARTED', 'each', 1, '{}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 6, '2026-12-31 05:19:22.759941+00', 'LOOP_STARTED', 'each', NULL, '{"size":2,"maxFailures":0}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 7, '2026-12-31 05:19:22.759941+00', 'ITERATION_STARTED', 'each', NULL, '{"index":0,"steps":["x"]}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 8, '2026-12-31 05:19:22.759941+00', 'TASK_SCHEDULED', 'each[0].x', NULL, '{"payload":{"input":"a","env":{},"image":null,"action":{},"keys":{"cache":"pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e"}},"pool":null,"concurrency":null,"rate":null,"cacheKey":"pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e"}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 9, '2026-12-31 05:19:23.051793+00', 'TASK_LEASED', 'each[0].x', 1, '{"worker":"finished-each-0-x-3b5d524f48fcba"}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 10, '2026-12-31 05:19:23.086269+00', 'TASK_STARTED', 'each[0].x', 1, '{}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 11, '2026-12-31 05:19:23.111854+00', 'TASK_SUCCEEDED', 'each[0].x', 1, '{"output":"a"}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 12, '2026-12-31 05:19:23.111854+00', 'ITERATION_FINISHED', 'each', NULL, '{"index":0,"output":null,"status":"SUCCEEDED","outputOf":"each[0].x","isLast":false}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 13, '2026-12-31 05:19:23.111854+00', 'ITERATION_STARTED', 'each', NULL, '{"index":1,"steps":["x"]}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 14, '2026-12-31 05:19:23.111854+00', 'TASK_SCHEDULED', 'each[1].x', NULL, '{"payload":{"input":"ü","env":{},"image":null,"action":{},"keys":{"cache":"pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac"}},"pool":null,"concurrency":null,"rate":null,"cacheKey":"pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac"}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 15, '2026-12-31 05:19:23.301412+00', 'TASK_LEASED', 'each[1].x', 1, '{"worker":"finished-each-1-x-8ed4dc823cc549"}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 16, '2026-12-31 05:19:23.325426+00', 'TASK_STARTED', 'each[1].x', 1, '{}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 17, '2026-12-31 05:19:23.340205+00', 'TASK_SUCCEEDED', 'each[1].x', 1, '{"output":"ü"}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 18, '2026-12-31 05:19:23.340205+00', 'ITERATION_FINISHED', 'each', NULL, '{"index":1,"output":null,"status":"SUCCEEDED","outputOf":"each[1].x","isLast":false}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 19, '2026-12-31 05:19:23.340205+00', 'TASK_SUCCEEDED', 'each', 1, '{"output":null}');
+INSERT INTO perdure.events_1 VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 20, '2026-12-31 05:19:23.360486+00', 'RUN_SUCCEEDED', NULL, NULL, '{"output":["a","ü"]}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 1, '2026-12-31 05:19:23.820094+00', 'RUN_CREATED', NULL, NULL, '{"format":2,"uid":"3c1009b9-6e87-4aa4-bfca-d55bcfcbef48","namespace":"shop","name":"child-8d3e5153ae5c","workflow":"child","params":{},"definition":{"steps":[{"sideEffects":true,"name":"pay","run":{"script":"true"}}],"output":"${{ steps.pay.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["pay"],"timeout":null}},"steps":{"pay":{"name":"pay","kind":"run","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{},"bounds":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":true,"reattaches":false,"mayCompensate":true,"startsWithClaim":false,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":1,"within":null,"condition":true,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":null,"pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.pay.output }}","parallelism":null,"bounds":{},"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["pay"],"resumes":null,"chaos":null,"parent":{"uid":"9a0ab42b-5710-4827-84dd-723cdd3901dd","name":"dead","task":"c","depth":1,"holders":{},"stepHolders":{}},"cause":{"webhook":null,"scheduledAt":"2026-12-31T05:19:23.720233Z","repeats":null,"fingerprint":null},"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 2, '2026-12-31 05:19:23.845294+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 3, '2026-12-31 05:19:23.845294+00', 'TASK_SCHEDULED', 'pay', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 4, '2026-12-31 05:19:23.90322+00', 'TASK_LEASED', 'pay', 1, '{"worker":"child-8d3e5153ae5c-pay-8ce04785d3537f"}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 5, '2026-12-31 05:19:23.923624+00', 'RUN_STARTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 6, '2026-12-31 05:19:23.923624+00', 'TASK_STARTED', 'pay', 1, '{}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 7, '2026-12-31 05:19:23.960141+00', 'SIDE_EFFECT_STARTED', 'pay', 1, '{"key":"charge","call":"683de43389c738d1917c726d7fa519b1","inDoubt":false,"onDoubt":"repeat"}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 8, '2026-12-31 05:19:23.977549+00', 'SIDE_EFFECT_RECORDED', 'pay', 1, '{"key":"charge","call":"7f2026a19da60e3f07d762f11313c353","result":"receipt","usage":null}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 9, '2026-12-31 05:19:24.020579+00', 'TASK_FAILED', 'pay', 1, '{"error":{"reason":"Error","message":"it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 10, '2026-12-31 05:19:24.020579+00', 'TASK_DEAD_LETTERED', 'pay', 1, '{"id":"29fbc46a379424d0","error":{"reason":"Error","message":"it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 11, '2026-12-31 05:19:24.020579+00', 'RUN_FAILING', NULL, NULL, '{"error":"task \"pay\" failed: it broke"}');
+INSERT INTO perdure.events_4 VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 12, '2026-12-31 05:19:24.020579+00', 'RUN_FAILED', NULL, NULL, '{"error":"task \"pay\" failed: it broke"}');
+INSERT INTO perdure.events_5 VALUES ('cfa5382c-4ed7-44ef-ad4e-aa6feda98d65', 1, '2026-12-31 05:19:23.644699+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"cfa5382c-4ed7-44ef-ad4e-aa6feda98d65","namespace":"shop","name":"held","workflow":"approval","params":{},"definition":{"steps":[{"name":"approve","wait":{"signal":"go"}},{"pool":"warm","name":"then","needs":["approve"],"run":{"script":"true"}}],"concurrency":{}},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["approve","then"],"timeout":null}},"steps":{"approve":{"name":"approve","kind":"wait","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":["then"],"mentions":[],"templates":{"wait":{"signal":"go"}},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"then":{"name":"then","kind":"run","stage":"steps","rank":1,"needs":[{"step":"approve","case":null}],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":["approve"],"dependants":[],"mentions":["approve"],"templates":{},"bounds":{},"callees":[],"worker":{"action":{"script":"true"},"conversions":{"args":"texts"},"runsUserCode":true,"sideEffects":false,"reattaches":false,"mayCompensate":true,"startsWithClaim":true,"timeout":null,"gracePeriod":10.0,"retry":{"maxAttempts":4,"within":null,"condition":true,"delay":1.0,"factor":2.0,"maxDelay":300.0,"jitter":0.0,"maxLosses":5,"failOn":[]},"pool":"warm","pod":{"startTimeout":300},"waitingTimeout":null,"references":{},"concurrencyLimit":null,"rateLimit":null,"cache":null},"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":null,"parallelism":null,"bounds":{},"concurrency":{"key":null,"limit":1,"policy":"Queue"},"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["approve","then"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_5 VALUES ('cfa5382c-4ed7-44ef-ad4e-aa6feda98d65', 2, '2026-12-31 05:19:23.659875+00', 'RUN_HELD', NULL, NULL, '{"concurrency":{"key":"approval","limit":1,"policy":"Queue"}}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 1, '2026-12-31 05:19:23.720233+00', 'RUN_CREATED', NULL, NULL, '{"actor":"(Kubernetes object)","format":2,"uid":"9a0ab42b-5710-4827-84dd-723cdd3901dd","namespace":"shop","name":"dead","workflow":"flow","params":{},"definition":{"steps":[{"name":"first","value":1},{"name":"c","workflow":{"name":"child"}}],"finally":[{"name":"tidy","value":1}],"output":"${{ steps.c.output }}"},"plan":{"description":null,"params":{},"stages":{"steps":{"steps":["first","c"],"timeout":null},"finally":{"steps":["tidy"],"timeout":3600.0}},"steps":{"first":{"name":"first","kind":"value","stage":"steps","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"value":1},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"c":{"name":"c","kind":"workflow","stage":"steps","rank":1,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{},"bounds":{},"callees":["child"],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false},"tidy":{"name":"tidy","kind":"value","stage":"finally","rank":0,"needs":[],"join":"all","condition":true,"continueOnFailure":false,"failsFast":true,"waitsFor":[],"dependants":[],"mentions":[],"templates":{"value":1},"bounds":{},"callees":[],"worker":null,"switch":null,"loop":null,"approvers":null,"evenIfFailed":false}},"output":"${{ steps.c.output }}","parallelism":null,"bounds":{},"concurrency":null,"workspace":null,"retention":{"run":null,"journal":null,"files":null,"allRuns":false}},"tasks":["first","c"],"resumes":null,"chaos":null,"parent":null,"cause":null,"labels":{},"submitters":[]}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 2, '2026-12-31 05:19:23.73604+00', 'RUN_QUEUED', NULL, NULL, '{"timeout":null}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 3, '2026-12-31 05:19:23.73604+00', 'TASK_SCHEDULED', 'first', NULL, '{"payload":null,"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 4, '2026-12-31 05:19:23.73604+00', 'RUN_STARTED', NULL, NULL, '{}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 5, '2026-12-31 05:19:23.73604+00', 'TASK_STARTED', 'first', 1, '{}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 6, '2026-12-31 05:19:23.73604+00', 'TASK_SUCCEEDED', 'first', 1, '{"output":1}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 7, '2026-12-31 05:19:23.73604+00', 'TASK_SCHEDULED', 'c', NULL, '{"payload":{"input":null,"env":{},"image":null,"action":{},"keys":{}},"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 8, '2026-12-31 05:19:23.73604+00', 'TASK_STARTED', 'c', 1, '{}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 9, '2026-12-31 05:19:23.73604+00', 'CHILD_REQUESTED', 'c', NULL, '{"name":"child-8d3e5153ae5c","workflow":"child","params":{},"call":""}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 10, '2026-12-31 05:19:23.73604+00', 'TASK_WAITING', 'c', NULL, '{"child":"child-8d3e5153ae5c","until":null,"signal":null}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 11, '2026-12-31 05:19:24.095397+00', 'TASK_FAILED', 'c', NULL, '{"error":{"reason":"ChildFailed","message":"run \"child-8d3e5153ae5c\" ended as FAILED: task \"pay\" failed: it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 12, '2026-12-31 05:19:24.095397+00', 'TASK_DEAD_LETTERED', 'c', NULL, '{"id":"58ee6d297137e8cd","error":{"reason":"ChildFailed","message":"run \"child-8d3e5153ae5c\" ended as FAILED: task \"pay\" failed: it broke","stack":null,"exitCode":null,"retryAfter":null},"outcomeUnknown":false}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 13, '2026-12-31 05:19:24.095397+00', 'RUN_FAILING', NULL, NULL, '{"error":"task \"c\" failed: run \"child-8d3e5153ae5c\" ended as FAILED: task \"pay\" failed: it broke"}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 14, '2026-12-31 05:19:24.095397+00', 'FINALLY_STARTED', NULL, NULL, '{"tasks":["tidy"],"timeout":3600.0}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 15, '2026-12-31 05:19:24.095397+00', 'TASK_SCHEDULED', 'tidy', NULL, '{"payload":null,"pool":null,"concurrency":null,"rate":null,"cacheKey":null}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 16, '2026-12-31 05:19:24.095397+00', 'TASK_STARTED', 'tidy', 1, '{}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 17, '2026-12-31 05:19:24.095397+00', 'TASK_SUCCEEDED', 'tidy', 1, '{"output":1}');
+INSERT INTO perdure.events_5 VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 18, '2026-12-31 05:19:24.095397+00', 'RUN_FAILED', NULL, NULL, '{"error":"task \"c\" failed: run \"child-8d3e5153ae5c\" ended as FAILED: task \"pay\" failed: it broke"}');
+INSERT INTO perdure.iterations VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 'each[0]', 'each', 0, 'SUCCEEDED', NULL, NULL, 'each[0].x', NULL);
+INSERT INTO perdure.iterations VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 'each[1]', 'each', 1, 'SUCCEEDED', NULL, NULL, 'each[1].x', NULL);
+INSERT INTO perdure.leases VALUES ('TYLqeEITGU94O_vEJ8La_YgVVjN8hly2', '276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 'each[0].x', 1, 'aa5acfb098b9c21d2d648f735a0ad4a4', 'first-request-of-this-worker', '2026-12-31 05:19:23.051793+00', '00:00:01.481327', NULL, 'TASK_SUCCEEDED', NULL);
+INSERT INTO perdure.leases VALUES ('LtNnxMYwxeX_owBAfyvWwqbJpav6Jkvp', '276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 'each[1].x', 1, '07609cbcd38adb14e3d30bc58215913f', 'first-request-of-this-worker', '2026-12-31 05:19:23.301412+00', '00:00:01.5', NULL, 'TASK_SUCCEEDED', NULL);
+INSERT INTO perdure.leases VALUES ('fS1y5BBOySiM2O2jla0ocjCezGVgKZS8', '3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 'pay', 1, '26f26dfc125696824565d5dc3f1f6fad', 'first-request-of-this-worker', '2026-12-31 05:19:23.90322+00', '00:00:01.5', NULL, 'TASK_FAILED', NULL);
+INSERT INTO perdure.logs_4 OVERRIDING SYSTEM VALUE VALUES (1, '3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 'pay', 1, 0, '\x636861726765640a');
+INSERT INTO perdure.migrations VALUES ('0001_initial.sql', '2026-12-31 05:19:19.995739+00');
+INSERT INTO perdure.migrations VALUES ('0002_doubt.sql', '2026-12-31 05:19:19.995739+00');
+INSERT INTO perdure.run_index VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 1, 'shop-uid', '2026-12-31 05:19:22.665801+00', 'finished', '{}', '{}', '{}', '{namespace:shop-uid,workflow:flow}');
+INSERT INTO perdure.run_index VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 2, 'shop-uid', '2026-12-31 05:19:23.47122+00', 'waiting', '{}', '{}', '{}', '{namespace:shop-uid,workflow:approval}');
+INSERT INTO perdure.run_index VALUES ('cfa5382c-4ed7-44ef-ad4e-aa6feda98d65', 3, 'shop-uid', '2026-12-31 05:19:23.644699+00', 'held', '{}', '{}', '{}', '{namespace:shop-uid,workflow:approval}');
+INSERT INTO perdure.run_index VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 5, 'shop-uid', '2026-12-31 05:19:23.820094+00', 'child-8d3e5153ae5c', '{}', '{}', '{}', '{namespace:shop-uid,workflow:child,phase:FAILED}');
+INSERT INTO perdure.run_index VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 4, 'shop-uid', '2026-12-31 05:19:23.720233+00', 'dead', '{}', '{}', '{}', '{namespace:shop-uid,workflow:flow,phase:FAILED}');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 'shop', 'finished', 'flow', 2, '2026-12-31 05:19:22.665801+00', NULL, NULL, NULL, false, '{}', 20, 'SUCCEEDED', '{"SUCCEEDED": 3}', NULL, false, false, false, NULL, NULL, '2026-12-31 05:19:22.759941+00', '2026-12-31 05:19:23.360486+00', 1, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 9, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 'shop', 'waiting', 'approval', 2, '2026-12-31 05:19:23.47122+00', NULL, NULL, '{"key": "approval", "limit": 1, "policy": "Queue"}', false, '{}', 8, 'RUNNING', '{"PENDING": 1, "WAITING": 1}', NULL, false, false, false, NULL, NULL, '2026-12-31 05:19:23.558+00', NULL, 2, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 3, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('cfa5382c-4ed7-44ef-ad4e-aa6feda98d65', 'shop', 'held', 'approval', 2, '2026-12-31 05:19:23.644699+00', NULL, NULL, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, '{}', 2, 'CREATED', '{"PENDING": 2}', NULL, false, false, false, NULL, NULL, NULL, NULL, 3, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 2, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 'shop', 'child-8d3e5153ae5c', 'child', 2, '2026-12-31 05:19:23.820094+00', NULL, '9a0ab42b-5710-4827-84dd-723cdd3901dd', NULL, false, '{}', 12, 'FAILED', '{"DEAD": 1}', 'FAILED', false, false, false, 'task "pay" failed: it broke', NULL, '2026-12-31 05:19:23.923624+00', '2026-12-31 05:19:24.020579+00', 5, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 7, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.runs OVERRIDING SYSTEM VALUE VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 'shop', 'dead', 'flow', 2, '2026-12-31 05:19:23.720233+00', NULL, NULL, NULL, false, '{}', 18, 'FAILED', '{"DEAD": 1, "SUCCEEDED": 2}', 'FAILED', false, true, false, 'task "c" failed: run "child-8d3e5153ae5c" ended as FAILED: task "pay" failed: it broke', NULL, '2026-12-31 05:19:23.73604+00', '2026-12-31 05:19:24.095397+00', 4, 'shop-uid', 'operator', 'null', NULL, NULL, NULL, false, false, '-1 days +23:59:59', '-1 days +23:59:59', NULL, 3, 0, false, false, false, NULL, false, '-1 days +23:59:59');
+INSERT INTO perdure.tasks VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 'each[0].x', 1, 'each[0]', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, 'pure/e0da2e828eba59cba68de55de236dfa90390286168aba205d31df8b295d52a8e', 'finished-each-0-x-3b5d524f48fcba', NULL, NULL, 8, 11, '2026-12-31 05:19:22.759941+00', '2026-12-31 05:19:23.086269+00', '2026-12-31 05:19:23.111854+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 'each[1].x', 2, 'each[1]', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, 'pure/b57fd2b484c63c5847781e8ce445966f093fb48dcacd4944684355b49f49c3ac', 'finished-each-1-x-8ed4dc823cc549', NULL, NULL, 14, 17, '2026-12-31 05:19:23.111854+00', '2026-12-31 05:19:23.325426+00', '2026-12-31 05:19:23.340205+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('276bb8ea-3ae6-488e-aee9-7a5396aaeb43', 'each', 0, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 3, 19, '2026-12-31 05:19:22.759941+00', '2026-12-31 05:19:22.759941+00', '2026-12-31 05:19:23.340205+00', NULL, NULL, NULL, NULL, false, '{"open": 0, "size": 2, "begun": 2, "reach": 0, "failed": 0, "isStopped": false, "isReversed": false, "maxFailures": 0}', 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 'then', 1, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('4cd9f1b4-e80c-4829-9099-5981c85155a6', 'approve', 0, '', 'WAITING', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 5, NULL, '2026-12-31 05:19:23.558+00', '2026-12-31 05:19:23.558+00', NULL, NULL, NULL, 'go', NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('cfa5382c-4ed7-44ef-ad4e-aa6feda98d65', 'approve', 0, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('cfa5382c-4ed7-44ef-ad4e-aa6feda98d65', 'then', 1, '', 'PENDING', 0, 0, 0, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 'first', 0, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 3, 6, '2026-12-31 05:19:23.73604+00', '2026-12-31 05:19:23.73604+00', '2026-12-31 05:19:23.73604+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('3c1009b9-6e87-4aa4-bfca-d55bcfcbef48', 'pay', 0, '', 'DEAD', 1, 1, 0, 1, NULL, NULL, false, NULL, 'child-8d3e5153ae5c-pay-8ce04785d3537f', 'it broke', NULL, 3, NULL, '2026-12-31 05:19:23.845294+00', '2026-12-31 05:19:23.923624+00', '2026-12-31 05:19:24.020579+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, 9, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 'c', 1, '', 'DEAD', 1, 1, 0, 1, NULL, NULL, false, NULL, NULL, 'run "child-8d3e5153ae5c" ended as FAILED: task "pay" failed: it broke', NULL, 7, NULL, '2026-12-31 05:19:23.73604+00', '2026-12-31 05:19:23.73604+00', '2026-12-31 05:19:24.095397+00', NULL, NULL, NULL, 'child-8d3e5153ae5c', false, NULL, 'shop-uid', false, 0, 11, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tasks VALUES ('9a0ab42b-5710-4827-84dd-723cdd3901dd', 'tidy', 2, '', 'SUCCEEDED', 1, 0, 0, 1, NULL, NULL, false, NULL, NULL, NULL, NULL, 15, 17, '2026-12-31 05:19:24.095397+00', '2026-12-31 05:19:24.095397+00', '2026-12-31 05:19:24.095397+00', NULL, NULL, NULL, NULL, false, NULL, 'shop-uid', false, 0, NULL, NULL, false, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO perdure.tickets OVERRIDING SYSTEM VALUE VALUES (1, 'shop-uid/run/approval', '4cd9f1b4-e80c-4829-9099-5981c85155a6', '', 0, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, 0, true);
+INSERT INTO perdure.tickets OVERRIDING SYSTEM VALUE VALUES (3, 'shop-uid/run/approval', 'cfa5382c-4ed7-44ef-ad4e-aa6feda98d65', '', 0, '{"key": "approval", "limit": 1, "policy": "Queue"}', true, NULL, false);
+INSERT INTO perdure.workers VALUES ('aa5acfb098b9c21d2d648f735a0ad4a4', 'operator', 'shop', 'shop-uid', 'finished-each-0-x-3b5d524f48fcba', 'n', NULL, 'HEALTHY', false, '2026-12-31 05:19:23.032473+00', '2026-12-31 05:19:23.032473+00', '00:00:01.440853');
+INSERT INTO perdure.workers VALUES ('07609cbcd38adb14e3d30bc58215913f', 'operator', 'shop', 'shop-uid', 'finished-each-1-x-8ed4dc823cc549', 'n', NULL, 'HEALTHY', false, '2026-12-31 05:19:23.288374+00', '2026-12-31 05:19:23.288374+00', '00:00:01.5');
+INSERT INTO perdure.workers VALUES ('26f26dfc125696824565d5dc3f1f6fad', 'operator', 'shop', 'shop-uid', 'child-8d3e5153ae5c-pay-8ce04785d3537f', 'n', NULL, 'HEALTHY', false, '2026-12-31 05:19:23.888294+00', '2026-12-31 05:19:23.888294+00', '00:00:01.5');
 SELECT pg_catalog.setval('perdure.dead_letters_number_seq', 2, true);
 SELECT pg_catalog.setval('perdure.file_holds_id_seq', 1, false);
 SELECT pg_catalog.setval('perdure.logs_id_seq', 1, true);
@@ -1261,6 +1444,8 @@ ALTER TABLE ONLY perdure.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY perdure.pools
     ADD CONSTRAINT pools_pkey PRIMARY KEY (namespace_uid, name);
+ALTER TABLE ONLY perdure.run_index
+    ADD CONSTRAINT run_index_pkey PRIMARY KEY (run);
 ALTER TABLE ONLY perdure.runs
     ADD CONSTRAINT runs_origin_key_key UNIQUE (origin_key);
 ALTER TABLE ONLY perdure.runs
@@ -1288,6 +1473,7 @@ ALTER TABLE ONLY perdure.verdicts
 ALTER TABLE ONLY perdure.workers
     ADD CONSTRAINT workers_pkey PRIMARY KEY (id);
 CREATE INDEX children_by_uid ON perdure.children USING btree (child);
+CREATE INDEX children_of_tasks ON perdure.children USING btree (run, task);
 CREATE INDEX children_unsettled ON perdure.children USING btree (run) WHERE (NOT is_settled);
 CREATE INDEX dead_letters_by_age ON perdure.dead_letters USING btree (namespace_uid, number);
 CREATE INDEX dead_letters_in_doubt ON perdure.dead_letters USING btree (run, number) WHERE outcome_unknown;
@@ -1295,21 +1481,30 @@ CREATE INDEX dead_letters_of_undos ON perdure.dead_letters USING btree (run, num
 CREATE INDEX dead_letters_pending ON perdure.dead_letters USING btree (namespace_uid, number) WHERE (status = 'PENDING'::text);
 CREATE INDEX events_of_faults ON ONLY perdure.events USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
 CREATE INDEX events_0_run_task_idx ON perdure.events_0 USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
+CREATE INDEX events_of_setbacks ON ONLY perdure.events USING btree (run, task) WHERE perdure.is_a_setback(type, data);
+CREATE INDEX events_0_run_task_idx1 ON perdure.events_0 USING btree (run, task) WHERE perdure.is_a_setback(type, data);
 CREATE INDEX events_of_tasks ON ONLY perdure.events USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX events_0_run_task_seq_idx ON perdure.events_0 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX events_1_run_task_idx ON perdure.events_1 USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
+CREATE INDEX events_1_run_task_idx1 ON perdure.events_1 USING btree (run, task) WHERE perdure.is_a_setback(type, data);
 CREATE INDEX events_1_run_task_seq_idx ON perdure.events_1 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX events_2_run_task_idx ON perdure.events_2 USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
+CREATE INDEX events_2_run_task_idx1 ON perdure.events_2 USING btree (run, task) WHERE perdure.is_a_setback(type, data);
 CREATE INDEX events_2_run_task_seq_idx ON perdure.events_2 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX events_3_run_task_idx ON perdure.events_3 USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
+CREATE INDEX events_3_run_task_idx1 ON perdure.events_3 USING btree (run, task) WHERE perdure.is_a_setback(type, data);
 CREATE INDEX events_3_run_task_seq_idx ON perdure.events_3 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX events_4_run_task_idx ON perdure.events_4 USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
+CREATE INDEX events_4_run_task_idx1 ON perdure.events_4 USING btree (run, task) WHERE perdure.is_a_setback(type, data);
 CREATE INDEX events_4_run_task_seq_idx ON perdure.events_4 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX events_5_run_task_idx ON perdure.events_5 USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
+CREATE INDEX events_5_run_task_idx1 ON perdure.events_5 USING btree (run, task) WHERE perdure.is_a_setback(type, data);
 CREATE INDEX events_5_run_task_seq_idx ON perdure.events_5 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX events_6_run_task_idx ON perdure.events_6 USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
+CREATE INDEX events_6_run_task_idx1 ON perdure.events_6 USING btree (run, task) WHERE perdure.is_a_setback(type, data);
 CREATE INDEX events_6_run_task_seq_idx ON perdure.events_6 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX events_7_run_task_idx ON perdure.events_7 USING btree (run, task) WHERE (type = 'FAULT_INJECTED'::text);
+CREATE INDEX events_7_run_task_idx1 ON perdure.events_7 USING btree (run, task) WHERE perdure.is_a_setback(type, data);
 CREATE INDEX events_7_run_task_seq_idx ON perdure.events_7 USING btree (run, task, seq) WHERE (NOT starts_with(type, 'ITERATION'::text));
 CREATE INDEX file_holds_by_file ON perdure.file_holds USING btree (tenant, sha256, until);
 CREATE INDEX file_holds_of_no_run ON perdure.file_holds USING btree (COALESCE(until, '-infinity'::timestamp with time zone)) WHERE (run IS NULL);
@@ -1328,9 +1523,12 @@ CREATE INDEX logs_5_run_id_idx ON perdure.logs_5 USING btree (run, id);
 CREATE INDEX logs_6_run_id_idx ON perdure.logs_6 USING btree (run, id);
 CREATE INDEX logs_7_run_id_idx ON perdure.logs_7 USING btree (run, id);
 CREATE UNIQUE INDEX one_lease_per_task ON perdure.leases USING btree (run, task) WHERE (ended_by IS NULL);
+CREATE INDEX run_index_by_key ON perdure.run_index USING gin (perdure.search_keys(perdure.block_of(id), name, terms) COLLATE "C") WITH (fastupdate=off);
+CREATE INDEX run_index_by_time ON perdure.run_index USING btree (namespace_uid, created_at) INCLUDE (id);
 CREATE INDEX runs_by_age ON perdure.runs USING btree (namespace_uid, id);
 CREATE INDEX runs_by_name ON perdure.runs USING btree (namespace_uid, name, id);
 CREATE INDEX runs_by_phase ON perdure.runs USING btree (namespace_uid, phase, id);
+CREATE INDEX runs_by_tick ON perdure.runs USING btree (origin_key COLLATE "C") WHERE starts_with(origin_key, 'trigger/'::text);
 CREATE INDEX runs_by_workflow ON perdure.runs USING btree (namespace_uid, workflow, id);
 CREATE INDEX runs_of_scenarios ON perdure.runs USING btree (namespace_uid, id) WHERE (scenario IS NOT NULL);
 CREATE INDEX runs_resuming ON perdure.runs USING btree (resumes) WHERE (resumes IS NOT NULL);
@@ -1361,27 +1559,35 @@ CREATE INDEX workers_by_name ON perdure.workers USING btree (name);
 CREATE INDEX workers_not_stopped ON perdure.workers USING btree (driver) WHERE (status <> 'STOPPED'::text);
 ALTER INDEX perdure.events_pkey ATTACH PARTITION perdure.events_0_pkey;
 ALTER INDEX perdure.events_of_faults ATTACH PARTITION perdure.events_0_run_task_idx;
+ALTER INDEX perdure.events_of_setbacks ATTACH PARTITION perdure.events_0_run_task_idx1;
 ALTER INDEX perdure.events_of_tasks ATTACH PARTITION perdure.events_0_run_task_seq_idx;
 ALTER INDEX perdure.events_pkey ATTACH PARTITION perdure.events_1_pkey;
 ALTER INDEX perdure.events_of_faults ATTACH PARTITION perdure.events_1_run_task_idx;
+ALTER INDEX perdure.events_of_setbacks ATTACH PARTITION perdure.events_1_run_task_idx1;
 ALTER INDEX perdure.events_of_tasks ATTACH PARTITION perdure.events_1_run_task_seq_idx;
 ALTER INDEX perdure.events_pkey ATTACH PARTITION perdure.events_2_pkey;
 ALTER INDEX perdure.events_of_faults ATTACH PARTITION perdure.events_2_run_task_idx;
+ALTER INDEX perdure.events_of_setbacks ATTACH PARTITION perdure.events_2_run_task_idx1;
 ALTER INDEX perdure.events_of_tasks ATTACH PARTITION perdure.events_2_run_task_seq_idx;
 ALTER INDEX perdure.events_pkey ATTACH PARTITION perdure.events_3_pkey;
 ALTER INDEX perdure.events_of_faults ATTACH PARTITION perdure.events_3_run_task_idx;
+ALTER INDEX perdure.events_of_setbacks ATTACH PARTITION perdure.events_3_run_task_idx1;
 ALTER INDEX perdure.events_of_tasks ATTACH PARTITION perdure.events_3_run_task_seq_idx;
 ALTER INDEX perdure.events_pkey ATTACH PARTITION perdure.events_4_pkey;
 ALTER INDEX perdure.events_of_faults ATTACH PARTITION perdure.events_4_run_task_idx;
+ALTER INDEX perdure.events_of_setbacks ATTACH PARTITION perdure.events_4_run_task_idx1;
 ALTER INDEX perdure.events_of_tasks ATTACH PARTITION perdure.events_4_run_task_seq_idx;
 ALTER INDEX perdure.events_pkey ATTACH PARTITION perdure.events_5_pkey;
 ALTER INDEX perdure.events_of_faults ATTACH PARTITION perdure.events_5_run_task_idx;
+ALTER INDEX perdure.events_of_setbacks ATTACH PARTITION perdure.events_5_run_task_idx1;
 ALTER INDEX perdure.events_of_tasks ATTACH PARTITION perdure.events_5_run_task_seq_idx;
 ALTER INDEX perdure.events_pkey ATTACH PARTITION perdure.events_6_pkey;
 ALTER INDEX perdure.events_of_faults ATTACH PARTITION perdure.events_6_run_task_idx;
+ALTER INDEX perdure.events_of_setbacks ATTACH PARTITION perdure.events_6_run_task_idx1;
 ALTER INDEX perdure.events_of_tasks ATTACH PARTITION perdure.events_6_run_task_seq_idx;
 ALTER INDEX perdure.events_pkey ATTACH PARTITION perdure.events_7_pkey;
 ALTER INDEX perdure.events_of_faults ATTACH PARTITION perdure.events_7_run_task_idx;
+ALTER INDEX perdure.events_of_setbacks ATTACH PARTITION perdure.events_7_run_task_idx1;
 ALTER INDEX perdure.events_of_tasks ATTACH PARTITION perdure.events_7_run_task_seq_idx;
 ALTER INDEX perdure.logs_pkey ATTACH PARTITION perdure.logs_0_pkey;
 ALTER INDEX perdure.logs_in_order ATTACH PARTITION perdure.logs_0_run_id_idx;
@@ -1401,6 +1607,8 @@ ALTER INDEX perdure.logs_pkey ATTACH PARTITION perdure.logs_7_pkey;
 ALTER INDEX perdure.logs_in_order ATTACH PARTITION perdure.logs_7_run_id_idx;
 CREATE TRIGGER append_only BEFORE DELETE OR UPDATE ON perdure.events FOR EACH ROW EXECUTE FUNCTION perdure.refuse_change();
 CREATE TRIGGER gapless_and_sealed AFTER INSERT ON perdure.events REFERENCING NEW TABLE AS appended FOR EACH STATEMENT EXECUTE FUNCTION perdure.check_append();
+CREATE TRIGGER index_a_bad_ending AFTER UPDATE OF phase ON perdure.runs FOR EACH ROW WHEN (((new.phase <> old.phase) AND (new.phase = ANY (ARRAY['FAILED'::text, 'CANCELLED'::text])))) EXECUTE FUNCTION perdure.keep_the_index();
+CREATE TRIGGER index_a_new_run AFTER INSERT ON perdure.runs FOR EACH ROW EXECUTE FUNCTION perdure.keep_the_index();
 ALTER TABLE ONLY perdure.children
     ADD CONSTRAINT children_run_fkey FOREIGN KEY (run) REFERENCES perdure.runs(uid) ON DELETE CASCADE;
 ALTER TABLE ONLY perdure.dead_letters
@@ -1427,6 +1635,8 @@ ALTER TABLE ONLY perdure.leases
     ADD CONSTRAINT leases_run_fkey FOREIGN KEY (run) REFERENCES perdure.runs(uid) ON DELETE CASCADE;
 ALTER TABLE perdure.logs
     ADD CONSTRAINT logs_run_fkey FOREIGN KEY (run) REFERENCES perdure.runs(uid) ON DELETE CASCADE;
+ALTER TABLE ONLY perdure.run_index
+    ADD CONSTRAINT run_index_run_fkey FOREIGN KEY (run) REFERENCES perdure.runs(uid) ON DELETE CASCADE;
 ALTER TABLE ONLY perdure.runs
     ADD CONSTRAINT runs_resumes_fkey FOREIGN KEY (resumes) REFERENCES perdure.runs(uid);
 ALTER TABLE ONLY perdure.signals

@@ -5,6 +5,8 @@ import pytest
 
 from perdure.core.decisions.run_state import RunContext
 from perdure.core.model.events import FORMAT
+from perdure.core.search import LetterSearch, Search
+from perdure.primitives.values import as_text
 from perdure.spec.fields.pod import Pod
 from perdure.spec.fields.policies import Cache, Retention, RunConcurrency, StepConcurrency, Workspace
 from perdure.spec.fields.settings import Retry, WorkerSettings
@@ -14,7 +16,7 @@ from perdure.spec.kinds.notify import NotifyAction
 from perdure.spec.kinds.run import RunAction
 from perdure.spec.kinds.step import LoopAction, Step
 from perdure.spec.resources.workflow import WorkflowSpec
-from perdure.store import logs, runs, schema
+from perdure.store import dead_letters, logs, runs, schema
 from perdure.store.upcast import read_entry
 from tests.support.builders import finally_, flow, from_secret, http, job, loop
 from tests.support.decisions import compiled
@@ -154,3 +156,14 @@ def test_what_a_format_1_run_wrote_comes_before_the_defaults_of_its_time():
         plan.steps["each"].loop.parallelism,
     } == {5}
     assert (x.action["expect"], y.timeout, y.side_effects, y.retry.max_attempts) == ([404], 6, True, 1)
+
+
+async def test_its_runs_can_be_searched_and_its_dead_letters_have_causes(stored):
+    async with open_rig(stored) as rig:
+        db, every = rig.engine.db, sql(stored, "SELECT name, uid FROM perdure.runs")
+        for name, uid in every:
+            params = [(key, as_text(value)) for key, value in (await runs.detail(db, uid)).params.items()]
+            found = await runs.page(db, [SHOP.uid], Search(name=name, params=params), before=None, limit=99)
+            assert uid in [run.uid for run in found.items]
+        causes = (await dead_letters.causes(db, [SHOP.uid], LetterSearch(), offset=0, limit=9)).items
+        assert (bool(every), {bool(each.error) for each in causes}) == (True, {True})

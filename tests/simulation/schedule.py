@@ -9,6 +9,7 @@ import structlog
 
 from perdure.engine.commit import clock, committer
 from perdure.engine.runs.replay import replay
+from perdure.store import recoveries
 from perdure.store.dispatch import workers
 from tests.simulation.clock import VirtualLoop, now
 from tests.simulation.database import Unreliable
@@ -52,7 +53,8 @@ _IN_LEASES = {
 _FENCED = [f"a zombie's {route} is refused" for route in ("start", "effect", "record", "report")]
 _IN_APPENDS = ["an append loses its race", "a change is timed by an estimate"]
 _IN_POOLS = ["a report brings the next lease", "a claim recovers a lost lease", "a pool's worker outlives its lease"]
-RARE_PATHS = [*FAULTS, *_IN_JOURNALS, *_IN_LEASES, *_FENCED, *_IN_APPENDS, *_IN_POOLS]
+_TOLD = [f"a recovery is told as {outcome}" for outcome in ("recovered", "repeated", "failed")]
+RARE_PATHS = [*FAULTS, *_TOLD, *_IN_JOURNALS, *_IN_LEASES, *_FENCED, *_IN_APPENDS, *_IN_POOLS]
 
 
 def play(postgres, seed):
@@ -95,6 +97,8 @@ async def _carry_out(postgres, seed):
     uids = [run["uid"] for run in postgres.rows("SELECT uid FROM perdure.runs ORDER BY id")]
     journals = {uid: await _journal_of(postgres, uid) for uid in uids}
     _check(journals, witness)
+    for uid, events in journals.items():
+        world.reached.update(await _check_the_recoveries(postgres, uid, events, witness))
     return world.reached + _paths_in(postgres, journals), journals
 
 
@@ -121,6 +125,21 @@ def _check(journals, witness):
         )
     performed = {task for _, task in witness.performed}
     assert {task for task in succeeded if "effect" in task or "park" in task} <= performed, "an effect never happened"
+
+
+async def _check_the_recoveries(postgres, uid, events, witness):
+    """What users are told must agree with what was really done. Returns the outcomes that were told."""
+    told = {each.task: each for each in (await recoveries.of_run(postgres, uid, at=None, offset=0, limit=999)).items}
+    succeeded = {event["task"] for event in events.all("TASK_SUCCEEDED")}
+    repeated = {
+        task for (run, task), times in witness.performed.items() if run == events[0]["data"]["name"] and times > 1
+    }
+    assert {event["task"] for event in events.all("WORKER_LOST")} <= told.keys(), "a lost worker is left out"
+    assert repeated <= {task for task, each in told.items() if each.repeats}, "a repeated effect is left out"
+    for task, each in told.items():
+        says_so = each.outcome == "recovered" or "recovered" in each.headline + each.details
+        assert not says_so or task in succeeded - repeated, f"{task} is said to have recovered"
+    return [f"a recovery is told as {each.outcome}" for each in told.values()]
 
 
 def _paths_in(postgres, journals):

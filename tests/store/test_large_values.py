@@ -11,7 +11,8 @@ import pytest
 from perdure.cli import follow
 from perdure.cli.client import connect
 from perdure.cli.commands import status
-from perdure.cli.options import Format, Target
+from perdure.cli.options import Format
+from perdure.cli.target import Target
 from perdure.local.cluster import tenant
 from perdure.store import journal, runs
 from perdure.store.database import Session, connection_options

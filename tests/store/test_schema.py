@@ -29,7 +29,8 @@ def test_every_named_query_is_used():
         for name in re.findall(r"^-- name: (\w+)", file.read_text(), re.MULTILINE)
     ]
     assert names
-    assert [name for name in names if f'"{name}"' not in code] == []
+    used = re.findall(r'"(\w+\.)?([\w+]+)"', code)
+    assert set(names) - {file + part for file, parts in used for part in parts.split("+")} == set()
 
 
 async def test_a_broken_connection_fails_one_query_and_no_more(database):

@@ -67,3 +67,12 @@ async def what_another_server_learns(page):
             learned += await page.evaluate("[document.cookie, document.referrer, name, ...Object.values(localStorage)]")
         learned += [asked.headers.get(name) for asked in other.asked for name in ("Cookie", "Referer", "Origin")]
     return [each for each in learned if each and not each.startswith(other.url)]
+
+
+async def follow(page, *names):
+    for name in names:
+        await page.get_by_role("link", name=name).first.click()
+
+
+async def press(page, name):
+    await page.get_by_role("button", name=name, exact=True).first.click()

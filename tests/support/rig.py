@@ -11,6 +11,7 @@ from perdure.api.ports import compiled_workflows
 from perdure.chaos.hooks import FaultHooks
 from perdure.compiler import compile_workflow
 from perdure.core.model.records import Caller, Failure
+from perdure.core.search import LetterSearch
 from perdure.engine import protocol
 from perdure.engine.controllers.child_runs import ChildRunController
 from perdure.engine.controllers.concurrency import ConcurrencyController
@@ -99,10 +100,10 @@ class Rig:
             raise self.refusal
         self.launched.append(launch)
 
-    async def accept(self, spec, *, name="run", tenant=SHOP, workflow="flow", by=None, **params):
+    async def accept(self, spec, *, name="run", tenant=SHOP, workflow="flow", by=None, labels=None, **params):
         definition = await self.linked(spec)
         uid = str(uuid.uuid4())
-        new_run = NewRun(workflow, compile_workflow(definition), params).asked_for_by(by)
+        new_run = NewRun(workflow, compile_workflow(definition), params, labels=labels or {}).asked_for_by(by)
         await self.engine.runs.accept(uid, tenant, name, new_run)
         return PlayedRun(self, uid, tenant)
 
@@ -232,9 +233,9 @@ class PlayedRun:
         return played
 
     async def letters(self):
-        filters = {"status": None, "workflow": None, "before": None}
-        page = await dead_letters.page(self.rig.engine.db, self.tenant.uid, **filters, limit=1000)
-        return {letter.task: letter for letter in page.items if letter.run_uid == self.uid}
+        wanted = LetterSearch(run_uid=self.uid)
+        page = await dead_letters.page(self.rig.engine.db, [self.tenant.uid], wanted, before=None, limit=1000)
+        return {letter.task: letter for letter in page.items}
 
     async def new_resumed_run(self, **fields):
         return await self._ask(new_resumed_run, **fields)

@@ -1,7 +1,7 @@
 from perdure.core import glossary
 from perdure.core.model import statuses
 from perdure.store import history
-from perdure.web import timeline
+from perdure.web.run import timeline
 from tests.support.builders import flow, job
 from tests.support.rig import LEASE
 
@@ -17,7 +17,9 @@ async def test_events_are_sorted_into_the_attempts_that_they_belong_to(rig):
     await rig.let_pass(1)
     await run.claim("a")
     await rig.let_pass(LEASE)
-    events = (await history.latest_events(rig.engine.db, run.uid, ["a"], before=99, limit=99)).items
+    events = (
+        await history.latest_events(rig.engine.db, run.uid, history.EventFilter(["a"]), before=99, limit=99)
+    ).items
     [attempts] = timeline.attempts_in(reversed(events)).values()
     assert [(each.number, each.status) for each in attempts] == [
         (1, "LOST"),
@@ -26,8 +28,7 @@ async def test_events_are_sorted_into_the_attempts_that_they_belong_to(rig):
         (3, "LOST"),
         (4, "READY"),
     ]
-    [(before, after)] = timeline.recoveries([attempts])
-    assert (before is attempts[1], (after.start.time - before.silent_since).total_seconds()) == (True, LEASE)
+    assert (attempts[2].start.time - attempts[1].silent_since).total_seconds() == LEASE
 
 
 def test_every_status_and_event_is_explained_and_has_a_shape():

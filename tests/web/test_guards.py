@@ -6,16 +6,17 @@ import pytest
 from perdure.api import server
 from perdure.api.access import Backend
 from perdure.local.cluster import LocalCluster, tenant, user
-from perdure.web import dead_letters, downloads, lists, run_page, workflows
+from perdure.web import backfill, bulk, dead_letters, lists, overview, workflows
 from perdure.web.app import beside, standalone
 from perdure.web.auth import LoopbackGate, Proxy
+from perdure.web.run import downloads, logs, page, parts, resume
 from tests.support.builders import flow, job
 
 OURS = {"Sec-Fetch-Site": "same-origin"}
 PROXY = Proxy("Authorization", "/oauth2/sign_out?rd=a&b")
 ROUTES = [
     (method, "/ui" + re.sub(r"\{\w+\}", "1", route.path))
-    for pages in (downloads, dead_letters, lists, run_page, workflows)
+    for pages in (overview, lists, dead_letters, bulk, workflows, backfill, page, parts, resume, logs, downloads)
     for route in pages.router.routes
     for method in route.methods
 ]
@@ -35,7 +36,8 @@ async def test_every_page_sends_a_stranger_to_sign_in_and_no_action_comes_from_e
     async with client(beside(api)) as http:
         for method, path in ROUTES:
             for cookie in ("", "perdure=wrong"):
-                options = {"params": {"task": "a", "attempt": 1}, "data": {"name": "go"}}
+                options = {"params": {"task": "a", "attempt": 1, "action": "retry", "loop": "a"}}
+                options["data"] = {"name": "go", "work": '{"targets": []}'}
                 reply = await http.request(method, path, headers=OURS | {"Cookie": cookie}, **options)
                 assert reply.headers["Location"].startswith("/ui/sign-in"), path
                 assert "default-src 'none'" in reply.headers["Content-Security-Policy"]

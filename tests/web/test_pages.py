@@ -39,19 +39,6 @@ async def test_a_resumed_run_with_nested_and_empty_loops_can_be_shown_at_every_e
         assert f"Event {event['seq']} of" in await read(f"/runs/{second.uid}?at={event['seq']}&task={task}")
 
 
-async def test_a_retry_is_not_offered_while_another_task_is_in_doubt(rig, read):
-    run = await rig.begin(flow(job("bad"), job("wire", sideEffects=True)), tenant=SHOP)
-    wire = await run.start("wire")
-    await run.fail("bad", reason="NonRetryable")
-    await run.cancel()
-    await wire.stop()
-    letters = await run.letters()
-    page = await read(f"/failed/{letters['bad'].id}/retry")
-    assert ("wire is in doubt: skip or rerun it" in page, "What will run" in page) == (True, False)
-    page = await read(f"/failed/{letters['wire'].id}/retry")
-    assert ("The outcome is unknown" in page, "bad runs again" in page) == (True, True)
-
-
 async def test_many_effects_hide_neither_the_input_nor_the_log_of_a_lost_attempt(rig, read):
     run = await rig.begin(flow(job("a", input={"card": "visa"})), tenant=SHOP)
     lost = await run.start("a")

@@ -21,7 +21,6 @@ from perdure.store import runs
 PREFIX: Final = "/api/v1/namespaces/{namespace}"
 
 Named = Annotated[str, Path(pattern=identifiers.PATTERN)]
-WorkflowFilter = Annotated[str | None, Query(pattern=identifiers.PATTERN)]
 Limit = Annotated[int, Query(ge=1, le=1_000, description="The most items to return. There may be fewer.")]
 Cursor = Annotated[int | None, Query(ge=0, lt=2**62, description="The `next` of the page before.")]
 

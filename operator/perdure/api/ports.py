@@ -37,6 +37,16 @@ class RunRequest:
     key: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def trigger_kind(self) -> Literal["webhook", "backfill"] | None:
+        cause = self.cause or Cause()
+        return "webhook" if cause.webhook else "backfill" if cause.is_backfill else None
+
+    def origin_key(self, tenant: Tenant) -> str | None:
+        if self.key and self.trigger_kind:
+            return tenant.origin_key(self.spec.workflow or "", self.key)
+        return self.key and tenant.request_key(self.key)
+
 
 @dataclass(frozen=True, slots=True)
 class Access:
@@ -82,7 +92,7 @@ class Catalog(Protocol):
     async def next_tick(self, tenant: Tenant, workflow: str) -> datetime | None: ...
 
     async def create_scenario(
-        self, tenant: Tenant, spec: ScenarioSpec, prefix: str, key: str | None, fingerprint: str
+        self, tenant: Tenant, spec: ScenarioSpec, prefix: str, key: str | None, fingerprint: str, like: str | None
     ) -> str:
         """Returns the UID of its run, once that has a journal. A second call with the `key` raises ConflictError."""
 

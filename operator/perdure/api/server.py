@@ -15,7 +15,18 @@ from perdure import __version__
 from perdure.api import problems
 from perdure.api.access import Backend
 from perdure.api.body_limit import BodyLimit
-from perdure.api.routes import dead_letters, files, history, namespaces, resume, runs, scenarios, webhooks, workers
+from perdure.api.routes import (
+    dead_letters,
+    files,
+    history,
+    namespaces,
+    resume,
+    runs,
+    scenarios,
+    webhooks,
+    workers,
+    workflows,
+)
 
 _ROUTES: Final = (
     namespaces,
@@ -25,6 +36,7 @@ _ROUTES: Final = (
     dead_letters,
     resume,
     scenarios,
+    workflows,
     webhooks,
 )
 

@@ -1,18 +1,15 @@
-"""What a journal shows about a run's recovery. It is counted afresh, so that a bug in the reducer hides nothing."""
+"""What a journal shows about the guarantees. It is counted afresh, so that a bug in the reducer hides nothing."""
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Final
 
 from perdure.core.model import events as e
-from perdure.core.model.chaos import LASTING, FaultType
 from perdure.core.model.entries import Entry
 from perdure.core.model.names import iteration_name, task_name
 
 _ENDS_A_RUN: Final = (e.RunSucceeded, e.RunFailed, e.RunCancelled)
 _ENDS_A_TASK: Final = (e.TaskSucceeded, e.TaskSkipped, e.TaskCancelled, e.TaskDeadLettered, e.LoopFailed, e.FailReached)
-_COSTS_AN_ATTEMPT: Final = (e.WorkerLost, e.TaskLeaseExpired, e.TaskFailed)
 
 
 @dataclass
@@ -27,14 +24,7 @@ class JournalAudit:
     skipped: int = 0
     repeated: list[Entry] = field(default_factory=list)
     """Effects that were begun although they were recorded."""
-    duplicates: list[Entry] = field(default_factory=list)
-    """Effects that were begun for a second time or more."""
-    recovered_at: dict[int, datetime] = field(default_factory=dict)
-    """For each fault that cost its task a worker or an attempt, when the task started again or was given up."""
     _cancelled: tuple[str, int] | None = None
-    _begun: set[tuple[str, str]] = field(default_factory=set)
-    _suspects: dict[str, list[tuple[int, FaultType]]] = field(default_factory=dict)
-    _culprits: dict[str, list[int]] = field(default_factory=dict)
 
     def add(self, entry: Entry) -> None:
         self.gaps += [entry.seq] * (entry.seq != self.events + 1)
@@ -58,8 +48,6 @@ class JournalAudit:
         effect = event.task, event.key
         if isinstance(event, e.SideEffectStarted):
             self.repeated += [entry] * (effect in self.recorded)
-            self.duplicates += [entry] * (effect in self._begun)
-            self._begun.add(effect)
         elif isinstance(event, e.SideEffectRecorded):
             self.recorded.add(effect)
         else:
@@ -73,16 +61,3 @@ class JournalAudit:
             self.task_endings[task] += 1
         if isinstance(event, e.TaskCancelled):
             self._cancelled = task, entry.seq
-        if isinstance(event, e.FaultInjected) and event.at != "after-report":
-            self._suspects.setdefault(task, []).append((entry.seq, event.kind))
-        elif isinstance(event, _COSTS_AN_ATTEMPT):
-            guilty = (seq for seq, kind in self._suspects.pop(task, ()) if _can_cause(kind, event))
-            self._culprits.setdefault(task, []).extend(guilty)
-        elif isinstance(event, (e.TaskStarted, *_ENDS_A_TASK)):
-            self.recovered_at |= dict.fromkeys(self._culprits.pop(task, ()), entry.time)
-
-
-def _can_cause(kind: FaultType, setback: e.TaskEvent) -> bool:
-    if not isinstance(setback, e.TaskFailed):
-        return kind != "http-error"
-    return kind == "http-error" or (kind in LASTING and setback.error.reason == "Timeout")

@@ -8,14 +8,14 @@ from perdure.core.formatting import counted
 from perdure.core.model.chaos import Chaos, Expectations, Fault
 from perdure.core.model.entries import Entry
 from perdure.core.model.events import EffectEvent
-from perdure.core.views import Check, FaultView, ReplayReport, RunView
+from perdure.core.views import Check, FaultView, Recovery, ReplayReport, RunView
 from perdure.primitives.times import format_duration
 from perdure.store.chaos.faults import Injection
 
 _MAX_NAMED: Final = 3
 
 
-def of_the_guarantees(found: JournalAudit, replayed: ReplayReport) -> Iterator[Check]:
+def of_the_guarantees(found: JournalAudit, replayed: ReplayReport, recoveries: Sequence[Recovery]) -> Iterator[Check]:
     yield _check_that_none(
         "gapless", (f"an event is missing before {seq}" for seq in found.gaps), f"events 1 to {found.events}"
     )
@@ -26,8 +26,9 @@ def of_the_guarantees(found: JournalAudit, replayed: ReplayReport) -> Iterator[C
     wrong = (f"{task} ended {times} times" for task, times in found.task_endings.items() if times != 1)
     yield _check_that_none("tasks", wrong, f"{counted(len(found.task_endings), 'task')}, of which each ended once")
     repeated = (f"{_effect(entry)} was begun although it was recorded" for entry in found.repeated)
-    tally = f"{len(found.recorded)} recorded, {found.skipped} skipped, {len(found.duplicates)} performed again"
-    yield _check_that_none("effects", repeated, tally).model_copy(update={"is_notable": bool(found.duplicates)})
+    duplicates = _duplicates(recoveries)
+    tally = f"{len(found.recorded)} recorded, {found.skipped} skipped, {len(duplicates)} performed again"
+    yield _check_that_none("effects", repeated, tally).model_copy(update={"is_notable": bool(duplicates)})
 
 
 def of_the_faults(chaos: Chaos, injections: Sequence[Injection]) -> Iterator[Check]:
@@ -44,7 +45,7 @@ def of_the_faults(chaos: Chaos, injections: Sequence[Injection]) -> Iterator[Che
 
 
 def of_the_expectations(
-    expect: Expectations, run: RunView, found: JournalAudit, faults: Sequence[FaultView]
+    expect: Expectations, run: RunView, found: JournalAudit, faults: Sequence[FaultView], recoveries: Sequence[Recovery]
 ) -> Iterator[Check]:
     is_as_expected = run.phase == expect.phase
     surprise = "" if is_as_expected else f", and {expect.phase} was expected"
@@ -57,9 +58,10 @@ def of_the_expectations(
             name="error", passed=is_there, evidence=f'the run\'s error {"has" if is_there else "lacks"} "{words}"'
         )
     if (most := expect.duplicate_effects) is not None:
-        which = f": {_join_first(map(_effect, found.duplicates))}" if found.duplicates else ""
-        evidence = f"{len(found.duplicates)}, of at most {most}{which}"
-        yield Check(name="duplicateEffects", passed=len(found.duplicates) <= most, evidence=evidence)
+        duplicates = _duplicates(recoveries)
+        which = f": {_join_first(duplicates)}" if duplicates else ""
+        evidence = f"{len(duplicates)}, of at most {most}{which}"
+        yield Check(name="duplicateEffects", passed=len(duplicates) <= most, evidence=evidence)
     if (longest := expect.max_recovery) is not None:
         slowest = max(faults, key=lambda fault: fault.recovery, default=None)
         took, which = (slowest.recovery, f": {slowest.type} on {slowest.task}") if slowest else (0, "")
@@ -71,6 +73,15 @@ def of_the_expectations(
         yield Check(name="minRetries", passed=found.retries >= least, evidence=f"{found.retries}, of at least {least}")
     if (most := expect.max_retries) is not None:
         yield Check(name="maxRetries", passed=found.retries <= most, evidence=f"{found.retries}, of at most {most}")
+
+
+def _duplicates(recoveries: Sequence[Recovery]) -> list[str]:
+    return [
+        f'"{each.effect}" of {told.task} (event {each.seq})'
+        for told in recoveries
+        for each in told.repeats
+        if each.effect
+    ]
 
 
 def _never_fired(place: int, fault: Fault) -> str:

@@ -12,7 +12,7 @@ from perdure.core.views import FaultView
 from perdure.engine.controller import MAX_JOBS, Controller, Work
 from perdure.engine.engine import Engine
 from perdure.engine.runs.replay import replay
-from perdure.store import journal, runs
+from perdure.store import journal, recoveries, runs
 from perdure.store.chaos import faults, verdicts
 from perdure.store.chaos.faults import Injection
 
@@ -46,11 +46,13 @@ class ScenarioEvaluator(Controller):
         async for page in journal.pages(db, uid):
             for entry in page:
                 found.add(entry)
-        fired = [_described(injection, found) for injection in injections]
+        told = (await recoveries.of_run(db, uid, at=None, offset=0, limit=run.all_tasks)).items
+        delays = {each.fault_seq: each.seconds for recovery in told for each in recovery.disruptions}
+        fired = [_described(injection, delays.get(injection.seq)) for injection in injections]
         results = [
-            *checks.of_the_guarantees(found, await replay(db, uid)),
+            *checks.of_the_guarantees(found, await replay(db, uid), told),
             *checks.of_the_faults(chaos, injections),
-            *checks.of_the_expectations(chaos.expect, run, found, fired),
+            *checks.of_the_expectations(chaos.expect, run, found, fired, told),
         ]
         await verdicts.give(db, uid, results, fired)
 
@@ -70,7 +72,8 @@ def _silence(injection: Injection) -> timedelta:
     return timedelta(seconds=(injection.event.duration or 0) if injection.event.kind in SILENCING else 0)
 
 
-def _described(injection: Injection, found: JournalAudit) -> FaultView:
+def _described(injection: Injection, delay: float | None) -> FaultView:
+    """`delay` is for a fault that has cost its task a worker or an attempt."""
     event, released_at = injection.event, injection.landing.released_at
     went_on_at = released_at + _silence(injection) if released_at and event.at != "after-report" else injection.time
     return FaultView(
@@ -80,5 +83,5 @@ def _described(injection: Injection, found: JournalAudit) -> FaultView:
         task=event.task,
         attempt=event.attempt or 1,
         seq=injection.seq,
-        recovery=round((found.recovered_at.get(injection.seq, went_on_at) - injection.time).total_seconds(), 3),
+        recovery=round((went_on_at - injection.time).total_seconds(), 3) if delay is None else delay,
     )

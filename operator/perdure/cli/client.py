@@ -2,21 +2,24 @@
 
 import contextlib
 import re
-from collections.abc import AsyncIterator, Mapping
-from typing import Final, TypeAlias
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Final
 from urllib.parse import urlsplit
 
 import httpx
 
-from perdure import client
 from perdure.cli.errors import BadInputError, CommandError
-from perdure.cli.options import Target
+from perdure.cli.target import Target
+from perdure.client import api
+from perdure.core.search import EVERY_NAMESPACE
 from perdure.core.views import RunDetail, RunView
 from perdure.primitives import identifiers
 
+if TYPE_CHECKING:
+    from perdure.app.local_catalog import LocalCatalog
+
 _BAD_INPUT: Final = (404, 413, 422)
 _NO_ANSWER: Final = (502, 503)
-Query: TypeAlias = Mapping[str, client.Filter]
 
 
 class UnavailableError(CommandError):
@@ -34,10 +37,16 @@ def _refusal(status: int, reason: str) -> CommandError:
     return kind(reason)
 
 
-class Api(client.Api):
-    def __init__(self, http: httpx.AsyncClient, namespace: str) -> None:
-        self.namespace = named("namespace", namespace)
+class Api(api.Api):
+    def __init__(self, http: httpx.AsyncClient, namespace: str, catalog: "LocalCatalog | None" = None) -> None:
+        self.namespace = namespace if namespace == EVERY_NAMESPACE else named("namespace", namespace)
+        self.catalog = catalog
+        """On a laptop, what drives the runs that are started through this."""
         super().__init__(http, namespace, _refusal)
+
+    @property
+    def where(self) -> str:
+        return "in any namespace" if self.namespace == EVERY_NAMESPACE else f'in namespace "{self.namespace}"'
 
     async def run(self, run: str) -> RunDetail:
         """Follow-up requests use the UID in here, since the name may come to mean a newer run."""
@@ -55,14 +64,15 @@ def run_named(run: str) -> str:
 
 @contextlib.asynccontextmanager
 async def connect(target: Target, *, reads_workflows: bool = False) -> AsyncIterator[Api]:
-    """With `reads_workflows`, a local API finds Workflows in the files of earlier runs."""
+    """With `reads_workflows`, a local API finds Workflows in the files of earlier runs, and can start runs."""
     if target.is_local:
         from perdure.app.local import open_local
         from perdure.app.local_catalog import LocalCatalog
 
-        async with open_local() as local:
-            http = local.client_with(LocalCatalog(local)) if reads_workflows else local.http
-            yield Api(http, target.namespace or "default")
+        async with open_local() as local, LocalCatalog(local) as catalog:
+            yield Api(
+                local.client_with(catalog) if reads_workflows else local.http, target.namespace or "default", catalog
+            )
         return
     from perdure.app.remote import open_remote
 

@@ -5,125 +5,93 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from perdure.cli.options import (
-    Context,
-    Cursor,
-    Format,
-    Keep,
-    Latest,
-    Limit,
-    Local,
-    Namespace,
-    Output,
-    Params,
-    Rerun,
-    Server,
-    Target,
-    Wait,
-    Yes,
-)
+from perdure.cli.options import Cursor, Format, LetterSearch, Limit, Output, Repairs, Wait, Yes, grouped
 from perdure.cli.process import pass_options_down, run_command
+from perdure.cli.target import Context, Local, Namespace, Target
 
 app = typer.Typer(no_args_is_help=True)
 
 LetterId = Annotated[str, Argument(metavar="ID", help="As `dead-letters list` shows it.")]
-Workflow = Annotated[str | None, Option(help="Only those of this Workflow.")]
+LetterIds = Annotated[list[str] | None, Argument(metavar="ID", help="As `list` shows it. Or give filters.")]
 
 
 @app.callback()
 def dead_letters(
-    invocation: typer.Context, namespace: Namespace = None, context: Context = None, local: Local = False
+    invocation: typer.Context, namespace: Namespace = None, context: Context = None, is_local: Local = False
 ) -> None:
     """Inspect, retry or discard tasks that failed for good."""
-    pass_options_down(invocation, namespace=namespace, context=context, local=local)
+    pass_options_down(invocation, namespace=namespace, context=context, is_local=is_local)
 
 
 @app.command("list")
+@grouped
 def list_letters(
+    target: Target,
+    search: LetterSearch,
     status: Annotated[str | None, Option(help="Only those that are PENDING, REQUEUED or DISCARDED.")] = None,
-    workflow: Workflow = None,
     limit: Limit = 50,
     cursor: Cursor = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
     output: Output = Format.text,
 ) -> None:
-    """List dead letters, newest first."""
+    """List or search dead letters, newest first."""
     from perdure.cli.commands.dead_letters import list_letters
 
-    query = {"status": status and status.upper(), "workflow": workflow, "limit": limit, "cursor": cursor}
-    run_command(list_letters(Target(namespace, context, server, local), query, output))
+    run_command(list_letters(target, search, {"status": status, "limit": limit, "cursor": cursor}, output))
 
 
 @app.command()
-def count(
-    workflow: Workflow = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
-    _: Output = Format.text,
+@grouped
+def causes(
+    target: Target, search: LetterSearch, limit: Limit = 50, cursor: Cursor = None, output: Output = Format.text
 ) -> None:
+    """Group the pending ones by their errors, the commonest first."""
+    from perdure.cli.commands.dead_letters import causes
+
+    run_command(causes(target, search, {"limit": limit, "cursor": cursor}, output))
+
+
+@app.command()
+@grouped
+def count(target: Target, search: LetterSearch, _: Output = Format.text) -> None:
     """Print how many are pending."""
     from perdure.cli.commands.dead_letters import count
 
-    run_command(count(Target(namespace, context, server, local), workflow))
+    run_command(count(target, search))
 
 
 @app.command()
-def show(
-    letter: LetterId,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
-    output: Output = Format.text,
-) -> None:
+@grouped
+def show(target: Target, letter: LetterId, output: Output = Format.text) -> None:
     """Show one, with its attempts, stack and payload."""
     from perdure.cli.commands.dead_letters import show
 
-    run_command(show(Target(namespace, context, server, local), letter, output))
+    run_command(show(target, letter, output))
 
 
 @app.command()
+@grouped
 def retry(
-    letter: LetterId,
-    skip: Annotated[
-        list[str] | None,
-        Option(metavar="[TASK=]JSON", help="Count its task, or another, as done with this output. Repeatable."),
-    ] = None,
-    rerun: Rerun = None,
-    keep: Keep = None,
-    params: Params = None,
-    latest: Latest = False,
+    target: Target,
+    search: LetterSearch,
+    repairs: Repairs,
+    letters: LetterIds = None,
     yes: Yes = False,
     wait: Wait = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
     output: Output = Format.text,
 ) -> None:
-    """Go on from it in a new Run. With --local, run that here."""
-    from perdure.cli.commands import resume
+    """Go on from one, or from all that match, in a new Run. With --local, run that here."""
     from perdure.cli.commands.dead_letters import retry
+    from perdure.cli.commands.resume import Flags
 
-    flags = resume.Flags(skip or [], rerun or [], keep or [], params or [], latest, yes, wait)
-    run_command(retry(Target(namespace, context, server, local), letter, flags, output))
+    run_command(retry(target, letters or [], search, Flags(repairs, yes, wait), output))
 
 
 @app.command()
+@grouped
 def discard(
-    letter: LetterId,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
-    output: Output = Format.text,
+    target: Target, search: LetterSearch, letters: LetterIds = None, yes: Yes = False, output: Output = Format.text
 ) -> None:
-    """Give up on its task for good."""
+    """Give up for good on the task of one, or of all that match, and on those of their children."""
     from perdure.cli.commands.dead_letters import discard
 
-    run_command(discard(Target(namespace, context, server, local), letter, output))
+    run_command(discard(target, letters or [], search, output, is_confirmed=yes))

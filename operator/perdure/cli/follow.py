@@ -9,9 +9,10 @@ from perdure.cli import terminal
 from perdure.cli.client import Api, UnavailableError
 from perdure.cli.errors import CommandError
 from perdure.cli.options import Format
+from perdure.client.logs import LogLines
 from perdure.core.model import events as e
 from perdure.core.model.statuses import RunPhase
-from perdure.core.views import EventView, LogChunk, Page, RunDetail, RunSnapshot, TaskView
+from perdure.core.views import EventView, LogChunk, Page, Recovery, RunDetail, RunSnapshot, TaskView
 from perdure.store.upcast import read_entry
 
 _ROUTINE: Final = {
@@ -24,32 +25,6 @@ _ENDS_AN_ATTEMPT: Final = {each.type for each in (e.TaskSucceeded, e.TaskFailed,
 _SHORTEST_PAUSE: Final = 0.04
 _LONGEST_PAUSE: Final = 1.0
 _MAX_OUTAGE_SECONDS: Final = 600
-
-
-class LogLines:
-    """Turns chunks of several attempts' logs back into whole lines."""
-
-    def __init__(self, write: Callable[[LogChunk, str], None]) -> None:
-        self._write = write
-        self._begun: dict[tuple[str, int], tuple[LogChunk, list[str]]] = {}
-
-    def add(self, chunk: LogChunk) -> None:
-        if chunk.dropped:
-            self.finish(chunk.task)
-            self._write(chunk, chunk.gap_notice)
-        _, pieces = self._begun.pop((chunk.task, chunk.attempt), (chunk, []))
-        *lines, rest = chunk.text.split("\n")
-        for line in lines:
-            self._write(chunk, "".join([*pieces, line]).removesuffix("\r"))
-            pieces = []
-        if rest or pieces:
-            self._begun[chunk.task, chunk.attempt] = (chunk, [*pieces, rest])
-
-    def finish(self, task: str | None = None) -> None:
-        """Write the lines that never got their end: one task's, or all."""
-        for key in [key for key in self._begun if task in (None, key[0])]:
-            chunk, pieces = self._begun.pop(key)
-            self._write(chunk, "".join(pieces))
 
 
 def sentence(event: EventView) -> str:
@@ -116,6 +91,9 @@ async def print_result(api: Api, uid: str, output: Format) -> None:
         await terminal.emit_with_list(result, "tasks", tasks)
     elif run.output is not None:
         terminal.emit(run.output)
+    async for told in api.all(Page[Recovery], f"runs/{uid}/recoveries"):
+        if told.repeats:
+            terminal.note(f"warning: {told.headline}")
     ending = f'run "{run.name}" {run.phase} after {terminal.span(run.created_at, run.finished_at)}'
     if run.phase is not RunPhase.SUCCEEDED:
         raise CommandError(f"{ending}: {run.error}")

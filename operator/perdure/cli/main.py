@@ -12,26 +12,25 @@ from typer import Argument, Option
 
 from perdure import __version__
 from perdure.cli import dead_letters_group
+from perdure.cli.completion import run_names
 from perdure.cli.errors import BadInputError, CommandError
 from perdure.cli.options import (
-    Context,
     Cursor,
     Format,
-    Keep,
-    Latest,
     Limit,
-    Local,
-    Namespace,
     Output,
     Params,
-    Rerun,
+    Repairs,
     RunName,
-    Server,
-    Target,
+    RunNames,
+    Search,
     Wait,
+    WorkflowName,
     Yes,
+    grouped,
 )
 from perdure.cli.process import pass_options_down, run_command
+from perdure.cli.target import Context, Local, Namespace, Server, Target
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -60,14 +59,14 @@ def perdure(
     invocation: typer.Context,
     namespace: Namespace = None,
     context: Context = None,
-    local: Local = False,
+    is_local: Local = False,
     _: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")] = False,
 ) -> None:
     """Runs workflows, and proves what happened to them.
 
     Exit codes: 0 success, 1 the run or the check failed, 2 bad input.
     """
-    pass_options_down(invocation, namespace=namespace, context=context, local=local)
+    pass_options_down(invocation, namespace=namespace, context=context, is_local=is_local)
 
 
 @app.command()
@@ -118,7 +117,10 @@ def run(
 
 @app.command()
 def chaos(
-    files: Files,
+    files: Annotated[list[Path] | None, Argument(metavar="FILE", help="Manifests with Scenarios.")] = None,
+    again: Annotated[
+        str | None, Option(metavar="RUN", help="Instead of files: the faults and the seed of an earlier run.")
+    ] = None,
     scenario: Annotated[str | None, Option(metavar="NAME", help="Only this one. By default all in the files.")] = None,
     seed: Annotated[int | None, Option(min=0, max=2**53, metavar="N", help="Instead of the Scenario's own.")] = None,
     seeds: Annotated[str | None, Option(metavar="A-B", help="One run for each seed in this range.")] = None,
@@ -131,15 +133,20 @@ def chaos(
     output: Output = Format.text,
 ) -> None:
     """Break a workflow on purpose, and judge its recovery."""
-    from perdure.cli.commands.chaos import Request, chaos
+    from perdure.cli.commands.chaos import Request, chaos, repeat
 
     target = Target(namespace, context, server, is_local=not cluster)
-    run_command(chaos(Request(files, scenario, seed, seeds, heartbeat, junit, target), output))
+    if again and not (files or scenario or seed is not None or seeds or junit or heartbeat):
+        run_command(repeat(target, again, output))
+    elif files and not again:
+        run_command(chaos(Request(files, scenario, seed, seeds, heartbeat, junit, target), output))
+    else:
+        raise BadInputError("chaos needs either files, or --again RUN with no option that chooses Scenarios")
 
 
 @app.command()
 def submit(
-    workflow: Annotated[str, Argument(metavar="WORKFLOW", help="A Workflow in the cluster.")],
+    workflow: WorkflowName,
     params: Params = None,
     name: Annotated[str | None, Option(metavar="RUN", help="By default the Workflow's, with a suffix.")] = None,
     wait: Wait = False,
@@ -155,125 +162,107 @@ def submit(
 
 
 @app.command()
+@grouped
 def runs(
-    phase: Annotated[str | None, Option(help="Only runs in this phase, such as FAILED.")] = None,
-    workflow: Annotated[str | None, Option(help="Only runs of this Workflow.")] = None,
-    limit: Limit = 50,
-    cursor: Cursor = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
-    output: Output = Format.text,
+    target: Target, search: Search, limit: Limit = 50, cursor: Cursor = None, output: Output = Format.text
 ) -> None:
-    """List runs, newest first."""
+    """List or search runs, newest first."""
     from perdure.cli.commands import lists
 
-    query = {"phase": phase and phase.upper(), "workflow": workflow, "limit": limit, "cursor": cursor}
-    run_command(lists.runs(Target(namespace, context, server, local), query, output))
+    run_command(lists.runs(target, search, {"limit": limit, "cursor": cursor}, output))
 
 
 @app.command()
+@grouped
 def status(
+    target: Target,
     run: RunName,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
     output: Output = Format.text,
 ) -> None:
     """Show a run and its tasks."""
     from perdure.cli.commands.status import status
 
-    run_command(status(Target(namespace, context, server, local), run, output))
+    run_command(status(target, run, output))
 
 
 @app.command()
+@grouped
 def logs(
+    target: Target,
     run: RunName,
     task: Annotated[str | None, Argument(metavar="[TASK]", help="By default every task.")] = None,
     attempt: Annotated[int | None, Option(min=1, help="By default every attempt.")] = None,
+    grep: Annotated[
+        str, Option(metavar="TEXT", help="Only the lines with this, in any case.", show_default=False)
+    ] = "",
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
     output: Output = Format.text,
 ) -> None:
     """Print what a run's steps printed."""
     from perdure.cli.commands.logs import logs
 
-    run_command(logs(Target(namespace, context, server, local), run, task, attempt, follow, output))
+    run_command(logs(target, run, task, attempt, grep, follow, output))
 
 
 @app.command()
+@grouped
 def files(
+    target: Target,
     run: RunName,
     task: Annotated[str | None, Argument(metavar="[TASK]", help="A task, or a step for all its tasks.")] = None,
     to: Annotated[Path | None, Option(metavar="FOLDER", help="Download them into this folder.")] = None,
     delete: Annotated[bool, Option("--delete", help="Delete them all, to free room. The run must have ended.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before deleting.")] = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
     output: Output = Format.text,
 ) -> None:
     """List, download or delete a run's files."""
     from perdure.cli.commands import files
 
-    target = Target(namespace, context, server, local)
     if delete and (task or to):
         raise BadInputError("--delete is for all the files of a run, so it takes neither a task nor --to")
     run_command(files.delete(target, run, is_confirmed=yes) if delete else files.files(target, run, task, to, output))
 
 
 @app.command()
+@grouped
 def workers(
+    target: Target,
     limit: Limit = 50,
     cursor: Cursor = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
     output: Output = Format.text,
 ) -> None:
     """List the workers of the last hour, with their leases."""
     from perdure.cli.commands import lists
 
-    run_command(lists.workers(Target(namespace, context, server, local), {"limit": limit, "cursor": cursor}, output))
+    run_command(lists.workers(target, {"limit": limit, "cursor": cursor}, output))
 
 
 @app.command()
+@grouped
 def journal(
+    target: Target,
     run: RunName,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
     output: Output = Format.text,
 ) -> None:
     """Print a run's events. With -o json, one on each line."""
     from perdure.cli.commands.journal import journal
 
-    run_command(journal(Target(namespace, context, server, local), run, output))
+    run_command(journal(target, run, output))
 
 
 @app.command()
+@grouped
 def replay(
-    run: Annotated[str | None, Argument(metavar="[RUN]", help="A run's name or UID.")] = None,
+    target: Target,
+    run: Annotated[str | None, Argument(metavar="[RUN]", help="A run's name or UID.", autocompletion=run_names)] = None,
     file: Annotated[Path | None, Option(help="A journal from `journal -o json`, instead of RUN.")] = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
     output: Output = Format.text,
 ) -> None:
     """Check a run's stored state against its journal."""
     from perdure.cli.commands.journal import replay, replay_file
 
     if run and not file:
-        run_command(replay(Target(namespace, context, server, local), run, output))
+        run_command(replay(target, run, output))
     elif file and not run:
         replay_file(file, output)
     else:
@@ -281,89 +270,115 @@ def replay(
 
 
 @app.command()
+@grouped
 def pause(
-    run: RunName, namespace: Namespace = None, context: Context = None, server: Server = None, local: Local = False
+    target: Target, search: Search, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
 ) -> None:
-    """Start no further task of a run. Those under way finish."""
+    """Start no further task of a run, or of all that match. Those under way finish."""
     from perdure.cli.commands import control
 
-    run_command(control.pause(Target(namespace, context, server, local), run, is_paused=True))
+    run_command(control.act("pause", target, runs or [], search, output, is_confirmed=yes))
 
 
 @app.command()
+@grouped
 def unpause(
-    run: RunName, namespace: Namespace = None, context: Context = None, server: Server = None, local: Local = False
+    target: Target, search: Search, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
 ) -> None:
-    """Let a paused run go on."""
+    """Let paused runs go on."""
     from perdure.cli.commands import control
 
-    run_command(control.pause(Target(namespace, context, server, local), run, is_paused=False))
+    run_command(control.act("unpause", target, runs or [], search, output, is_confirmed=yes))
 
 
 @app.command()
+@grouped
 def cancel(
-    run: RunName, namespace: Namespace = None, context: Context = None, server: Server = None, local: Local = False
+    target: Target, search: Search, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
 ) -> None:
-    """Stop a run. Its steps get SIGTERM, and then its undos and `finally` run."""
+    """Stop a run, or all that match. Their steps get SIGTERM, and then their undos and `finally` run."""
     from perdure.cli.commands import control
 
-    run_command(control.cancel(Target(namespace, context, server, local), run))
+    run_command(control.act("cancel", target, runs or [], search, output, is_confirmed=yes))
 
 
 @app.command()
+@grouped
+def dismiss(
+    target: Target, search: Search, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
+) -> None:
+    """Say that a failed run, or all that match, no longer need attention."""
+    from perdure.cli.commands import control
+
+    run_command(control.act("dismiss", target, runs or [], search, output, is_confirmed=yes))
+
+
+@app.command()
+@grouped
 def resume(
-    run: RunName,
-    skip: Annotated[
-        list[str] | None, Option(metavar="TASK=JSON", help="It did happen, with this output. Repeatable.")
-    ] = None,
-    rerun: Rerun = None,
-    keep: Keep = None,
-    params: Params = None,
-    latest: Latest = False,
+    target: Target,
+    search: Search,
+    repairs: Repairs,
+    runs: RunNames = None,
     yes: Yes = False,
     wait: Wait = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
     output: Output = Format.text,
 ) -> None:
-    """Go on from a run that has ended, in a new Run. With --local, run that here."""
-    from perdure.cli.commands.resume import Flags, resume
+    """Go on from a run that has ended, or from all that match, in a new Run. With --local, run that here."""
+    from perdure.cli.commands.resume import Flags, resume_runs
 
-    flags = Flags(skip or [], rerun or [], keep or [], params or [], latest, yes, wait)
-    run_command(resume(Target(namespace, context, server, local), run, flags, output))
+    run_command(resume_runs(target, runs or [], search, Flags(repairs, yes, wait), output))
 
 
 @app.command()
+@grouped
+def backfill(
+    target: Target,
+    workflow: WorkflowName,
+    start: Annotated[str, Option("--from", metavar="TIME", help="Such as 2030-01-31, in the zone of the schedule.")],
+    end: Annotated[str, Option("--to", metavar="TIME", help="Included. A date includes its whole day.")],
+    parallelism: Annotated[int, Option(min=1, max=1_000, help="The most runs at a time.")] = 4,
+    redo: Annotated[
+        str, Option(metavar="NAME", help="Names a new round, to run ticks that have run.", show_default=False)
+    ] = "",
+    params: Params = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list the ticks.")] = False,
+    yes: Yes = False,
+    output: Output = Format.text,
+) -> None:
+    """Run the past ticks of a Workflow's schedule that have no run. The same command goes on where it stopped."""
+    from perdure.cli.commands.backfill import backfill
+    from perdure.client.backfill import Backfill
+
+    wanted = Backfill(workflow, start, end, redo, {}, parallelism)
+    run_command(backfill(target, wanted, params or [], output, is_dry=dry_run, is_confirmed=yes))
+
+
+@app.command()
+@grouped
 def signal(
+    target: Target,
     run: RunName,
     name: Annotated[str, Argument(metavar="NAME", help="The signal that a `wait` step names.")],
     payload: Annotated[str, Argument(metavar="[JSON]", help="That step's output.")] = "{}",
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
 ) -> None:
     """Send a signal to a run. One that comes early is kept."""
     from perdure.cli.commands import control
 
-    run_command(control.signal(Target(namespace, context, server, local), run, name, payload))
+    run_command(control.signal(target, run, name, payload))
 
 
 @app.command()
+@grouped
 def ui(
+    target: Target,
     port: Annotated[int, Option(min=0, max=65_535, help="By default any that is free.", show_default=False)] = 0,
     browser: Annotated[bool, Option(help="Open it in your browser.")] = True,
-    namespace: Namespace = None,
-    context: Context = None,
-    server: Server = None,
-    local: Local = False,
 ) -> None:
     """Serve the dashboard on this machine."""
     from perdure.cli.commands.ui import ui
 
-    run_command(ui(Target(namespace, context, server, local), port, browser))
+    run_command(ui(target, port, browser))
 
 
 def main() -> None:

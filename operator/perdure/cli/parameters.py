@@ -1,6 +1,6 @@
 """Values on the command line: `-p NAME=VALUE`, read by each parameter's declared type, and JSON."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from perdure.app.settings import parse_heartbeat
 from perdure.cli.client import Api
@@ -8,7 +8,7 @@ from perdure.cli.errors import BadInputError
 from perdure.core.model import params
 from perdure.core.model.params import Parameter
 from perdure.primitives import values
-from perdure.primitives.problems import InvalidError
+from perdure.primitives.problems import InvalidError, suggest
 from perdure.primitives.values import BadValueError, Json
 
 
@@ -35,6 +35,14 @@ async def read(
 
         arguments |= {name: (await transfers.upload(api, name, path)).model_dump() for name, path in paths.items()}
     return arguments
+
+
+async def read_some(api: Api, assignments: Sequence[str], declared: Mapping[str, Parameter]) -> dict[str, Json]:
+    """Only those that are assigned, for a run that has the others from elsewhere."""
+    named = {assignment.partition("=")[0] for assignment in assignments}
+    for name in sorted(named - declared.keys()):
+        raise BadInputError(f'the workflow has no parameter "{name}".{suggest(name, declared)}')
+    return await read(api, assignments, {name: declared[name] for name in named}, {})
 
 
 def _check(declared: Mapping[str, Parameter], arguments: Mapping[str, Json]) -> None:

@@ -4,8 +4,9 @@ import enum
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Final, TypeVar
+from typing import Final, Self, TypeVar
 
+from rich import progress
 from rich.console import Console, Group
 from rich.live import Live
 from rich.padding import Padding
@@ -140,3 +141,32 @@ class Progress(Live):
         self.stop()
         terminal.note(text)
         self.start(refresh=True)
+
+
+class Bar:
+    """How much of something is done. It is drawn on standard error, if that is a screen and there is more than one."""
+
+    def __init__(self, total: int, label: str) -> None:
+        console = Console(stderr=True)
+        self._progress = progress.Progress(
+            *(progress.TextColumn("{task.description}", markup=False), progress.BarColumn()),
+            *(progress.MofNCompleteColumn(), progress.TimeRemainingColumn()),
+            console=console,
+            transient=True,
+            disable=not (total > 1 and console.is_terminal),
+            redirect_stdout=terminal.is_a_tty(),
+        )
+        self._task = self._progress.add_task(label, total=total)
+
+    def __enter__(self) -> Self:
+        self._progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._progress.stop()
+
+    def advance(self, count: int = 1) -> None:
+        self._progress.advance(self._task, count)
+
+    def label(self, text: str) -> None:
+        self._progress.update(self._task, description=text)

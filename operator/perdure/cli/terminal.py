@@ -87,5 +87,9 @@ def age(time: datetime) -> str:
     return format_age(time, datetime.now(UTC))
 
 
+def minute(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}"
+
+
 def clock(time: datetime) -> str:
     return time.astimezone().strftime("%H:%M:%S.%f")[:-3]

@@ -9,8 +9,8 @@ from perdure.core.model.params import Parameter
 from perdure.core.model.plan import Plan
 from perdure.core.model.records import Cause, Reason, Record, Resources, Time, Verb
 from perdure.core.model.statuses import FINISHED, LetterStatus, RunPhase, ScenarioPhase, Stage, TaskStatus, WorkerStatus
-from perdure.primitives.files import File
-from perdure.primitives.values import Json
+from perdure.primitives.files import File, as_file
+from perdure.primitives.values import Json, as_text
 
 _Item = TypeVar("_Item")
 
@@ -50,6 +50,23 @@ class RunView(Record):
         return sum(self.counts.values())
 
 
+class ListedRun(RunView):
+    params: dict[str, Json]
+    large_params: list[str]
+    """The names of those that are left out of `params`."""
+    labels: dict[str, str]
+    resumed_by: str | None
+    needs_attention: bool
+    """Whether it has failed in a way that no dead letter records, and nobody has dealt with that."""
+    has_pending_letters: bool
+
+    @property
+    def assignments(self) -> list[str]:
+        """Its parameters as `NAME=VALUE`."""
+        shown = {name: file.name if (file := as_file(value)) else as_text(value) for name, value in self.params.items()}
+        return [f"{name}={text}" for name, text in (shown | dict.fromkeys(self.large_params, "…")).items()]
+
+
 class RunDetail(RunView):
     params: dict[str, Json]
     output: Json
@@ -59,6 +76,7 @@ class RunDetail(RunView):
     actor: str | None
     """Who started it."""
     labels: dict[str, str]
+    needs_attention: bool
 
 
 class LoopState(Record):
@@ -90,6 +108,20 @@ class TaskView(TaskSummary):
     output: Json
     output_too_large: bool = Field(False, exclude_if=lambda is_so: not is_so)
     """True of a loop whose output is past the limit for reading it whole, and is therefore left out."""
+
+
+class IterationView(Record):
+    index: int
+    status: RunPhase
+    error: str | None
+    item: str | None
+    """The start of it, as JSON. None if the loop only counts."""
+    output_of: str | None = None
+    """The task whose output it has."""
+    output_seq: int | None = None
+    """Or else the event that holds its output."""
+    source: str | None = None
+    """The UID of an earlier run in which it ended, and which has those."""
 
 
 class EventView(Record):
@@ -138,7 +170,49 @@ class Holdup(Record):
     since: Time
 
 
+class Disruption(Record):
+    """A lost worker or lease, or an attempt that a fault made fail."""
+
+    attempt: int | None
+    reason: str
+    is_a_loss: bool
+    fault: FaultType | None
+    fault_seq: int | None
+    since: Time
+    """The fault, or else the worker's last sign of life."""
+    until: Time | None
+    """When the task started again, or was given up."""
+    next_attempt: int | None
+
+    @property
+    def seconds(self) -> float | None:
+        return round((self.until - self.since).total_seconds(), 3) if self.until else None
+
+
+class Repeat(Record):
+    """Something that was begun again, although it may have happened already."""
+
+    effect: str | None
+    """None for a step that is a side effect as a whole."""
+    attempt: int | None
+    seq: int
+
+
+Outcome = Literal["recovered", "repeated", "failed", "unfinished"]
+
+
 class Recovery(Record):
+    """Its outcome is `recovered` only if the task has succeeded, and has repeated nothing."""
+
+    task: str
+    outcome: Outcome
+    headline: str
+    details: str
+    disruptions: list[Disruption]
+    repeats: list[Repeat]
+
+
+class LostAttempt(Record):
     run: str
     run_uid: str
     workflow: str | None
@@ -148,6 +222,7 @@ class Recovery(Record):
     last_heartbeat: Time
     restarted_at: Time | None
     status: TaskStatus
+    recovery: Recovery
 
 
 class LogChunk(Record):
@@ -194,6 +269,38 @@ class DeadLetterView(Record):
     actor: str | None
     """Who retried or discarded it."""
     created_at: Time
+    run_phase: RunPhase
+    stage: Stage
+    cause: str
+    """The same for letters whose errors differ only in numbers and IDs. A parent's has that of its child's."""
+    above: str | None
+    """The ID of the letter of the parent's task, if this is one of a child."""
+
+
+class DeadLetterFamily(DeadLetterView):
+    """A pending letter that has none above it, with those of its child and that one's children."""
+
+    below: list[DeadLetterView]
+    """The first of them."""
+    below_count: int
+
+
+class DiscardedLetter(DeadLetterView):
+    along_with: list[str]
+    """The IDs of the parents' and children's letters that were discarded with it."""
+
+
+class CauseView(Record):
+    """The pending dead letters that have one cause."""
+
+    cause: str
+    error: str
+    """With # in place of numbers and IDs."""
+    count: int
+    in_doubt: int
+    steps: list[str]
+    first_at: Time
+    last_at: Time
 
 
 class Setback(Record):
@@ -242,6 +349,17 @@ class Consequence(Record):
     count: int = 1
 
 
+class Gap(Record):
+    """A part of a skipped task's output that is read, and that the output given for it lacks."""
+
+    task: str
+    field: str
+    reader: str
+
+    def __str__(self) -> str:
+        return f'{self.reader} reads "{self.field}" in the output of {self.task}, which the output that you gave lacks'
+
+
 class ResumePreview(Record):
     run: str
     phase: RunPhase
@@ -249,6 +367,7 @@ class ResumePreview(Record):
     """The first of them. The resume is refused unless there is none."""
     undecided_count: int
     consequences: list[Consequence]
+    gaps: list[Gap]
     finishes: Stage | None
     """Set when only the undos, or only `finally`, go on. The new run is then going to end as `steps` did."""
 
@@ -272,6 +391,7 @@ class WorkerView(Record):
     registered_at: Time
     last_heartbeat: Time
     leases: list[LeaseView]
+    lost_leases: list[LeaseView]
 
 
 class WorkflowView(Record):
@@ -288,6 +408,17 @@ class WorkflowBrief(Record):
     problem: str | None
     """Why it is invalid."""
     next_tick: Time | None = None
+
+
+class Tick(Record):
+    """One time of a Workflow's schedule, with its run or the latest that goes on from that."""
+
+    id: str
+    time: Time
+    timezone: str
+    run: str | None = None
+    run_uid: str | None = None
+    phase: RunPhase | None = None
 
 
 class Delivery(Record):
@@ -342,6 +473,13 @@ class ScenarioView(Record):
     workflow: str | None
     checks: list[Check]
     created_at: Time
+    namespace: str
+    is_local: bool
+
+    @property
+    def command(self) -> str:
+        """The one that reproduces it."""
+        return f"perdure chaos --again {self.run} -n {self.namespace}" + " --cluster" * (not self.is_local)
 
 
 class Verdict(ScenarioView):

@@ -61,18 +61,18 @@ class ClusterCatalog:
 
     async def workflows(self, tenant: Tenant, cursor: str | None, limit: int) -> Page[WorkflowBrief]:
         try:
-            page = await self._cluster.send(
-                "GET", WORKFLOWS.path(tenant.name), None, limit=limit, **{"continue": cursor or ""}
-            )
+            rows, rest = await self._cluster.table(WORKFLOWS.path(tenant.name), cursor, limit)
         except ApiError as error:
             raise BadValueError(f"Kubernetes refused to list them: {error}") from None
         items = [
             WorkflowBrief(
-                name=body["metadata"]["name"], problem=statuses.problem_of(body), next_tick=statuses.next_tick(body)
+                name=row["Name"],
+                problem=row["Message"] if row["Ready"] == "False" else None,
+                next_tick=row["Next"] or None,
             )
-            for body in page["items"]
+            for row in rows
         ]
-        return Page(items=items, next=page["metadata"].get("continue") or None)
+        return Page(items=items, next=rest)
 
     async def workflow(self, tenant: Tenant, name: str, like: str | None = None) -> WorkflowSpec:
         return await self._workflows.definition(tenant.name, name)
@@ -128,7 +128,7 @@ class ClusterCatalog:
         await self._begin(tenant, run, child=new_run)
 
     async def create_scenario(
-        self, tenant: Tenant, spec: ScenarioSpec, prefix: str, key: str | None, fingerprint: str
+        self, tenant: Tenant, spec: ScenarioSpec, prefix: str, key: str | None, fingerprint: str, like: str | None
     ) -> str:
         # Tried first, so that a request which cannot be met leaves no failed Scenario behind.
         await self._scenarios.check(tenant.name, spec.written())

@@ -232,6 +232,15 @@ class Client:
         content = None if body is None else json.dumps(body).encode()
         return (await self.request(method, f"{path}?{urlencode(query)}", content, headers)).json()
 
+    async def table(self, path: str, cursor: str | None, limit: int) -> tuple[list[Object], str | None]:
+        """One page of what `kubectl get` prints, which is far less than the objects. With the cursor of the next."""
+        query = urlencode({"limit": limit, "continue": cursor or "", "includeObject": "None"})
+        headers = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
+        page = (await self.request("GET", f"{path}?{query}", None, headers)).json()
+        columns = [each["name"] for each in page["columnDefinitions"]]
+        rows = [dict(zip(columns, row["cells"], strict=True)) for row in page["rows"] or ()]
+        return rows, page["metadata"].get("continue") or None
+
     async def create_once(self, resource: Resource, namespace: str, body: Object) -> Object:
         """Returns the one that has its name."""
         try:

@@ -69,8 +69,8 @@ def name_for(request: RunRequest) -> str:
 def of_a_request(request: RunRequest, name: str, submission: str) -> Object:
     """`submission` is the token under which the store knows who has asked."""
     notes = _notes(request.cause, request.key) | {_SUBMISSION: submission}
-    creator = "webhook" if request.cause and request.cause.webhook else _API
-    return manifest(request.spec, creator, {"name": name, "annotations": notes, "labels": dict(request.labels)})
+    metadata = {"name": name, "annotations": notes, "labels": dict(request.labels)}
+    return manifest(request.spec, request.trigger_kind or _API, metadata)
 
 
 def _name(spec: RunSpec, key: str) -> str:

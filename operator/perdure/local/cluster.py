@@ -89,7 +89,7 @@ class LocalCluster:
         raise NotFoundError(_NO_OBJECTS)
 
     async def create_scenario(
-        self, tenant: Tenant, spec: ScenarioSpec, prefix: str, key: str | None, fingerprint: str
+        self, tenant: Tenant, spec: ScenarioSpec, prefix: str, key: str | None, fingerprint: str, like: str | None
     ) -> str:
         raise NotFoundError(_NO_OBJECTS)
 

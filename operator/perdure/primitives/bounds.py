@@ -8,6 +8,7 @@ from perdure.primitives import values
 from perdure.primitives.conversions import read_duration
 from perdure.primitives.values import BadValueError, Json
 
+# No count gets this far, so a larger bound means the same.
 _MOST: Final = 2**31 - 1
 
 
@@ -18,10 +19,10 @@ def _read_span(value: Json) -> float:
 
 
 def _read_count(least: int, value: Json) -> int:
-    if type(value) not in (int, float) or not least <= value <= _MOST or value != int(value):
+    if type(value) not in (int, float) or value < least or value != int(value):
         fix = ". Remove the quotes, or in an expression use int()" if isinstance(value, str) and value.isdigit() else ""
         raise BadValueError(f"must be a whole number from {least}, but is {values.brief(value)}{fix}")
-    return int(value)
+    return min(int(value), _MOST)
 
 
 READERS: Final[Mapping[str, Callable[[Json], float]]] = {

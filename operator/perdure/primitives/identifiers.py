@@ -40,16 +40,16 @@ PoolName = Annotated[str, Field(max_length=63), _named(_LABEL, "lower-case lette
 EnvName = Annotated[str, _named(r"[A-Za-z_][A-Za-z0-9_.-]*", "letters, digits and _, and no digit first")]
 KeyName = Annotated[str, _named(r"[-._A-Za-z0-9]+", "letters, digits, -, _ and .")]
 
-_LABEL_NAME: Final = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
+LABEL_NAME: Final = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
 _LABEL_RULE: Final = "up to 63 letters, digits, -, _ and ., with a letter or digit at each end"
 LabelKey = Annotated[
     str,
     _named(
-        rf"(?a)(?!perdure\.dev/)(?:(?=.{{1,253}}/){_LABEL}(?:\.{_LABEL})*/)?{_LABEL_NAME}",
+        rf"(?a)(?!perdure\.dev/)(?:(?=.{{1,253}}/){_LABEL}(?:\.{_LABEL})*/)?{LABEL_NAME}",
         f"{_LABEL_RULE}, after an optional prefix other than perdure.dev/",
     ),
 ]
-LabelValue = Annotated[str, _named(rf"(?a)(?:{_LABEL_NAME})?", _LABEL_RULE)]
+LabelValue = Annotated[str, _named(rf"(?a)(?:{LABEL_NAME})?", _LABEL_RULE)]
 
 _OBJECT_NAME: Final[TypeAdapter[str]] = TypeAdapter(ObjectName)
 

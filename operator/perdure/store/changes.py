@@ -13,6 +13,7 @@ from perdure.core.model.names import FIRST_TRY, launch_name
 from perdure.core.model.projection import Effect, Iteration, Projection, Run, Task
 from perdure.core.model.records import Limit
 from perdure.primitives.files import digests_in
+from perdure.primitives.values import Json
 from perdure.store.database import Session, adapter
 from perdure.store.dispatch.leases import Grant
 
@@ -70,7 +71,7 @@ class _Change(TypedDict):
     iterations: list[Iteration]
     signals: dict[str, int]
     effects: list[Effect]
-    dead_letters: list[dict[str, str | int]]
+    dead_letters: list[dict[str, Json]]
     retried_groups: list[str]
     launches: list[dict[str, str | datetime | None]]
     leases: list[Grant]
@@ -95,6 +96,7 @@ def pack(commit: Commit) -> Packed:
         effects=list(state.effects.values()),
         dead_letters=[
             {"id": event.id, "task": event.task, "seq": entry.seq, "outcome_unknown": event.outcome_unknown}
+            | {"error": {"reason": event.error.reason, "message": event.error.message}}
             for entry in commit.entries
             if type(event := entry.event) is e.TaskDeadLettered
         ],

@@ -268,3 +268,8 @@ async def read_page(
     """The column `key` of the last row is the next cursor. One row more is asked for, to tell whether there is one."""
     rows = await db.execute(query, limit=limit + 1, **params)
     return Page(items=list(map(item, rows[:limit])), next=str(rows[limit - 1][key]) if len(rows) > limit else None)
+
+
+def page_from(offset: int, found: list[_Item], limit: int) -> Page[_Item]:
+    """For a list with no key to go on from, whose cursor is how many to pass over. `found` may have one item more."""
+    return Page(items=found[:limit], next=str(offset + limit) if len(found) > limit else None)

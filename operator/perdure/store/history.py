@@ -1,31 +1,50 @@
 """Excerpts of a run for someone who looks at it. Only the count of a loop's past iterations grows with the run."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Final
 
 from psycopg.rows import DictRow
 
-from perdure.core.model.events import TYPES, TaskInherited
+from perdure.core.model.events import TYPES, TaskInherited, TaskScheduled
 from perdure.core.model.names import with_its_undo
+from perdure.core.model.projection import Task
 from perdure.core.model.records import Progress
 from perdure.core.model.statuses import RunPhase, TaskStatus
 from perdure.core.model.transitions import RUN_TRANSITIONS, TASK_TRANSITIONS
 from perdure.core.status_messages import TaskFacts
-from perdure.core.views import DescribedEvent, Holdup, LoopState, Page, Recovery, TaskState
+from perdure.core.views import DescribedEvent, Holdup, IterationView, LoopState, Page, TaskState
+from perdure.primitives import values
+from perdure.primitives.values import Json
 from perdure.store import database, journal
 from perdure.store.database import PAGE_BYTES, Session
 
 _EVENT_BYTES: Final = 64 * 1024
+_ITEM_CHARACTERS: Final = 2_000
 _PHASES: Final = {kind.type: phase for kind, (_, phase) in RUN_TRANSITIONS.items() if phase}
 _STATUSES: Final = {kind.type: status for kind, (_, status) in TASK_TRANSITIONS.items() if status}
 
 
+@dataclass(frozen=True, slots=True)
+class EventFilter:
+    tasks: Sequence[str] = ()
+    """Their events, less those about a loop's iterations."""
+    types: Sequence[str] = ()
+    attempt: int | None = None
+    effects: bool | None = None
+
+
 async def latest_events(
-    db: Session, uid: str, tasks: Sequence[str], *, before: int | None, limit: int, effects: bool | None = None
+    db: Session, uid: str, wanted: EventFilter, *, before: int | None, limit: int
 ) -> Page[DescribedEvent]:
-    """Newest first. With `tasks` only theirs, less those about a loop's iterations."""
+    """Newest first."""
+    filters: dict[str, object] = {
+        "tasks": list(set(wanted.tasks)),
+        "types": list(wanted.types) or None,
+        "attempt": wanted.attempt,
+    }
+    filters |= {"uid": uid, "effects": wanted.effects, "before": database.cursor_bound(before)}
     size = min(_EVENT_BYTES, PAGE_BYTES // limit)
-    filters = {"uid": uid, "tasks": list(set(tasks)), "effects": effects, "before": database.cursor_bound(before)}
     return await database.read_page(
         db, _described, "history.latest_events", key="seq", limit=limit, size=size, **filters
     )
@@ -75,13 +94,33 @@ async def task_names(db: Session, uid: str, *, first: int, limit: int) -> list[s
     return await db.column("history.task_names", uid=uid, first=first, limit=limit)
 
 
-async def recoveries(db: Session, namespace_uid: str, limit: int) -> list[Recovery]:
-    return await db.all(Recovery, "history.recoveries", namespace_uid=namespace_uid, limit=limit)
+async def iterations(
+    db: Session, uid: str, loop: Task, *, status: RunPhase | None, at: int | None, after: int, limit: int
+) -> Page[IterationView]:
+    """With `at`, as they were after that event."""
+    query = "history.iterations_at" if at else "history.iterations"
+    filters = {"uid": uid, "loop": loop.name, "status": status, "at": at, "after": after}
+    items = await _items_of(db, uid, loop)
+
+    def shape(row: DictRow) -> IterationView:
+        item = values.dumps(items[row["index"]]) if items else None
+        return IterationView.model_validate(row | {"item": item and _clipped(item)})
+
+    return await database.read_page(db, shape, query, key="index", limit=limit, **filters)
 
 
-async def holdups(db: Session, namespace_uid: str, limit: int) -> list[Holdup]:
-    rows = await db.execute("history.holdups", namespace_uid=namespace_uid, limit=limit)
-    return [Holdup.model_validate(with_message(row)) for row in rows]
+async def _items_of(db: Session, uid: str, loop: Task) -> list[Json] | None:
+    scheduled = loop.payload_seq and await journal.event_at(db, loop.source or uid, loop.payload_seq, TaskScheduled)
+    return scheduled.payload.action.get("over") if scheduled and scheduled.payload else None
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _ITEM_CHARACTERS else f"{text[:_ITEM_CHARACTERS]}…"
+
+
+async def holdups(db: Session, namespace_uid: str, *, offset: int, limit: int) -> Page[Holdup]:
+    rows = await db.execute("history.holdups", namespace_uid=namespace_uid, offset=offset, limit=limit + 1)
+    return database.page_from(offset, [Holdup.model_validate(with_message(row)) for row in rows], limit)
 
 
 def _task_then(row: DictRow, counts: DictRow | None) -> TaskState:

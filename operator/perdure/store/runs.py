@@ -1,5 +1,6 @@
 """Finding and describing runs, and the bookkeeping about them that is not part of their history."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,11 +10,12 @@ from perdure.core.decisions.cache import ANY_OUTPUT, PURE_OUTPUT, UNDOABLE
 from perdure.core.decisions.queries import Cached
 from perdure.core.model.events import FORMAT, RunCreated, RunSucceeded
 from perdure.core.model.statuses import RunPhase, TaskStatus
+from perdure.core.search import Search
 from perdure.core.status_messages import RunFacts
-from perdure.core.views import Page, RunDetail, RunView, TaskState, TaskSummary, TaskView
+from perdure.core.views import ListedRun, Page, RunDetail, RunView, TaskState, TaskSummary, TaskView
 from perdure.primitives.files import File, files_in
 from perdure.primitives.values import Json
-from perdure.store import database, history, journal
+from perdure.store import database, history, journal, search
 from perdure.store.database import PAGE_BYTES, Session
 from perdure.store.files import holds
 
@@ -28,6 +30,14 @@ class RunRef:
     revision: int
     spent_workspace: str | None = None
     """From `unpublished`: the first run of its chain, once nothing can need their workspace any more."""
+
+
+@dataclass(frozen=True, slots=True)
+class TickRun:
+    origin_key: str
+    run: str
+    run_uid: str
+    phase: RunPhase
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +61,12 @@ async def view(db: Session, uid: str) -> RunView | None:
 
 
 def _view(row: DictRow) -> RunView:
+    return RunView.model_validate(_with_its_message(row))
+
+
+def _with_its_message(row: DictRow) -> DictRow:
     facts = RunFacts.model_validate(row)
-    return RunView.model_validate(row | {"message": facts.message(), "error": facts.full_error()})
+    return row | {"message": facts.message(), "error": facts.full_error()}
 
 
 async def summary(db: Session, uid: str) -> RunView:
@@ -70,6 +84,7 @@ async def detail(db: Session, uid: str) -> RunDetail:
     run = await summary(db, uid)
     created = await journal.event_at(db, uid, 1, RunCreated)
     later = await latest_to_resume(db, uid)
+    may_need_attention = run.phase is RunPhase.FAILED or run.scenario is not None
     return RunDetail(
         **dict(run),
         params=created.params,
@@ -78,20 +93,29 @@ async def detail(db: Session, uid: str) -> RunDetail:
         cause=created.cause,
         actor=created.actor,
         labels=created.labels,
+        needs_attention=may_need_attention and any(await db.column("runs.needs_attention", uid=uid)),
     )
 
 
 async def page(
-    db: Session, namespace_uid: str, *, phase: RunPhase | None, workflow: str | None, before: int | None, limit: int
-) -> Page[RunView]:
+    db: Session, namespace_uids: Sequence[str], wanted: Search, *, before: int | None, limit: int
+) -> Page[ListedRun]:
     """Newest first."""
-    filters = {
-        "namespace_uid": namespace_uid,
-        "phase": phase,
-        "workflow": workflow,
-        "before": database.cursor_bound(before),
-    }
-    return await database.read_page(db, _view, "runs.page", key="id", limit=limit, **filters)
+    found = await search.find(db, namespace_uids, wanted, before=database.cursor_bound(before), limit=limit + 1)
+    rows = await db.execute("runs.listed", uids=[each.uid for each in found[:limit]]) if found else []
+    items = [ListedRun.model_validate(_with_its_message(row)) for row in rows]
+    return Page(items=items, next=str(found[limit - 1].id) if len(found) > limit else None)
+
+
+async def dismiss(db: Session, uid: str) -> None:
+    """It no longer needs attention."""
+    await db.execute("runs.dismiss", uid=uid)
+
+
+async def of_ticks(db: Session, first: str, last: str) -> dict[str, TickRun]:
+    """For each origin key of a trigger from `first` to `last`, its run or the latest that goes on from that."""
+    found = await db.all(TickRun, "runs.of_ticks", first=first, last=last)
+    return {each.origin_key: each for each in found}
 
 
 async def namespaces(db: Session) -> dict[str, str]:
@@ -177,11 +201,14 @@ async def tasks(db: Session, uid: str, *, after: int, limit: int) -> Page[TaskVi
     return Page(items=items, next=str(items[-1].position) if has_more else None)
 
 
-async def task_summaries(db: Session, uid: str, *, after: int, limit: int) -> Page[TaskSummary]:
+async def task_summaries(
+    db: Session, uid: str, *, status: TaskStatus | None, after: int, limit: int
+) -> Page[TaskSummary]:
     def shape(row: DictRow) -> TaskSummary:
         return TaskSummary.model_validate(history.with_message(row))
 
-    return await database.read_page(db, shape, "runs.task_summaries", key="position", limit=limit, uid=uid, after=after)
+    filters = {"uid": uid, "status": status, "after": after}
+    return await database.read_page(db, shape, "runs.task_summaries", key="position", limit=limit, **filters)
 
 
 async def notable_tasks(db: Session, uid: str, limit: int) -> list[TaskState]:

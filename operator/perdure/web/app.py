@@ -12,11 +12,16 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from perdure.primitives.files import CorruptFileError
-from perdure.web import dead_letters, downloads, files, lists, run_actions, run_page, sign_in, workflows
+from perdure.web import backfill, bulk, dead_letters, lists, overview, sign_in, workflows
 from perdure.web.auth import FROM_ANOTHER_SITE, CrossSiteGuard, Gate, Proxy, TokenGate, is_from_our_own_page
 from perdure.web.pages import redirect, render
+from perdure.web.run import actions, downloads, files, logs, page, parts, resume
 from perdure.web.sessions import ROOT, SESSION_ROOT, Session, page_of
 
+_PAGES: Final = (
+    *(sign_in, overview, lists, dead_letters, bulk, workflows, backfill),
+    *(page, actions, resume, parts, logs, downloads, files),
+)
 _HEADERS: Final = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -41,7 +46,7 @@ def standalone(api: httpx.AsyncClient, gate: Gate) -> FastAPI:
 def _mounted(outer: FastAPI, api: httpx.AsyncClient, gate: Gate) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.api, app.state.gate = api, gate
-    for pages in (sign_in, lists, dead_letters, run_page, run_actions, downloads, files, workflows):
+    for pages in _PAGES:
         app.routes.extend(pages.router.routes)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     app.middleware("http")(_guard)

@@ -14,8 +14,9 @@ from perdure.core.model.names import letter_id
 from perdure.core.views import LogChunk
 from perdure.primitives.times import format_duration, format_time
 from perdure.primitives.values import Json
+from perdure.web.params import text_of
 
-_MAX_CHARACTERS: Final = 20_000
+MAX_CHARACTERS: Final = 20_000
 _COLOURING: Final = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL: Final = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
@@ -33,8 +34,8 @@ def ago(time: datetime) -> str:
 
 
 def clipped(text: str) -> str:
-    more = len(text) - _MAX_CHARACTERS
-    return visible(text if more <= 0 else f"{text[:_MAX_CHARACTERS]}\n… and {more:,} more characters")
+    more = len(text) - MAX_CHARACTERS
+    return visible(text if more <= 0 else f"{text[:MAX_CHARACTERS]}\n… and {more:,} more characters")
 
 
 def visible(text: str) -> str:
@@ -49,8 +50,11 @@ def pretty(value: Json) -> str:
 def ending(chunks: Iterable[LogChunk]) -> str:
     """Of a log, without its colours."""
     text = "".join(chunk.with_its_gap for chunk in chunks)
-    text = _COLOURING.sub("", text)
-    return visible(text if len(text) <= _MAX_CHARACTERS else f"…{text[-_MAX_CHARACTERS:]}")
+    return uncoloured(text if len(text) <= MAX_CHARACTERS else f"…{text[-MAX_CHARACTERS:]}")
+
+
+def uncoloured(text: str) -> str:
+    return visible(_COLOURING.sub("", text))
 
 
 def ticked(text: str) -> Markup:
@@ -60,7 +64,8 @@ def ticked(text: str) -> Markup:
 
 
 FILTERS: Final[Mapping[str, Callable[..., Any]]] = {
-    **{each.__name__: each for each in (since, ago, clipped, visible, pretty, ending, ticked, counted)},
+    **{each.__name__: each for each in (since, ago, clipped, visible, pretty, ending, uncoloured, ticked, counted)},
+    "typed": text_of,
     "duration": format_duration,
     "stamp": format_time,
     "size": format_size,

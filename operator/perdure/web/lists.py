@@ -1,59 +1,34 @@
-"""The overview, and the lists of runs, workers and Scenarios."""
+"""The lists of a namespace: runs, workers, Scenarios, tasks that are held up, and lost attempts."""
 
-import asyncio
-from typing import Annotated, Final
-from urllib.parse import urlencode
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from perdure.core.model.statuses import LetterStatus, RunPhase
-from perdure.core.views import DeadLetterView, Holdup, Page, Recovery, RunView, ScenarioView, Verdict, WorkerView
+from perdure.core.views import Holdup, ListedRun, LostAttempt, Page, ScenarioView, Verdict, WorkerView
 from perdure.web.pages import IN_A_NAMESPACE, Requested, redirect
+from perdure.web.search import Searched
 
 router = APIRouter(prefix=IN_A_NAMESPACE)
 
-_OVERVIEW_RUNS: Final = 25
-_OVERVIEW_FAILURES: Final = 6
-
-
-@router.get("")
-async def overview(page_request: Requested) -> Response:
-    api = page_request.api
-    running, queued, latest, holdups, letters, recoveries = await asyncio.gather(
-        api.get(Page[RunView], "runs", phase=RunPhase.RUNNING, limit=_OVERVIEW_RUNS),
-        api.get(Page[RunView], "runs", phase=RunPhase.QUEUED, limit=_OVERVIEW_RUNS),
-        api.get(Page[RunView], "runs", limit=_OVERVIEW_RUNS),
-        api.get(Page[Holdup], "holdups", limit=_OVERVIEW_RUNS + 1),
-        api.get(Page[DeadLetterView], "dead-letters", status=LetterStatus.PENDING, limit=_OVERVIEW_FAILURES),
-        api.get(Page[Recovery], "recoveries", limit=_OVERVIEW_FAILURES),
-    )
-    under_way = [*running.items, *queued.items]
-    return await page_request.show(
-        "overview.html",
-        under_way=under_way,
-        has_more=bool(running.next or queued.next),
-        holdups=holdups.items[:_OVERVIEW_RUNS],
-        has_more_holdups=len(holdups.items) > _OVERVIEW_RUNS,
-        ended=[run for run in latest.items if run.finished_at],
-        letters=letters.items,
-        recoveries=recoveries.items,
-    )
-
 
 @router.get("/runs")
-async def list_runs(
-    page_request: Requested,
-    elsewhere: Annotated[str, Query(alias="in", pattern=r"^[-a-z0-9]{0,63}$")] = "",
-    workflow: str = "",
-    phase: str = "",
-    cursor: str | None = None,
-) -> Response:
-    filters = {"workflow": workflow.strip(), "phase": phase}
-    chosen = {name: value for name, value in filters.items() if value}
-    if elsewhere:
-        return redirect(f"{page_request.root}/ns/{elsewhere}/runs?{urlencode(chosen)}".removesuffix("?"))
-    page = await page_request.api.get(Page[RunView], "runs", cursor=cursor, **chosen)
-    return await page_request.show("runs.html", 200, page=page, cursor=cursor, **filters)
+async def list_runs(page_request: Requested, search: Searched, cursor: str | None = None) -> Response:
+    if search.elsewhere:
+        return redirect(search.elsewhere)
+    page = await search.answer(page_request.api.get(Page[ListedRun], "runs", cursor=cursor, **search.filters()))
+    return await page_request.show("runs.html", 422 if search.error else 200, page=page, cursor=cursor, search=search)
+
+
+@router.get("/holdups")
+async def list_holdups(page_request: Requested, cursor: str | None = None) -> Response:
+    page = await page_request.api.get(Page[Holdup], "holdups", cursor=cursor)
+    return await page_request.show("feed.html", title="Held up", page=page, cursor=cursor)
+
+
+@router.get("/recoveries")
+async def list_lost_attempts(page_request: Requested, cursor: str | None = None) -> Response:
+    page = await page_request.api.get(Page[LostAttempt], "recoveries", cursor=cursor)
+    return await page_request.show("feed.html", title="Lost workers", page=page, cursor=cursor)
 
 
 @router.get("/workers")

@@ -11,7 +11,8 @@ import jinja2
 from fastapi import Depends, HTTPException, Path, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from perdure.client import Api
+from perdure.client.api import Api
+from perdure.core.search import EVERY_NAMESPACE
 from perdure.core.views import Count
 from perdure.primitives import identifiers, values
 from perdure.primitives.values import BadValueError, Json
@@ -46,6 +47,7 @@ class PageRequest:
 
     def __init__(self, request: Request, namespace: str) -> None:
         self.request = request
+        self.namespace = namespace
         self.root = Session.of(request).root
         self.home = f"{self.root}/ns/{namespace}"
         self.api = api_for(request, namespace, request.app.state.gate.token(request))
@@ -58,7 +60,9 @@ class PageRequest:
         return redirect(f"{self.home}/runs/{uid}")
 
 
-async def _page_request(request: Request, namespace: Named) -> PageRequest:
+async def _page_request(
+    request: Request, namespace: Annotated[str, Path(pattern=f"^-$|{identifiers.PATTERN}")]
+) -> PageRequest:
     """FastAPI would call the class itself in a thread."""
     return PageRequest(request, namespace)
 
@@ -88,7 +92,8 @@ def typed_json(what: str, text: str) -> Json:
 def render(request: Request, template: str, facts: Mapping[str, object], status: int = 200) -> Response:
     def link(**changes: object) -> str:
         """To this page, with some of its query changed."""
-        query = {name: value for name, value in {**request.query_params, **changes}.items() if value not in (None, "")}
+        kept = (each for each in request.query_params.multi_items() if each[0] not in changes)
+        query = [(name, value) for name, value in (*kept, *changes.items()) if value not in (None, "")]
         return f"{request.url.path}?{urlencode(query)}".removesuffix("?")
 
     session, namespace = Session.of(request), request.path_params.get("namespace")
@@ -97,6 +102,7 @@ def render(request: Request, template: str, facts: Mapping[str, object], status:
         "link": link,
         "nonce": secrets.token_hex(16),
         "namespace": namespace,
+        "is_everywhere": namespace == EVERY_NAMESPACE,
         "root": session.root,
         "session": session.id,
         "home": home,

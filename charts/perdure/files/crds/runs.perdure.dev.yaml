@@ -42,6 +42,10 @@ spec:
     - name: Message
       type: string
       jsonPath: .status.message
+    selectableFields:
+    - jsonPath: .status.phase
+    - jsonPath: .status.workflow
+    - jsonPath: .spec.workflow
     schema:
       openAPIV3Schema:
         type: object

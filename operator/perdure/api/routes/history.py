@@ -12,15 +12,30 @@ from fastapi.responses import StreamingResponse
 from pydantic import StringConstraints
 
 from perdure.api.access import PREFIX, BackendDep, Cursor, Limit, Reader, RunUid
-from perdure.core.views import DescribedEvent, EventView, Holdup, Page, Recovery, ReplayReport, RunSnapshot
+from perdure.core.model.events import TYPES
+from perdure.core.model.statuses import RunPhase
+from perdure.core.views import (
+    DescribedEvent,
+    EventView,
+    Holdup,
+    IterationView,
+    LostAttempt,
+    Page,
+    Recovery,
+    ReplayReport,
+    RunSnapshot,
+)
 from perdure.engine.errors import NotFoundError
 from perdure.engine.runs.replay import replay
-from perdure.store import history, journal, runs
-from perdure.store.database import Database, UnavailableError
+from perdure.primitives.problems import suggest
+from perdure.primitives.values import BadValueError
+from perdure.store import history, journal, projections, recoveries, runs
+from perdure.store.database import Database, UnavailableError, page_from
 
 router = APIRouter(prefix=PREFIX)
 
 _Name = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=1_000)]
+_At = Annotated[int | None, Query(ge=1, lt=2**62, description="An event's number. By default the latest.")]
 
 _MAX_NOTABLE: Final = 20
 _PAGE_EVENTS: Final = 1_000
@@ -59,12 +74,17 @@ async def list_events(
     backend: BackendDep,
     uid: RunUid,
     task: Annotated[list[_Name], Query(max_length=100, default_factory=list)],
+    types: Annotated[list[_Name], Query(alias="type", max_length=100, default_factory=list)],
+    attempt: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
     effects: Annotated[bool | None, Query(description="Only the events of effects, or none of them.")] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[DescribedEvent]:
     """Newest first, each with its sentence. With `task`, only the events of those tasks, less their iterations'."""
-    return await history.latest_events(backend.engine.db, uid, task, before=cursor, limit=limit, effects=effects)
+    for kind in (kind for kind in types if kind not in TYPES):
+        raise BadValueError(f'there is no type of event "{kind[:80]}".{suggest(kind, TYPES)}')
+    wanted = history.EventFilter(task, types, attempt, effects)
+    return await history.latest_events(backend.engine.db, uid, wanted, before=cursor, limit=limit)
 
 
 @router.get("/runs/{run}/state")
@@ -72,7 +92,7 @@ async def get_state(
     backend: BackendDep,
     uid: RunUid,
     scope: Annotated[_Name, Query(description="An iteration, such as `each[3]`. By default none.")] = "",
-    at: Annotated[int | None, Query(ge=1, lt=2**62, description="An event's number. By default the latest.")] = None,
+    at: _At = None,
 ) -> RunSnapshot:
     """The tasks that stand side by side in one scope, as they were after one event."""
     db = backend.engine.db
@@ -90,7 +110,32 @@ async def get_state(
 async def list_task_names(backend: BackendDep, uid: RunUid, cursor: Cursor = None, limit: Limit = 50) -> Page[str]:
     """In the order of their creation. The cursor is how many to pass over."""
     names = await history.task_names(backend.engine.db, uid, first=cursor or 0, limit=limit + 1)
-    return Page(items=names[:limit], next=str((cursor or 0) + limit) if len(names) > limit else None)
+    return page_from(cursor or 0, names, limit)
+
+
+@router.get("/runs/{run}/iterations")
+async def list_iterations(
+    backend: BackendDep,
+    uid: RunUid,
+    loop: _Name,
+    status: RunPhase | None = None,
+    at: _At = None,
+    cursor: Annotated[int, Query(ge=-2, lt=2**31, description="The index after which to begin.")] = -2,
+    limit: Limit = 50,
+) -> Page[IterationView]:
+    """Those of one loop, each with its item and how it went."""
+    db = backend.engine.db
+    if not (task := await projections.task(db, uid, loop)):
+        raise NotFoundError(f'the run has no task "{loop}"')
+    return await history.iterations(db, uid, task, status=status, at=at, after=cursor, limit=limit)
+
+
+@router.get("/runs/{run}/recoveries")
+async def list_recoveries(
+    backend: BackendDep, uid: RunUid, at: _At = None, cursor: Cursor = None, limit: Limit = 50
+) -> Page[Recovery]:
+    """Each task that lost a worker, failed by a fault or repeated an effect, with what came of it. The worst first."""
+    return await recoveries.of_run(backend.engine.db, uid, at=at, offset=cursor or 0, limit=limit)
 
 
 @router.get("/runs/{run}/replay")
@@ -100,15 +145,17 @@ async def replay_run(backend: BackendDep, uid: RunUid) -> ReplayReport:
 
 
 @router.get("/recoveries")
-async def list_recoveries(backend: BackendDep, tenant: Reader, limit: Limit = 50) -> Page[Recovery]:
+async def list_lost_attempts(
+    backend: BackendDep, tenant: Reader, cursor: Cursor = None, limit: Limit = 50
+) -> Page[LostAttempt]:
     """The latest attempts that lost their lease, and what became of their tasks."""
-    return Page(items=await history.recoveries(backend.engine.db, tenant.uid, limit))
+    return await recoveries.lost_attempts(backend.engine.db, tenant.uid, offset=cursor or 0, limit=limit)
 
 
 @router.get("/holdups")
-async def list_holdups(backend: BackendDep, tenant: Reader, limit: Limit = 50) -> Page[Holdup]:
+async def list_holdups(backend: BackendDep, tenant: Reader, cursor: Cursor = None, limit: Limit = 50) -> Page[Holdup]:
     """The tasks that wait for a signal or cannot start, the longest waiting first."""
-    return Page(items=await history.holdups(backend.engine.db, tenant.uid, limit))
+    return await history.holdups(backend.engine.db, tenant.uid, offset=cursor or 0, limit=limit)
 
 
 async def _has_ended_at(db: Database, uid: str, seq: int) -> bool:

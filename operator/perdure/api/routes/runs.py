@@ -1,4 +1,4 @@
-"""The routes for runs, workflows and workers. `{run}` is a UID, or a name meaning its latest run."""
+"""The routes for runs and workers. `{run}` is a UID, or a name meaning its latest run."""
 
 import contextlib
 import functools
@@ -23,20 +23,21 @@ from perdure.api.access import (
     RunUid,
     Token,
     Wait,
-    WorkflowFilter,
     allowed,
     find_run,
 )
 from perdure.api.idempotency import IdempotencyKey
 from perdure.api.ports import Access, RunRequest
-from perdure.compiler import compile_workflow
+from perdure.api.routes import scenarios
+from perdure.api.search import NamespaceUids, RunFilters, Text
 from perdure.core.decisions.scheduling import may_pause
 from perdure.core.model.events import RunCreated
 from perdure.core.model.params import bind
 from perdure.core.model.projection import Run
 from perdure.core.model.records import Cause, scheduled_at
-from perdure.core.model.statuses import ENDED, RunPhase, Stage
+from perdure.core.model.statuses import ENDED, RunPhase, Stage, TaskStatus
 from perdure.core.views import (
+    ListedRun,
     LogChunk,
     Page,
     RunDetail,
@@ -44,8 +45,6 @@ from perdure.core.views import (
     TaskSummary,
     TaskView,
     WorkerView,
-    WorkflowBrief,
-    WorkflowView,
 )
 from perdure.engine.errors import ConflictError, ForbiddenError, NotFoundError
 from perdure.engine.ports import Tenant
@@ -70,15 +69,10 @@ class Submission(RequestBody):
 
 @router.get("/runs")
 async def list_runs(
-    backend: BackendDep,
-    tenant: Reader,
-    phase: RunPhase | None = None,
-    workflow: WorkflowFilter = None,
-    cursor: Cursor = None,
-    limit: Limit = 50,
-) -> Page[RunView]:
+    backend: BackendDep, scope: NamespaceUids, wanted: RunFilters, cursor: Cursor = None, limit: Limit = 50
+) -> Page[ListedRun]:
     """Newest first."""
-    return await runs.page(backend.engine.db, tenant.uid, phase=phase, workflow=workflow, before=cursor, limit=limit)
+    return await runs.page(backend.engine.db, scope, wanted, before=cursor, limit=limit)
 
 
 @router.post("/runs", status_code=201)
@@ -118,10 +112,27 @@ async def get_run(backend: BackendDep, uid: RunUid, brief: _Brief = False, wait:
 
 @router.get("/runs/{run}/tasks")
 async def list_tasks(
-    backend: BackendDep, uid: RunUid, cursor: Cursor = None, limit: Limit = 500, brief: _Brief = False
+    backend: BackendDep,
+    uid: RunUid,
+    cursor: Cursor = None,
+    limit: Limit = 500,
+    brief: _Brief = False,
+    status: Annotated[TaskStatus | None, Query(description="Only those with it. This needs `brief`.")] = None,
 ) -> Page[TaskView] | Page[TaskSummary]:
-    read = runs.task_summaries if brief else runs.tasks
-    return await read(backend.engine.db, uid, after=-1 if cursor is None else cursor, limit=limit)
+    db, after = backend.engine.db, -1 if cursor is None else cursor
+    if brief:
+        return await runs.task_summaries(db, uid, status=status, after=after, limit=limit)
+    if status:
+        raise BadValueError('the filter "status" needs brief=true')
+    return await runs.tasks(db, uid, after=after, limit=limit)
+
+
+@router.get("/runs/{run}/task")
+async def get_task(backend: BackendDep, uid: RunUid, name: Text) -> TaskView:
+    """With its output, which for a loop is the list of those of its iterations."""
+    if not (task := await projections.task(backend.engine.db, uid, name)):
+        raise NotFoundError(f'the run has no task "{name}"')
+    return (await runs.tasks(backend.engine.db, uid, after=task.position - 1, limit=1)).items[0]
 
 
 @router.get("/runs/{run}/logs")
@@ -147,25 +158,50 @@ async def read_logs(
 
 @router.post("/runs/{run}/again", status_code=201)
 async def run_again(
-    backend: BackendDep, tenant: Creator, caller: Actor, uid: RunUid, response: Response, given_key: IdempotencyKey
+    backend: BackendDep,
+    tenant: Creator,
+    caller: Actor,
+    token: Token,
+    uid: RunUid,
+    response: Response,
+    given_key: IdempotencyKey,
 ) -> RunDetail:
-    """Creates a Run with the same parameters and `run.scheduledAt`, of the Workflow as it is now."""
+    """Creates a Run with the same parameters and `run.scheduledAt`, of the Workflow as it is now.
+
+    For the run of a Scenario it creates a Scenario, with the same faults and seed.
+    """
     db, asked = backend.engine.db, idempotency.fingerprint({"again": uid})
-    key = given_key and idempotency.digest(given_key)
+    old, key = await journal.event_at(db, uid, 1, RunCreated), given_key and idempotency.digest(given_key)
 
     async def create() -> str:
-        old, run = await journal.event_at(db, uid, 1, RunCreated), await projections.run(db, uid)
         if old.workflow:
             bind((await backend.catalog.workflow(tenant, old.workflow, like=uid)).parameters, old.params)
-        what = {"workflow": old.workflow} if old.workflow else {"workflowSpec": old.definition}
-        spec = RunSpec.model_validate(what | {"params": old.params})
-        cause = Cause(scheduled_at=scheduled_at(old.cause, run.created_at), repeats=old.name, fingerprint=key and asked)
-        return await backend.catalog.create_run(
-            tenant, RunRequest(spec, caller, like=uid, cause=cause, key=key, labels=old.labels)
-        )
+        began = scheduled_at(old.cause, (await projections.run(db, uid)).created_at)
+        cause = Cause(scheduled_at=began, repeats=old.name, fingerprint=key and asked)
+        request = RunRequest(_spec_of(old), caller, like=uid, cause=cause, key=key, labels=old.labels)
+        return await backend.catalog.create_run(tenant, request)
 
-    find = functools.partial(idempotency.find_run, db, key and tenant.request_key(key))
-    return await runs.detail(db, await idempotency.create_once(response, asked, find, create))
+    if old.chaos:
+        await backend.authenticator.user(token, tenant.name, Access("create", "scenarios"))
+        again = await scenarios.create_once(
+            backend, tenant, scenarios.like(old.chaos, _spec_of(old)), response, key, uid
+        )
+    else:
+        find = functools.partial(idempotency.find_run, db, key and tenant.request_key(key))
+        again = await idempotency.create_once(response, asked, find, create)
+    await runs.dismiss(db, uid)
+    return await runs.detail(db, again)
+
+
+def _spec_of(old: RunCreated) -> RunSpec:
+    what = {"workflow": old.workflow} if old.workflow else {"workflowSpec": old.definition}
+    return RunSpec.model_validate(what | {"params": old.params})
+
+
+@router.post("/runs/{run}/dismiss", status_code=204, response_class=Response)
+async def dismiss_run(backend: BackendDep, tenant: Patcher, run: Named) -> None:
+    """Says that someone has dealt with its failure, so that it no longer needs attention."""
+    await runs.dismiss(backend.engine.db, await find_run(backend, tenant, run))
 
 
 @router.post("/runs/{run}/cancel", status_code=202, response_class=Response)
@@ -240,29 +276,6 @@ async def signal_run(
     if sender.refusal or not await backend.catalog.signal_unaccepted(sender.tenant, run, name, payload):
         uid = await find_run(backend, sender.tenant, run)
         await backend.engine.runs.signal(uid, name, payload, caller, unless_it_approves=sender.refusal)
-
-
-@router.get("/workflows")
-async def list_workflows(
-    backend: BackendDep,
-    tenant: Annotated[Tenant, Depends(allowed(Access("list", "workflows")))],
-    cursor: Annotated[str | None, Query(pattern=r"^[!-~]+$")] = None,
-    limit: Limit = 50,
-) -> Page[WorkflowBrief]:
-    """By name."""
-    return await backend.catalog.workflows(tenant, cursor, limit)
-
-
-@router.get("/workflows/{workflow}")
-async def get_workflow(
-    backend: BackendDep, tenant: Annotated[Tenant, Depends(allowed(Access("get", "workflows")))], workflow: Named
-) -> WorkflowView:
-    definition = await backend.catalog.workflow(tenant, workflow)
-    tick = await backend.catalog.next_tick(tenant, workflow) if definition.triggers else None
-    compiled = compile_workflow(definition)
-    return WorkflowView(
-        name=workflow, params=compiled.plan.params, definition=compiled.definition, plan=compiled.plan, next_tick=tick
-    )
 
 
 @router.get("/workers")

@@ -10,18 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-from perdure.cli import follow, parameters, selection, terminal
-from perdure.cli.client import Api, connect, named
+from perdure.cli import follow, parameters, screen, selection, terminal
+from perdure.cli.client import Api, connect, named, run_named
 from perdure.cli.errors import BadInputError, CommandError
-from perdure.cli.options import Format, Target
+from perdure.cli.options import Format
+from perdure.cli.target import Target
 from perdure.compiler import compile_chaos, compile_workflow
 from perdure.core.formatting import counted
 from perdure.core.model.plan import CompiledWorkflow
 from perdure.core.model.statuses import ScenarioPhase
-from perdure.core.views import Verdict, WorkflowView
+from perdure.core.views import Page, Recovery, Verdict, WorkflowView
 from perdure.primitives import limits
 from perdure.primitives.problems import suggest
 from perdure.primitives.times import format_duration
@@ -39,6 +37,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, slots=True)
 class Trial:
     verdict: Verdict
+    recoveries: Sequence[Recovery]
     seconds: float
     command: str
     """The one that repeats it."""
@@ -54,6 +53,8 @@ def describe_trial(trial: Trial, *, in_full: bool) -> str:
     for fault in verdict.faults if in_full else ():
         where = f"{fault.at} of {fault.task}#{fault.attempt}"
         lines.append(f"  fault   {fault.type:<18}  {where}, held up for {format_duration(fault.recovery)}")
+    for told in (told for told in trial.recoveries if in_full or told.repeats):
+        lines.append(f"  {'task' if told.outcome == 'recovered' else 'WARN':<6}  {told.headline}")
     for check in (check for check in verdict.checks if in_full or check.is_notable):
         mark = "FAILED" if not check.passed else "note" if check.is_notable else "ok"
         lines.append(f"  {mark:<6}  {check.name:<18}  {' '.join(check.evidence.split())}")
@@ -124,28 +125,52 @@ async def chaos(request: Request, output: Format) -> None:
             stack.callback(write_junit, request.junit, trials, planned)
         api, start = await stack.enter_async_context(_opened(request, found))
         total = sum(planned.values())
-        with _progress_bar(is_wanted=total > 1) as progress:
-            bar = progress.add_task("", total=total)
+        with screen.Bar(total, "") as bar:
             for name, spec in scenarios.items():
                 for seed in seeds or [spec.seed]:
-                    progress.update(bar, description=f"{name}, seed {seed}")
+                    bar.label(f"{name}, seed {seed}")
                     async with start(name, spec.model_copy(update={"seed": seed})) as uid:
-                        verdict = (await _await_verdict(api, uid, is_verbose=total == 1)).model_copy(
-                            update={"name": name}
+                        trials.append(
+                            await _judge(api, uid, name, request.command_for(name, seed), is_verbose=total == 1)
                         )
-                    run = await api.run(uid)
-                    seconds = ((run.finished_at or run.created_at) - run.created_at).total_seconds()
-                    trials.append(trial := Trial(verdict, seconds, request.command_for(name, seed)))
-                    told = describe_trial(trial, in_full=total == 1 or not trial.has_passed)
-                    (terminal.note if output is Format.json else terminal.say)(told)
-                    progress.advance(bar)
+                    _tell(trials[-1], output, in_full=total == 1)
+                    bar.advance()
+    _conclude(trials, output)
+
+
+async def repeat(target: Target, run: str, output: Format) -> None:
+    async with connect(target, reads_workflows=True) as api:
+        old = await api.get(Verdict, f"runs/{run_named(run)}/verdict")
+        uid = (await api.post(f"runs/{old.run_uid}/again"))["uid"]
+        _tell(trial := await _judge(api, uid, old.name, old.command, is_verbose=True), output, in_full=True)
+    _conclude([trial], output)
+
+
+async def _judge(api: Api, uid: str, name: str, command: str, *, is_verbose: bool) -> Trial:
+    verdict = (await _await_verdict(api, uid, is_verbose=is_verbose)).model_copy(update={"name": name})
+    run, told = await api.summary(uid), [each async for each in api.all(Page[Recovery], f"runs/{uid}/recoveries")]
+    return Trial(verdict, told, ((run.finished_at or run.created_at) - run.created_at).total_seconds(), command)
+
+
+def _tell(trial: Trial, output: Format, *, in_full: bool) -> None:
+    write = terminal.note if output is Format.json else terminal.say
+    write(describe_trial(trial, in_full=in_full or not trial.has_passed))
+
+
+def _conclude(trials: Sequence[Trial], output: Format) -> None:
     if output is Format.json:
         fields = {"name", "seed", "phase", "run", "faults", "checks"}
-        terminal.emit([trial.verdict.model_dump(mode="json", include=fields) for trial in trials])
+        terminal.emit(
+            [
+                trial.verdict.model_dump(mode="json", include=fields)
+                | {"recoveries": [each.model_dump(mode="json") for each in trial.recoveries]}
+                for trial in trials
+            ]
+        )
     if failed := sum(not trial.has_passed for trial in trials):
-        raise CommandError(f"{failed} of {total} failed" if total > 1 else "")
-    if total > 1:
-        terminal.note(f"all {total} passed")
+        raise CommandError(f"{failed} of {len(trials)} failed" if trials[1:] else "")
+    if trials[1:]:
+        terminal.note(f"all {len(trials)} passed")
 
 
 def _seeds(request: Request) -> Sequence[int]:
@@ -252,15 +277,3 @@ async def _await_verdict(api: Api, uid: str, *, is_verbose: bool) -> Verdict:
         await follow.follow(api, await api.run(uid), from_the_start=True)
     await follow.poll(refresh)
     return await read()
-
-
-def _progress_bar(*, is_wanted: bool) -> Progress:
-    console = Console(stderr=True)
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    return Progress(
-        *columns,
-        console=console,
-        transient=True,
-        disable=not (is_wanted and console.is_terminal),
-        redirect_stdout=terminal.is_a_tty(),
-    )

@@ -1,12 +1,23 @@
-"""`perdure submit`, `signal`, `pause`, `unpause` and `cancel`."""
+"""`perdure submit`, `signal`, `pause`, `unpause`, `cancel` and `dismiss`."""
 
-from perdure.cli import follow, parameters, terminal
+from typing import Final
+
+from perdure.cli import bulk, follow, parameters, terminal
 from perdure.cli.client import connect, named, run_named
 from perdure.cli.errors import BadInputError
-from perdure.cli.options import Format, Target
+from perdure.cli.options import Format, Search
+from perdure.cli.target import Target
+from perdure.client.bulk import Action
 from perdure.core.views import RunDetail, WorkflowView
 from perdure.primitives import conversions
 from perdure.primitives.values import BadValueError
+
+_ACKNOWLEDGEMENTS: Final = {
+    Action.CANCEL: 'cancelling run "{}"',
+    Action.PAUSE: 'paused run "{}". Its tasks that are under way may finish',
+    Action.UNPAUSE: 'unpaused run "{}"',
+    Action.DISMISS: 'run "{}" no longer needs attention',
+}
 
 
 async def submit(
@@ -33,21 +44,18 @@ async def signal(target: Target, run: str, name: str, payload: str) -> None:
     terminal.note(f'sent signal "{name}" to run "{run}"')
 
 
-async def pause(target: Target, name: str, *, is_paused: bool) -> None:
-    name = run_named(name)
+async def act(
+    verb: str, target: Target, runs: list[str], search: Search, output: Format, *, is_confirmed: bool
+) -> None:
+    action = Action(verb)
+    if not bulk.is_for_one(runs, search, "a run"):
+        await bulk.act_on_many(target, bulk.Request(action, runs, search, is_confirmed), output)
+        return
+    name = run_named(runs[0])
     async with connect(target) as api:
-        await api.post(f"runs/{name}/{'pause' if is_paused else 'unpause'}")
-    terminal.note(
-        f'paused run "{name}". Its tasks that are under way may finish' if is_paused else f'unpaused run "{name}"'
-    )
-
-
-async def cancel(target: Target, name: str) -> None:
-    name = run_named(name)
-    async with connect(target) as api:
-        await api.post(f"runs/{name}/cancel")
-        terminal.note(f'cancelling run "{name}"')
-        if target.is_local and (run := await api.run(name)).finished_at is None:
+        await api.post(f"runs/{name}/{action}")
+        terminal.note(_ACKNOWLEDGEMENTS[action].format(name))
+        if action is Action.CANCEL and target.is_local and (run := await api.run(name)).finished_at is None:
             from perdure.cli.commands.run import drive_to_its_end
 
             await drive_to_its_end(run)

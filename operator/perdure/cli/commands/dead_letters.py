@@ -3,35 +3,69 @@
 import json
 import textwrap
 
-from perdure.cli import tables, terminal
-from perdure.cli.client import Query, connect
+from perdure.cli import bulk, tables, terminal
+from perdure.cli.client import connect
 from perdure.cli.commands import resume
 from perdure.cli.errors import BadInputError
-from perdure.cli.options import Format, Target
+from perdure.cli.filters import filters_of, scope_of
+from perdure.cli.options import Format, LetterSearch
+from perdure.cli.target import Target
+from perdure.client.api import Filters
+from perdure.client.bulk import Action
 from perdure.core.model.events import OUTCOME_UNKNOWN
 from perdure.core.model.statuses import LetterStatus
-from perdure.core.views import Count, DeadLetterDetail, DeadLetterView, Page
+from perdure.core.views import CauseView, Count, DeadLetterDetail, DeadLetterView, DiscardedLetter, Page
 
 
-async def list_letters(target: Target, query: Query, output: Format) -> None:
-    async with connect(target) as api:
-        page = await api.get(Page[DeadLetterView], "dead-letters", **query)
+async def list_letters(target: Target, search: LetterSearch, paging: Filters, output: Format) -> None:
+    async with connect(scope_of(target, search)) as api:
+        page = await api.get(Page[DeadLetterView], "dead-letters", **filters_of(search), **paging)
     rows = (
-        (each.id, each.status, each.run, each.task, each.attempts, terminal.age(each.created_at), each.error)
+        (
+            each.namespace,
+            each.id,
+            each.status,
+            each.run,
+            each.task,
+            each.attempts,
+            terminal.minute(each.created_at),
+            each.error,
+        )
         for each in page.items
     )
-    header = ("ID", "STATUS", "RUN", "TASK", "ATTEMPTS", "AGE", "ERROR")
-    tables.listing(page, header, rows, f'dead letters in namespace "{api.namespace}"', output)
+    header, first = (
+        ("NAMESPACE", "ID", "STATUS", "RUN", "TASK", "ATTEMPTS", "FAILED", "ERROR"),
+        not search.all_namespaces,
+    )
+    tables.listing(page, header[first:], (row[first:] for row in rows), f"dead letters {api.where}", output)
 
 
-async def count(target: Target, workflow: str | None) -> None:
-    async with connect(target) as api:
-        terminal.emit((await api.get(Count, "dead-letters/count", workflow=workflow)).count)
+async def causes(target: Target, search: LetterSearch, paging: Filters, output: Format) -> None:
+    async with connect(scope_of(target, search)) as api:
+        page = await api.get(Page[CauseView], "dead-letters/causes", **filters_of(search), **paging)
+    rows = (
+        (
+            each.cause,
+            each.count,
+            each.in_doubt,
+            *map(terminal.minute, (each.first_at, each.last_at)),
+            ",".join(each.steps),
+            each.error,
+        )
+        for each in page.items
+    )
+    header = ("CAUSE", "PENDING", "IN DOUBT", "FIRST", "LAST", "STEPS", "ERROR")
+    tables.listing(page, header, rows, f"pending dead letters {api.where}", output)
+
+
+async def count(target: Target, search: LetterSearch) -> None:
+    async with connect(scope_of(target, search)) as api:
+        terminal.emit((await api.get(Count, "dead-letters/count", **filters_of(search))).count)
 
 
 async def show(target: Target, letter_id: str, output: Format) -> None:
     async with connect(target) as api:
-        letter = await api.get(DeadLetterDetail, _path(letter_id))
+        letter = await api.get(DeadLetterDetail, f"dead-letters/{_checked(letter_id)}")
     if output is Format.json:
         terminal.emit(letter.model_dump(mode="json"))
         return
@@ -43,6 +77,8 @@ async def show(target: Target, letter_id: str, output: Format) -> None:
             "Workflow": letter.workflow,
             "Run": f"{letter.run} ({letter.run_uid})",
             "Task": letter.task,
+            "Parent's letter": letter.above,
+            "Cause": letter.cause,
             "Attempts": str(letter.attempts),
             "Error": f"{letter.error} ({letter.reason})" if letter.reason != "Error" else letter.error,
             "Warning": letter.outcome_unknown and OUTCOME_UNKNOWN,
@@ -64,23 +100,30 @@ async def show(target: Target, letter_id: str, output: Format) -> None:
     )
 
 
-async def discard(target: Target, letter_id: str, output: Format) -> None:
+async def discard(target: Target, ids: list[str], search: LetterSearch, output: Format, *, is_confirmed: bool) -> None:
+    if not bulk.is_for_one([*map(_checked, ids)], search, "an ID"):
+        await bulk.act_on_many(target, bulk.Request(Action.DISCARD, ids, search, is_confirmed), output)
+        return
     async with connect(target) as api:
-        letter = DeadLetterView.model_validate(await api.post(f"{_path(letter_id)}/discard"))
+        letter = DiscardedLetter.model_validate(await api.post(f"dead-letters/{ids[0]}/discard"))
     if output is Format.json:
         terminal.emit(letter.model_dump(mode="json"))
-    terminal.note(f"discarded dead letter {letter.id}")
-    if letter.reason == "ChildFailed":
-        terminal.note("note: any dead letters of its child stay pending, until they too are retried or discarded")
+    others = f", and with it those of its parent or child: {', '.join(letter.along_with)}" * bool(letter.along_with)
+    terminal.note(f"discarded dead letter {letter.id}{others}")
 
 
-async def retry(target: Target, letter_id: str, flags: resume.Flags, output: Format) -> None:
+async def retry(target: Target, ids: list[str], search: LetterSearch, flags: resume.Flags, output: Format) -> None:
+    if not bulk.is_for_one([*map(_checked, ids)], search, "an ID"):
+        await bulk.act_on_many(target, resume.for_many(Action.RETRY, ids, search, flags), output)
+        return
     async with connect(target) as api:
-        letter = await api.get(DeadLetterDetail, _path(letter_id))
+        letter = await api.get(DeadLetterDetail, f"dead-letters/{ids[0]}")
+    if letter.above:
+        terminal.note(f"note: this is for the child alone. To go on with its parent too, retry {letter.above} instead")
     await resume.resume(target, letter.run_uid, flags, output, letter)
 
 
-def _path(letter_id: str) -> str:
-    if not (letter_id.isascii() and letter_id.isalnum()) or letter_id == "count":
+def _checked(letter_id: str) -> str:
+    if not (letter_id.isascii() and letter_id.isalnum()) or letter_id in ("count", "causes", "families"):
         raise BadInputError(f'"{letter_id}" is not the ID of a dead letter. `perdure dead-letters list` shows them')
-    return f"dead-letters/{letter_id}"
+    return letter_id

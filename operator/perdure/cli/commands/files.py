@@ -8,7 +8,8 @@ from pathlib import Path
 from perdure.cli import tables, terminal, transfers
 from perdure.cli.client import Api, connect
 from perdure.cli.errors import BadInputError, CommandError
-from perdure.cli.options import Format, Target
+from perdure.cli.options import Format
+from perdure.cli.target import Target
 from perdure.core.formatting import counted, format_size
 from perdure.core.views import FileView, Page, RunView
 

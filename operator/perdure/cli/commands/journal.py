@@ -8,7 +8,8 @@ from perdure.cli import terminal
 from perdure.cli.client import connect
 from perdure.cli.errors import BadInputError, CommandError
 from perdure.cli.follow import sentence
-from perdure.cli.options import Format, Target
+from perdure.cli.options import Format
+from perdure.cli.target import Target
 from perdure.core.model import reducer
 from perdure.core.model.entries import Entry, JournalError
 from perdure.core.views import EventView, Page, ReplayReport

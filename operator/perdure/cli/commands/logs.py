@@ -4,15 +4,26 @@ import sys
 
 from perdure.cli import terminal
 from perdure.cli.client import Api, connect
-from perdure.cli.follow import LogLines, poll
-from perdure.cli.options import Format, Target
+from perdure.cli.follow import poll
+from perdure.cli.options import Format
+from perdure.cli.target import Target
+from perdure.client.logs import LogLines, containing
 from perdure.core.model.events import TaskWaiting
 from perdure.core.views import DescribedEvent, LogChunk, Page
 
 
-async def logs(target: Target, name: str, task: str | None, attempt: int | None, follow: bool, output: Format) -> None:
+async def logs(
+    target: Target, name: str, task: str | None, attempt: int | None, grep: str, follow: bool, output: Format
+) -> None:
     """One task's log is printed as it was written. Otherwise each line says whose it is."""
-    lines = LogLines(lambda chunk, line: print(f"{chunk.task}#{chunk.attempt} | {line}", flush=True))
+
+    def write(chunk: LogChunk, line: str) -> None:
+        if output is Format.json:
+            terminal.emit(chunk.model_dump(mode="json") | {"text": f"{line}\n"}, indent=None)
+        else:
+            print(f"{chunk.task}#{chunk.attempt} | {line}", flush=True)
+
+    lines = LogLines(containing(grep, write))
     last: LogChunk | None = None
 
     async def refresh() -> bool | None:
@@ -20,9 +31,9 @@ async def logs(target: Target, name: str, task: str | None, attempt: int | None,
         before, is_over = last, not follow or (await api.summary(uid)).finished_at is not None
         cursor = last.id if last else None
         async for chunk in api.all(Page[LogChunk], f"runs/{uid}/logs", task=task, attempt=attempt, cursor=cursor):
-            if output is Format.json:
+            if output is Format.json and not grep:
                 terminal.emit(chunk.model_dump(mode="json"), indent=None)
-            elif task:
+            elif task and not grep:
                 _print_as_written(chunk, last)
             else:
                 lines.add(chunk)

@@ -6,10 +6,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Final
 
-from perdure.cli import follow, parameters, terminal
+from perdure.cli import bulk, follow, parameters, terminal
 from perdure.cli.client import Api, connect
-from perdure.cli.errors import CommandError
-from perdure.cli.options import Format, Target
+from perdure.cli.errors import BadInputError, CommandError
+from perdure.cli.options import Format, Repairs, Search
+from perdure.cli.target import Target
+from perdure.client.bulk import Action as BulkAction
 from perdure.core.model.names import step_path
 from perdure.core.model.plan import Plan
 from perdure.core.model.statuses import Stage
@@ -43,13 +45,27 @@ _ACTION_PHRASES: Final[dict[Action, str]] = {
 
 @dataclass(frozen=True, slots=True)
 class Flags:
-    skip: list[str]
-    rerun: list[str]
-    keep: list[str]
-    params: list[str]
-    latest: bool
+    repairs: Repairs
     is_confirmed: bool
     wait: bool
+
+
+async def resume_runs(target: Target, runs: list[str], search: Search, flags: Flags, output: Format) -> None:
+    if bulk.is_for_one(runs, search, "a run"):
+        await resume(target, runs[0], flags, output)
+    else:
+        await bulk.act_on_many(target, for_many(BulkAction.RESUME, runs, search, flags), output)
+
+
+def for_many(action: BulkAction, names: list[str], search: Search, flags: Flags) -> bulk.Request:
+    if (repairs := flags.repairs).skip or repairs.rerun:
+        raise BadInputError("--skip and --rerun may decide a task that is in doubt, so they are for one run at a time")
+
+    async def options(api: Api, uid: str) -> dict[str, Json]:
+        params = await _read_params(api, await api.run(uid), repairs)
+        return {"keep": repairs.keep or [], "latest": repairs.latest, "params": params}
+
+    return bulk.Request(action, names, search, flags.is_confirmed, flags.wait, options)
 
 
 async def resume(target: Target, run: str, flags: Flags, output: Format, letter: DeadLetterView | None = None) -> None:
@@ -74,7 +90,7 @@ async def resume(target: Target, run: str, flags: Flags, output: Format, letter:
 async def _interrupted(api: Api, old: RunDetail, flags: Flags, letter: DeadLetterView | None) -> RunDetail | None:
     """The run that this same command began earlier, or the one that it names, if that has not ended."""
     if old.finished_at is None:
-        is_plain = not (letter or flags.skip or flags.rerun or flags.keep or flags.params or flags.latest)
+        is_plain = not letter and flags.repairs == Repairs()
         return old if is_plain else None
     later = letter.requeued_as if letter else old.resumed_by
     found = await api.run(later) if later else None
@@ -83,15 +99,16 @@ async def _interrupted(api: Api, old: RunDetail, flags: Flags, letter: DeadLette
 
 async def _decide(api: Api, old: RunDetail, flags: Flags, letter: DeadLetterView | None) -> dict[str, Json]:
     """The body of the request, once nothing is undecided and the person agrees."""
+    repairs = flags.repairs
     options: dict[str, Json] = {
-        "skip": [_read_skip(text, letter) for text in flags.skip],
-        "rerun": [*flags.rerun],
-        "keep": [*flags.keep],
-        "latest": flags.latest,
-        "params": await _read_params(api, old, flags),
+        "skip": [_read_skip(text, letter) for text in repairs.skip or ()],
+        "rerun": [*(repairs.rerun or ())],
+        "keep": [*(repairs.keep or ())],
+        "latest": repairs.latest,
+        "params": await _read_params(api, old, repairs),
         "deadLetter": letter and letter.id,
     }
-    if old.workflow and not flags.latest:
+    if old.workflow and not repairs.latest:
         terminal.note("note: this takes the Workflow as it was for that run. --latest takes it as it is now")
     while (
         preview := ResumePreview.model_validate(await api.post(f"runs/{old.uid}/resume-preview", options))
@@ -131,17 +148,14 @@ def _read_skip(text: str, letter: DeadLetterView | None) -> dict[str, Json]:
     return {"task": task, "output": parameters.read_json("the output in --skip", typed)}
 
 
-async def _read_params(api: Api, old: RunDetail, flags: Flags) -> dict[str, Json]:
-    if not flags.params:
+async def _read_params(api: Api, old: RunDetail, repairs: Repairs) -> dict[str, Json]:
+    if not repairs.params:
         return {}
-    if flags.latest and old.workflow:
+    if repairs.latest and old.workflow:
         declared = (await api.get(WorkflowView, f"workflows/{old.workflow}")).params
     else:
         declared = (await _plan_of(api, old)).params
-    kept = {name: value for name, value in old.params.items() if name in declared}
-    named = {assignment.partition("=")[0] for assignment in flags.params}
-    arguments = await parameters.read(api, flags.params, declared, kept)
-    return {name: value for name, value in arguments.items() if name in named}
+    return await parameters.read_some(api, repairs.params, declared)
 
 
 async def _ask(question: OpenDecision, options: dict[str, Json]) -> bool:
@@ -182,6 +196,8 @@ def _announce(preview: ResumePreview) -> None:
     for each in preview.consequences:
         why = f" ({terminal.one_line(each.why)})" if each.action in ("retry", "rerun") else ""
         terminal.note(f"  {_subject(each)} {_ACTION_PHRASES[each.action]}{why}")
+    for gap in preview.gaps:
+        terminal.note(f"warning: {gap}")
 
 
 def _stated(question: OpenDecision) -> str:

@@ -4,20 +4,23 @@ from collections import Counter
 
 from perdure.cli import tables, terminal
 from perdure.cli.client import connect
-from perdure.cli.options import Format, Target
+from perdure.cli.options import Format
+from perdure.cli.target import Target
 from perdure.cli.terminal import span
 from perdure.core.model.names import forward, is_undo
 from perdure.core.model.statuses import TaskStatus
-from perdure.core.views import Page, TaskSummary, TaskView
+from perdure.core.views import Page, Recovery, TaskSummary, TaskView
 from perdure.primitives import values
 
 
 async def status(target: Target, name: str, output: Format) -> None:
     async with connect(target) as api:
         run = await api.run(name)
+        recoveries = [each async for each in api.all(Page[Recovery], f"runs/{run.uid}/recoveries")]
         if output is Format.json:
             whole = (task.model_dump(mode="json") async for task in api.all(Page[TaskView], f"runs/{run.uid}/tasks"))
-            await terminal.emit_with_list(run.model_dump(mode="json"), "tasks", whole)
+            told = {"recoveries": [each.model_dump(mode="json") for each in recoveries]}
+            await terminal.emit_with_list(run.model_dump(mode="json") | told, "tasks", whole)
             return
         tasks = [task async for task in api.all(Page[TaskSummary], f"runs/{run.uid}/tasks", brief=True)]
     undone = {forward(task.name) for task in tasks if is_undo(task.name) and task.status is TaskStatus.SUCCEEDED}
@@ -39,6 +42,10 @@ async def status(target: Target, name: str, output: Format) -> None:
         "Output": run.output is not None and terminal.one_line(values.dumps(run.output)),
     }
     terminal.facts(facts)
+    if recoveries:
+        terminal.say(
+            "".join(f"{'warning: ' * bool(each.repeats)}{each.headline} {each.details}\n" for each in recoveries)
+        )
     header = ("TASK", "STATUS", "ATTEMPTS", "DURATION", "USED", "MESSAGE")
     if terminal.is_a_tty():
         from perdure.cli import screen

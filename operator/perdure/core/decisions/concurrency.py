@@ -93,8 +93,9 @@ def request_run_slot(state: RunState) -> Querying[Event | None]:
         key = read_field("concurrency", "key", fields, read_key) or run.workflow or run.name
     except ExpressionError as error:
         return e.RunFailing(error=str(error))
-    # Someone has asked for this very retry, and for nothing to be thrown away.
-    limit = Limit(key=key, limit=wanted.limit, policy="Queue" if context.resumes else wanted.policy)
+    # Someone has asked for this very run, and for nothing to be thrown away.
+    is_owed = context.resumes or (context.cause and context.cause.is_backfill)
+    limit = Limit(key=key, limit=wanted.limit, policy="Queue" if is_owed else wanted.policy)
     return e.RunHeld(concurrency=_within(context.parent.holders if context.parent else {}, limit))
 
 

@@ -4,6 +4,7 @@ from typing import Final, Literal
 
 from perdure.core.model.names import step_path
 from perdure.core.model.records import Record
+from perdure.primitives.values import Json
 
 FaultType = Literal[
     "pod-delete",
@@ -75,3 +76,6 @@ class Chaos(Record):
     seed: int
     faults: list[Fault]
     expect: Expectations
+    signals: dict[str, Json] = {}
+    library: list[Json] = []
+    """Like `signals`, it is kept so that the Scenario can be run again."""

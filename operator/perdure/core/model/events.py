@@ -113,7 +113,8 @@ class RunCreated(HasActor):
         if cause.repeats:
             return f'{self.sentence}, to run "{cause.repeats}" again'
         if cause.scheduled_at:
-            return f"{self.sentence}, for the tick at {format_time(cause.scheduled_at)[:19]}Z"
+            why = "to backfill" if cause.is_backfill else "for"
+            return f"{self.sentence}, {why} the tick at {format_time(cause.scheduled_at)[:19]}Z"
         return self.sentence + (f', for webhook "{cause.webhook}"' if cause.webhook else "")
 
 

@@ -191,6 +191,7 @@ class Cause(Record):
     """The name of the run that this one runs again."""
     fingerprint: str | None = None
     """Of the request, when that had an `Idempotency-Key`."""
+    is_backfill: bool = Field(False, exclude_if=operator.not_)
 
 
 def scheduled_at(cause: Cause | None, created_at: datetime) -> datetime:

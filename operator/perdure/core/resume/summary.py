@@ -5,7 +5,7 @@ from typing import Final, TypeVar
 
 from perdure.core.model.names import step_path
 from perdure.core.model.statuses import Stage
-from perdure.core.views import Consequence, OpenDecision, ResumePreview, RunView
+from perdure.core.views import Consequence, Gap, OpenDecision, ResumePreview, RunView
 
 _Item = TypeVar("_Item", Consequence, OpenDecision)
 
@@ -15,7 +15,12 @@ _MAX_IN_A_MESSAGE: Final = 12
 
 
 def summarise(
-    old: RunView, undecided: Sequence[OpenDecision], consequences: Sequence[Consequence], *, finishes: Stage | None
+    old: RunView,
+    undecided: Sequence[OpenDecision],
+    consequences: Sequence[Consequence],
+    gaps: list[Gap],
+    *,
+    finishes: Stage | None,
 ) -> ResumePreview:
     """Each doubt is listed by itself, since each has an outcome of its own."""
     stale = _by_step((each for each in undecided if each.kind == "stale"), lambda each: each.why, most=1)
@@ -26,6 +31,7 @@ def summarise(
         undecided=listed[:_MAX_LISTED],
         undecided_count=len(listed),
         consequences=_by_step(consequences, lambda each: each.action, most=_MAX_ITERATIONS),
+        gaps=gaps,
         finishes=finishes,
     )
 

@@ -4,7 +4,7 @@ from perdure.core.model.events import RunCreated, TaskScheduled
 from perdure.core.model.plan import Step
 from perdure.core.model.records import Payload
 from perdure.core.model.statuses import LetterStatus
-from perdure.core.views import DeadLetterDetail, DeadLetterView
+from perdure.core.views import DeadLetterDetail, DeadLetterView, DiscardedLetter
 from perdure.engine.errors import NotFoundError
 from perdure.engine.ports import Tenant
 from perdure.engine.runs import resume
@@ -37,11 +37,11 @@ async def describe_letter(db: Database, letter: DeadLetterView) -> DeadLetterDet
     )
 
 
-async def discard_letter(db: Database, tenant: Tenant, letter_id: str, actor: str) -> DeadLetterView:
-    await dead_letters.discard(db, tenant.uid, letter_id, actor)
+async def discard_letter(db: Database, tenant: Tenant, letter_id: str, actor: str) -> DiscardedLetter:
+    discarded = await dead_letters.discard(db, tenant.uid, letter_id, actor)
     if (letter := await find_letter(db, tenant, letter_id)).status is not LetterStatus.DISCARDED:
         raise resume.not_pending(letter)
-    return letter
+    return DiscardedLetter(**dict(letter), along_with=discarded[1:])
 
 
 def _resolved(step: Step, payload: Payload) -> dict[str, Json]:

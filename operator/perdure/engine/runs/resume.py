@@ -27,10 +27,11 @@ from perdure.core.model.records import (
 )
 from perdure.core.model.statuses import ENDED, LetterStatus, RunPhase, Stage, TaskStatus
 from perdure.core.resume import compensation, decisions, repairs, summary
+from perdure.core.resume.gaps import gaps
 from perdure.core.resume.history import History
 from perdure.core.resume.requests import Request, Review
 from perdure.core.resume.review import review
-from perdure.core.views import Consequence, DeadLetterView, OpenDecision, ResumePreview, RunView
+from perdure.core.views import Consequence, DeadLetterView, Gap, OpenDecision, ResumePreview, RunView
 from perdure.engine.commit.committer import load_context
 from perdure.engine.errors import ConflictError, NotFoundError
 from perdure.engine.ports import NewRun, Tenant, WorkflowSource
@@ -54,6 +55,7 @@ class _Findings:
 
     undecided: list[OpenDecision] = field(default_factory=list)
     consequences: list[Consequence] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     vouched_for: list[Vouched] = field(default_factory=list)
 
@@ -177,7 +179,9 @@ async def _prepare(
         submitters=sorted({*context.submitters, *submitter, *supplier}),
         labels=created.labels,
     )
-    return new_run, summary.summarise(old, findings.undecided, findings.consequences, finishes=own.finishes)
+    return new_run, summary.summarise(
+        old, findings.undecided, findings.consequences, findings.gaps, finishes=own.finishes
+    )
 
 
 async def _review(
@@ -207,6 +211,10 @@ async def _review(
             own.problems.append(f'in a child, "{task}" has not finished. Retry dead letter {letter} first')
     findings.undecided += (each.model_copy(update={"task": prefix + each.task}) for each in own.undecided)
     findings.consequences += (each.model_copy(update={"task": prefix + each.task}) for each in own.consequences)
+    findings.gaps += (
+        each.model_copy(update={"task": prefix + each.task})
+        for each in gaps(request.repaired or context.plan, own.skip)
+    )
     findings.problems += (
         Problem(("resume", each.verb), f'cannot {each.verb} "{prefix}{each.task}": {why}{"." * (why[-1] != "?")}')
         for each, why in (*refused, *own.refused)

@@ -6,7 +6,6 @@ tick, so whoever tries it a second time makes no second run.
 
 import asyncio
 import collections
-import hashlib
 import itertools
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -35,14 +34,14 @@ class Schedules:
 
     async def advance(self, workflow: Object, trigger: Trigger) -> tuple[Schedule, str | None]:
         """Start what is due. Returns the trigger's status, and why a Run could not be created."""
-        identity = hashlib.sha256(f"{workflow['metadata']['name']}/{trigger.identity}".encode()).hexdigest()[:6]
+        identity = trigger.id_in(workflow["metadata"]["name"])
         old: Object = next((each for each in workflow["status"].get("schedules", ()) if each["id"] == identity), {})
         now, last_run, refusal = datetime.now(UTC), old.get("lastRun"), None
         cursor = datetime.fromisoformat(old["nextTick"]) if "nextTick" in old and not trigger.suspend else None
         due = await asyncio.to_thread(_due, trigger, cursor, now) if cursor and cursor <= now else collections.deque()
         try:
             for _ in range(min(len(due), _MAX_STARTS_AT_ONCE)):
-                last_run = await self._start(workflow, trigger, due[0], identity)
+                last_run = await self._start(workflow, trigger, due[0])
                 due.popleft()
         except ApiError as error:
             refusal = f'the tick of "{trigger.cron}" at {statuses.format_stamp(due[0])} has no Run yet: {error}'
@@ -50,8 +49,8 @@ class Schedules:
         fields = {"id": identity, "cron": trigger.cron or "", "timezone": trigger.timezone}
         return Schedule(**fields, next_tick=statuses.format_stamp(upcoming), last_run=last_run), refusal
 
-    async def _start(self, workflow: Object, trigger: Trigger, tick: datetime, identity: str) -> str:
-        namespace, key = workflow["metadata"]["namespace"], f"{tick:%Y%m%d-%H%M}-{identity}"
+    async def _start(self, workflow: Object, trigger: Trigger, tick: datetime) -> str:
+        namespace, key = workflow["metadata"]["namespace"], trigger.key_of_tick(workflow["metadata"]["name"], tick)
         spec = RunSpec(workflow=workflow["metadata"]["name"], params=trigger.params)
         run = run_objects.of_a_tick(spec, Cause(scheduled_at=tick), key)
         tenant = await identities.tenant(self._cluster, namespace)

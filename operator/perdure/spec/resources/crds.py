@@ -112,6 +112,7 @@ def _definition(
     status: type[Model],
     columns: list[dict[str, Json]],
     rules: list[dict[str, str]] | None = None,
+    selectable: tuple[str, ...] = (),
     scope: str = "Namespaced",
 ) -> dict[str, Json]:
     plural = f"{kind.lower()}s"
@@ -148,6 +149,7 @@ def _definition(
                     "storage": True,
                     "subresources": {"status": {}},
                     "additionalPrinterColumns": columns,
+                    **({"selectableFields": [{"jsonPath": path} for path in selectable]} if selectable else {}),
                     "schema": {"openAPIV3Schema": schema},
                 }
             ],
@@ -205,6 +207,7 @@ def definitions() -> list[dict[str, Json]]:
             spec=RunSpec,
             status=RunStatus,
             rules=_RUN_RULES,
+            selectable=(".status.phase", ".status.workflow", ".spec.workflow"),
             columns=[
                 _column("Workflow", ".status.workflow"),
                 _column("Phase", ".status.phase"),

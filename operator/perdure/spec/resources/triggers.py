@@ -15,6 +15,9 @@ from perdure.primitives.values import BadValueError, Json, dumps
 from perdure.spec.fields.base import AnyJson, Condition, Duration, JsonObject, Model
 from perdure.spec.fields.env import FromSecret
 
+TICK_KEY: Final = r"[0-9]{8}-[0-9]{4}-[0-9a-f]{6}"
+
+_TIME_IN_A_KEY: Final = "%Y%m%d-%H%M"
 _SHORTHANDS: Final = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -73,6 +76,13 @@ class Trigger(Model):
             or hashlib.sha256(dumps([self.cron, self.timezone, sorted(self.params.items())]).encode()).hexdigest()[:6]
         )
 
+    def id_in(self, workflow: str) -> str:
+        return hashlib.sha256(f"{workflow}/{self.identity}".encode()).hexdigest()[:6]
+
+    def key_of_tick(self, workflow: str, tick: datetime) -> str:
+        """The Run's name and its origin key derive from this, so that a tick leads to one run whoever starts it."""
+        return f"{tick:{_TIME_IN_A_KEY}}-{self.id_in(workflow)}"
+
     def templates(self) -> dict[str, Json]:
         """A webhook's fields in which expressions are evaluated once `if` has passed, in the manifest's shape."""
         if self.signal:
@@ -86,6 +96,14 @@ class Trigger(Model):
             # From within a repeated hour, the first ones may be in the past.
             if tick.astimezone(UTC) > time:
                 yield (time := tick.astimezone(UTC))
+
+
+def time_of_key(key: str) -> datetime | None:
+    try:
+        time = datetime.strptime(key[: len("20300131-2200")], _TIME_IN_A_KEY).replace(tzinfo=UTC)
+    except ValueError:
+        return None
+    return time if time.year >= 1900 else None
 
 
 def read_cron(text: str) -> str:

@@ -268,7 +268,8 @@ END $$;
 
 ALTER TABLE perdure.dead_letters
     ADD outcome_unknown boolean NOT NULL DEFAULT false,
-    ADD actor           text;  -- Who retried or discarded it. A sealed journal cannot say.
+    ADD actor           text,  -- Who retried or discarded it. A sealed journal cannot say.
+    ADD cause           text NOT NULL DEFAULT '';
 CREATE INDEX dead_letters_of_undos ON perdure.dead_letters (run, number) WHERE task LIKE '%/undo';
 CREATE INDEX dead_letters_in_doubt ON perdure.dead_letters (run, number) WHERE outcome_unknown;
 
@@ -281,14 +282,90 @@ WHERE (
     FROM perdure.events WHERE (run, seq) = (letter.run, letter.seq)
 );
 
+CREATE INDEX children_of_tasks ON perdure.children (run, task);
+
+-- The pending letters of a task's children, and of the runs that go on from those.
+CREATE FUNCTION perdure.letters_of_children(run text, task text) RETURNS SETOF perdure.dead_letters
+LANGUAGE sql STABLE AS $$
+    SELECT letter.* FROM perdure.children request, perdure.with_its_retries(child) later, LATERAL (
+        SELECT * FROM perdure.dead_letters WHERE run = later.uid OFFSET 0
+    ) letter
+    WHERE (request.run, request.task) = ($1, $2 COLLATE "default") AND status = 'PENDING'
+$$;
+
+-- The same, and the pending letters below each of those.
+CREATE FUNCTION perdure.letters_below(run text, task text) RETURNS SETOF perdure.dead_letters
+LANGUAGE plpgsql STABLE ROWS 1 AS $$
+DECLARE
+    letter perdure.dead_letters;
+BEGIN
+    FOR letter IN SELECT * FROM perdure.letters_of_children($1, $2) LOOP
+        RETURN NEXT letter;
+        RETURN QUERY SELECT * FROM perdure.letters_below(letter.run, letter.task);
+    END LOOP;
+END $$;
+
+-- The latest letter of a task that has asked for this run, or for one that it goes on from.
+CREATE FUNCTION perdure.letter_above(run text) RETURNS perdure.dead_letters LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    letter perdure.dead_letters;
+BEGIN
+    WHILE letter.id IS NULL AND run IS NOT NULL LOOP
+        SELECT found.* INTO letter FROM perdure.children request, LATERAL (
+            SELECT * FROM perdure.dead_letters own WHERE (own.run, own.task) = (request.run, request.task) OFFSET 0
+        ) found
+        WHERE child = $1 ORDER BY number DESC LIMIT 1;
+        run := (SELECT resumes FROM perdure.runs WHERE uid = $1);
+    END LOOP;
+    RETURN letter;
+END $$;
+
+-- An error's first line, without the numbers and IDs that differ from task to task. A status or an exit code stays.
+CREATE FUNCTION perdure.cause_of(run text, task text, error json) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN coalesce(
+        (SELECT nullif(cause, '') FROM perdure.letters_of_children($1, $2) WHERE error->>'reason' = 'ChildFailed'
+         ORDER BY number LIMIT 1),
+        left(regexp_replace(
+            left(split_part(error->>'message', E'\n', 1), 500),
+            '(?<!answered |code |status |[\w-])[\w-]*\d[\w-]*', '#', 'g'
+        ), 200)
+    );
+END $$;
+
+CREATE FUNCTION perdure.cause_id(cause text) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT left(encode(sha256(convert_to(cause, 'UTF8')), 'hex'), 10)
+$$;
+
+UPDATE perdure.dead_letters letter
+SET cause = perdure.cause_of(run, task, (SELECT data->'error' FROM perdure.events WHERE (run, seq) = (letter.run, letter.seq)));
+
+CREATE FUNCTION perdure.stage_of(letter perdure.dead_letters) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN strpos(letter.task, '/undo') > 0 THEN 'undo'
+        WHEN EXISTS (
+            SELECT FROM perdure.events
+            WHERE run = letter.run AND task IS NULL AND NOT starts_with(type, 'ITERATION') AND seq < letter.seq
+              AND type = 'FINALLY_STARTED'
+        ) THEN 'finally'
+        ELSE 'steps'
+    END
+$$;
+
 CREATE OR REPLACE VIEW perdure.dead_letter_views AS
 SELECT letter.id, number, letter.namespace_uid, namespace, workflow, runs.name AS run, uid AS run_uid, task, status,
        letter.created_at,
        (SELECT name FROM perdure.runs WHERE uid = requeued_by) AS requeued_as,
        (SELECT attempt FROM perdure.tasks WHERE run = letter.run AND name = letter.task COLLATE "default") AS attempts,
        (SELECT data FROM perdure.events WHERE run = letter.run AND seq = letter.seq) AS data,
-       outcome_unknown, actor
+       outcome_unknown, actor, perdure.stage_of(letter.*) AS stage, perdure.cause_id(cause) AS cause,
+       (perdure.letter_above(uid)).id AS above, phase AS run_phase
 FROM perdure.dead_letters letter JOIN perdure.runs ON runs.uid = letter.run;
+
+CREATE OR REPLACE VIEW perdure.scenario_views AS
+SELECT id, namespace_uid, scenario AS name, seed, verdicts.phase, runs.name AS run, uid AS run_uid, workflow, checks,
+       created_at, namespace, starts_with(namespace_uid, 'local/') AS is_local
+FROM perdure.verdicts JOIN perdure.runs ON uid = run AND scenario IS NOT NULL;
 
 -- What follows gives the facts from which `core.status_messages` words a run's or a task's message. It takes the place of
 -- `task_views`, `run_views` and `want_of_a_slot`, which only a replica of the release before reads.
@@ -364,6 +441,127 @@ SELECT runs.*, (SELECT time FROM perdure.events WHERE run = uid AND seq = runs.s
            SELECT task FROM perdure.dead_letters WHERE run = runs.uid AND task LIKE '%/undo' ORDER BY number LIMIT 4
        ) AS failed_undos
 FROM perdure.runs;
+
+-- The events from which `core.recovery` may have something to tell about a task.
+CREATE FUNCTION perdure.is_a_setback(type text, data json) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT type IN ('WORKER_LOST', 'TASK_LEASE_EXPIRED', 'FAULT_INJECTED')
+        OR type IN ('SIDE_EFFECT_STARTED', 'TASK_FAILED') AND data::text ~ '"(inDoubt|outcomeUnknown)": ?true'
+$$;
+CREATE INDEX events_of_setbacks ON perdure.events (run, task) WHERE perdure.is_a_setback(type, data);
+
+CREATE INDEX runs_by_tick ON perdure.runs (origin_key COLLATE "C") WHERE starts_with(origin_key, 'trigger/');
+
+-- What runs are searched by. It is apart from `runs`, where each commit would write to its indexes again.
+CREATE TABLE perdure.run_index (
+    run           text PRIMARY KEY REFERENCES perdure.runs ON DELETE CASCADE,
+    id            bigint NOT NULL,
+    namespace_uid text NOT NULL,
+    created_at    timestamptz NOT NULL,
+    name          text NOT NULL,
+    labels        jsonb NOT NULL,
+    params        json NOT NULL,  -- Those that are small enough for a list.
+    large_params  text[] NOT NULL,
+    terms         text[] NOT NULL  -- Each thing that is true of the run, such as `label:team=billing`.
+);
+
+-- An event's data for the JSON operators, which refuse a \u0000.
+CREATE FUNCTION perdure.readable(data json) RETURNS json LANGUAGE sql IMMUTABLE AS $$
+    SELECT replace(data::text, '\u0000', '\ufffd')::json
+$$;
+
+-- The spaces in an array or an object do not count, unless they are within its strings.
+CREATE FUNCTION perdure.param_term(name text, value text) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT 'param:' || left(encode(sha256(convert_to(name || '=' || CASE
+        WHEN octet_length(value) < 10000 AND value ~ '^[[{]' THEN regexp_replace(value, '("(?:[^"\\]|\\.)*")|\s', '\1', 'g')
+        ELSE value
+    END, 'UTF8')), 'base64'), 16)
+$$;
+
+-- A GIN index returns its rows in no order, and all at once. So each key is for one block of IDs, and a search goes back
+-- block by block until its page is full. A name is found by its trigrams.
+CREATE FUNCTION perdure.block_of(id bigint) RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT id >> 15';
+CREATE FUNCTION perdure.search_keys(block bigint, name text, terms text[]) RETURNS text[] LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    keys text[];
+    term text;
+BEGIN
+    FOR place IN 1..length(name) - 2 LOOP
+        terms := terms || substr(name, place, 3);
+    END LOOP;
+    FOREACH term IN ARRAY terms LOOP
+        keys := keys || (block || ' ' || term);
+    END LOOP;
+    RETURN keys;
+END $$;
+
+CREATE FUNCTION perdure.matches(entry perdure.run_index, name text, terms text[], labels jsonpath) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT strpos(entry.name, $2) > 0 AND entry.terms @> $3 AND ($4 IS NULL OR entry.labels @@ $4)
+$$;
+
+CREATE FUNCTION perdure.index_run(run perdure.runs) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO perdure.run_index
+    SELECT $1.uid, $1.id, $1.namespace_uid, $1.created_at, $1.name, coalesce(labels, '{}'), coalesce(small, '{}'),
+           coalesce(large, '{}'),
+           ARRAY['namespace:' || $1.namespace_uid, 'workflow:' || coalesce($1.workflow, '')] || of_params || ARRAY(
+               SELECT unnest(ARRAY['label:' || key, 'label:' || key || '=' || value]) FROM jsonb_each_text(labels)
+           )
+    FROM json_to_record((SELECT perdure.readable(data) FROM perdure.events WHERE events.run = $1.uid AND seq = 1))
+         created (params json, labels jsonb),
+    LATERAL (
+        SELECT json_object_agg(key, value) FILTER (WHERE is_small) AS small, array_agg(key) FILTER (WHERE NOT is_small) AS large,
+               array_agg(perdure.param_term(key, value #>> '{}')) AS of_params
+        FROM json_each(params), LATERAL (SELECT octet_length(value::text) <= 500 AND strpos(value::text, '\ufffd') = 0) size (is_small)
+    ) each;
+END $$;
+
+-- Whether the run has failed for a reason that no dead letter, no `fail` step and no parent or Scenario accounts for.
+CREATE FUNCTION perdure.is_unaccounted_for(run perdure.runs) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT $1.phase = 'FAILED' AND $1.parent IS NULL AND $1.scenario IS NULL
+       AND $1.error !~ '^(in finally, )?task "[^"]*" failed' AND NOT EXISTS (
+           SELECT FROM perdure.tasks
+           WHERE tasks.run = $1.uid AND status = 'DEAD' AND starts_with($1.error, tasks.error) AND attempt = 0
+             AND progress IS NULL
+       )
+$$;
+
+CREATE FUNCTION perdure.set_attention(run text, is_needed boolean) RETURNS void LANGUAGE sql AS $$
+    UPDATE perdure.run_index SET terms = CASE WHEN $2 THEN terms || 'attention'::text ELSE array_remove(terms, 'attention') END
+    WHERE run_index.run = $1 AND ('attention' = ANY(terms)) <> $2
+$$;
+
+-- Most runs succeed, so only a bad ending is worth a term.
+CREATE FUNCTION perdure.index_ending(run perdure.runs, may_need_attention boolean) RETURNS void LANGUAGE sql AS $$
+    UPDATE perdure.run_index
+    SET terms = terms || ('phase:' || $1.phase) || CASE WHEN $2 AND perdure.is_unaccounted_for($1) THEN ARRAY['attention'] END
+    WHERE run_index.run = $1.uid AND $1.phase IN ('FAILED', 'CANCELLED')
+$$;
+
+SELECT perdure.index_run(runs.*) FROM perdure.runs;
+SELECT perdure.index_ending(runs.*, finished_at > perdure.now() - interval '7 days' AND NOT EXISTS (
+    SELECT FROM perdure.runs later WHERE later.resumes = runs.uid
+)) FROM perdure.runs WHERE phase IN ('FAILED', 'CANCELLED');
+
+CREATE INDEX run_index_by_time ON perdure.run_index (namespace_uid, created_at) INCLUDE (id);
+-- Each probe would read the whole list of pending entries.
+CREATE INDEX run_index_by_key ON perdure.run_index
+    USING gin ((perdure.search_keys(perdure.block_of(id), name, terms) COLLATE "C")) WITH (fastupdate = off);
+
+-- Triggers, so that the runs of a replica of the release before are indexed too.
+CREATE FUNCTION perdure.keep_the_index() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP = 'UPDATE' THEN
+        PERFORM perdure.index_ending(NEW, true);
+    ELSE
+        PERFORM perdure.index_run(NEW);
+        PERFORM perdure.set_attention(NEW.resumes, false) WHERE NEW.resumes IS NOT NULL;
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER index_a_new_run AFTER INSERT ON perdure.runs FOR EACH ROW EXECUTE FUNCTION perdure.keep_the_index();
+CREATE TRIGGER index_a_bad_ending AFTER UPDATE OF phase ON perdure.runs FOR EACH ROW
+    WHEN (NEW.phase <> OLD.phase AND NEW.phase IN ('FAILED', 'CANCELLED')) EXECUTE FUNCTION perdure.keep_the_index();
 
 -- A statement that the release before has prepared fails from now on if its `*` has gained a column. That release
 -- prepares it afresh once it has had to connect again.

@@ -69,9 +69,9 @@ WITH run AS (
 
 -- name: dead_letters
 , dead_letters AS (
-    INSERT INTO perdure.dead_letters (id, run, task, seq, namespace_uid, created_at, outcome_unknown)
-    SELECT id, uid, task, seq, namespace_uid, now, outcome_unknown
-    FROM run, json_to_recordset(dead_letters) letter (id text, task text, seq bigint, outcome_unknown boolean)
+    INSERT INTO perdure.dead_letters (id, run, task, seq, namespace_uid, created_at, outcome_unknown, cause)
+    SELECT id, uid, task, seq, namespace_uid, now, outcome_unknown, perdure.cause_of(uid, task, error)
+    FROM run, json_to_recordset(dead_letters) letter (id text, task text, seq bigint, outcome_unknown boolean, error json)
 )
 
 -- name: old_dead_letters

@@ -1,23 +1,90 @@
 -- name: by_id
 SELECT * FROM perdure.dead_letter_views WHERE namespace_uid = %(namespace_uid)s AND id = %(id)s;
 
+-- name: matching
+WITH matching AS NOT MATERIALIZED (
+    SELECT * FROM perdure.dead_letters letter
+    WHERE (%(ids)s::text[] IS NULL OR id = ANY(%(ids)s)) AND coalesce(run = %(uid)s, true)
+      AND (%(below)s::text IS NULL OR id IN (
+          SELECT below.id FROM perdure.dead_letters top, perdure.letters_below(top.run, top.task) below WHERE top.id = %(below)s
+      ))
+      AND (%(cause)s::text IS NULL OR perdure.cause_id(cause) = %(cause)s)
+      AND coalesce(created_at >= %(since)s, true) AND coalesce(created_at <= %(until)s, true)
+      AND (%(phases)s::text[] IS NULL OR (SELECT phase FROM perdure.runs WHERE uid = run) = ANY(%(phases)s))
+      AND (%(name)s = '' AND %(terms)s::text[] = '{}' AND %(labels)s::jsonpath IS NULL OR (
+          SELECT perdure.matches(entry.*, %(name)s, %(terms)s, %(labels)s) FROM perdure.run_index entry WHERE run = letter.run
+      ))
+)
+
 -- name: page
-SELECT * FROM perdure.dead_letter_views
-WHERE namespace_uid = %(namespace_uid)s AND number < %(before)s
-  AND (%(status)s::text IS NULL OR status = %(status)s) AND (%(workflow)s::text IS NULL OR workflow = %(workflow)s)
-ORDER BY number DESC LIMIT %(limit)s;
+-- The pending ones have an index of their own.
+SELECT letter.* FROM (
+    (SELECT id FROM matching WHERE %(status)s::text = 'PENDING' AND status = 'PENDING'
+       AND namespace_uid = %(namespace_uid)s AND number < %(before)s ORDER BY number DESC LIMIT %(limit)s)
+    UNION ALL
+    (SELECT id FROM matching WHERE %(status)s IS DISTINCT FROM 'PENDING' AND coalesce(status = %(status)s, true)
+       AND namespace_uid = %(namespace_uid)s AND number < %(before)s ORDER BY number DESC LIMIT %(limit)s)
+) chosen, LATERAL (SELECT * FROM perdure.dead_letter_views WHERE id = chosen.id OFFSET 0) letter;
+
+-- name: outermost
+-- A retry of a parent takes on the letters of its children only when it gets to them.
+SELECT letter.* FROM (
+    SELECT id FROM (
+        SELECT * FROM perdure.dead_letters
+        WHERE namespace_uid = %(namespace_uid)s AND status = 'PENDING' AND number < %(before)s ORDER BY number DESC OFFSET 0
+    ) top
+    WHERE CASE WHEN EXISTS (SELECT FROM matching WHERE id = top.id OFFSET 0) THEN true ELSE EXISTS (
+        SELECT FROM perdure.letters_below(run, task) below WHERE EXISTS (SELECT FROM matching WHERE id = below.id OFFSET 0)
+    ) END AND NOT EXISTS (
+        SELECT FROM perdure.letter_above(run) above
+        WHERE status = 'PENDING' OR (SELECT finished_at IS NULL FROM perdure.runs WHERE uid = requeued_by)
+    )
+    LIMIT %(limit)s
+) chosen, LATERAL (SELECT * FROM perdure.dead_letter_views WHERE id = chosen.id OFFSET 0) letter;
+
+-- name: below
+SELECT top.id AS top, total, letter.* FROM perdure.dead_letters top, LATERAL (
+    SELECT id, count(*) OVER () AS total FROM perdure.letters_below(run, task) LIMIT %(limit)s
+) below, LATERAL (SELECT * FROM perdure.dead_letter_views WHERE id = below.id OFFSET 0) letter
+WHERE top.id = ANY(%(ids)s::text[]);
+
+-- name: count_pending
+SELECT count(*) FROM matching WHERE namespace_uid = ANY(%(namespace_uids)s::text[]) AND status = 'PENDING';
+
+-- name: causes
+SELECT perdure.cause_id(cause) AS cause, cause AS error, count(*), count(*) FILTER (WHERE outcome_unknown) AS in_doubt,
+       array_agg(DISTINCT regexp_replace(task, '\[\d*\]', '', 'g')) AS steps, min(created_at) AS first_at,
+       max(created_at) AS last_at
+FROM matching WHERE namespace_uid = ANY(%(namespace_uids)s::text[]) AND status = 'PENDING'
+GROUP BY matching.cause ORDER BY count DESC, error OFFSET %(offset)s LIMIT %(limit)s;
 
 -- name: pending_in
 SELECT * FROM perdure.dead_letter_views
 WHERE run_uid = %(uid)s AND task >= %(first)s AND task < %(beyond)s AND status = 'PENDING' ORDER BY number;
 
--- name: count_pending
-SELECT count(*) FROM perdure.dead_letter_views
-WHERE namespace_uid = %(namespace_uid)s AND status = 'PENDING' AND (%(workflow)s::text IS NULL OR workflow = %(workflow)s);
-
 -- name: discard
-UPDATE perdure.dead_letters SET status = 'DISCARDED', actor = %(actor)s
-WHERE namespace_uid = %(namespace_uid)s AND id = %(id)s AND status = 'PENDING';
+-- Giving up on a child's work is no reason to give up on cleaning up after it, or on knowing whether it happened.
+WITH chosen AS (
+    UPDATE perdure.dead_letters SET status = 'DISCARDED', actor = %(actor)s
+    WHERE namespace_uid = %(namespace_uid)s AND id = %(id)s AND status = 'PENDING' RETURNING *
+), below AS (
+    UPDATE perdure.dead_letters SET status = 'DISCARDED', actor = %(actor)s
+    WHERE status = 'PENDING' AND id = ANY(ARRAY(
+        SELECT below.id FROM chosen, perdure.letters_below(run, task) below
+        WHERE perdure.stage_of(below.*) = 'steps' AND (chosen.outcome_unknown OR NOT below.outcome_unknown)
+    ))
+    RETURNING id
+)
+SELECT id FROM chosen UNION ALL SELECT id FROM below;
+
+-- name: hopeless_above
+-- Unless the child has ended for another reason, or has more that could be retried.
+SELECT above.id
+FROM perdure.dead_letters letter JOIN perdure.runs ON uid = run, perdure.letter_above(run) above
+WHERE letter.id = %(id)s AND above.status = 'PENDING' AND perdure.stage_of(letter.*) = 'steps' AND phase <> 'SUCCEEDED'
+  AND (letter.outcome_unknown OR NOT interrupted) AND NOT EXISTS (
+      SELECT FROM perdure.letters_of_children(above.run, above.task) other WHERE perdure.stage_of(other.*) = 'steps'
+  );
 
 -- name: surroundings
 SELECT tasks.status = 'SUCCEEDED' AS loop_succeeded, iterations.status = 'SUCCEEDED' AS iteration_succeeded

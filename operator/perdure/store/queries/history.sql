@@ -2,13 +2,15 @@
 WITH chosen AS (
     (SELECT seq FROM perdure.events
      WHERE cardinality(%(tasks)s::text[]) = 0 AND run = %(uid)s AND seq < %(before)s
-       AND coalesce(starts_with(type, 'SIDE_EFFECT') = %(effects)s, true)
+       AND coalesce(starts_with(type, 'SIDE_EFFECT') = %(effects)s, true) AND coalesce(type = ANY(%(types)s::text[]), true)
+       AND (%(attempt)s::integer IS NULL OR attempt = %(attempt)s)
      ORDER BY seq DESC LIMIT %(limit)s)
     UNION ALL
     (SELECT seq FROM unnest(%(tasks)s::text[]) wanted, LATERAL (
         SELECT seq FROM perdure.events
         WHERE run = %(uid)s AND task = wanted AND NOT starts_with(type, 'ITERATION') AND seq < %(before)s
-          AND coalesce(starts_with(type, 'SIDE_EFFECT') = %(effects)s, true)
+          AND coalesce(starts_with(type, 'SIDE_EFFECT') = %(effects)s, true) AND coalesce(type = ANY(%(types)s::text[]), true)
+          AND (%(attempt)s::integer IS NULL OR attempt = %(attempt)s)
         ORDER BY seq DESC LIMIT %(limit)s
      ) own ORDER BY seq DESC LIMIT %(limit)s)
 )
@@ -56,15 +58,23 @@ SELECT type FROM (
 SELECT name FROM perdure.tasks
 WHERE run = %(uid)s AND position >= %(first)s AND position < %(first)s::bigint + %(limit)s ORDER BY position;
 
--- name: recoveries
-SELECT runs.name AS run, uid AS run_uid, workflow, leases.task, leases.attempt, lost_because AS reason, last_heartbeat,
-       (SELECT status FROM perdure.tasks WHERE run = uid AND name = leases.task) AS status,
-       (SELECT min(time) FROM perdure.events
-        WHERE run = uid AND task = leases.task AND NOT starts_with(type, 'ITERATION')
-          AND type = 'TASK_STARTED' AND attempt > leases.attempt) AS restarted_at
-FROM perdure.leases JOIN perdure.runs ON uid = leases.run
-WHERE ended_by = 'TASK_LEASE_EXPIRED' AND namespace_uid = %(namespace_uid)s
-ORDER BY last_heartbeat DESC LIMIT %(limit)s;
+-- name: iterations
+SELECT * FROM perdure.iterations
+WHERE (run, loop) = (%(uid)s, %(loop)s) AND index > %(after)s AND coalesce(status = %(status)s, true)
+ORDER BY index LIMIT %(limit)s;
+
+-- name: iterations_at
+SELECT * FROM (
+    SELECT index, coalesce(max(status), CASE
+               WHEN NOT bool_or(type = 'ITERATION_PASSED') THEN 'RUNNING'
+               WHEN max(error) IS NULL THEN 'SUCCEEDED' ELSE 'FAILED'
+           END) AS status,
+           (array_agg(error ORDER BY seq) FILTER (WHERE error IS NOT NULL))[1] AS error
+    FROM perdure.events, json_to_record(perdure.readable(data)) told (index integer, status text, error text)
+    WHERE (run, task) = (%(uid)s, %(loop)s) AND seq <= %(at)s AND starts_with(type, 'ITERATION')
+    GROUP BY index
+) iteration
+WHERE index > %(after)s AND coalesce(status = %(status)s, true) ORDER BY index LIMIT %(limit)s;
 
 -- name: holdups
 SELECT runs.name AS run, uid AS run_uid, task.name AS task, task.ready_at AS since,
@@ -72,4 +82,4 @@ SELECT runs.name AS run, uid AS run_uid, task.name AS task, task.ready_at AS sin
 FROM perdure.runs JOIN perdure.task_facts task ON task.run = uid
 WHERE namespace_uid = %(namespace_uid)s AND phase IN ('QUEUED', 'RUNNING') AND driver IS NOT NULL
   AND status IN ('READY', 'WAITING') AND CASE status WHEN 'WAITING' THEN signal IS NOT NULL ELSE holdup IS NOT NULL END
-ORDER BY since LIMIT %(limit)s;
+ORDER BY since, uid, task.position OFFSET %(offset)s LIMIT %(limit)s;

@@ -12,22 +12,27 @@ SELECT uid FROM (
 -- name: view
 SELECT * FROM perdure.run_facts WHERE uid = %(uid)s;
 
--- name: page
--- One branch for each index. A single one with optional filters would, once prepared, read the namespace's every run.
-SELECT run.* FROM (
-    (SELECT uid FROM perdure.runs
-     WHERE %(phase)s::text IS NULL AND %(workflow)s::text IS NULL AND namespace_uid = %(namespace_uid)s
-       AND id < %(before)s ORDER BY id DESC LIMIT %(limit)s)
-    UNION ALL
-    (SELECT uid FROM perdure.runs
-     WHERE %(phase)s IS NULL AND (namespace_uid, workflow) = (%(namespace_uid)s, %(workflow)s)
-       AND id < %(before)s ORDER BY id DESC LIMIT %(limit)s)
-    UNION ALL
-    (SELECT uid FROM perdure.runs
-     WHERE (namespace_uid, phase) = (%(namespace_uid)s, %(phase)s) AND (%(workflow)s IS NULL OR workflow = %(workflow)s)
-       AND id < %(before)s ORDER BY id DESC LIMIT %(limit)s)
-) chosen, LATERAL (SELECT * FROM perdure.run_facts WHERE uid = chosen.uid OFFSET 0) run
-ORDER BY id DESC;
+-- name: listed
+SELECT run.*, params, large_params, labels, 'attention' = ANY(terms) AS needs_attention,
+       (SELECT uid FROM perdure.runs WHERE resumes = run.uid ORDER BY id DESC LIMIT 1) AS resumed_by,
+       EXISTS (SELECT FROM perdure.dead_letters letter WHERE letter.run = run.uid AND status = 'PENDING' OFFSET 0)
+           AS has_pending_letters
+FROM unnest(%(uids)s::text[]) chosen,
+     LATERAL (SELECT * FROM perdure.run_facts WHERE uid = chosen OFFSET 0) run,
+     LATERAL (SELECT * FROM perdure.run_index entry WHERE entry.run = chosen OFFSET 0) entry
+ORDER BY run.id DESC;
+
+-- name: needs_attention
+SELECT 'attention' = ANY(terms) FROM perdure.run_index WHERE run = %(uid)s;
+
+-- name: dismiss
+SELECT perdure.set_attention(%(uid)s, false);
+
+-- name: of_ticks
+SELECT origin_key, latest.* FROM perdure.runs, LATERAL (
+    SELECT name AS run, uid AS run_uid, phase FROM perdure.with_its_retries(runs.uid) ORDER BY id DESC LIMIT 1
+) latest
+WHERE starts_with(origin_key, 'trigger/') AND origin_key COLLATE "C" BETWEEN %(first)s AND %(last)s;
 
 -- name: namespaces
 -- It skips through the index, from each namespace to the next.
@@ -69,7 +74,8 @@ ORDER BY position;
 -- name: task_summaries
 SELECT name, position, status, attempts, inherited, worker, started_at, finished_at, resources,
        error, signal, due_at, child, progress, holdup, child_facts, is_cached, actor
-FROM perdure.task_facts WHERE run = %(uid)s AND position > %(after)s::bigint ORDER BY position LIMIT %(limit)s;
+FROM perdure.task_facts WHERE run = %(uid)s AND position > %(after)s::bigint AND coalesce(status = %(status)s, true)
+ORDER BY position LIMIT %(limit)s;
 
 -- name: notable_tasks
 SELECT name, status, attempts, inherited, error, signal, due_at, child, progress, holdup, child_facts, is_cached, actor

@@ -96,7 +96,11 @@ SELECT id, workers.name, pool, node, registered_at, last_heartbeat,
             THEN 'LOST' ELSE status END AS status,
        (SELECT coalesce(json_agg(json_build_object('run', runs.name, 'task', task, 'attempt', attempt)), '[]')
         FROM perdure.leases JOIN perdure.runs ON runs.uid = leases.run
-        WHERE leases.worker = workers.id AND ended_by IS NULL) AS leases
+        WHERE leases.worker = workers.id AND ended_by IS NULL) AS leases,
+       (SELECT coalesce(json_agg(json_build_object('run', runs.name, 'task', task, 'attempt', attempt)), '[]')
+        FROM perdure.leases JOIN perdure.runs ON runs.uid = leases.run
+        WHERE ended_by = 'TASK_LEASE_EXPIRED' AND leases.last_heartbeat >= registered_at AND leases.worker = workers.id)
+           AS lost_leases
 FROM perdure.workers JOIN perdure.drivers ON drivers.name = workers.driver
 WHERE namespace_uid = %(namespace_uid)s AND (
     %(after)s::text IS NULL

@@ -6,8 +6,13 @@ const root = document.documentElement;
 let version = "";
 let latest = 0;
 let timer;
+// What has been typed, by form and field. A form may leave the page for a while, as it does during a replay.
+const drafts = new Map();
 
 const parse = (text) => new DOMParser().parseFromString(text, "text/html");
+// A form that holds the rest of some work, and is sent again and again until that is done.
+const workInProgress = () => document.querySelector("form[data-continue]");
+const draftKey = (field) => `${field.form.id}/${field.name}`;
 
 async function load({ isAsked = false } = {}) {
   const turn = ++latest;
@@ -17,7 +22,9 @@ async function load({ isAsked = false } = {}) {
   try {
     if (isAsked) version = "";
     const headers = version ? { "If-None-Match": version } : {};
-    const reply = await fetch(location.href, { headers, signal: AbortSignal.timeout(20_000) });
+    const form = workInProgress();
+    const request = form ? { method: "POST", body: new URLSearchParams(new FormData(form)) } : { headers };
+    const reply = await fetch(form?.action ?? location.href, { ...request, signal: AbortSignal.timeout(form ? 120_000 : 20_000) });
     const text = await reply.text();
     if (turn !== latest) return;
     if (reply.redirected) return location.assign(reply.url);
@@ -40,6 +47,11 @@ function show(page, tag) {
   const focused = document.activeElement;
   const part = focused.closest(".card");
   morph(document.body, page.body);
+  for (const field of document.querySelectorAll("form[id] [data-json]")) {
+    if (field.value || !drafts.get(draftKey(field))) continue;
+    field.value = drafts.get(draftKey(field));
+    checkJson(field);
+  }
   if (!focused.isConnected) {
     const nearby = part?.isConnected && part.querySelector("[tabindex='0']");
     (nearby || document.getElementById("main")).focus({ preventScroll: true });
@@ -48,7 +60,9 @@ function show(page, tag) {
 }
 
 function schedule(seconds = Number(document.body.dataset.refresh)) {
-  if (seconds) timer = setTimeout(() => (document.hidden ? schedule(1) : load()), seconds * 1000);
+  const form = workInProgress();
+  if (form) timer = setTimeout(load, (seconds || Number(form.dataset.continue)) * 1000);
+  else if (seconds) timer = setTimeout(() => (document.hidden ? schedule(1) : load()), seconds * 1000);
 }
 
 // Puts in the gist of the page that an element links to.
@@ -115,13 +129,31 @@ addEventListener("input", ({ target }) => {
     clearTimeout(sliding);
     sliding = setTimeout(() => go(addressOf(target.form), "replaceState"), 80);
   } else if ("json" in target.dataset) {
-    try {
-      JSON.parse(target.value.trim() || "null");
-      target.setCustomValidity("");
-    } catch {
-      target.setCustomValidity('This must be JSON, such as {"by": "ada"}, or "text" in double quotes');
-    }
+    drafts.set(draftKey(target), target.value);
+    checkJson(target);
+  } else if ("picksAll" in target.dataset) {
+    for (const box of document.querySelectorAll("[form=selection]")) box.checked = target.checked;
+  } else if (target.type === "radio") {
+    target.closest("fieldset").querySelectorAll("[data-json]").forEach(checkJson);
   }
+});
+
+// A field that is hidden is not used, and could not be corrected.
+function checkJson(field) {
+  try {
+    if (field.checkVisibility()) JSON.parse(field.value.trim() || "null");
+    field.setCustomValidity("");
+  } catch {
+    field.setCustomValidity('This must be JSON, such as {"by": "ada"}, or "text" in double quotes');
+  }
+}
+
+// In a text of one line, Enter sends the form as in any other field. Shift and Enter begins a second line.
+addEventListener("keydown", (event) => {
+  const field = event.target;
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || !field.matches("[data-line]") || field.value.includes("\n")) return;
+  event.preventDefault();
+  field.form.requestSubmit();
 });
 
 // A file is sent as soon as it is chosen, and the form then carries only its reference.

@@ -4,7 +4,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from perdure.primitives import conversions
 from perdure.primitives.values import BadValueError
-from perdure.web.pages import IN_A_RUN, Form, Named, Requested, idempotency_key, typed_json
+from perdure.web.pages import IN_A_RUN, Form, Named, Requested, idempotency_key, redirect, typed_json
 
 router = APIRouter(prefix=IN_A_RUN)
 
@@ -25,6 +25,12 @@ async def pause(page_request: Requested, run: Named) -> Response:
 async def unpause(page_request: Requested, run: Named) -> Response:
     await page_request.api.post(f"runs/{run}/unpause")
     return page_request.go_to_run(run)
+
+
+@router.post("/dismiss")
+async def dismiss(page_request: Requested, run: Named, form: Form) -> Response:
+    await page_request.api.post(f"runs/{run}/dismiss")
+    return redirect(page_request.home) if "overview" in form else page_request.go_to_run(run)
 
 
 @router.post("/again")

@@ -1,4 +1,4 @@
-"""The user API, as the commands and the dashboard both see it."""
+"""Requests to the user API."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
 from typing import Final, TypeAlias, TypeVar
@@ -13,6 +13,7 @@ from perdure.primitives.values import Json
 
 _View = TypeVar("_View", bound=BaseModel)
 Filter: TypeAlias = str | int | Sequence[str] | None
+Filters: TypeAlias = Mapping[str, Filter]
 
 _BYTES: Final = "application/octet-stream"
 _PIECE_BYTES: Final = 8 * limits.MIB
@@ -30,7 +31,11 @@ class Api:
         self.http = http
         self._root = f"/api/v1/namespaces/{namespace}" if namespace else "/api/v1"
         self._refusal = refusal
+        self._token = token
         self._headers = {"X-Perdure-Token": token} if token else {}
+
+    def within(self, namespace: str, refusal: Callable[[int, str], Exception] | None = None) -> "Api":
+        return Api(self.http, namespace, refusal or self._refusal, self._token)
 
     async def get(self, view: type[_View], path: str, **query: Filter) -> _View:
         params = {name: value for name, value in query.items() if value is not None}

@@ -1,11 +1,12 @@
 """Sorts a run's events into attempts, and places those on an axis of time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Final
 
 from perdure.core.model import events as e
+from perdure.core.model.records import Resources
 from perdure.core.model.statuses import TaskStatus
 from perdure.core.views import DescribedEvent
 from perdure.primitives.times import format_duration
@@ -70,6 +71,11 @@ class Attempt:
         return TaskStatus.RUNNING if self.start else TaskStatus.READY
 
     @property
+    def resources(self) -> Resources | None:
+        used = self.end.data.get("resources") if self.end and self.end.data else None
+        return Resources.model_validate(used) if used else None
+
+    @property
     def silent_since(self) -> datetime | None:
         """Its last heartbeat, or any later call."""
         if not ((expiry := self.first(e.TaskLeaseExpired.type)) and expiry.data and self.end):
@@ -94,14 +100,6 @@ def attempts_in(events: Iterable[DescribedEvent]) -> dict[str, list[Attempt]]:
         # The event that makes a task ready again names the attempt before.
         own[-1].number = event.attempt + (event.type in _BEGINS) if event.attempt else own[-1].number
     return found
-
-
-def recoveries(attempts: Iterable[Sequence[Attempt]]) -> Iterator[tuple[Attempt, Attempt]]:
-    """Each attempt that lost its lease, with the one that started in its place."""
-    for own in attempts:
-        for index, lost in enumerate(own):
-            if lost.silent_since and (after := next((each for each in own[index + 1 :] if each.start), None)):
-                yield lost, after
 
 
 @dataclass(frozen=True, slots=True)

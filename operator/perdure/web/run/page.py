@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ from cachetools import LRUCache
 from fastapi import APIRouter, Header, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
-from perdure.client import Api
+from perdure.client.api import Api, Filter
 from perdure.core.model import events as e
 from perdure.core.model.names import (
     enclosing,
@@ -24,12 +25,14 @@ from perdure.core.model.names import (
     task_name,
 )
 from perdure.core.model.plan import Plan
+from perdure.core.model.statuses import RunPhase
 from perdure.core.views import (
     DescribedEvent,
     EventView,
     FileView,
-    LogChunk,
+    IterationView,
     Page,
+    Recovery,
     ReplayReport,
     RunDetail,
     RunSnapshot,
@@ -37,21 +40,29 @@ from perdure.core.views import (
     TaskState,
     Verdict,
 )
-from perdure.web import timeline
 from perdure.web.graph import Graph, Graphs
 from perdure.web.pages import IN_A_RUN, Named, Requested, redirect
-from perdure.web.timeline import Attempt, Axis
+from perdure.web.run import timeline
+from perdure.web.run.task import focus_on
+from perdure.web.run.timeline import Axis
 
 router = APIRouter(prefix=IN_A_RUN)
 
 _JOURNAL_EVENTS: Final = 50
 _TIMELINE_TASKS: Final = 30
 _TIMELINE_EVENTS: Final = 500
-_TASK_EVENTS: Final = 64
-_LOG_CHUNKS: Final = 20
+_RECOVERIES: Final = 5
 _FILE_TASKS: Final = 10
 # A run that stands still is drawn again only this often, for the sake of its clocks.
 _STALE_SECONDS: Final = 2
+_PROBLEMS: Final = [
+    *(
+        each.type
+        for each in (e.RunFailing, e.RunTimedOut, e.RunFailed, e.TaskFailed, e.TaskDeadLettered, e.FailReached)
+    ),
+    *(each.type for each in (e.WorkerLost, e.TaskLeaseExpired, e.FaultInjected, e.SideEffectUnstorable)),
+    *(each.type for each in (e.IterationFailing, e.IterationTimedOut, e.LoopFailed, e.LateSignalReceived)),
+]
 _GRAPHS: Final[LRUCache[str, Graphs]] = LRUCache(32)
 
 
@@ -60,11 +71,18 @@ class Choices(BaseModel):
     index: int | None = Field(None, ge=0, description="The iteration to show, when the task is a loop, or the try.")
     attempt: int | None = Field(None, ge=1)
     at: int | None = Field(None, ge=1, description="The event to which the run is replayed.")
-    before: int | None = Field(None, ge=2, description="Where the journal's page ends.")
+    before: int | None = Field(None, ge=2, lt=2**62, description="Where the journal's page ends.")
+    of: str = Field("", max_length=1_000, description="The task whose events the journal shows.")
+    type: str = Field("", description="The type of the events that the journal shows, or `problems`.")
+    effects: int | None = Field(None, ge=2, description="Where the page of the attempt's effects ends.")
     rows: int = Field(0, ge=0, description="How many tasks the timeline passes over.")
 
+    def among(self, *names: str) -> dict[str, object]:
+        """Those that were made, for a form that is to keep them."""
+        return self.model_dump(include=set(names), exclude_defaults=True)
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class Scope:
     """The steps of the workflow or of one iteration, with their tasks."""
 
@@ -75,6 +93,7 @@ class Scope:
     loop: TaskState | None = None
     index: int = 0
     """For a group, the number of the try."""
+    iteration: IterationView | None = None
 
     @property
     def has_its_tasks(self) -> bool:
@@ -85,19 +104,11 @@ class Scope:
         return any(is_undo(task.name) for task in self.state.tasks)
 
     def task_of(self, step: str) -> TaskState | None:
-        name = task_name(self.name, step)
-        return next((task for task in self.state.tasks if task.name == name), None)
+        return self._tasks.get(task_name(self.name, step))
 
-
-@dataclass(frozen=True, slots=True)
-class Focus:
-    """The task that was picked, and one of its attempts."""
-
-    task: TaskState
-    attempts: list[Attempt]
-    has_earlier: bool
-    shown: Attempt | None
-    log: Page[LogChunk] | None
+    @functools.cached_property
+    def _tasks(self) -> dict[str, TaskState]:
+        return {task.name: task for task in self.state.tasks}
 
 
 @router.get("")
@@ -117,16 +128,18 @@ async def show_run(
     detail = await api.get(RunDetail, f"runs/{run}")
     here, at = f"runs/{detail.uid}", choices.at if choices.at and choices.at < detail.seq else None
     last = at or detail.seq
-    graphs = await _graphs(api, detail.uid)
-    scopes, journal, names = await asyncio.gather(
+    graphs = await graphs_of(api, detail.uid)
+    types = _PROBLEMS if choices.type == "problems" else choices.type or None
+    wanted = {"task": choices.of.strip() or None, "type": types, "cursor": min(choices.before or last + 1, last + 1)}
+    scopes, journal, names, recoveries = await asyncio.gather(
         _scopes(api, here, graphs, choices, at),
-        api.get(Page[DescribedEvent], f"{here}/events", cursor=choices.before or last + 1, limit=_JOURNAL_EVENTS),
+        api.get(Page[DescribedEvent], f"{here}/events", limit=_JOURNAL_EVENTS, **wanted),
         api.get(Page[str], f"{here}/task-names", cursor=choices.rows, limit=_TIMELINE_TASKS),
+        api.get(Page[Recovery], f"{here}/recoveries", at=at, limit=_RECOVERIES),
     )
-    told, focus = await asyncio.gather(
-        _events_of(api, here, names.items, last, _TIMELINE_EVENTS),
-        _focus(api, here, scopes, choices, last),
-    )
+    told = await _events_of(api, here, names.items, last, _TIMELINE_EVENTS)
+    task = next((each for scope in scopes for each in scope.state.tasks if each.name == choices.task), None)
+    focus = task and await focus_on(api, here, task, choices.attempt, choices.effects, last)
     attempts = timeline.attempts_in(reversed(told.items))
     rows = [(name, each) for name in names.items for each in attempts.get(name, ()) if each.was_ready]
     response = await page_request.show(
@@ -143,11 +156,11 @@ async def show_run(
         page_of_tasks=_TIMELINE_TASKS,
         page_of_events=_JOURNAL_EVENTS,
         is_cut=told.next is not None,
-        recoveries=list(timeline.recoveries(attempts.values())),
+        recoveries=recoveries,
         axis=Axis(detail.created_at, detail.finished_at or max(datetime.now(UTC), detail.last_event_at)),
         plan=graphs.plan,
         takes_signals=any(step.signal for step in graphs.plan.steps.values()),
-        verdict=await api.get(Verdict, f"{here}/verdict") if detail.scenario else None,
+        verdict=await api.get(Verdict, f"{here}/verdict") if detail.scenario and not at else None,
         files=await api.get(Page[FileView], f"{here}/files", limit=_FILE_TASKS),
         relatives=await _related_runs(api, detail),
     )
@@ -164,7 +177,7 @@ async def _related_runs(api: Api, run: RunDetail) -> dict[str, RunView]:
     return found
 
 
-async def _graphs(api: Api, uid: str) -> Graphs:
+async def graphs_of(api: Api, uid: str) -> Graphs:
     """For a run that the visitor has just been allowed to read."""
     if not (graphs := _GRAPHS.get(uid)):
         [created] = (await api.get(Page[EventView], f"runs/{uid}/journal", limit=1)).items
@@ -183,11 +196,21 @@ async def _scopes(api: Api, here: str, graphs: Graphs, choices: Choices, at: int
             index = min(task.loop.begun, number_of_try(wanted or task.loop.begun))
             scope = iteration_name(name, index_of_try(index))
         else:
+            if wanted is None and task.loop.failed:
+                failed = await _first_iteration(api, here, name, at, status=RunPhase.FAILED)
+                wanted = failed.index if failed else None
             index = min(task.loop.begun - 1, task.loop.begun if wanted is None else max(wanted, 0))
             scope = iteration_name(name, index)
         state = await api.get(RunSnapshot, f"{here}/state", at=at, scope=scope)
-        scopes.append(Scope(scope, graphs.of(step_path(name)), graphs.of_undos(step_path(name)), state, task, index))
+        own = None if task.loop.is_group else await _first_iteration(api, here, name, at, cursor=index - 1)
+        graph, undos = graphs.of(step_path(name)), graphs.of_undos(step_path(name))
+        scopes.append(Scope(scope, graph, undos, state, task, index, own if own and own.index == index else None))
     return scopes
+
+
+async def _first_iteration(api: Api, here: str, loop: str, at: int | None, **filters: Filter) -> IterationView | None:
+    found = await api.get(Page[IterationView], f"{here}/iterations", loop=loop, at=at, limit=1, **filters)
+    return next(iter(found.items), None)
 
 
 async def _events_of(api: Api, here: str, tasks: list[str], last: int, limit: int) -> Page[DescribedEvent]:
@@ -200,21 +223,7 @@ async def _events_of(api: Api, here: str, tasks: list[str], last: int, limit: in
     )
     oldest = state.items[-1].seq if state.items else 0
     items = [*state.items, *(event for event in effects.items if event.seq > oldest)]
-    return Page(items=sorted(items, key=lambda event: -event.seq), next=state.next)
-
-
-async def _focus(api: Api, here: str, scopes: list[Scope], choices: Choices, last: int) -> Focus | None:
-    if not (task := next((each for scope in scopes for each in scope.state.tasks if each.name == choices.task), None)):
-        return None
-    events = await _events_of(api, here, [task.name], last, _TASK_EVENTS)
-    attempts = timeline.attempts_in(reversed(events.items)).get(task.name, [])
-    shown = next((each for each in reversed(attempts) if choices.attempt in (None, each.number)), None)
-    log = None
-    if shown and shown.first(e.TaskLeased.type):
-        log = await api.get(
-            Page[LogChunk], f"{here}/logs", task=task.name, attempt=shown.number, limit=_LOG_CHUNKS, tail=True
-        )
-    return Focus(task, attempts, events.next is not None, shown, log)
+    return Page(items=sorted(items, key=lambda event: -event.seq), next=state.next or effects.next)
 
 
 @router.get("/replay")

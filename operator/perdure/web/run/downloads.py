@@ -1,4 +1,4 @@
-"""What is too long for a page: a whole journal, one large event, and a whole log."""
+"""What is too long for a page: a whole journal, one large event, a task's output, and a whole log."""
 
 from collections.abc import AsyncIterator, Callable
 from typing import Annotated, TypeVar
@@ -7,8 +7,8 @@ from fastapi import APIRouter, HTTPException, Path, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel
 
-from perdure.client import Api
-from perdure.core.views import EventView, LogChunk, Page, RunView
+from perdure.client.api import Api
+from perdure.core.views import EventView, LogChunk, Page, RunView, TaskView
 from perdure.web.pages import IN_A_RUN, Named, Requested
 
 router = APIRouter(prefix=IN_A_RUN)
@@ -32,6 +32,16 @@ async def show_an_event(page_request: Requested, run: Named, seq: Annotated[int,
     for event in (await page_request.api.get(Page[EventView], f"runs/{run}/journal", after=seq - 1, limit=1)).items:
         return JSONResponse(event.model_dump(mode="json"))
     raise HTTPException(404, f"the journal has no event {seq}")
+
+
+@router.get("/output")
+async def show_an_output(page_request: Requested, run: Named, task: str) -> Response:
+    found = await page_request.api.get(TaskView, f"runs/{run}/task", name=task)
+    if found.output_too_large:
+        raise HTTPException(
+            413, "the output of this loop is too large to be read whole. Open its iterations one by one"
+        )
+    return JSONResponse(found.output)
 
 
 @router.get("/log")

@@ -1,0 +1,1 @@
+"""The user API, and what the commands and the dashboard both do with it."""

@@ -145,6 +145,10 @@ async def test_through_a_proxy_nobody_pastes_a_token_and_one_that_expires_causes
                 await approve(page, waiting, by="edit")
                 assert [cookie["name"] for cookie in await page.context.cookies()] == ["proxy"]
 
+                await page.get_by_role("link", name="Overview").click()
+                await expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+                await page.context.clear_cookies()
+                await page.get_by_role("link", name="Log in").click()
                 await page.get_by_role("link", name="Sign out").click()
                 await expect(page.get_by_role("link", name="Log in")).to_be_visible()
                 await page.goto(address)

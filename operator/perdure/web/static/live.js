@@ -24,11 +24,15 @@ async function load({ isAsked = false } = {}) {
     const headers = version ? { "If-None-Match": version } : {};
     const form = workInProgress();
     const request = form ? { method: "POST", body: new URLSearchParams(new FormData(form)) } : { headers };
-    const reply = await fetch(form?.action ?? location.href, { ...request, signal: AbortSignal.timeout(form ? 120_000 : 20_000) });
+    const signal = AbortSignal.timeout(form ? 120_000 : 20_000);
+    const reply = await fetch(form?.action ?? location.href, { ...request, redirect: "manual", signal });
     const text = await reply.text();
     if (turn !== latest) return;
-    if (reply.redirected) return location.assign(reply.url);
     const page = reply.status === 304 ? null : parse(text);
+    // Only a navigation can follow a proxy to its sign-in.
+    if (reply.type === "opaqueredirect" || ([401, 403].includes(reply.status) && !page.getElementById("main"))) {
+      return form ? location.assign(form.action) : location.reload();
+    }
     // A proxy on the way may answer anything.
     hasFailed = reply.status >= 500 || Boolean(page && !page.getElementById("main"));
     if (page && !hasFailed) show(page, reply.headers.get("ETag"));

@@ -24,9 +24,9 @@ def test_an_outage_is_found_and_retried_with_one_command_and_each_effect_happens
     assert {each["namespace"] for each in perdure.json("runs", "-A")["items"]} == {namespace.name}
     told = perdure("dead-letters", "retry", "-A", "--since", "1h", "--yes", "--wait").stderr
     assert "retried 4 dead letters; 3 of the new runs succeeded" in told
-    assert sorted(witness.heard()) == [f"{effect}-{order}" for effect in ("charge", "reserve") for order in "abc"] + [
-        "up"
-    ]
+    assert witness.heard() == {"up": 1} | {
+        f"{effect}-{order}": 1 for effect in ("charge", "reserve") for order in "abc"
+    }
 
 
 def test_a_backfill_and_the_schedule_give_a_tick_one_run_between_them(namespace, perdure):

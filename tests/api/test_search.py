@@ -78,6 +78,10 @@ async def test_every_mix_of_filters_finds_just_the_runs_that_match_in_order_acro
         ({"text": "5"}, "text=5"),
         ({"text": "é" * 100_000}, None),
         ({"text": "nul\0", "number": 7}, "number=7"),
+        ({"text": "a\\u0000"}, "text=a\\u0000"),
+        ({"text": "[x y"}, "text=[x y"),
+        ({"number": 1.0}, "number=1"),
+        ({"list": [{"z": "é", "a": 2}]}, 'list=[{"a":2,"z":"é"}]'),
         ({"list": [1, {"a": "b c"}]}, 'list=[1, {"a": "b c"}]'),
     ],
 )
@@ -95,6 +99,7 @@ async def test_a_parameter_is_found_as_it_is_typed_and_is_listed_whole_or_not_at
     [
         ({"since": "last tuesday"}, "is not a time"),
         ({"until": "01/02/2030"}, "is not a time"),
+        ({"until": "2030-01-31+01:00"}, "is not a time"),
         ({"since": "0001-01-01"}, "is not a time"),
         ({"since": "2030-02-01", "until": "2030-01-01"}, "later than"),
         ({"label": "team=a b"}, "is not a label selector"),

@@ -24,7 +24,7 @@ async def test_500_failed_jobs_of_one_outage_are_retried_in_three_clicks_and_eac
     await visit(page)
     await page.locator("#attention").get_by_role("link", name="530 failed jobs").click()
     await follow(page, "Retry all")
-    await expect(page.locator("h1")).to_have_text("Retry 530 failed jobs of 34 runs?")
+    await expect(page.locator("h1")).to_have_text("Retry 530 failed jobs of 34 runs and their children?")
     await press(page, "Retry 530")
     await expect(page.locator("h1")).to_have_text("Retried 530 of 530")
     await provider.work_off()
@@ -178,3 +178,19 @@ async def test_a_backfill_starts_a_few_runs_at_a_time_and_goes_on_where_it_stopp
     await expect(page.locator("#ticks .lead")).to_contain_text(
         ["03-24 03:00 CET", "03-25 03:00 CEST", "03-26 03:00 CEST"]
     )
+
+
+async def test_a_failed_job_that_a_new_parameter_makes_stale_is_run_anew_only_once_that_is_chosen(page, visit, rig):
+    spec = flow(job("pay", input="${{ params.bank }}"), params={"bank": {"default": "old"}})
+    run = await rig.begin(spec, tenant=SHOP)
+    await (worker := await run.start("pay")).begin_effect("charge")
+    await worker.record_effect("charge", 1)
+    await worker.fail("NonRetryable")
+    await visit(page, f"runs/{run.uid}/resume?letter={(await run.letters())['pay'].id}")
+    await page.get_by_text("Change parameters").click()
+    await page.get_by_label("bank").fill("new")
+    await press(page, "Retry")
+    await expect(page.get_by_role("group", name="pay")).to_contain_text("Choose one")
+    await page.get_by_label("Run it again").check()
+    await press(page, "Retry")
+    await expect(page.locator("#phase")).to_have_text("Queued")

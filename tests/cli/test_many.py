@@ -26,7 +26,10 @@ def test_one_command_retries_an_outage_in_every_namespace_after_showing_it_and_a
     [cause] = perdure.json("dead-letters", "causes", "--local", "-A")["items"]
     retry = ("dead-letters", "retry", "--local", "-A", "--cause", cause["cause"])
     refused = perdure(*retry, status=1).stderr
-    assert ("bank/second  pay: exit code 7" in refused, "Retry 4 dead letters of 3 runs?" in refused) == (True, True)
+    assert (
+        "bank/second  pay: exit code 7" in refused,
+        "Retry 4 dead letters of 3 runs and their children?" in refused,
+    ) == (True, True)
 
     (perdure.folder / "up").touch()
     assert "retried 4 dead letters; 3 of the new runs succeeded" in perdure(*retry, typed="y\n").stderr
@@ -85,3 +88,26 @@ def test_a_shell_is_offered_the_names_of_runs_and_workflows_and_logs_are_searche
     )
     assert completed("perdure runs --local -n bank --workflow g") == ["greet"]
     assert completed("perdure status m") == []
+
+
+def test_runs_on_a_laptop_are_found_by_the_labels_of_their_manifests(perdure):
+    def labelled(manifest, **labels):
+        return manifest | {"metadata": manifest["metadata"] | {"labels": labels}}
+
+    run = labelled(resource("Run", "first", {"workflow": "batch"}), team="billing")
+    file = perdure.write(labelled(ORDER, tier="gold"), labelled(BATCH, team="shop", size="small"), run)
+    perdure("run", file, status=1)
+    for selector, workflow in (("team=billing,size=small", "batch"), ("tier=gold", "order")):
+        assert [each["workflow"] for each in perdure.json("runs", "--local", "-l", selector)["items"]] == [workflow]
+
+
+def test_retrying_many_again_after_an_interruption_finishes_the_runs_that_were_under_way(perdure):
+    gate = sh("gate", "test -e up || exit 7; touch begun; until test -e go; do sleep 0.05; done", retry={"failOn": [7]})
+    perdure("run", perdure.write(resource("Workflow", "gated", flow(gate))), status=1)
+    (perdure.folder / "up").touch()
+    first = perdure.start(*(retry := ("dead-letters", "retry", "--local", "--yes", "--workflow", "gated")))
+    until((perdure.folder / "begun").exists)
+    first.send_signal(signal.SIGINT)
+    perdure.finish(first, status=130)
+    (perdure.folder / "go").touch()
+    assert "1 of the new runs succeeded" in perdure(*retry).stderr

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from perdure.cli.errors import BadInputError, CommandError
-from perdure.client.backfill import Backfill, local_time
-from tests.support.builders import flow, job, value
+from perdure.client.backfill import Backfill, have_succeeded, local_time
+from tests.support.builders import fail, flow, job, value
 from tests.support.catalog import SHOP
 from tests.support.rig import PlayedRun
 
@@ -80,3 +80,12 @@ async def test_what_is_no_past_tick_gets_no_run(rig, api):
     await rig.define("nightly", flow(DAY))
     with pytest.raises(BadInputError, match="has no ticks"):
         await of("2029-12-30", "now").ticks(api)
+
+
+async def test_a_failed_run_that_retention_has_removed_still_counts_as_failed(rig, api):
+    await rig.define("nightly", flow(fail("no", "no"), triggers=[NIGHTLY]))
+    backfill = of("2029-01-01", "2029-01-02")
+    await backfill.advance(api)
+    rig.connection.execute("DELETE FROM perdure.runs")
+    ticks = await backfill.advance(api)
+    assert ([each.phase for each in ticks], have_succeeded(ticks)) == (["FAILED"] * 2, False)

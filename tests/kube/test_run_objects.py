@@ -6,7 +6,7 @@ from perdure.api.ports import RunRequest
 from perdure.core.model.records import Cause
 from perdure.engine.ports import NewRun, Tenant
 from perdure.kube import run_objects
-from perdure.kube.run_objects import inherited_labels
+from perdure.spec.labels import inherited_labels
 from perdure.spec.resources.run import RunSpec
 from tests.support.builders import flow, job
 from tests.support.decisions import START, compiled

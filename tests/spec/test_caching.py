@@ -24,7 +24,11 @@ async def refusals(step, cache, **fields):
         (job("a", pod={"envFrom": [{"configMapRef": {"name": "c"}}]}), {}, "envFrom"),
         (job("a"), {"pod": {"volumes": [{"name": "data", "persistentVolumeClaim": {}}]}}, 'volume "data"'),
         (job("a", pod={"sidecars": [{"name": "db", "image": "postgres:17"}]}), {}, 'container "db"'),
-        (job("a", pod={"sidecars": [{"name": "db", "image": PINNED, "env": [{"valueFrom": {}}]}]}), {}, 'container "db"'),
+        (
+            job("a", pod={"sidecars": [{"name": "db", "image": PINNED, "env": [{"valueFrom": {}}]}]}),
+            {},
+            'container "db"',
+        ),
         (job("a"), {"image": "python:3.12"}, '"python:3.12"'),
         (job("a", image="app:${{ run.name }}"), {}, "tag"),
         (job("a"), {"pool": "warm"}, 'pool "warm"'),

@@ -116,6 +116,8 @@ class Local:
         with await _wait_for_lock(self._home.naming_lock, "another command is creating a run"):
             if may_exist and (known := await self.find(namespace, name)):
                 return known, False
+            # Or the run would look interrupted until something drives it.
+            await workers.tick(self.engine.db, self.engine.driver)
             await self.engine.runs.accept(uid, tenant(namespace), name, new_run, origin.model_dump(mode="json"))
         return uid, True
 
@@ -158,7 +160,9 @@ class Local:
             controllers += (
                 ConcurrencyController(engine),
                 RateLimiter(engine),
-                ChildRunController(engine, compiled_workflows(self._cluster), LocalRunFactory(engine)),
+                ChildRunController(
+                    engine, compiled_workflows(self._cluster), LocalRunFactory(engine, references.workflow_labels)
+                ),
                 JournalCleaner(engine, Lifetimes()),
                 FileCleaner(engine, Lifetimes()),
             )

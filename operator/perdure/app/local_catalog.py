@@ -86,7 +86,7 @@ class LocalCatalog(LocalCluster):
                 spec.params,
                 cause=request.cause,
                 origin_key=request.origin_key(tenant),
-                labels=request.labels,
+                labels={**found.labels_of(spec.workflow), **request.labels},
             )
         of_its_tick = request.trigger_kind and identifiers.suffixed(spec.workflow or "", request.key or "")
         name = request.name or of_its_tick or manifests.fresh_name(spec.workflow or "run")
@@ -130,7 +130,7 @@ class LocalCatalog(LocalCluster):
 
     async def _drive(self, uid: str, origin: Origin, references: References) -> None:
         directory = origin.directory if origin.directory.is_dir() else None
-        chaos = (await self._local.first_event(uid)).chaos
+        chaos = (created := await self._local.first_event(uid)).chaos
         try:
             async with contextlib.AsyncExitStack() as turn, contextlib.AsyncExitStack() as stack:
                 await turn.enter_async_context(self._turns)
@@ -146,7 +146,8 @@ class LocalCatalog(LocalCluster):
         except RunBusyError:
             return
         except (ConnectionError, InvalidError, asyncio.CancelledError) as error:
-            _log.warning("a run was interrupted. `perdure status` tells how to continue it", run=uid, error=str(error))
+            why = f" ({error})" * bool(str(error))
+            _log.warning(f'run "{created.name}" was interrupted{why}. `perdure status` tells how to continue it')
 
     async def _is_over(self, run: RunView) -> bool:
         verdict = await verdicts.of_run(self._db, run.uid) if run.scenario else None

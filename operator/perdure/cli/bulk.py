@@ -9,14 +9,14 @@ from typing import Final
 from perdure.cli import filters, follow, terminal
 from perdure.cli.client import Api, connect
 from perdure.cli.errors import BadInputError, CommandError
-from perdure.cli.options import Format, Search
+from perdure.cli.options import Format, SearchOptions
 from perdure.cli.target import Target
 from perdure.client import bulk
 from perdure.client.api import Filters
-from perdure.client.bulk import Action, Result, Selection
+from perdure.client.bulk import BulkAction, Result, Selection
 from perdure.core.formatting import counted
-from perdure.core.model.statuses import RunPhase
-from perdure.core.views import DeadLetterView, RunView
+from perdure.core.model.statuses import UNDER_WAY, RunPhase
+from perdure.core.views import DeadLetterView, Page, RunView
 from perdure.primitives import limits
 from perdure.primitives.values import Json
 
@@ -28,15 +28,15 @@ _MAX_LISTED: Final = 50
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    action: Action
+    action: BulkAction
     names: Sequence[str]
-    search: Search
+    search: SearchOptions
     is_confirmed: bool
     wait: bool = False
     options: Options | None = None
 
 
-def is_for_one(names: Sequence[str], search: Search, what: str) -> bool:
+def is_for_one(names: Sequence[str], search: SearchOptions, what: str) -> bool:
     if bool(names) == filters.is_given(search):
         raise BadInputError(f"give either {what}, or filters such as --workflow, --since or -l")
     return len(names) == 1
@@ -45,10 +45,12 @@ def is_for_one(names: Sequence[str], search: Search, what: str) -> bool:
 async def act_on_many(target: Target, request: Request, output: Format) -> None:
     action, wanted = request.action, filters.filters_of(request.search)
     async with connect(filters.scope_of(target, request.search), reads_workflows=True) as api:
-        selection = await bulk.select(api, action, await _named(api, request) if request.names else wanted)
+        wanted = await _named(api, request) if request.names else wanted
+        selection = await bulk.select(api, action, wanted)
         results = await _confirm_and_do(api, request, selection) if selection.targets else []
         ended = await _ends_of(api, results) if request.wait or target.is_local else []
-    results += selection.left
+        ended += await _continue_interrupted(api, action, wanted) if request.options else []
+    results += selection.untouched
     if output is Format.json:
         terminal.emit([each.target.model_dump() | each.model_dump(exclude={"target"}) for each in results])
     _report(action, results, ended, selection)
@@ -69,17 +71,21 @@ async def _confirm_and_do(api: Api, request: Request, selection: Selection) -> l
         terminal.note(f"  {_name_of(each)}  {terminal.one_line(each.about)}")
     if rest := targets[_MAX_LISTED:]:
         lister = "dead-letters list" if action.is_on_letters else "runs"
-        terminal.note(f"  and {bulk.total(rest):,} more, which `perdure {lister}` shows with the same filters")
-    if selection.left:
-        terminal.note(f"{bulk.total([each.target for each in selection.left]):,} more match, and are left as they are.")
+        terminal.note(f"  and {bulk.total(rest):,} more. `perdure {lister}` with the same filters lists all that match")
+    if selection.is_cut:
+        terminal.note(f"More match than the limit of {limits.BULK_ITEMS:,} at once. These are the newest.")
+    for left in selection.untouched[:_MAX_LISTED]:
+        terminal.note(f"  not {_name_of(left.target)}: {left.problem}")
+    if others := selection.untouched[_MAX_LISTED:]:
+        terminal.note(f"  nor {len(others):,} more, which are named at the end")
     terminal.note(bulk.CONSEQUENCES[action])
     if not (request.is_confirmed or await terminal.confirm(f"{action.title()} {selection.summary(action)}?")):
         hint = "" if sys.stdin.isatty() else ". To go on unasked, add --yes"
         raise CommandError(f"nothing was {bulk.PAST_TENSES[action]}{hint}")
 
-    async def work(target: bulk.Target) -> None:
+    async def work(target: bulk.BulkItem) -> None:
         results.append(result := await bulk.carry_out(api, action, target, options))
-        if api.catalog and action is Action.CANCEL and not result.problem:
+        if api.catalog and action is BulkAction.CANCEL and not result.problem:
             await api.catalog.continue_run(target.run_uid)
         # This command drives them, so few must be left half done if it is interrupted.
         if api.catalog:
@@ -91,18 +97,41 @@ async def _confirm_and_do(api: Api, request: Request, selection: Selection) -> l
     return results
 
 
+async def _continue_interrupted(api: Api, action: BulkAction, wanted: Filters) -> list[RunView]:
+    """On a laptop, the runs that this same command had started when it was interrupted have nobody to drive them."""
+    if api.catalog is None:
+        return []
+    continued = []
+    async for run in api.all(Page[RunView], "runs", phase=UNDER_WAY):
+        its = Api(api.http, run.namespace)
+        if run.resumes and await _matches(its, action, wanted, [run.resumes, run.uid]):
+            terminal.note(f'continuing run "{run.name}"')
+            await api.catalog.continue_run(run.uid)
+            continued.append((its, run.uid))
+    return [await _end_of(*each) for each in continued]
+
+
+async def _matches(api: Api, action: BulkAction, wanted: Filters, uids: list[str]) -> bool:
+    """Whether one of these runs does, or a dead letter of the first."""
+    if action.is_on_letters:
+        return bool((await api.get(Page[DeadLetterView], "dead-letters", **wanted, run=uids[0])).items)
+    found = await api.get(Page[RunView], "runs", **{"id": uids, **wanted})
+    return any(each.uid in uids for each in found.items)
+
+
 async def _ends_of(api: Api, results: Sequence[Result]) -> list[RunView]:
-    async def end_of(api: Api, uid: str) -> RunView:
-        async def refresh() -> bool | None:
-            return None if (await api.summary(uid)).finished_at else False
-
-        await follow.poll(refresh)
-        return await api.summary(uid)
-
-    return [await end_of(_for(api, each.target), uid) for each in results for uid in each.new_runs]
+    return [await _end_of(_for(api, each.target), uid) for each in results for uid in each.new_runs]
 
 
-def _report(action: Action, results: Sequence[Result], ended: Sequence[RunView], selection: Selection) -> None:
+async def _end_of(api: Api, uid: str) -> RunView:
+    async def refresh() -> bool | None:
+        return None if (await api.summary(uid)).finished_at else False
+
+    await follow.poll(refresh)
+    return await api.summary(uid)
+
+
+def _report(action: BulkAction, results: Sequence[Result], ended: Sequence[RunView], selection: Selection) -> None:
     failures, past = [each for each in results if each.problem], bulk.PAST_TENSES[action]
     for each in failures:
         letters = "".join(f" {letter}" for letter in each.target.letters)
@@ -122,9 +151,9 @@ def _report(action: Action, results: Sequence[Result], ended: Sequence[RunView],
         raise CommandError(f"{counted(undone, action.noun)} could not be {past}" if failures else "")
 
 
-def _for(api: Api, target: bulk.Target) -> Api:
+def _for(api: Api, target: bulk.BulkItem) -> Api:
     return Api(api.http, target.namespace)
 
 
-def _name_of(target: bulk.Target) -> str:
+def _name_of(target: bulk.BulkItem) -> str:
     return f"{target.namespace}/{target.run}"

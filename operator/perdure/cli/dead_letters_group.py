@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from perdure.cli.options import Cursor, Format, LetterSearch, Limit, Output, Repairs, Wait, Yes, grouped
+from perdure.cli.options import Cursor, Format, LetterSearchOptions, Limit, Output, Repairs, Wait, Yes, grouped
 from perdure.cli.process import pass_options_down, run_command
 from perdure.cli.target import Context, Local, Namespace, Target
 
@@ -27,7 +27,7 @@ def dead_letters(
 @grouped
 def list_letters(
     target: Target,
-    search: LetterSearch,
+    search: LetterSearchOptions,
     status: Annotated[str | None, Option(help="Only those that are PENDING, REQUEUED or DISCARDED.")] = None,
     limit: Limit = 50,
     cursor: Cursor = None,
@@ -42,7 +42,7 @@ def list_letters(
 @app.command()
 @grouped
 def causes(
-    target: Target, search: LetterSearch, limit: Limit = 50, cursor: Cursor = None, output: Output = Format.text
+    target: Target, search: LetterSearchOptions, limit: Limit = 50, cursor: Cursor = None, output: Output = Format.text
 ) -> None:
     """Group the pending ones by their errors, the commonest first."""
     from perdure.cli.commands.dead_letters import causes
@@ -52,7 +52,7 @@ def causes(
 
 @app.command()
 @grouped
-def count(target: Target, search: LetterSearch, _: Output = Format.text) -> None:
+def count(target: Target, search: LetterSearchOptions, _: Output = Format.text) -> None:
     """Print how many are pending."""
     from perdure.cli.commands.dead_letters import count
 
@@ -72,7 +72,7 @@ def show(target: Target, letter: LetterId, output: Output = Format.text) -> None
 @grouped
 def retry(
     target: Target,
-    search: LetterSearch,
+    search: LetterSearchOptions,
     repairs: Repairs,
     letters: LetterIds = None,
     yes: Yes = False,
@@ -89,7 +89,11 @@ def retry(
 @app.command()
 @grouped
 def discard(
-    target: Target, search: LetterSearch, letters: LetterIds = None, yes: Yes = False, output: Output = Format.text
+    target: Target,
+    search: LetterSearchOptions,
+    letters: LetterIds = None,
+    yes: Yes = False,
+    output: Output = Format.text,
 ) -> None:
     """Give up for good on the task of one, or of all that match, and on those of their children."""
     from perdure.cli.commands.dead_letters import discard

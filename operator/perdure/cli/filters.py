@@ -4,16 +4,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from perdure.cli.errors import BadInputError
-from perdure.cli.options import LetterSearch, Search
+from perdure.cli.options import LetterSearchOptions, SearchOptions
 from perdure.cli.target import Target
 from perdure.client.api import Filters
 from perdure.core.search import EVERY_NAMESPACE
 from perdure.primitives.times import format_time, parse_time
 
 
-def filters_of(search: Search) -> Filters:
+def filters_of(search: SearchOptions) -> Filters:
     texts = {"name": search.name, "workflow": search.workflow, "since": search.since, "until": search.until}
-    texts |= {"cause": search.cause} if isinstance(search, LetterSearch) else {}
+    texts |= {"cause": search.cause} if isinstance(search, LetterSearchOptions) else {}
     lists = {"selector": search.selector, "phase": search.phase}
     given = [*texts.items(), *((option, text) for option, each in lists.items() for text in each or ())]
     # As from a variable that is not set. Passing over it would widen a cancel to every run.
@@ -29,11 +29,11 @@ def filters_of(search: Search) -> Filters:
     }
 
 
-def scope_of(target: Target, search: Search) -> Target:
+def scope_of(target: Target, search: SearchOptions) -> Target:
     return replace(target, namespace=EVERY_NAMESPACE) if search.all_namespaces else target
 
 
-def is_given(search: Search) -> bool:
+def is_given(search: SearchOptions) -> bool:
     return search != type(search)()
 
 

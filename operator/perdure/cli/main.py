@@ -23,7 +23,7 @@ from perdure.cli.options import (
     Repairs,
     RunName,
     RunNames,
-    Search,
+    SearchOptions,
     Wait,
     WorkflowName,
     Yes,
@@ -164,7 +164,7 @@ def submit(
 @app.command()
 @grouped
 def runs(
-    target: Target, search: Search, limit: Limit = 50, cursor: Cursor = None, output: Output = Format.text
+    target: Target, search: SearchOptions, limit: Limit = 50, cursor: Cursor = None, output: Output = Format.text
 ) -> None:
     """List or search runs, newest first."""
     from perdure.cli.commands import lists
@@ -272,7 +272,7 @@ def replay(
 @app.command()
 @grouped
 def pause(
-    target: Target, search: Search, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
+    target: Target, search: SearchOptions, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
 ) -> None:
     """Start no further task of a run, or of all that match. Those under way finish."""
     from perdure.cli.commands import control
@@ -283,7 +283,7 @@ def pause(
 @app.command()
 @grouped
 def unpause(
-    target: Target, search: Search, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
+    target: Target, search: SearchOptions, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
 ) -> None:
     """Let paused runs go on."""
     from perdure.cli.commands import control
@@ -294,7 +294,7 @@ def unpause(
 @app.command()
 @grouped
 def cancel(
-    target: Target, search: Search, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
+    target: Target, search: SearchOptions, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
 ) -> None:
     """Stop a run, or all that match. Their steps get SIGTERM, and then their undos and `finally` run."""
     from perdure.cli.commands import control
@@ -305,7 +305,7 @@ def cancel(
 @app.command()
 @grouped
 def dismiss(
-    target: Target, search: Search, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
+    target: Target, search: SearchOptions, runs: RunNames = None, yes: Yes = False, output: Output = Format.text
 ) -> None:
     """Say that a failed run, or all that match, no longer need attention."""
     from perdure.cli.commands import control
@@ -317,7 +317,7 @@ def dismiss(
 @grouped
 def resume(
     target: Target,
-    search: Search,
+    search: SearchOptions,
     repairs: Repairs,
     runs: RunNames = None,
     yes: Yes = False,

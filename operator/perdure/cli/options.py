@@ -35,7 +35,7 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class SearchOptions:
     name: Annotated[str | None, Option(metavar="TEXT", help="Only runs with this in their name.")] = None
     workflow: Annotated[str | None, Option(help="Only runs of this Workflow.", autocompletion=workflow_names)] = None
     phase: Annotated[
@@ -54,7 +54,7 @@ class Search:
 
 
 @dataclass(frozen=True, slots=True)
-class LetterSearch(Search):
+class LetterSearchOptions(SearchOptions):
     cause: Annotated[str | None, Option(metavar="ID", help="Only those with this cause, as `causes` shows it.")] = None
 
 

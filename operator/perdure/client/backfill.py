@@ -1,11 +1,11 @@
 """Starts the runs of a schedule's past ticks, oldest first and a few at a time.
 
-It keeps nothing of its own. Each tick has one run whoever starts it, so a backfill goes on from wherever it stopped.
+It stores nothing of its own. Each tick has one run whoever starts it, so a backfill goes on from wherever it stopped.
 """
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
 from perdure.client.api import Api
@@ -29,7 +29,7 @@ def tally(ticks: Sequence[Tick]) -> str:
 
 
 def have_succeeded(ticks: Sequence[Tick]) -> bool:
-    return all(tick.phase in (RunPhase.SUCCEEDED, None) for tick in ticks)
+    return all(tick.phase is RunPhase.SUCCEEDED for tick in ticks)
 
 
 @dataclass
@@ -42,6 +42,7 @@ class Backfill:
     parallelism: int
     reached: str = ""
     """The ID of the last tick that it has dealt with. A short retention may remove the runs of those before."""
+    _ended: dict[str, Tick] = field(default_factory=dict)
 
     async def ticks(self, api: Api) -> list[Tick]:
         """From then on its span is theirs, since one such as `30d` would move."""
@@ -49,7 +50,8 @@ class Backfill:
         ticks = (await api.get(Page[Tick], f"workflows/{self.workflow}/ticks", **span)).items
         if ticks:
             self.start, self.end = (format_time(each.time) for each in (ticks[0], ticks[-1]))
-        return ticks
+        self._ended |= {tick.id: tick for tick in ticks if tick.phase in ENDED}
+        return [tick if tick.run else self._ended.get(tick.id, tick) for tick in ticks]
 
     async def advance(self, api: Api) -> list[Tick]:
         """Start as many runs as there is room for. Returns every tick as it is then."""
@@ -62,6 +64,7 @@ class Backfill:
                 path = f"workflows/{self.workflow}/ticks/{tick.id}"
                 run = RunView.model_validate(await api.post(path, {"params": self.params}))
                 ticks[index] = tick.model_copy(update={"run": run.name, "run_uid": run.uid, "phase": run.phase})
+                self._ended |= {tick.id: ticks[index]} if run.phase in ENDED else {}
                 room -= 1
             self.reached = tick.id
         return ticks

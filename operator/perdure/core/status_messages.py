@@ -144,7 +144,7 @@ def _with_doubts(message: str | None, tasks: Sequence[str]) -> str:
     if message and len(tasks) == 1 and f'"{tasks[0]}" failed: outcome unknown' in message:
         return message
     doubts = f"outcome unknown for {_listed(tasks)}"
-    return f"{message}; {doubts}" if message else doubts
+    return f"{message.removesuffix('.')}; {doubts}" if message else doubts
 
 
 def _listed(tasks: Sequence[str]) -> str:

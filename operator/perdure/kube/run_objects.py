@@ -13,6 +13,7 @@ from perdure.engine.ports import NewRun, Tenant
 from perdure.kube.client import RUNS, Client, Object
 from perdure.primitives import identifiers
 from perdure.spec.fields.base import API_VERSION, GROUP
+from perdure.spec.labels import own_labels
 from perdure.spec.resources.run import RunSpec
 from perdure.store.database import Session
 from perdure.store.dispatch import submissions
@@ -24,11 +25,6 @@ ACCEPTED: Final = f"{GROUP}/accepted"
 _CAUSE: Final = f"{GROUP}/cause"
 _KEY: Final = f"{GROUP}/origin-key"
 _SUBMISSION: Final = f"{GROUP}/submission"
-_CLAIMING_DOMAINS: Final = (
-    *(GROUP, "helm.sh", "fluxcd.io", "argoproj.io", "applyset.kubernetes.io", "k14s.io", "carvel.dev", "cattle.io"),
-    *("gke.io", "config.k8s.io", "kluctl.io", "tanka.dev", "skaffold.dev"),
-)
-_CLAIMING_LABELS: Final = ("app.kubernetes.io/managed-by", "app.kubernetes.io/instance", "heritage", "release")
 _LONGEST_KEY: Final = 64
 _RANDOM_BYTES: Final = 5
 _API: Final = "api"
@@ -90,17 +86,6 @@ async def caller_of(db: Session, tenant: Tenant, run: Object) -> Caller | None:
     return await submissions.claim(db, token, tenant.uid, about["name"], about["uid"]) if token else None
 
 
-def inherited_labels(workflow: Object) -> dict[str, str]:
-    """Those of a Workflow that its Runs get too."""
-    return {key: text for key, text in workflow["metadata"].get("labels", {}).items() if not _is_a_claim(key)}
-
-
-def _is_a_claim(label: str) -> bool:
-    """A tool that deploys objects would prune a Run that had a label by which it knows its own."""
-    domain = "." + label.rpartition("/")[0]
-    return label in _CLAIMING_LABELS or any(domain.endswith(f".{each}") for each in _CLAIMING_DOMAINS)
-
-
 def is_of_a_tick(run: Object) -> bool:
     return bool(run["metadata"].get("labels", {}).get(CREATED_BY) == _CRON)
 
@@ -109,9 +94,8 @@ def with_annotations(new_run: NewRun, tenant: Tenant, run: Object) -> NewRun:
     """Whoever may create a Run may write these too. That can forestall a trigger, and so can taking its name."""
     notes, creator = run["metadata"].get("annotations", {}), run["metadata"].get("labels", {}).get(CREATED_BY)
     is_ours = creator is not None
-    labels = {key: text for key, text in run["metadata"].get("labels", {}).items() if not key.startswith(f"{GROUP}/")}
     is_disposable = not new_run.chaos and (is_ours or new_run.compiled.plan.retention.all_runs)
-    new_run = replace(new_run, is_disposable=is_disposable, labels={**new_run.labels, **labels})
+    new_run = replace(new_run, is_disposable=is_disposable, labels={**new_run.labels, **own_labels(run)})
     if new_run.resumes or new_run.chaos or _CAUSE not in notes:
         return new_run
     try:

@@ -5,6 +5,7 @@ import hmac
 import os
 import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Final
 
@@ -109,11 +110,13 @@ class LocalCluster:
 class LocalRunFactory:
     """Creates child runs on a laptop. The command that drives the parent drives them too."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, workflow_labels: Mapping[str, Mapping[str, str]] = {}) -> None:
         self._engine = engine
+        self._workflow_labels = workflow_labels
 
     async def create_child(self, tenant: Tenant, name: str, new_run: NewRun) -> None:
         assert new_run.parent
         origin = await runs.origin(self._engine.db, new_run.parent.uid)
+        new_run = replace(new_run, labels={**self._workflow_labels.get(new_run.workflow or "", {}), **new_run.labels})
         await self._engine.runs.accept(uid := str(uuid.uuid4()), tenant, name, new_run, origin, is_due=True)
         await self._engine.runs.advance(uid)

@@ -28,14 +28,16 @@ class References:
         manifests: Iterable[dict[str, Json]],
         pools: Mapping[str, WorkerPoolSpec],
         workflows: Mapping[str, WorkflowSpec] = {},
+        workflow_labels: Mapping[str, Mapping[str, str]] = {},
     ) -> None:
+        self.workflow_labels = workflow_labels
         self.workflows = workflows
         self._pools = pools
         self._objects = {(str(each.get("kind")), str(_map(each, "metadata").get("name"))): each for each in manifests}
 
     @classmethod
     def among(cls, found: Manifests) -> Self:
-        return cls(found.others, found.pools, found.workflows)
+        return cls(found.others, found.pools, found.workflows, found.workflow_labels)
 
     def with_its_callees(self, plan: Plan) -> list[Plan]:
         """As far as they are known."""

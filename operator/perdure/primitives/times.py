@@ -39,6 +39,8 @@ def parse_time(text: str, now: datetime, zone: tzinfo | None, *, is_an_end: bool
     with contextlib.suppress(ValueError, OverflowError):
         if len(text) <= len("2030-01-31"):
             found = datetime.combine(date.fromisoformat(text), time.max if is_an_end else time.min)
+        elif re.match(r"\d{4}-\d\d-\d\d[^t ]", text):  # Python would take its zone for the time of day.
+            raise ValueError
         else:
             found = datetime.fromisoformat(re.sub(r" ?(utc|z)$", "Z", text))
         if 1900 <= found.year <= 9000:

@@ -16,6 +16,7 @@ from perdure.primitives.values import Json, Path
 from perdure.spec import linking, yaml_reader
 from perdure.spec.fields.base import API_VERSION
 from perdure.spec.kinds.uses import Reference
+from perdure.spec.labels import inherited_labels, own_labels
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import LibraryEntry, ScenarioSpec
@@ -87,6 +88,12 @@ class Manifests:
     findings: list[Finding] = field(default_factory=list)
     library: dict[Reference, WorkflowSpec | None] = field(default_factory=dict)
     """Workflows of both kinds, as `linking.among` takes them."""
+    run_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    workflow_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Those that each Workflow gives to its runs."""
+
+    def labels_of(self, workflow: str | None, run: str = "") -> dict[str, str]:
+        return self.workflow_labels.get(workflow or "", {}) | self.run_labels.get(run, {})
 
     @property
     def are_valid(self) -> bool:
@@ -150,7 +157,9 @@ async def _check(found: Sequence[_Resource], manifests: Manifests, *, to_run: bo
         if (first := ours.setdefault(key, resource)) is not resource and _same_object(first, resource):
             problems.append(Problem(("metadata",), f'{key[0]} "{key[1]}" is also at {first.place}.'))
         manifests.findings += map(resource.finding, problems)
+    manifests.run_labels = {name: own_labels(ours["Run", name].body) for name in manifests.runs}
     for name, workflow in manifests.workflows.items():
+        manifests.workflow_labels[name] = inherited_labels(ours["Workflow", name].body)
         problems = list(check_references(workflow, manifests.workflows, manifests.pools))
         manifests.findings += (ours["Workflow", name].finding(problem.under("spec", "steps")) for problem in problems)
     await _link(manifests, ours, may_use_others=may_use_others)

@@ -36,7 +36,7 @@ async def task(db: Session, uid: str, name: str) -> Task | None:
 
 
 async def effect(db: Session, uid: str, lineage: Sequence[str], task: str, key: str) -> Effect | None:
-    """This run's own, or else one that an earlier run recorded. An earlier run's doubt is not inherited."""
+    """This run's own, or else one that an earlier run has recorded, or else one that such a run has begun."""
     return await db.first(Effect, "projections.effect", uid=uid, lineage=list(lineage), task=task, key=key)
 
 

@@ -12,7 +12,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import ValidationError
 
 from perdure.client import bulk
-from perdure.client.bulk import Action, Result, Target
+from perdure.client.bulk import BulkAction, BulkItem, Result
 from perdure.core.model.records import Record
 from perdure.web.pages import IN_A_NAMESPACE, Form, Requested
 from perdure.web.search import Searched
@@ -23,7 +23,7 @@ _SECONDS_PER_REQUEST: Final = 2
 
 
 class Work(Record):
-    targets: list[Target]
+    targets: list[BulkItem]
     """Those that are left."""
     done: int = 0
     failures: list[Result] = []
@@ -32,7 +32,7 @@ class Work(Record):
 @router.get("")
 async def show_what_it_touches(
     page_request: Requested,
-    action: Action,
+    action: BulkAction,
     search: Searched,
     ids: Annotated[list[str], Query(alias="id", default_factory=list)],
 ) -> Response:
@@ -42,14 +42,14 @@ async def show_what_it_touches(
 
 
 @router.post("")
-async def do_some(page_request: Requested, action: Action, search: Searched, form: Form) -> Response:
+async def do_some(page_request: Requested, action: BulkAction, search: Searched, form: Form) -> Response:
     try:
         work = Work.model_validate_json(form.get("work", ""))
     except ValidationError:
         raise HTTPException(422, "this form is incomplete. Go back, and choose again") from None
     results: list[Result] = []
 
-    async def do(target: Target) -> None:
+    async def do(target: BulkItem) -> None:
         results.append(await bulk.carry_out(page_request.api, action, target, {"latest": "latest" in form}))
 
     deadline = time.monotonic() + _SECONDS_PER_REQUEST

@@ -6,7 +6,7 @@ from typing import Final
 from fastapi import APIRouter, HTTPException, Response
 
 from perdure.client.api import Api
-from perdure.core.model.statuses import RunPhase
+from perdure.core.model.statuses import UNDER_WAY
 from perdure.core.search import EVERY_NAMESPACE
 from perdure.core.views import CauseView, Holdup, ListedRun, LostAttempt, Page, WorkflowBrief
 from perdure.web.pages import IN_A_NAMESPACE, Requested, redirect
@@ -15,7 +15,6 @@ router = APIRouter(prefix=IN_A_NAMESPACE)
 
 _RUNS: Final = 25
 _OF_EACH_KIND: Final = 6
-_UNDER_WAY: Final = (RunPhase.CREATED, RunPhase.QUEUED, RunPhase.RUNNING)
 
 
 @router.get("")
@@ -24,7 +23,7 @@ async def overview(page_request: Requested) -> Response:
         return redirect(f"{page_request.home}/runs")
     api = page_request.api
     under_way, latest, failed, holdups, causes, losses = await asyncio.gather(
-        api.get(Page[ListedRun], "runs", phase=_UNDER_WAY, limit=_RUNS),
+        api.get(Page[ListedRun], "runs", phase=UNDER_WAY, limit=_RUNS),
         api.get(Page[ListedRun], "runs", limit=_RUNS),
         api.get(Page[ListedRun], "runs", attention=True, limit=_OF_EACH_KIND),
         api.get(Page[Holdup], "holdups", limit=_RUNS),

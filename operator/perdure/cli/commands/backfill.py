@@ -11,7 +11,7 @@ from perdure.cli.options import Format
 from perdure.cli.target import Target
 from perdure.client.backfill import Backfill, have_succeeded, is_under_way, local_time, tally
 from perdure.core.formatting import counted
-from perdure.core.model.statuses import ENDED
+from perdure.core.model.statuses import ENDED, RunPhase
 from perdure.core.views import Page, Tick, WorkflowView
 
 
@@ -31,7 +31,8 @@ async def backfill(
         tables.listing(Page(items=ticks), ("TICK", "PHASE", "RUN"), rows, "ticks", output)
     summary = f"{counted(len(ticks), 'tick')}: {tally(ticks)}"
     if not (is_dry or have_succeeded(ticks)):
-        raise CommandError(f"{summary}. `perdure resume --workflow {wanted.workflow}` goes on with the failed ones")
+        failed = " ".join(tick.run for tick in ticks if tick.run and tick.phase is not RunPhase.SUCCEEDED)
+        raise CommandError(summary + f". To go on with those: perdure resume {failed}" * bool(failed))
     terminal.note(summary)
 
 

@@ -5,18 +5,18 @@ from typing import Final
 from perdure.cli import bulk, follow, parameters, terminal
 from perdure.cli.client import connect, named, run_named
 from perdure.cli.errors import BadInputError
-from perdure.cli.options import Format, Search
+from perdure.cli.options import Format, SearchOptions
 from perdure.cli.target import Target
-from perdure.client.bulk import Action
+from perdure.client.bulk import BulkAction
 from perdure.core.views import RunDetail, WorkflowView
 from perdure.primitives import conversions
 from perdure.primitives.values import BadValueError
 
 _ACKNOWLEDGEMENTS: Final = {
-    Action.CANCEL: 'cancelling run "{}"',
-    Action.PAUSE: 'paused run "{}". Its tasks that are under way may finish',
-    Action.UNPAUSE: 'unpaused run "{}"',
-    Action.DISMISS: 'run "{}" no longer needs attention',
+    BulkAction.CANCEL: 'cancelling run "{}"',
+    BulkAction.PAUSE: 'paused run "{}". Its tasks that are under way may finish',
+    BulkAction.UNPAUSE: 'unpaused run "{}"',
+    BulkAction.DISMISS: 'run "{}" no longer needs attention',
 }
 
 
@@ -45,9 +45,9 @@ async def signal(target: Target, run: str, name: str, payload: str) -> None:
 
 
 async def act(
-    verb: str, target: Target, runs: list[str], search: Search, output: Format, *, is_confirmed: bool
+    verb: str, target: Target, runs: list[str], search: SearchOptions, output: Format, *, is_confirmed: bool
 ) -> None:
-    action = Action(verb)
+    action = BulkAction(verb)
     if not bulk.is_for_one(runs, search, "a run"):
         await bulk.act_on_many(target, bulk.Request(action, runs, search, is_confirmed), output)
         return
@@ -55,7 +55,7 @@ async def act(
     async with connect(target) as api:
         await api.post(f"runs/{name}/{action}")
         terminal.note(_ACKNOWLEDGEMENTS[action].format(name))
-        if action is Action.CANCEL and target.is_local and (run := await api.run(name)).finished_at is None:
+        if action is BulkAction.CANCEL and target.is_local and (run := await api.run(name)).finished_at is None:
             from perdure.cli.commands.run import drive_to_its_end
 
             await drive_to_its_end(run)

@@ -8,16 +8,16 @@ from perdure.cli.client import connect
 from perdure.cli.commands import resume
 from perdure.cli.errors import BadInputError
 from perdure.cli.filters import filters_of, scope_of
-from perdure.cli.options import Format, LetterSearch
+from perdure.cli.options import Format, LetterSearchOptions
 from perdure.cli.target import Target
 from perdure.client.api import Filters
-from perdure.client.bulk import Action
+from perdure.client.bulk import BulkAction
 from perdure.core.model.events import OUTCOME_UNKNOWN
 from perdure.core.model.statuses import LetterStatus
 from perdure.core.views import CauseView, Count, DeadLetterDetail, DeadLetterView, DiscardedLetter, Page
 
 
-async def list_letters(target: Target, search: LetterSearch, paging: Filters, output: Format) -> None:
+async def list_letters(target: Target, search: LetterSearchOptions, paging: Filters, output: Format) -> None:
     async with connect(scope_of(target, search)) as api:
         page = await api.get(Page[DeadLetterView], "dead-letters", **filters_of(search), **paging)
     rows = (
@@ -40,7 +40,7 @@ async def list_letters(target: Target, search: LetterSearch, paging: Filters, ou
     tables.listing(page, header[first:], (row[first:] for row in rows), f"dead letters {api.where}", output)
 
 
-async def causes(target: Target, search: LetterSearch, paging: Filters, output: Format) -> None:
+async def causes(target: Target, search: LetterSearchOptions, paging: Filters, output: Format) -> None:
     async with connect(scope_of(target, search)) as api:
         page = await api.get(Page[CauseView], "dead-letters/causes", **filters_of(search), **paging)
     rows = (
@@ -58,7 +58,7 @@ async def causes(target: Target, search: LetterSearch, paging: Filters, output: 
     tables.listing(page, header, rows, f"pending dead letters {api.where}", output)
 
 
-async def count(target: Target, search: LetterSearch) -> None:
+async def count(target: Target, search: LetterSearchOptions) -> None:
     async with connect(scope_of(target, search)) as api:
         terminal.emit((await api.get(Count, "dead-letters/count", **filters_of(search))).count)
 
@@ -100,9 +100,11 @@ async def show(target: Target, letter_id: str, output: Format) -> None:
     )
 
 
-async def discard(target: Target, ids: list[str], search: LetterSearch, output: Format, *, is_confirmed: bool) -> None:
+async def discard(
+    target: Target, ids: list[str], search: LetterSearchOptions, output: Format, *, is_confirmed: bool
+) -> None:
     if not bulk.is_for_one([*map(_checked, ids)], search, "an ID"):
-        await bulk.act_on_many(target, bulk.Request(Action.DISCARD, ids, search, is_confirmed), output)
+        await bulk.act_on_many(target, bulk.Request(BulkAction.DISCARD, ids, search, is_confirmed), output)
         return
     async with connect(target) as api:
         letter = DiscardedLetter.model_validate(await api.post(f"dead-letters/{ids[0]}/discard"))
@@ -112,9 +114,11 @@ async def discard(target: Target, ids: list[str], search: LetterSearch, output: 
     terminal.note(f"discarded dead letter {letter.id}{others}")
 
 
-async def retry(target: Target, ids: list[str], search: LetterSearch, flags: resume.Flags, output: Format) -> None:
+async def retry(
+    target: Target, ids: list[str], search: LetterSearchOptions, flags: resume.Flags, output: Format
+) -> None:
     if not bulk.is_for_one([*map(_checked, ids)], search, "an ID"):
-        await bulk.act_on_many(target, resume.for_many(Action.RETRY, ids, search, flags), output)
+        await bulk.act_on_many(target, resume.for_many(BulkAction.RETRY, ids, search, flags), output)
         return
     async with connect(target) as api:
         letter = await api.get(DeadLetterDetail, f"dead-letters/{ids[0]}")

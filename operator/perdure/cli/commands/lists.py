@@ -4,8 +4,8 @@ from typing import Final
 
 from perdure.cli import tables
 from perdure.cli.client import connect
-from perdure.cli.filters import filters_of, scope_of
-from perdure.cli.options import Format, Search
+from perdure.cli.filters import filters_of, is_given, scope_of
+from perdure.cli.options import Format, SearchOptions
 from perdure.cli.target import Target
 from perdure.cli.terminal import age, minute, one_line, span
 from perdure.client.api import Filters
@@ -14,7 +14,7 @@ from perdure.core.views import ListedRun, Page, RunView, WorkerView
 _PARAMS_CHARACTERS: Final = 60
 
 
-async def runs(target: Target, search: Search, paging: Filters, output: Format) -> None:
+async def runs(target: Target, search: SearchOptions, paging: Filters, output: Format) -> None:
     async with connect(scope_of(target, search)) as api:
         page = await api.get(Page[ListedRun], "runs", **filters_of(search), **paging)
     rows = (
@@ -27,7 +27,9 @@ async def runs(target: Target, search: Search, paging: Filters, output: Format) 
     )
     header = ("NAMESPACE", "NAME", "WORKFLOW", "PHASE", "TASKS", "CREATED", "DURATION", "PARAMS", "MESSAGE")
     first = not search.all_namespaces
-    tables.listing(page, header[first:], (row[first:] for row in rows), f"runs {api.where}", output)
+    tables.listing(
+        page, header[first:], (row[first:] for row in rows), f"{'such ' * is_given(search)}runs {api.where}", output
+    )
 
 
 async def workers(target: Target, query: Filters, output: Format) -> None:

@@ -1,6 +1,7 @@
 """`perdure logs`."""
 
 import sys
+from typing import Final
 
 from perdure.cli import terminal
 from perdure.cli.client import Api, connect
@@ -8,8 +9,10 @@ from perdure.cli.follow import poll
 from perdure.cli.options import Format
 from perdure.cli.target import Target
 from perdure.client.logs import LogLines, containing
-from perdure.core.model.events import TaskWaiting
+from perdure.core.model.events import ChildRequested
 from perdure.core.views import DescribedEvent, LogChunk, Page
+
+_CHILDREN: Final = 5
 
 
 async def logs(
@@ -41,17 +44,24 @@ async def logs(
         return None if is_over else last is not before
 
     async with connect(target) as api:
-        uid = (await api.summary(name)).uid
+        uid = (run := await api.summary(name)).uid
         await (poll(refresh) if follow else refresh())
-        if task and not last:
-            await _point_to_a_child(api, uid, task)
-    lines.finish()
+        lines.finish()
+        await _point_to_children(api, uid, task)
+    if run.resumes and not (task and last):
+        terminal.note(f"note: what it has inherited is in the log of the run before it: perdure logs {run.resumes}")
 
 
-async def _point_to_a_child(api: Api, uid: str, task: str) -> None:
-    for event in (await api.get(Page[DescribedEvent], f"runs/{uid}/events", task=task)).items:
-        if event.type == TaskWaiting.type and (child := (event.data or {}).get("child")):
-            terminal.note(f"note: this step has no log of its own. For its child's, run: perdure logs {child}")
+async def _point_to_children(api: Api, uid: str, task: str | None) -> None:
+    found = await api.get(
+        Page[DescribedEvent], f"runs/{uid}/events", task=task, type=ChildRequested.type, limit=_CHILDREN
+    )
+    for event in (event for event in reversed(found.items) if event.data):
+        terminal.note(
+            f"note: the child of {event.task} has a log of its own: perdure logs {(event.data or {})['name']}"
+        )
+    if found.next:
+        terminal.note("note: so have its earlier children, which `perdure journal` names")
 
 
 def _print_as_written(chunk: LogChunk, previous: LogChunk | None) -> None:

@@ -9,9 +9,9 @@ from typing import Final
 from perdure.cli import bulk, follow, parameters, terminal
 from perdure.cli.client import Api, connect
 from perdure.cli.errors import BadInputError, CommandError
-from perdure.cli.options import Format, Repairs, Search
+from perdure.cli.options import Format, Repairs, SearchOptions
 from perdure.cli.target import Target
-from perdure.client.bulk import Action as BulkAction
+from perdure.client.bulk import BulkAction
 from perdure.core.model.names import step_path
 from perdure.core.model.plan import Plan
 from perdure.core.model.statuses import Stage
@@ -50,14 +50,14 @@ class Flags:
     wait: bool
 
 
-async def resume_runs(target: Target, runs: list[str], search: Search, flags: Flags, output: Format) -> None:
+async def resume_runs(target: Target, runs: list[str], search: SearchOptions, flags: Flags, output: Format) -> None:
     if bulk.is_for_one(runs, search, "a run"):
         await resume(target, runs[0], flags, output)
     else:
         await bulk.act_on_many(target, for_many(BulkAction.RESUME, runs, search, flags), output)
 
 
-def for_many(action: BulkAction, names: list[str], search: Search, flags: Flags) -> bulk.Request:
+def for_many(action: BulkAction, names: list[str], search: SearchOptions, flags: Flags) -> bulk.Request:
     if (repairs := flags.repairs).skip or repairs.rerun:
         raise BadInputError("--skip and --rerun may decide a task that is in doubt, so they are for one run at a time")
 

@@ -59,7 +59,9 @@ async def run(request: Request, output: Format) -> None:
         # A run that is continued need not be told its parameters again.
         stored = (await api.run(earlier)).params if earlier else {}
         base = {name: value for name, value in stored.items() if name in declared} | spec.params
-        new_run = NewRun(spec.workflow, compiled, await parameters.read(api, request.params, declared, base))
+        arguments = await parameters.read(api, request.params, declared, base)
+        written_as = next((key for key, each in found.runs.items() if each is spec), "")
+        new_run = NewRun(spec.workflow, compiled, arguments, labels=found.labels_of(spec.workflow, written_as))
         uid, is_new = await local.begin(namespace, name, new_run, origin, may_exist=request.name is not None)
         if not is_new:
             await _check_it_is_the_same(api, await api.run(uid), new_run)

@@ -18,7 +18,8 @@ def on_begin(task: Task, known: Effect | None, key: str, call: str, on_doubt: On
             task=task.name, attempt=task.attempt, key=key, call=call, source=known.source, result_seq=known.result_seq
         )
         return "skip", [skipped]
-    if known and "park" in (on_doubt, known.on_doubt):
+    # The doubt of an earlier run was decided by whoever resumed it.
+    if known and known.source is None and "park" in (on_doubt, known.on_doubt):
         return "park", []
     started = e.SideEffectStarted(
         task=task.name, attempt=task.attempt, key=key, call=call, in_doubt=known is not None, on_doubt=on_doubt

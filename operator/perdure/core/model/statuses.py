@@ -54,6 +54,7 @@ class ScenarioPhase(StrEnum):
 
 
 ENDED: Final = frozenset({RunPhase.SUCCEEDED, RunPhase.FAILED, RunPhase.CANCELLED})
+UNDER_WAY: Final = tuple(phase for phase in RunPhase if phase not in ENDED)
 
 FINISHED: Final = frozenset({TaskStatus.SUCCEEDED, TaskStatus.SKIPPED, TaskStatus.CANCELLED, TaskStatus.DEAD})
 

@@ -66,7 +66,7 @@ class Attempts:
             uow.add(events)
             if known is None or known.result_seq is None:
                 # A repeat of a call cannot tell what the first found, so after a loss it assumes the worst.
-                was_begun = known is not None and (known.call != request.call or task.losses > 0)
+                was_begun = bool(known and not known.source and (known.call != request.call or task.losses))
                 return protocol.EffectVerdict(verdict=verdict, was_begun=was_begun)
             recorded = await uow.event_at(known.source, known.result_seq, SideEffectRecorded)
             return protocol.EffectVerdict(verdict=verdict, result=recorded.result)
@@ -76,7 +76,7 @@ class Attempts:
     async def record_effect(self, token: str, request: protocol.EffectRecord) -> None:
         async def decide(uow: UnitOfWork, task: Task) -> None:
             known = await self._effect(uow, task, request)
-            if known is None:
+            if known is None or (known.source and not known.result_seq):
                 raise ConflictError(f'effect "{request.key}" was never begun')
             if problem := request.problem or refusal:
                 uow.add(effects.on_unstorable(task, known, request.call, problem))

@@ -14,10 +14,10 @@ from perdure.engine.errors import NotFoundError
 from perdure.kube import statuses
 from perdure.kube.client import CLUSTER_WORKFLOWS, WORKFLOWS, Client, Object, Resource, stub
 from perdure.kube.reconcilers.cron import Schedules
-from perdure.kube.run_objects import inherited_labels
 from perdure.primitives.problems import InvalidError
 from perdure.spec import linking
 from perdure.spec.kinds.uses import Reference
+from perdure.spec.labels import inherited_labels
 from perdure.spec.resources.scenario import LibraryEntry
 from perdure.spec.resources.status import WorkflowStatus
 from perdure.spec.resources.workflow import WorkflowSpec

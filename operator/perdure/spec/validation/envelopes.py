@@ -45,6 +45,8 @@ def check_envelope(body: dict[str, Json]) -> Iterator[Problem]:
         return
     for key in body["metadata"].keys() - _METADATA:
         yield Problem(("metadata", key), f'unknown field "{key}".{suggest(key, _METADATA)}')
+    if not isinstance(body["metadata"].get("labels") or {}, dict):
+        yield Problem(("metadata", "labels"), '"labels" must be a map, as in {team: billing}.')
     if not isinstance(body["metadata"].get("name") or "", str):
         yield Problem(("metadata", "name"), '"name" must be text. Quote it.')
     elif complaint := identifiers.check_object_name(name_of(body)):

@@ -320,7 +320,7 @@ BEGIN
     RETURN letter;
 END $$;
 
--- An error's first line, without the numbers and IDs that differ from task to task. A status or an exit code stays.
+-- An error's first line, without the numbers and IDs that differ from task to task. A status, an exit code or a host stays.
 CREATE FUNCTION perdure.cause_of(run text, task text, error json) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     RETURN coalesce(
@@ -328,7 +328,7 @@ BEGIN
          ORDER BY number LIMIT 1),
         left(regexp_replace(
             left(split_part(error->>'message', E'\n', 1), 500),
-            '(?<!answered |code |status |[\w-])[\w-]*\d[\w-]*', '#', 'g'
+            '(?<!answered |code |status |[\w-]|://[\w.:-]*)[\w-]*\d[\w-]*', '#', 'g'
         ), 200)
     );
 END $$;
@@ -466,16 +466,20 @@ CREATE TABLE perdure.run_index (
 
 -- An event's data for the JSON operators, which refuse a \u0000.
 CREATE FUNCTION perdure.readable(data json) RETURNS json LANGUAGE sql IMMUTABLE AS $$
-    SELECT replace(data::text, '\u0000', '\ufffd')::json
+    SELECT replace(replace(data::text, '\\', '\u005c'), '\u0000', '\ufffd')::json
 $$;
 
--- The spaces in an array or an object do not count, unless they are within its strings.
-CREATE FUNCTION perdure.param_term(name text, value text) RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT 'param:' || left(encode(sha256(convert_to(name || '=' || CASE
-        WHEN octet_length(value) < 10000 AND value ~ '^[[{]' THEN regexp_replace(value, '("(?:[^"\\]|\\.)*")|\s', '\1', 'g')
-        ELSE value
-    END, 'UTF8')), 'base64'), 16)
-$$;
+-- In an array or an object, neither the spaces nor the order of the keys count.
+CREATE FUNCTION perdure.param_term(name text, value text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF value ~ '^[[{]' THEN
+        BEGIN
+            value := perdure.readable(value::json)::jsonb;
+        EXCEPTION WHEN data_exception OR statement_too_complex THEN  -- It is text that only begins like JSON.
+        END;
+    END IF;
+    RETURN 'param:' || left(encode(sha256(convert_to(name || '=' || value, 'UTF8')), 'base64'), 16);
+END $$;
 
 -- A GIN index returns its rows in no order, and all at once. So each key is for one block of IDs, and a search goes back
 -- block by block until its page is full. A name is found by its trigrams.
@@ -511,7 +515,8 @@ BEGIN
          created (params json, labels jsonb),
     LATERAL (
         SELECT json_object_agg(key, value) FILTER (WHERE is_small) AS small, array_agg(key) FILTER (WHERE NOT is_small) AS large,
-               array_agg(perdure.param_term(key, value #>> '{}')) AS of_params
+               array_agg(perdure.param_term(key, value #>> '{}'))
+               || array_agg(perdure.param_term(key, left(value::text, -2))) FILTER (WHERE value::text LIKE '%.0') AS of_params
         FROM json_each(params), LATERAL (SELECT octet_length(value::text) <= 500 AND strpos(value::text, '\ufffd') = 0) size (is_small)
     ) each;
 END $$;

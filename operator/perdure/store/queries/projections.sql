@@ -27,10 +27,11 @@ SELECT name, seq FROM perdure.signals WHERE run = %(uid)s;
 SELECT * FROM perdure.effects WHERE run = %(uid)s;
 
 -- name: effect
-SELECT task, key, call, coalesce(source, nullif(run, %(uid)s)) AS source, result_seq, on_doubt FROM perdure.effects
+SELECT task, key, call, coalesce(source, nullif(run, %(uid)s)) AS source, result_seq,
+       CASE WHEN run = %(uid)s THEN on_doubt END AS on_doubt
+FROM perdure.effects
 WHERE run = ANY(%(uid)s::text || %(lineage)s::text[]) AND task = %(task)s AND key = %(key)s
-  AND (run = %(uid)s OR result_seq IS NOT NULL)
-ORDER BY run <> %(uid)s LIMIT 1;
+ORDER BY run <> %(uid)s, result_seq IS NULL LIMIT 1;
 
 -- name: ended_wait
 SELECT name FROM perdure.tasks WHERE run = ANY(%(runs)s::text[]) AND signal = %(signal)s AND status = 'SUCCEEDED' LIMIT 1;

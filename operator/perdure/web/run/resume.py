@@ -38,6 +38,8 @@ class Resume:
     """By field, and under "" that of the whole."""
     questions: dict[str, OpenDecision] = field(default_factory=dict)
     preview: ResumePreview | None = None
+    is_stale: bool = False
+    """Whether the letter's own task is, so that a retry alone does not decide it."""
 
     @property
     def answers(self) -> dict[str, str]:
@@ -59,9 +61,8 @@ class Resume:
             if self.typed.get(f"param.{name}", "") != before[f"param.{name}"].replace("\r\n", "\n")
         }
         # To retry a letter is the decision about its task. A `rerun` would also reach the steps that follow it.
-        reruns = (
-            task for task, verb in answers.items() if verb == "rerun" and task != (self.letter and self.letter.task)
-        )
+        decided = self.letter.task if self.letter and not self.is_stale else None
+        reruns = (task for task, verb in answers.items() if verb == "rerun" and task != decided)
         return {
             "skip": [
                 {"task": task, "output": self._output_of(task)} for task, verb in answers.items() if verb == "skip"
@@ -124,6 +125,11 @@ async def _review(
             wanted.typed = unedited | {_DECIDE + letter.task: "rerun"}
     # A question is gone from a preview once it has an answer, and must stay on the page.
     first = await _preview(page_request, wanted, {})
+    if letter and first and any(each.task == letter.task and each.kind == "stale" for each in first.undecided):
+        wanted.is_stale = True
+        # What was chosen before it was stale did not mean to repeat its effects.
+        if wanted.answers.get(letter.task) == "rerun" and "stale" not in wanted.typed:
+            wanted.typed = {name: text for name, text in wanted.typed.items() if name != _DECIDE + letter.task}
     wanted.preview = await _preview(page_request, wanted, wanted.answers) if first and wanted.answers else first
     answered = [
         each for each in (first.undecided if first else ()) if each.task in wanted.answers or not wanted.preview

@@ -73,7 +73,7 @@ class User:
 
     async def get_it_done(self):
         definition, expected = some_workflow(self._world.chance, self._pools)
-        self._has_undos = any(step.has_undos for step in definition.steps)
+        self._has_undos = any(map(definition.has_undos_in, definition.steps))
         if self._world.chance.random() < 0.3 and not any(step.wait for step in definition.steps):
             self._world.workflows["child"] = definition
             definition = WorkflowSpec.model_validate(flow(call("c", "child"), output="${{ steps.c.output }}"))

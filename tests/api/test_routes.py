@@ -121,7 +121,7 @@ async def test_every_route_but_a_webhook_refuses_a_query_parameter_that_it_does_
     ("path", "body", "said"),
     [
         ("runs?workflw=a", None, 'unknown query parameter "workflw". Did you mean "workflow"?'),
-        ("runs?phase=FAILED&phase=RUNNING", None, '"phase" is given twice'),
+        ("runs?workflow=a&workflow=b", None, '"workflow" is given twice'),
         ("runs", '{"workflow": "a", "parms": {}}', 'unknown field "parms". Did you mean "params"?'),
         ("runs", '{"workflow": "a", "params": {"n": 1, "n": 2}}', 'has the key "n" twice'),
         ("runs/run/again", '{"params": {"n": 1}}', "takes no body"),
@@ -144,7 +144,7 @@ async def test_a_brief_answer_leaves_out_the_values_and_nothing_else(rig, http):
 
     whole, brief = await read("run"), await read("run", brief=True)
     origins = {"cause": None, "resumedBy": None, "actor": "(Kubernetes object)", "labels": {}}
-    assert whole == brief | {"params": {"n": 1}, "output": 3} | origins
+    assert whole == brief | {"params": {"n": 1}, "output": 3, "needsAttention": False} | origins
     first = await read("run/tasks", brief=True, limit=1)
     tasks = first["items"] + (await read("run/tasks", brief=True, cursor=first["next"]))["items"]
     assert (await read("run/tasks"))["items"] == [tasks[0] | {"output": 1}, tasks[1] | {"output": 2}]

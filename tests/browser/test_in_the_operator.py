@@ -94,6 +94,7 @@ async def test_behind_a_port_forward_no_other_server_gets_the_token_and_plain_li
         await page.goto(link)
         await sign_in(page, "right")
         await expect(page.locator("#task")).to_be_visible()
+        await page.wait_for_load_state()  # By then its script has noted the session's path.
         assert await what_another_server_learns(page) == []
 
         await page.goto(link)

@@ -24,7 +24,7 @@ def test_a_sweep_reports_each_seed_and_prints_the_command_that_reproduces_a_fail
     command = shlex.split(done.stdout.partition("To reproduce: perdure ")[2].splitlines()[0])
     [again] = perdure.json(*command, status=1)
     assert (f"seed {again['seed']}" in failures, list(failed(again))) == (True, ["fired"])
-    assert again.keys() == {"name", "seed", "phase", "run", "faults", "checks"}
+    assert again.keys() == {"name", "seed", "phase", "run", "faults", "checks", "recoveries"}
 
 
 def test_each_expectation_can_fail(perdure):

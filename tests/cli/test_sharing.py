@@ -85,5 +85,7 @@ def test_the_commands_lead_from_a_failed_step_to_its_child(perdure):
     *_, name = perdure("logs", "p", "c", "--local").stderr.split()
     assert "declined" in perdure("logs", name, "--local").stdout
     [letter] = perdure.json("dead-letters", "list", "--local", "--workflow=parent")["items"]
-    assert "its child stay pending" in perdure("dead-letters", "discard", letter["id"], "--local").stderr
-    assert perdure("dead-letters", "count", "--local").stdout == "1\n"
+    assert (
+        "and with it those of its parent or child" in perdure("dead-letters", "discard", letter["id"], "--local").stderr
+    )
+    assert perdure("dead-letters", "count", "--local").stdout == "0\n"

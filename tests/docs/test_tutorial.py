@@ -15,7 +15,7 @@ from tests.support.commands import PERDURE
 
 BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / "docs" / "tutorial.md").read_text(), re.M | re.S)
 
-_TIME = r"\d\d:\d\d:\d\d\.\d{3}"
+_TIME = r"\d\d:\d\d:\d\d\.\d{3}|\d{4}-\d\d-\d\d \d\d:\d\d"
 _DURATION = r"(?:[\d.]+(?:ms|s|m))+"
 # An ID has a letter and a digit in the page, which tells it from a word and from a number.
 _VARIES = re.compile(rf"({_TIME}|\b{_DURATION}\b|\b(?=\w*\d)(?=\w*[a-f])[\da-f]{{5,}}\b)")

@@ -10,7 +10,9 @@ HELD, BROKEN = Check(name="output", passed=True, evidence="42"), Check(name="eff
 
 def status_of(phase, checks, faults=()):
     facts = {"name": "s", "seed": 1, "run": "r", "run_uid": "u", "workflow": None, "created_at": START}
-    return scenario_statuses.of_verdict(Verdict(phase=phase, checks=checks, faults=faults, **facts), "the run waits")
+    return scenario_statuses.of_verdict(
+        Verdict(phase=phase, checks=checks, faults=faults, namespace="a", is_local=False, **facts), "the run waits"
+    )
 
 
 @pytest.mark.parametrize(

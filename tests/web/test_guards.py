@@ -104,7 +104,9 @@ async def test_a_proxys_expired_token_gets_a_page_and_never_a_redirect(api):
     headers = OURS | {"Authorization": "Bearer expired", "Cookie": "perdure=right"}
     async with client(beside(api, PROXY), headers=headers) as http:
         for method, path in [("GET", "/ui/"), *ROUTES]:
-            reply = await http.request(method, path, params={"task": "a", "attempt": 1}, data={"name": "go"})
+            reply = await http.request(
+                method, path, params={"task": "a", "attempt": 1, "action": "cancel"}, data={"name": "go"}
+            )
             assert (reply.status_code, "Sign in again" in reply.text) == (401, True), path
 
 

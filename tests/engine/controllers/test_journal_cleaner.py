@@ -60,7 +60,8 @@ async def test_a_child_stays_while_its_parent_may_be_retried(rig):
     await rig.define("child", flow(job("a")))
     parent = await rig.begin(flow(call("c", "child"), retention={"journal": "9d"}))
     await parent.child("c").work_off("a")
-    await parent.child("c").discard("a")
+    # As 0.1 has left it. Today the parent's letter would go along.
+    rig.connection.execute("UPDATE perdure.dead_letters SET status = 'DISCARDED' WHERE task = 'a'")
     assert len(await resync(rig, 2)) == 2
     await parent.discard("c")
     assert await resync(rig, 0) == ["run"]

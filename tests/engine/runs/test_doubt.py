@@ -29,12 +29,12 @@ async def by_a_lost_worker(rig, run, worker):
 
 
 async def by_a_sibling_during_its_backoff(rig, run, worker):
-    await worker.fail("NoAnswer")
+    await worker.fail("Timeout")
     await run.fail("other", reason="NonRetryable")
 
 
 async def by_a_sibling_before_its_next_start(rig, run, worker):
-    await worker.fail("NoAnswer")
+    await worker.fail("Timeout")
     await rig.let_pass(1)
     await run.claim(worker.lease.task)
     await run.fail("other", reason="NonRetryable")
@@ -42,7 +42,7 @@ async def by_a_sibling_before_its_next_start(rig, run, worker):
 
 
 async def by_a_plain_failure_after_an_unanswered_one(rig, run, worker):
-    await worker.fail("NoAnswer")
+    await worker.fail("Timeout")
     await rig.let_pass(1)
     await run.fail(worker.lease.task)
 

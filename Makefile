@@ -24,10 +24,12 @@ PYTEST := $(BIN)/python -m pytest
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test simulate soak test-tools test-browser test-cluster test-upgrade lint images install kind generate screenshot pins
-.PHONY: bench bench-expressions bench-files bench-loops bench-nodes bench-pages bench-search import-corpus
+.PHONY: bench bench-expressions bench-files bench-loops bench-nodes bench-pages bench-proving bench-search import-corpus
 .NOTPARALLEL:
 
 demo: .venv/.local
+	! $(BIN)/perdure chaos examples/flawed-checkout.yaml --explore --yes
+	sed 's/"charge", charge)/"charge", charge, on_doubt="park")/' examples/flawed-checkout.yaml | $(BIN)/perdure chaos - --explore --yes
 	$(BIN)/perdure chaos examples/order.yaml examples/order-chaos.yaml --heartbeat 1s
 
 test: .venv/.dev
@@ -107,6 +109,9 @@ bench-nodes: .venv/.dev
 
 bench-pages: .venv/.dev
 	$(BIN)/python -m benchmarks.pages
+
+bench-proving: .venv/.dev
+	$(BIN)/python -m benchmarks.proving
 
 bench-search: .venv/.dev
 	$(BIN)/python -m benchmarks.search

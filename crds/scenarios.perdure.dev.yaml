@@ -60,8 +60,6 @@ spec:
           spec:
             description: What the Scenario is.
             type: object
-            required:
-            - faults
             properties:
               workflow:
                 type: string
@@ -4986,7 +4984,7 @@ spec:
                                   description: Values for its parameters, which may hold expressions.
                                   x-kubernetes-preserve-unknown-fields: true
                             if:
-                              description: Skips the undo when false.
+                              description: 'Skips the undo when false. `{if: false}` alone says that none is needed.'
                               x-kubernetes-preserve-unknown-fields: true
                             evenIfFailed:
                               type: boolean
@@ -9426,7 +9424,7 @@ spec:
                                   description: Values for its parameters, which may hold expressions.
                                   x-kubernetes-preserve-unknown-fields: true
                             if:
-                              description: Skips the undo when false.
+                              description: 'Skips the undo when false. `{if: false}` alone says that none is needed.'
                               x-kubernetes-preserve-unknown-fields: true
                             evenIfFailed:
                               type: boolean
@@ -9607,6 +9605,85 @@ spec:
                       allRuns:
                         type: boolean
                         description: Also deletes Run objects that others created. GitOps would create and run those again.
+              params:
+                type: object
+                description: Values for the workflow's parameters.
+                x-kubernetes-preserve-unknown-fields: true
+              signals:
+                type: object
+                description: The payload of each signal that the run is to get.
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+              mocks:
+                type: array
+                description: What stands in for steps that are not to run.
+                items:
+                  type: object
+                  properties:
+                    step:
+                      type: string
+                      description: The step that does not run, such as `charge`, `charge/undo`, or `ship.label` in a child.
+                      minLength: 1
+                      maxLength: 512
+                    task:
+                      type: string
+                      description: Only this task, such as `each[3].charge`.
+                      minLength: 1
+                      maxLength: 512
+                    attempt:
+                      description: Only this attempt, or those in a list. By default all.
+                      x-kubernetes-preserve-unknown-fields: true
+                    takes:
+                      description: How long the attempt lasts.
+                      x-kubernetes-preserve-unknown-fields: true
+                    output:
+                      description: The attempt succeeds, with this output.
+                      x-kubernetes-preserve-unknown-fields: true
+                    files:
+                      type: object
+                      description: 'What it has saved, by key: a path to upload, or a reference.'
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                    error:
+                      type: string
+                      description: The attempt fails, with this message.
+                      minLength: 1
+                    reason:
+                      type: string
+                      description: 'The kind of the error. `NonRetryable` and `InDoubt` are never retried. Default: Error.'
+                      enum:
+                      - Error
+                      - NonRetryable
+                      - Timeout
+                      - NoAnswer
+                      - OutOfMemory
+                      - OutOfDisk
+                      - InDoubt
+                    exitCode:
+                      type: integer
+                      description: That of the script that has failed.
+                      minimum: 1
+                      maximum: 255
+                    response:
+                      type: object
+                      description: The answer to an `http` step that has failed.
+                      required:
+                      - status
+                      properties:
+                        status:
+                          type: integer
+                          description: The status of the answer.
+                          minimum: 100
+                          maximum: 599
+                        body:
+                          description: Its body.
+                          x-kubernetes-preserve-unknown-fields: true
+              scheduledAt:
+                type: string
+                description: Its `run.scheduledAt`. A clock that skips time also starts there.
+              cancelAfter:
+                description: Cancels the run once it has lasted this long.
+                x-kubernetes-preserve-unknown-fields: true
               library:
                 type: array
                 description: Definitions that the `uses` steps of `workflowSpec` take in place of the cluster's.
@@ -9627,15 +9704,9 @@ spec:
                       type: object
                       description: The `spec` of that Workflow or ClusterWorkflow.
                       x-kubernetes-preserve-unknown-fields: true
-              params:
-                type: object
-                description: Values for the workflow's parameters.
-                x-kubernetes-preserve-unknown-fields: true
-              signals:
-                type: object
-                description: Signals that the run has from its start.
-                additionalProperties:
-                  x-kubernetes-preserve-unknown-fields: true
+              skipTime:
+                type: boolean
+                description: Skips waits and pauses, as a Test does. Not in a cluster.
               seed:
                 type: integer
                 description: The same seed fires the same faults at the same attempts.
@@ -9644,7 +9715,6 @@ spec:
               faults:
                 type: array
                 description: What to break, and when.
-                minItems: 1
                 maxItems: 100
                 items:
                   type: object
@@ -9684,6 +9754,10 @@ spec:
                       - after-effect
                       - before-report
                       - after-report
+                    effect:
+                      type: integer
+                      description: 'At an effect: which of those that the attempt performs, from 1. By default the first.'
+                      minimum: 1
                     probability:
                       type: number
                       description: 'The share of chances that it takes. The seed picks them. Default: 1.'
@@ -9717,11 +9791,51 @@ spec:
                     - SUCCEEDED
                     - FAILED
                     - CANCELLED
+                    - any
                   error:
                     type: string
                     description: Text that the run's error must contain.
                     minLength: 1
                     maxLength: 256
+                  output:
+                    description: "The run's whole output. At any place in it, `<any>` matches every value. Default: <any>s."
+                    x-kubernetes-preserve-unknown-fields: true
+                  steps:
+                    type: object
+                    description: By the name of a task, or of a step for each of its tasks.
+                    additionalProperties:
+                      type: object
+                      properties:
+                        status:
+                          type: string
+                          description: How it must end.
+                          enum:
+                          - SUCCEEDED
+                          - SKIPPED
+                          - CANCELLED
+                          - DEAD
+                        attempts:
+                          type: integer
+                          description: How many it must have had. With 0, it need not even exist.
+                          minimum: 0
+                        input:
+                          description: 'Its `input`. For a step with none, the fields of its kind that may hold expressions. Default: <any>s.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        env:
+                          type: object
+                          description: Variables that it must have been given.
+                          additionalProperties:
+                            type: string
+                        output:
+                          description: 'Its output. Default: <any>s.'
+                          x-kubernetes-preserve-unknown-fields: true
+                        error:
+                          type: string
+                          description: Text that its error must contain.
+                          minLength: 1
+                  undone:
+                    type: boolean
+                    description: Whether a run that ends badly must leave no side effect standing.
                   duplicateEffects:
                     type: integer
                     description: The most effects that may be performed again.
@@ -9741,6 +9855,9 @@ spec:
                     type: integer
                     description: The most.
                     minimum: 0
+                  stableOutputs:
+                    type: boolean
+                    description: Whether a task that is broken at `before-report` must give the same output again.
           status:
             description: What the operator has seen.
             default:

@@ -47,7 +47,8 @@ spec:
                   return {"payment": "pay_" + key[:8], "cents": cents}
 
               # Once recorded, the charge is not made again, even if this Pod dies and the task runs anew.
-              return ctx.effect("charge", charge)
+              # Should it die before the record, the provider knows the repeat by its key.
+              return ctx.effect("charge", charge, idempotent=True)
 
     - name: receipt
       value:

@@ -37,7 +37,7 @@ LATE_IMPORTS = (
         "zipimport",
     ),
 )
-NOT_THE_AGENT = re.compile(r"\.(__main__$|_registry|_kinds\.(?!python$|serving$))")
+NOT_THE_AGENT = re.compile(r"\.(__main__$|testing$|_registry|_kinds\.(?!python$|serving$))")
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 
 

@@ -3,12 +3,14 @@
 import hashlib
 import threading
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import TypeVar
 
 from cachetools import LRUCache, cached
 
 from perdure.core.model import plan
 from perdure.core.model.chaos import Chaos
+from perdure.core.model.harness import Harness
 from perdure.core.model.names import UNDO, task_name
 from perdure.core.model.plan import CompiledWorkflow, Plan, StagePlan
 from perdure.core.model.records import Approvers
@@ -22,6 +24,7 @@ from perdure.spec.kinds.step import Step
 from perdure.spec.kinds.switch import SwitchAction
 from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.scenario import ScenarioSpec
+from perdure.spec.resources.test import TestSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.cache import check_cache
 
@@ -43,6 +46,22 @@ def compile_workflow(spec: WorkflowSpec, *, is_under_chaos: bool = False) -> Com
 
 def compile_chaos(scenario: str, spec: ScenarioSpec) -> Chaos:
     return Chaos.model_validate({"scenario": scenario, **spec.model_dump(include=set(Chaos.model_fields))})
+
+
+def compile_harness(spec: ScenarioSpec | TestSpec, now: datetime, *, is_local: bool) -> Harness | None:
+    """None if the run is to be like any other. In a cluster, the signals come through its Run."""
+    skips_time = isinstance(spec, TestSpec) or spec.skip_time
+    if not (skips_time or spec.mocks or spec.cancel_after is not None):
+        return None
+    return Harness(
+        mocks=[mock.compile() for mock in spec.mocks],
+        real=spec.real if isinstance(spec, TestSpec) else None,
+        signals=spec.signals if is_local else {},
+        may_approve=is_local,
+        skips_time=skips_time,
+        cancel_after=spec.cancel_after,
+        clock_offset=((spec.scheduled_time or now) - now).total_seconds() if skips_time else 0,
+    )
 
 
 class _Compiler:

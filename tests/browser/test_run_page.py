@@ -2,6 +2,7 @@
 
 from playwright.async_api import expect
 
+from perdure.core.model.records import StepProgress
 from perdure.engine import protocol
 from tests.support.browser import follow, press
 from tests.support.builders import flow, job, loop, value, wait
@@ -126,3 +127,15 @@ async def test_what_was_typed_is_kept(page, visit, rig, api):
     await page.keyboard.press("End")
     await expect(page.get_by_label("Payload of go")).to_have_value('{"by": "ada"}')
     assert (await api.run(page.url.rpartition("/")[2])).params == {"note": "one\ntwo", "ids": []}
+
+
+async def test_a_steps_progress_shows_and_moves_while_it_runs(page, visit, rig):
+    worker = await (await rig.begin(flow(job("train")), tenant=SHOP)).start("train")
+    await visit(page, "runs/run")
+    for done in (1, 3):
+        token = worker.lease.token
+        await rig.engine.workers.beat(worker.key, [token], {token: StepProgress(done=done, total=4)})
+        await expect(page.get_by_role("progressbar", name="train")).to_have_attribute("value", f"{done:.1f}")
+    await expect(page.locator("#progress-train")).to_contain_text("3 of 4 done (75%)")
+    await worker.succeed()
+    await expect(page.get_by_role("progressbar")).to_have_count(0)

@@ -1,7 +1,7 @@
 import pytest
 
 from perdure.core.model.chaos import FROM_OUTSIDE, OF_THE_ENGINE
-from tests.support.builders import flow, job, resource
+from tests.support.builders import approval, call, flow, job, resource
 from tests.support.cluster import OPERATOR, SYSTEM, ClusterRun, wait_for
 from tests.support.scenarios import (
     FIRED_BY_SEED_7,
@@ -119,3 +119,19 @@ def test_with_the_helm_switch_the_engine_is_hit_and_loses_nothing(cluster, names
         assert failed(verdict_of(namespace, "operator-kill")) == {}
         [status] = cluster.pods(SYSTEM, OPERATOR)[0]["status"]["containerStatuses"]
         assert (status["restartCount"], status["lastState"]["terminated"]["exitCode"]) == (1, 137)
+
+
+def test_a_scenarios_mocks_reach_its_children_and_no_misspelt_one_or_one_of_an_approval_is_taken(namespace, witness):
+    child = flow(witnessed("pay", "tell('paid')", sideEffects=True), output="${{ steps.pay.output }}")
+    namespace.apply(resource("Workflow", "child", child))
+    spec = flow(call("kid", "child"), tells("note") | {"needs": ["kid"]}, output="${{ steps.kid.output }}")
+    approved = flow(approval("review"), tells("deploy") | {"needs": ["review"]})
+    namespace.apply(
+        scenario(spec, KILL, mocks=[{"step": "kid.pay", "output": 7}], expect={"output": 7}),
+        scenario(spec, KILL, name="misspelt", mocks=[{"step": "kid.pya"}]),
+        scenario(approved, KILL, name="approved", mocks=[{"step": "review"}]),
+    )
+    assert verdict_of(namespace)["phase"] == "PASSED"
+    assert 'has no step "kid.pya"' in verdict_of(namespace, "misspelt")["message"]
+    assert "no mock may stand in for an approval" in str(verdict_of(namespace, "approved"))
+    assert witness.heard() == {"note": 1}

@@ -34,6 +34,19 @@ def page(name):
 
 
 SCENARIOS = [name for name, block in MANIFESTS.items() if "kind: Scenario" in block]
+TESTS = [name for name, block in MANIFESTS.items() if "kind: Test" in block]
+
+
+@pytest.mark.parametrize("name", TESTS)
+def test_each_test_passes(perdure, name):
+    assert "1 Test passed" in perdure("test", "-", typed=MANIFESTS[name]).stderr
+
+
+def test_the_demo_finds_what_the_readme_shows_and_its_repair_leaves_nothing(perdure):
+    readme, flawed = PAGES[ROOT / "README.md"], (ROOT / "examples" / "flawed-checkout.yaml").read_text()
+    shown, before, after = re.search(r"```text\n(STEP.*?)```.*?```diff\n-(.*?)\n\+(.*?)\n", readme, re.S).groups()
+    assert perdure("chaos", "-", "--explore", "--yes", typed=flawed, status=1).stdout.startswith(shown)
+    perdure("chaos", "-", "--explore", "--yes", typed=flawed.replace(before, after))
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -42,7 +55,7 @@ def test_each_scenario_passes(perdure, name):
     assert verdict["phase"] == "PASSED"
 
 
-@pytest.mark.parametrize("name", [name for name in MANIFESTS if name not in SCENARIOS])
+@pytest.mark.parametrize("name", [name for name in MANIFESTS if name not in SCENARIOS + TESTS])
 def test_each_manifest_runs_without_a_warning_and_gives_the_output_in_its_comment(perdure, name):
     with web.serving() as shop:
         shop.answers(web.as_json({"cents": 500, "choices": [{"message": {"content": "refund"}}]}))

@@ -1,8 +1,10 @@
 """Perdure as pip installs it, away from the checkout. These fetch packages."""
 
 import json
+import re
 import shutil
 import subprocess
+import sys
 import venv
 
 import pytest
@@ -42,3 +44,29 @@ def test_perdure_runs_when_installed_from_a_git_url_and_from_a_wheel(repository,
     pip("wheel", "--no-deps", repository)
     pip("install", *tmp_path.glob("perdure-*.whl"))
     assert cents("kubectl-perdure") == 6300
+
+
+def test_a_handler_is_tested_in_an_environment_with_only_pytest_and_the_sdk(repository, tmp_path):
+    venv.create(tools := tmp_path / "tools", with_pip=True)
+
+    def python(*arguments):
+        return subprocess.check_output([tools / "bin" / "python", "-I", "-m", *arguments], cwd=tmp_path, text=True)
+
+    python(
+        "pip",
+        "install",
+        "--no-index",
+        "--find-links",
+        wheel_of(repository / "worker_image", tmp_path),
+        "perdure-worker",
+    )
+    assert len([*tools.glob("lib/*/site-packages/perdure_worker/py.typed")]) == 1
+    python("pip", "install", "pytest")
+    [handler, test] = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / "sdk.md").read_text(), re.M | re.S)[-2:]
+    (tmp_path / "test_billing.py").write_text(handler + test)
+    assert "2 passed" in python("pytest")
+
+
+def wheel_of(project, folder):
+    subprocess.run([sys.executable, "-m", "pip", "wheel", "--no-deps", project], cwd=folder, check=True)
+    return folder

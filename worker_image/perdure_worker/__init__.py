@@ -11,6 +11,7 @@ from perdure_worker._sdk import Context, NonRetryable
 if TYPE_CHECKING:
     from perdure_worker._client import ApiError, Client, Run
 
+__version__ = "0.2.0"
 __all__ = ["ApiError", "Client", "Context", "NonRetryable", "Run"]
 
 

@@ -20,7 +20,7 @@ from typing import Any
 
 from perdure_worker import Context, NonRetryable, _values
 from perdure_worker._agent.environment import original_environment
-from perdure_worker._sdk import Effect
+from perdure_worker._sdk import AgentEffect
 from perdure_worker._values import BadValueError
 
 _CHUNK_BYTES = 64 * 1024
@@ -33,13 +33,14 @@ def main() -> int:
         "Print the record. The command finds a stable token in $PERDURE_IDEMPOTENCY_KEY.",
     )
     parser.add_argument("--on-doubt", choices=["repeat", "park"], default="repeat")
+    parser.add_argument("--idempotent", action="store_true", help="a repeat does no harm")
     parser.add_argument("key")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     options = parser.parse_args()
     if not options.command:
         parser.error("a command is required")
     try:
-        code, output = _perform_once(options.key, options.command, options.on_doubt)
+        code, output = _perform_once(options.key, options.command, options.on_doubt, options.idempotent)
     except NonRetryable as error:
         return _print_error(str(error), 1)
     except OSError as error:
@@ -56,10 +57,10 @@ def main() -> int:
     return code
 
 
-def _perform_once(key: str, command: list[str], on_doubt: str) -> tuple[int, bytes]:
+def _perform_once(key: str, command: list[str], on_doubt: str, is_idempotent: bool) -> tuple[int, bytes]:
     """The exit code, and what to print."""
-    with Effect(os.environ["PERDURE_AGENT"], key, is_command=True) as effect:
-        if not effect.begin(on_doubt):
+    with AgentEffect(os.environ["PERDURE_AGENT"], key, is_command=True) as effect:
+        if not effect.begin(on_doubt, is_idempotent=is_idempotent):
             return 0, _replay(effect.result)
         code, output = _run(command, {"PERDURE_IDEMPOTENCY_KEY": Context().idempotency_key(key)})
         if code == 0 and len(output) > _values.MAX_BYTES:

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import socket
 import uuid
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO, Final, Self
 
@@ -44,10 +44,11 @@ from perdure.local.launcher import ProcessLauncher
 from perdure.local.pools import LocalPools
 from perdure.local.processes import Processes
 from perdure.local.references import References
+from perdure.local.time_skipper import TimeSkipper
 from perdure.local.workspaces import LocalWorkspaces
 from perdure.primitives.values import Json
 from perdure.spec.resources.run import Resume
-from perdure.store import journal, runs
+from perdure.store import journal, retention, runs
 from perdure.store.database import BadAddressError, UnavailableError
 from perdure.store.dispatch import child_requests, workers
 from perdure.store.dispatch.launches import Caps
@@ -82,6 +83,7 @@ class Local:
         self._setup = setup
         self._home = home
         self._cluster = LocalCluster(setup.secret)
+        self._address: str | None = None
         self.secret = setup.secret
         self._app = server.api(Backend(engine, self._cluster, self._cluster))
         self.http = self._client_of(self._app)
@@ -122,51 +124,52 @@ class Local:
         return uid, True
 
     @contextlib.asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """For many runs in a row, since a server takes longer to stop than a short run lasts."""
+        listener = server.listen("127.0.0.1", 0)
+        async with local_engine.serving(self.engine, self._app, listener):
+            self._address = local_engine.address_of(listener)
+            try:
+                yield
+            finally:
+                self._address = None
+
+    @contextlib.asynccontextmanager
     async def driving(
-        self, uid: str, references: References, signals: Mapping[str, Json] = {}, directory: Path | None = None
+        self,
+        uid: str,
+        references: References,
+        signals: Mapping[str, Json] = {},
+        directory: Path | None = None,
+        on_stuck: Callable[[], None] = lambda: None,
     ) -> AsyncIterator[None]:
+        """`on_stuck` is called if the run skips time, and waits for something that no timer will bring."""
         engine, folder = self.engine, self._home.runs / uid
         workspaces = LocalWorkspaces(engine.db, self._home.workspaces)
         async with contextlib.AsyncExitStack() as stack:
             enter = stack.enter_async_context
             lock = stack.enter_context(await self._lock(uid))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            stack.enter_context(engine.temporary_listeners())
             created = await self.first_event(uid)
-            chaos, pools = created.chaos, references.pools_for(created.plan)
             self._cluster.workflows_in_files = references.workflows
-            listener, apart = server.listen("127.0.0.1", 0), None
-            if chaos and any(fault.type == "operator-kill" for fault in chaos.faults):
-                workflows = {name: each.written() for name, each in references.workflows.items()}
-                apart = await enter(EngineProcess(self._setup.model_copy(update={"workflows": workflows}), listener))
-            else:
-                await enter(local_engine.serving(engine, self._app, listener))
-            graces = (
-                worker.grace_period for plan in references.with_its_callees(created.plan) for worker in plan.workers()
-            )
-            processes = Processes(local_engine.address_of(listener), folder, lock, directory, max(graces, default=0))
+            address, apart = await self._serve(stack, created, references)
+            plans = references.with_its_callees(created.plan)
+            grace = max((worker.grace_period for plan in plans for worker in plan.workers()), default=0)
+            processes = Processes(address, folder, lock, directory, grace)
             launcher = ProcessLauncher(engine, self._cluster, processes, references, workspaces)
             # The dispatcher stops first and the reaper last, so the workers' ends are journaled and none is replaced.
             await enter(contextlib.aclosing(processes))
             await enter(contextlib.aclosing(launcher))
             await engine.runs.take_over(uid)
-            for refusal in await engine.runs.deliver(uid, signals, user().name):
+            # A harness sends each of its own when the wait opens.
+            for refusal in await engine.runs.deliver(uid, {} if created.harness else signals, user().name):
                 _log.warning(refusal)
             await engine.runs.advance(uid)
-            caps = Caps(_MAX_WORKERS, _MAX_WORKERS)
-            controllers: list[Controller] = [Dispatcher(engine, launcher, caps)]
-            controllers.append(
-                LocalPools(engine.metrics, self._cluster, processes, references, created.namespace, pools)
-            )
-            controllers += (
-                ConcurrencyController(engine),
-                RateLimiter(engine),
-                ChildRunController(
-                    engine, compiled_workflows(self._cluster), LocalRunFactory(engine, references.workflow_labels)
-                ),
-                JournalCleaner(engine, Lifetimes()),
-                FileCleaner(engine, Lifetimes()),
-            )
-            if chaos:
+            controllers = self._controllers(created, references, processes, launcher)
+            if created.harness and created.harness.skips_time:
+                controllers.append(TimeSkipper(engine, on_stuck))
+            if created.chaos:
                 injector = LocalInjector(launcher, apart.kill if apart else None)
                 controllers += (FaultController(engine, injector, may_hit_the_engine=True), ScenarioEvaluator(engine))
             for controller in controllers if apart else ():
@@ -178,6 +181,44 @@ class Local:
         await engine.files.collect_all()
         if (run := await runs.view(engine.db, uid)) and run.finished_at:
             self._home.lock_of(uid).unlink(missing_ok=True)
+
+    async def _serve(
+        self, stack: contextlib.AsyncExitStack, created: RunCreated, references: References
+    ) -> tuple[str, EngineProcess | None]:
+        """The address for the workers, and the engine's own process if a fault is going to kill it."""
+        if created.chaos and any(fault.type == "operator-kill" for fault in created.chaos.faults):
+            workflows = {name: each.written() for name, each in references.workflows.items()}
+            listener = server.listen("127.0.0.1", 0)
+            apart = EngineProcess(self._setup.model_copy(update={"workflows": workflows}), listener)
+            return local_engine.address_of(listener), await stack.enter_async_context(apart)
+        if self._address is None:
+            await stack.enter_async_context(self.serving())
+        return self._address or "", None
+
+    def _controllers(
+        self, created: RunCreated, references: References, processes: Processes, launcher: ProcessLauncher
+    ) -> list[Controller]:
+        engine, pools = self.engine, references.pools_for(created.plan, created.harness)
+        if created.chaos:
+            pools = {name: pool.model_copy(update={"allow_chaos": True}) for name, pool in pools.items()}
+        return [
+            Dispatcher(engine, launcher, Caps(_MAX_WORKERS, _MAX_WORKERS)),
+            LocalPools(engine.metrics, self._cluster, processes, references, created.namespace, pools),
+            ConcurrencyController(engine),
+            RateLimiter(engine),
+            ChildRunController(
+                engine, compiled_workflows(self._cluster), LocalRunFactory(engine, references.workflow_labels)
+            ),
+            JournalCleaner(engine, Lifetimes()),
+            FileCleaner(engine, Lifetimes()),
+        ]
+
+    async def remove_runs(self, namespace_prefix: str, *, but: Collection[str] = (), older_than: float = 0) -> None:
+        """With their children and all that they have stored, whether or not they have ended."""
+        for uid in await retention.remove_all(self.engine.db, tenant(namespace_prefix).uid, but, older_than):
+            shutil.rmtree(self._home.workspaces / uid, ignore_errors=True)
+            self._home.lock_of(uid).unlink(missing_ok=True)
+        await self.engine.files.collect_all()
 
     async def _lock(self, uid: str) -> BinaryIO:
         db, busy = self.engine.db, "another command is running it"

@@ -11,8 +11,9 @@ from typing import Final, Self
 import structlog
 
 from perdure.api.ports import RunRequest, compiled_workflows
+from perdure.api.trials import new_trial_run
 from perdure.app.local import Local, Origin, RunBusyError, open_local
-from perdure.compiler import compile_chaos, compile_workflow
+from perdure.compiler import compile_workflow
 from perdure.core.model.statuses import ScenarioPhase
 from perdure.core.search import Search
 from perdure.core.views import Page, RunView, WorkflowBrief
@@ -97,8 +98,7 @@ class LocalCatalog(LocalCluster):
     ) -> str:
         origin = await self._local.origin_of(like or await self._latest_of(tenant, spec.workflow or ""))
         found = await self._load(origin, tenant)
-        compiled = compile_workflow(await self._definition(tenant, spec.run(), found, like), is_under_chaos=True)
-        new_run = NewRun(spec.workflow, compiled, spec.params, chaos=compile_chaos(prefix, spec))
+        new_run = new_trial_run(prefix, spec, await self._definition(tenant, spec.run(), found, like), is_local=True)
         return await self._begin(tenant, manifests.fresh_name(prefix), new_run, origin, found)
 
     async def continue_run(self, uid: str) -> None:
@@ -111,7 +111,7 @@ class LocalCatalog(LocalCluster):
         return inline or await self.workflow(tenant, spec.workflow or "", like)
 
     async def _begin(self, tenant: Tenant, name: str, new_run: NewRun, origin: Origin, found: Manifests) -> str:
-        checks.check_run(found, new_run.compiled.plan)
+        checks.check_run(found, new_run.compiled.plan, new_run.harness)
         uid, _ = await self._local.begin(tenant.name, name, new_run, origin, may_exist=False)
         self._drive_meanwhile(uid, origin, found)
         return uid

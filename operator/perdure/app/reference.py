@@ -16,6 +16,7 @@ from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import ScenarioSpec
 from perdure.spec.resources.status import RunStatus, ScenarioStatus, WorkerPoolStatus, WorkflowStatus
+from perdure.spec.resources.test import TestSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 
 _HEADER: Final = "<!-- Generated from the models by `make generate`. -->\n"
@@ -30,6 +31,7 @@ description says.
 | ClusterWorkflow | [WorkflowSpec](#workflowspec) | [WorkflowStatus](#workflowstatus) |
 | Run | [RunSpec](#runspec) | [RunStatus](#runstatus) |
 | Scenario | [ScenarioSpec](#scenariospec) | [ScenarioStatus](#scenariostatus) |
+| Test | [TestSpec](#testspec) | None. It is not applied to a cluster |
 | WorkerPool | [WorkerPoolSpec](#workerpoolspec) | [WorkerPoolStatus](#workerpoolstatus) |
 """
 _EVENTS: Final = """# Events
@@ -69,6 +71,7 @@ def _models() -> Iterator[str]:
         WorkflowSpec,
         RunSpec,
         ScenarioSpec,
+        TestSpec,
         WorkerPoolSpec,
         WorkflowStatus,
         RunStatus,

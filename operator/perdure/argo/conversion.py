@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Final
 
-from perdure.argo import resources, writing
+from perdure.argo import headings, resources
 from perdure.argo.source.library import GROUP, KINDS, Library, Resource
 from perdure.argo.source.nodes import Node, Note, taking_notes
 from perdure.expressions.templates import ExpressionError
 from perdure.primitives import limits
 from perdure.primitives.values import Json
-from perdure.spec import manifests, yaml_reader
+from perdure.spec import manifests, yaml_reader, yaml_writer
 
 MOST_BYTES: Final = 64 * limits.MIB
 """Of a file, which may be a whole installation from `kubectl get`."""
@@ -123,7 +123,7 @@ def _convert(read: _Part, library: Library) -> _Part:
                 ) from None
         result.notes |= {_in_its_file(note, resource) for note in notes}
     if not result.is_refused:
-        result.manifests = writing.dump(written)
+        result.manifests = yaml_writer.dump(written)
     return result
 
 
@@ -135,7 +135,7 @@ def _assembled(file: str, content: bytes, parts: Sequence[_Part]) -> Result:
         if line := yaml_reader.first_comment(content):
             result.notes.add(Note(file, line, _COMMENTS))
         heading = [f"Line {note.line} of the original: {note.message}" for note in sorted(result.notes)]
-        result.manifests = writing.with_a_heading(
+        result.manifests = headings.with_a_heading(
             "---\n".join(filter(None, (each.manifests for each in parts))), heading
         )
     return result

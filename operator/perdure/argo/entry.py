@@ -15,9 +15,9 @@ from perdure.argo.scopes import GLOBAL, Lazy, Scope, Settings, Step, Unit, prese
 from perdure.argo.source.library import Library, Resource
 from perdure.argo.source.nodes import Node
 from perdure.argo.templates import artifacts, pods, policies
-from perdure.argo.writing import Commented
 from perdure.primitives.values import Json
 from perdure.spec.fields.pod_merging import amount
+from perdure.spec.yaml_writer import Commented
 
 FIELDS: Final = (
     *("entrypoint", "templates", "arguments", "workflowTemplateRef", "workflowMetadata", "onExit", "hooks", "suspend"),

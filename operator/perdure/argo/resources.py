@@ -11,9 +11,9 @@ from perdure.argo.scopes import Unit, present
 from perdure.argo.source import labels
 from perdure.argo.source.library import SHARED_KINDS, Library, Resource, Template
 from perdure.argo.source.nodes import Node
-from perdure.argo.writing import Commented
 from perdure.primitives.values import Json
 from perdure.spec.fields.base import API_VERSION
+from perdure.spec.yaml_writer import Commented
 
 _CRON_FIELDS: Final = ("schedule", "schedules", "timezone", "concurrencyPolicy", "startingDeadlineSeconds", "suspend")
 _POLICIES: Final = {"Allow": None, "Forbid": "Skip", "Replace": "Replace"}

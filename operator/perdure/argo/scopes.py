@@ -11,10 +11,10 @@ from perdure.argo.language.cel import PARAMS, RUN, STEPS, Value
 from perdure.argo.source.leftovers import UNAVAILABLE
 from perdure.argo.source.library import Library, Resource, Template
 from perdure.argo.source.nodes import Node
-from perdure.argo.writing import Commented
 from perdure.primitives.identifiers import LABEL_CHARACTERS
 from perdure.primitives.problems import suggest
 from perdure.primitives.values import Json
+from perdure.spec.yaml_writer import Commented
 
 Step: TypeAlias = dict[str, Json]
 Lazy: TypeAlias = Callable[[], Value]

@@ -1,6 +1,6 @@
 """The checks of a verdict: the guarantees that every run must keep, and then what its Scenario expects."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Final
 
 from perdure.chaos.audit import JournalAudit
@@ -32,6 +32,8 @@ def of_the_guarantees(found: JournalAudit, replayed: ReplayReport, recoveries: S
 
 
 def of_the_faults(chaos: Chaos, injections: Sequence[Injection]) -> Iterator[Check]:
+    if not chaos.faults:
+        return
     fired = {each.event.fault for each in injections}
     idle = _join_first(_never_fired(place, fault) for place, fault in enumerate(chaos.faults) if place not in fired)
     evidence = "; ".join(filter(None, [counted(len(injections), "fault"), idle]))
@@ -45,20 +47,25 @@ def of_the_faults(chaos: Chaos, injections: Sequence[Injection]) -> Iterator[Che
 
 
 def of_the_expectations(
-    expect: Expectations, run: RunView, found: JournalAudit, faults: Sequence[FaultView], recoveries: Sequence[Recovery]
+    expect: Expectations,
+    unmet: Mapping[str, list[str]],
+    run: RunView,
+    found: JournalAudit,
+    faults: Sequence[FaultView],
+    recoveries: Sequence[Recovery],
 ) -> Iterator[Check]:
-    is_as_expected = run.phase == expect.phase
-    surprise = "" if is_as_expected else f", and {expect.phase} was expected"
     cause = f": {run.error}" if run.error else ""
-    evidence = f"the run ended as {run.phase}{surprise}{cause}"
-    yield Check(name="phase", passed=is_as_expected, evidence=evidence, is_notable=bool(cause))
-    if (words := expect.error) is not None:
-        is_there = words in (run.error or "")
-        yield Check(
-            name="error", passed=is_there, evidence=f'the run\'s error {"has" if is_there else "lacks"} "{words}"'
-        )
+    otherwise = {
+        "phase": f"the run ended as {run.phase}{cause}",
+        "error": f'the run\'s error has "{expect.error}"',
+        "undone": "no side effect stands",
+        "stableOutputs": "each retry gave the output of the attempt before it",
+    }
+    for name, failures in unmet.items():
+        check = _check_that_none(name, failures, otherwise.get(name, "as expected"))
+        yield check.model_copy(update={"is_notable": name == "phase" and bool(cause)})
     if (most := expect.duplicate_effects) is not None:
-        duplicates = _duplicates(recoveries)
+        duplicates = _duplicates(recoveries, or_idempotent=False)
         which = f": {_join_first(duplicates)}" if duplicates else ""
         evidence = f"{len(duplicates)}, of at most {most}{which}"
         yield Check(name="duplicateEffects", passed=len(duplicates) <= most, evidence=evidence)
@@ -75,12 +82,12 @@ def of_the_expectations(
         yield Check(name="maxRetries", passed=found.retries <= most, evidence=f"{found.retries}, of at most {most}")
 
 
-def _duplicates(recoveries: Sequence[Recovery]) -> list[str]:
+def _duplicates(recoveries: Sequence[Recovery], *, or_idempotent: bool = True) -> list[str]:
     return [
         f'"{each.effect}" of {told.task} (event {each.seq})'
         for told in recoveries
         for each in told.repeats
-        if each.effect
+        if each.effect and (or_idempotent or not each.is_idempotent)
     ]
 
 

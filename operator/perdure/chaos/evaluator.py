@@ -3,7 +3,7 @@
 import functools
 from datetime import datetime, timedelta
 
-from perdure.chaos import checks
+from perdure.chaos import checks, expectations, outcomes
 from perdure.chaos.audit import JournalAudit
 from perdure.core.model.chaos import SILENCING
 from perdure.core.model.events import RunCreated
@@ -49,10 +49,13 @@ class ScenarioEvaluator(Controller):
         told = (await recoveries.of_run(db, uid, at=None, offset=0, limit=run.all_tasks)).items
         delays = {each.fault_seq: each.seconds for recovery in told for each in recovery.disruptions}
         fired = [_described(injection, delays.get(injection.seq)) for injection in injections]
+        unmet = await expectations.unmet(chaos.expect, outcome := await outcomes.read(db, uid))
+        if chaos.expect.stable_outputs:
+            unmet["stableOutputs"] = await expectations.unstable_outputs((each.event for each in injections), outcome)
         results = [
             *checks.of_the_guarantees(found, await replay(db, uid), told),
             *checks.of_the_faults(chaos, injections),
-            *checks.of_the_expectations(chaos.expect, run, found, fired, told),
+            *checks.of_the_expectations(chaos.expect, unmet, run, found, fired, told),
         ]
         await verdicts.give(db, uid, results, fired)
 

@@ -5,18 +5,21 @@ from typing import Final
 
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import names
-from perdure.core.model.chaos import FATAL, LASTING, Point
+from perdure.core.model.chaos import FATAL, LASTING
 from perdure.core.model.events import FaultInjected
 from perdure.core.model.projection import Task
 from perdure.core.model.statuses import BEATS_TO_LOST
+from perdure.engine.protocol import PointReached
+from perdure.engine.workers.attempts import why_unstorable
 
 _DEFAULT_BEATS: Final = BEATS_TO_LOST + 2
 
 
 def on_reach(
-    state: RunState, task: Task, point: Point, worker: str, earlier: Sequence[FaultInjected], heartbeat: float
+    state: RunState, task: Task, reached: PointReached, worker: str, earlier: Sequence[FaultInjected], heartbeat: float
 ) -> list[FaultInjected]:
     """The faults that newly fire now that a worker is at this point. `earlier` are those that this task has had."""
+    point, has_an_output = reached.point, "output" in reached.model_fields_set and not why_unstorable(reached.output)
     chaos, attempt = state.context.chaos, task.attempt if task.holds_a_lease else None
     if chaos is None or (point == "before-claim" and task.launch > 1):
         return []
@@ -25,7 +28,7 @@ def on_reach(
         return []
     fired = []
     for position, fault in enumerate(chaos.faults):
-        if fault.at != point or fault.task not in (None, task.name):
+        if fault.at != point or fault.task not in (None, task.name) or fault.effect not in (None, reached.effect):
             continue
         before = [event.attempt for event in earlier if event.fault == position]
         is_new = (
@@ -37,7 +40,13 @@ def on_reach(
         )
         if is_new:
             duration = (fault.duration or round(_DEFAULT_BEATS * heartbeat, 3)) if fault.type in LASTING else None
-            where = {"task": task.name, "attempt": attempt, "at": point, "worker": worker}
+            where = {
+                "task": task.name,
+                "attempt": attempt,
+                "at": point,
+                "worker": worker,
+                "output": [reached.output] * has_an_output,
+            }
             fired.append(
                 FaultInjected.model_validate(where | {"fault": position, "type": fault.type, "duration": duration})
             )

@@ -7,7 +7,7 @@ kills the engine be told from a repeat of the request.
 from collections.abc import Callable
 
 from perdure.chaos import firing
-from perdure.core.model.chaos import FROM_OUTSIDE, Chaos, Point
+from perdure.core.model.chaos import FROM_OUTSIDE, Chaos
 from perdure.core.model.events import FaultInjected
 from perdure.core.model.projection import Task
 from perdure.engine import protocol
@@ -31,15 +31,16 @@ class FaultHooks:
         self._committer = engine.committer
 
     async def before_report(self, uow: UnitOfWork, task: Task) -> None:
-        await self._fire(uow, task, "after-report", task.worker or "")
+        await self._fire(uow, task, protocol.PointReached(point="after-report", lease=None), task.worker or "")
 
-    async def _fire(self, uow: UnitOfWork, task: Task, point: Point, worker: str) -> None:
+    async def _fire(self, uow: UnitOfWork, task: Task, reached: protocol.PointReached, worker: str) -> None:
         if uow.state.context.chaos:
             earlier = [each.event for each in await faults.of_run(self._db, uow.run.uid, task.name)]
-            uow.add(firing.on_reach(uow.state, task, point, worker, earlier, self._heartbeat))
+            uow.add(firing.on_reach(uow.state, task, reached, worker, earlier, self._heartbeat))
 
-    async def reach(self, worker: Worker, point: Point, token: str | None) -> list[protocol.FiredFault]:
+    async def reach(self, worker: Worker, reached: protocol.PointReached) -> list[protocol.FiredFault]:
         """A stale attempt has none, and is left to meet the fence."""
+        point, token = reached.point, reached.lease
         lease = await leases.by_token(self._db, token) if token else None
         wanted = None if token else await launches.of_worker(self._db, self._driver, worker)
         if not (place := lease or wanted) or (lease is None) != (point == "before-claim"):
@@ -49,7 +50,7 @@ class FaultHooks:
             task = uow.leased(lease.task, lease.attempt) if lease else uow.launched(place.task, worker.name)
             # Those after the report were fired with it, since the journal may be sealed by now.
             if task and task.holds_a_lease == bool(lease) and point != "after-report":
-                await self._fire(uow, task, point, worker.name)
+                await self._fire(uow, task, reached, worker.name)
             return uow.state.context.chaos
 
         chaos = await self._committer.apply(place.run, decide)

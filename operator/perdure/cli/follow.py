@@ -18,7 +18,7 @@ from perdure.store.upcast import read_entry
 _ROUTINE: Final = {
     *(each.type for each in (e.RunCreated, e.RunQueued, e.RunStarted, e.TaskScheduled, e.TaskLeased, e.TaskRetryDue)),
     *(each.type for each in (e.TaskInherited, e.IterationInherited, e.IterationStarted, e.IterationFinished)),
-    *(each.type for each in (e.IterationPassed, e.TaskUnthrottled, e.TaskPaused)),
+    *(each.type for each in (e.IterationPassed, e.TaskUnthrottled, e.TaskPaused, e.CheckpointSaved)),
 }
 _ENDS_A_RUN: Final = {each.type for each in (e.RunSucceeded, e.RunFailed, e.RunCancelled)}
 _ENDS_AN_ATTEMPT: Final = {each.type for each in (e.TaskSucceeded, e.TaskFailed, e.TaskCancelled, e.WorkerLost)}

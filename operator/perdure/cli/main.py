@@ -117,7 +117,15 @@ def run(
 
 @app.command()
 def chaos(
-    files: Annotated[list[Path] | None, Argument(metavar="FILE", help="Manifests with Scenarios.")] = None,
+    files: Annotated[list[Path] | None, Argument(metavar="FILE", help="Manifests, or folders of them.")] = None,
+    explore: Annotated[bool, Option("--explore", help="Needs no Scenario: break the workflow at every point.")] = False,
+    like: Annotated[
+        str | None, Option(metavar="NAME", help="Explore with the parameters and mocks of this Test or Scenario.")
+    ] = None,
+    workflow: Annotated[str | None, Option(help="The one to explore, if the files have several.")] = None,
+    params: Params = None,
+    budget: Annotated[int | None, Option(min=1, metavar="N", help="Explore a sample of N points, by --seed.")] = None,
+    yes: Yes = False,
     again: Annotated[
         str | None, Option(metavar="RUN", help="Instead of files: the faults and the seed of an earlier run.")
     ] = None,
@@ -133,6 +141,16 @@ def chaos(
     output: Output = Format.text,
 ) -> None:
     """Break a workflow on purpose, and judge its recovery."""
+    if explore:
+        from perdure.cli.commands import explore as command
+
+        if not files or again or seeds or cluster or context or server:
+            raise BadInputError("--explore takes files, and runs on this machine with at most one --seed")
+        chosen = like or scenario, workflow, params or [], budget, seed or 0
+        run_command(command.explore(command.Request(files, *chosen, heartbeat or "3s", junit, namespace, yes), output))
+        return
+    if like or workflow or params or budget:
+        raise BadInputError("--like, --workflow, -p and --budget are for --explore")
     from perdure.cli.commands.chaos import Request, chaos, repeat
 
     target = Target(namespace, context, server, is_local=not cluster)
@@ -142,6 +160,29 @@ def chaos(
         run_command(chaos(Request(files, scenario, seed, seeds, heartbeat, junit, target), output))
     else:
         raise BadInputError("chaos needs either files, or --again RUN with no option that chooses Scenarios")
+
+
+@app.command("test")
+@grouped
+def run_tests(
+    target: Target,
+    files: Annotated[list[Path] | None, Argument(metavar="FILE", help="Tests and their Workflows, or folders.")] = None,
+    only: Annotated[list[str] | None, Option("--test", metavar="NAME", help="Only this one. Repeatable.")] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write a report for CI.")] = None,
+    source: Annotated[
+        str | None, Option("--from", metavar="RUN", help="Print a Test made from this run.", autocompletion=run_names)
+    ] = None,
+    output: Output = Format.text,
+) -> None:
+    """Run Tests on this machine, with mocks and with no waiting."""
+    from perdure.cli.commands.test import record, test
+
+    if source and not (files or only or junit):
+        run_command(record(target, source, output))
+    elif files and not source:
+        run_command(test(files, only or [], junit, output))
+    else:
+        raise BadInputError("test needs either files, or --from RUN")
 
 
 @app.command()

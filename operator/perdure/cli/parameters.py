@@ -1,6 +1,7 @@
 """Values on the command line: `-p NAME=VALUE`, read by each parameter's declared type, and JSON."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from perdure.app.settings import parse_heartbeat
 from perdure.cli.client import Api
@@ -10,6 +11,11 @@ from perdure.core.model.params import Parameter
 from perdure.primitives import values
 from perdure.primitives.problems import InvalidError, suggest
 from perdure.primitives.values import BadValueError, Json
+from perdure.spec.resources.trial import Trial
+from perdure.spec.resources.workflow import WorkflowSpec
+from perdure.spec.validation.resources import paths_among
+
+_Trial = TypeVar("_Trial", bound=Trial)
 
 
 async def read(
@@ -43,6 +49,24 @@ async def read_some(api: Api, assignments: Sequence[str], declared: Mapping[str,
     for name in sorted(named - declared.keys()):
         raise BadInputError(f'the workflow has no parameter "{name}".{suggest(name, declared)}')
     return await read(api, assignments, {name: declared[name] for name in named}, {})
+
+
+async def with_uploads(api: Api, spec: _Trial, definition: WorkflowSpec | None) -> _Trial:
+    """With a reference in place of each path among its parameters and its mocks' files."""
+
+    async def uploaded(given: Mapping[str, Json], paths: Iterable[str]) -> dict[str, Json]:
+        from perdure.cli import transfers
+
+        return {**given, **{name: (await transfers.upload(api, name, given[name])).model_dump() for name in paths}}
+
+    if paths := definition and paths_among(spec.params, definition):
+        spec = spec.model_copy(update={"params": await uploaded(spec.params, paths)})
+    mocks = [
+        mock.model_copy(update={"files": await uploaded(mock.files, keys)}) if keys else mock
+        for mock in spec.mocks
+        for keys in [[key for key, file in mock.files.items() if isinstance(file, str)]]
+    ]
+    return spec.model_copy(update={"mocks": mocks}) if mocks else spec
 
 
 def _check(declared: Mapping[str, Parameter], arguments: Mapping[str, Json]) -> None:

@@ -165,8 +165,8 @@ class Bar:
     def __exit__(self, *_: object) -> None:
         self._progress.stop()
 
-    def advance(self, count: int = 1) -> None:
-        self._progress.advance(self._task, count)
+    def advance(self, count: int = 1, *, total: int | None = None) -> None:
+        self._progress.update(self._task, advance=count, total=total)
 
     def label(self, text: str) -> None:
         self._progress.update(self._task, description=text)

@@ -122,7 +122,9 @@ def _repeats(entries: Sequence[Entry]) -> Iterator[Repeat]:
         match event := entry.event:
             case e.SideEffectStarted():
                 if event.in_doubt or event.key in begun:
-                    yield Repeat(effect=event.key, attempt=event.attempt, seq=entry.seq)
+                    yield Repeat(
+                        effect=event.key, attempt=event.attempt, seq=entry.seq, is_idempotent=event.is_idempotent
+                    )
                 begun.add(event.key)
             case e.TaskFailed():
                 is_in_doubt |= event.outcome_unknown

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from perdure.core.model.records import Progress, Rate, Record
+from perdure.core.model.records import Progress, Rate, Record, StepProgress
 from perdure.core.model.statuses import RunPhase, TaskStatus
 from perdure.primitives.times import format_duration
 
@@ -57,8 +57,11 @@ class TaskFacts(Record):
     child_facts: ChildFacts | None = None
     is_cached: bool = False
     actor: str | None = None
+    step_progress: StepProgress | None = None
 
     def message(self) -> str | None:
+        if self.step_progress:
+            return str(self.step_progress)
         if self.holdup:
             return self.holdup.message()
         if self.error is not None:

@@ -7,7 +7,7 @@ from pydantic import Field
 from perdure.core.model.chaos import FaultType, Point
 from perdure.core.model.params import Parameter
 from perdure.core.model.plan import Plan
-from perdure.core.model.records import Cause, Reason, Record, Resources, Time, Verb
+from perdure.core.model.records import Cause, Reason, Record, Resources, StepProgress, Time, Verb
 from perdure.core.model.statuses import FINISHED, LetterStatus, RunPhase, ScenarioPhase, Stage, TaskStatus, WorkerStatus
 from perdure.primitives.files import File, as_file
 from perdure.primitives.values import Json, as_text
@@ -102,6 +102,7 @@ class TaskSummary(Record):
     loop: LoopState | None = None
     resources: Resources | None = None
     """What its latest attempt used, once that has ended."""
+    step_progress: StepProgress | None = None
 
 
 class TaskView(TaskSummary):
@@ -152,6 +153,7 @@ class TaskState(Record):
     message: str | None = None
     signal: str | None = None
     loop: LoopState | None = None
+    step_progress: StepProgress | None = None
 
 
 class RunSnapshot(Record):
@@ -196,6 +198,8 @@ class Repeat(Record):
     """None for a step that is a side effect as a whole."""
     attempt: int | None
     seq: int
+    is_idempotent: bool = False
+    """Whether the step has said that a repeat does no harm."""
 
 
 Outcome = Literal["recovered", "repeated", "failed", "unfinished"]

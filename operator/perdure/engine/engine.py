@@ -1,8 +1,8 @@
 """The engine's commands, gathered. One engine serves one driver, and lives as long as its process."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable
-from typing import Final
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any, Final
 
 from perdure.engine.commit.committer import Committer
 from perdure.engine.files.storage import FileSettings, FileStorage
@@ -59,6 +59,17 @@ class Engine:
         """A failover may lose commits. Their numbers are then given to other events and attempts."""
         self.committer.clear_caches()
         self.attempts.clear_cache()
+
+    @contextlib.contextmanager
+    def temporary_listeners(self) -> Iterator[None]:
+        """Those that are added within the block are removed at its end."""
+        lists: list[list[Any]] = [self.committer.listeners, self.expiry_listeners, self.chaos.listeners]
+        lengths = list(map(len, lists))
+        try:
+            yield
+        finally:
+            for listeners, length in zip(lists, lengths, strict=True):
+                del listeners[length:]
 
     def notify_of_expiry(self) -> None:
         """Say that a lease has just expired."""

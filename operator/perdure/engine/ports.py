@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeAlias
 
-from perdure.core.model.chaos import Chaos, Point
+from perdure.core.model.chaos import Chaos
+from perdure.core.model.harness import Harness
 from perdure.core.model.plan import CompiledWorkflow, Worker, Workspace
 from perdure.core.model.projection import Run, Task
 from perdure.core.model.records import Caller, Cause, Failure, Parent, Payload, Resumption, actor_of
@@ -42,6 +43,7 @@ class NewRun:
     resumes: Resumption | None = None
     claim: ResumeClaim | None = None
     chaos: Chaos | None = None
+    harness: Harness | None = None
     origin_key: str | None = None
     """Names a cause that may lead to one run only."""
     parent: Parent | None = None
@@ -104,7 +106,7 @@ class ChaosHooks(Protocol):
     async def before_report(self, uow: UnitOfWork, task: Task) -> None:
         """Journal the faults that land after this report, since the report may seal the journal."""
 
-    async def reach(self, worker: workers.Worker, point: Point, token: str | None) -> list[protocol.FiredFault]:
+    async def reach(self, worker: workers.Worker, reached: protocol.PointReached) -> list[protocol.FiredFault]:
         """The faults for which a worker at this point is to hold."""
 
     async def land(self, worker: workers.Worker, uid: str, seq: int) -> protocol.Landing: ...

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from perdure.core.decisions.effects import Verdict
 from perdure.core.model.chaos import Fault, Point
-from perdure.core.model.records import Failure, Message, OnDoubt, Record, Resources
+from perdure.core.model.records import Failure, Message, OnDoubt, Record, Resources, StepProgress
 from perdure.primitives import limits
 from perdure.primitives.files import SHA256, File, Load
 from perdure.primitives.identifiers import Name, PoolName
@@ -72,6 +72,7 @@ class Assignments(Record):
 
 class Heartbeat(Record):
     leases: list[Token] = Field(max_length=1_000)
+    progress: dict[Token, StepProgress] = Field({}, max_length=1_000)
 
 
 class HeartbeatReply(Registered):
@@ -96,6 +97,7 @@ class EffectCall(Record):
 
 class EffectBegin(EffectCall):
     on_doubt: OnDoubt
+    is_idempotent: bool = False
 
 
 class EffectVerdict(Record):
@@ -109,6 +111,15 @@ class EffectRecord(EffectCall):
     result: Json = None
     problem: Message | None = None
     """Why the result cannot be stored, as it continues the words "its result"."""
+
+
+class Checkpoint(Record):
+    value: Json = None
+
+
+class NewCheckpoint(Checkpoint):
+    number: int = Field(ge=1, lt=2**62)
+    """It rises within an attempt, so that a message which was held up cannot take the step back."""
 
 
 class Tool(Record):
@@ -211,6 +222,10 @@ class Reuse(Record):
 class PointReached(Record):
     point: Point
     lease: Token | None
+    effect: int | None = Field(None, ge=1, lt=2**31)
+    """Which of the effects that the attempt has performed, from 1."""
+    output: Json = None
+    """At `before-report`, if the step has succeeded."""
 
 
 class FaultRef(Record):

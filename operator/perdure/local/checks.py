@@ -3,6 +3,7 @@
 A local step is a process of the user's. There is no ServiceAccount here to act as, and no image, and so no entrypoint.
 """
 
+from perdure.core.model.harness import Harness
 from perdure.core.model.plan import Plan, Step
 from perdure.engine.errors import NotFoundError
 from perdure.local.references import References
@@ -10,26 +11,27 @@ from perdure.primitives.problems import InvalidError, Problem
 from perdure.spec.manifests import Manifests
 
 
-def check_run(found: Manifests, plan: Plan) -> None:
+def check_run(found: Manifests, plan: Plan, harness: Harness | None = None) -> None:
     """Refuses a run before it begins, for its own sake or that of a Workflow or a pool that it uses."""
     references = References.among(found)
     try:
-        references.check(plan)
+        references.check(plan, harness)
     except NotFoundError:
         # What is missing may have been left out for its errors.
         found.check()
         raise
-    steps = (step for each in references.with_its_callees(plan) for step in each.steps.values())
-    if refusal := next(filter(None, map(_refusal, steps)), None):
+    steps = (step for each in references.with_its_callees(plan, harness) for step in each.steps.values())
+    # A Test may well mock only the tasks that it reaches.
+    if refusal := None if harness and harness.mocks else next(filter(None, map(_refusal, steps)), None):
         raise InvalidError([Problem((), refusal)])
 
 
-def named_accounts(found: Manifests, plan: Plan) -> list[str]:
+def named_accounts(found: Manifests, plan: Plan, harness: Harness | None = None) -> list[str]:
     """The ServiceAccounts whose rights its steps will lack. `default` has none unless it is given some."""
     references = References.among(found)
-    workers = (worker for each in references.with_its_callees(plan) for worker in each.workers())
+    workers = (worker for each in references.with_its_callees(plan, harness) for worker in each.workers())
     names = {worker.pod.get("serviceAccountName") for worker in workers if worker.runs_user_code}
-    names |= {pool.pod.service_account_name for pool in references.pools_for(plan).values()}
+    names |= {pool.pod.service_account_name for pool in references.pools_for(plan, harness).values()}
     return sorted(name for name in names if name and name != "default")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Final, Self
 
 from perdure.compiler import compile_workflow
+from perdure.core.model.harness import Harness
 from perdure.core.model.plan import Plan
 from perdure.engine.errors import CannotStartError, NotFoundError
 from perdure.primitives import values
@@ -39,25 +40,28 @@ class References:
     def among(cls, found: Manifests) -> Self:
         return cls(found.others, found.pools, found.workflows, found.workflow_labels)
 
-    def with_its_callees(self, plan: Plan) -> list[Plan]:
-        """As far as they are known."""
-        found, seen = [plan], set()
-        for each in found:
-            new = [name for name in each.callees() if name not in seen and name in self.workflows]
-            seen.update(new)
-            found += (compile_workflow(self.workflows[name]).plan for name in new)
-        return found
+    def with_its_callees(self, plan: Plan, harness: Harness | None = None) -> list[Plan]:
+        """As far as they are known, and without the steps that mocks replace."""
+        found, seen = [(_unmocked(plan, harness), harness)], set()
+        for each, its_harness in found:
+            for path, name in ((path, name) for path, step in each.steps.items() for name in step.callees):
+                if name in self.workflows:
+                    below = its_harness and its_harness.for_a_child(path)
+                    callee = _unmocked(compile_workflow(self.workflows[name]).plan, below)
+                    found += [] if (key := (name, *callee.steps)) in seen else [(callee, below)]
+                    seen.add(key)
+        return [each for each, _ in found]
 
-    def check(self, plan: Plan) -> None:
-        for name in (name for each in self.with_its_callees(plan) for name in each.callees()):
+    def check(self, plan: Plan, harness: Harness | None = None) -> None:
+        for name in (name for each in self.with_its_callees(plan, harness) for name in each.callees()):
             if name not in self.workflows:
                 fix = suggest(name, self.workflows) or " Add its file to the command."
                 raise NotFoundError(f'the files have no Workflow "{name}".{fix}')
-        self.pools_for(plan)
+        self.pools_for(plan, harness)
 
-    def pools_for(self, plan: Plan) -> dict[str, WorkerPoolSpec]:
+    def pools_for(self, plan: Plan, harness: Harness | None = None) -> dict[str, WorkerPoolSpec]:
         """Refuses one that could never start, since nothing here would bring what is missing."""
-        names = {name for each in self.with_its_callees(plan) for name in each.pools()}
+        names = {name for each in self.with_its_callees(plan, harness) for name in each.pools()}
         for name in sorted(names):
             if name not in self._pools:
                 fix = suggest(name, self._pools) or " Add its file to the command."
@@ -107,6 +111,14 @@ class References:
         if found:
             raise CannotStartError(f'{kind} "{ref.name}" has no key "{ref.key}"')
         raise _not_found(kind, ref.name)
+
+
+def _unmocked(plan: Plan, harness: Harness | None) -> Plan:
+    if harness is None:
+        return plan
+    return plan.model_copy(
+        update={"steps": {path: step for path, step in plan.steps.items() if not harness.replaces(path)}}
+    )
 
 
 def _not_found(kind: str, name: str) -> CannotStartError:

@@ -20,6 +20,7 @@ from perdure.spec.labels import inherited_labels, own_labels
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import LibraryEntry, ScenarioSpec
+from perdure.spec.resources.test import TestSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.envelopes import check_envelope, is_ours, name_of
 from perdure.spec.validation.resources import (
@@ -30,6 +31,7 @@ from perdure.spec.validation.resources import (
     validate_pool,
     validate_run,
     validate_scenario,
+    validate_test,
     validate_workflow,
 )
 from perdure.spec.validation.workflows import check_references
@@ -37,7 +39,7 @@ from perdure.spec.yaml_reader import Document, UnreadableError
 
 _SUFFIXES: Final = (".yaml", ".yml", ".json")
 _S = TypeVar("_S")
-_Holder = TypeVar("_Holder", RunSpec, ScenarioSpec)
+_Holder = TypeVar("_Holder", RunSpec, ScenarioSpec, TestSpec)
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -83,6 +85,7 @@ class Manifests:
     cluster_workflows: dict[str, WorkflowSpec] = field(default_factory=dict)
     runs: dict[str, RunSpec] = field(default_factory=dict)
     scenarios: dict[str, ScenarioSpec] = field(default_factory=dict)
+    tests: dict[str, TestSpec] = field(default_factory=dict)
     pools: dict[str, WorkerPoolSpec] = field(default_factory=dict)
     others: list[dict[str, Json]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -167,11 +170,17 @@ async def _check(found: Sequence[_Resource], manifests: Manifests, *, to_run: bo
         if definition := run.workflow_spec or manifests.workflows.get(run.workflow or ""):
             problems = check_arguments(definition, run.params)
             manifests.findings += (ours["Run", name].finding(problem.under("spec")) for problem in problems)
-    for name, scenario in manifests.scenarios.items():
-        definition = scenario.workflow_spec or manifests.workflows.get(scenario.workflow or "")
+    trials: dict[str, Mapping[str, ScenarioSpec | TestSpec]] = {
+        "Scenario": manifests.scenarios,
+        "Test": manifests.tests,
+    }
+    # On this machine a pool serves one command, and so need not allow chaos.
+    pools = {} if to_run and not may_use_others else manifests.pools
+    for kind, name, trial in ((kind, *each) for kind, its in trials.items() for each in its.items()):
+        definition = trial.workflow_spec or manifests.workflows.get(trial.workflow or "")
         if definition and linking.is_linked(definition):
-            problems = check_fit(scenario, definition, manifests.pools)
-            manifests.findings += (ours["Scenario", name].finding(problem.under("spec")) for problem in problems)
+            problems = check_fit(trial, definition, pools, manifests.workflows)
+            manifests.findings += (ours[kind, name].finding(problem.under("spec")) for problem in problems)
     manifests.findings = sorted(set(manifests.findings))
     return manifests
 
@@ -210,6 +219,7 @@ async def _link(manifests: Manifests, ours: dict[tuple[str, str], _Resource], *,
             definitions[own.kind].pop(own.name, None)
     await link_inline("Run", manifests.runs)
     await link_inline("Scenario", manifests.scenarios)
+    await link_inline("Test", manifests.tests)
 
 
 def fresh_name(stem: str) -> str:
@@ -294,11 +304,12 @@ def _ambiguities(resources: Sequence[_Resource]) -> Iterator[Finding]:
 
 
 def _in_spec(resource: _Resource) -> Iterator[Problem]:
-    """The YAML's own problems, except warnings about parts that Perdure does not read."""
-    depth = len(resource.path)
+    """The YAML's own problems, except warnings about parts that Perdure does not read, or that kubectl does not."""
+    depth, is_applied = len(resource.path), resource.body.get("kind") != "Test"
     for problem in resource.document.problems:
         inner = problem.path[depth:]
-        if problem.path[:depth] == resource.path and (inner[:1] == ("spec",) or not problem.is_warning):
+        matters = inner[:1] == ("spec",) and (is_applied or problem.message != yaml_reader.NULL_IS_DROPPED)
+        if problem.path[:depth] == resource.path and (matters or not problem.is_warning):
             yield Problem(inner, problem.message, problem.is_warning)
 
 
@@ -320,6 +331,8 @@ async def _admit(resource: _Resource, manifests: Manifests) -> list[Problem]:
             return keep(await validate_run(raw), manifests.runs)
         case "Scenario":
             return keep(await validate_scenario(raw), manifests.scenarios)
+        case "Test":
+            return keep(await validate_test(raw), manifests.tests)
         case "WorkerPool":
             return keep(validate_pool(resource.name, raw), manifests.pools)
     return around

@@ -39,6 +39,7 @@ _MAPS_OF_TEXT: Final = ("env", "headers", "query")
 _USERS_JSON: Final = frozenset({"input", "value", "json", "output", "params", "options", "over", "signals"})
 _GROWTH: Final = 8
 """How many times its own size a file may expand to, beyond that of one manifest."""
+NULL_IS_DROPPED: Final = "kubectl apply drops a key whose value is null. To keep it, write ${{ null }}."
 _TOO_DEEP: Final = f"the manifest is nested deeper than the limit of {limits.JSON_DEPTH} levels."
 
 
@@ -194,7 +195,7 @@ class _Converter:
         if _is_data(path):
             return "" if value is None else text
         if value is None and path and isinstance(path[-1], str):
-            self._report(path, "kubectl apply drops a key whose value is null. To keep it, write ${{ null }}.", True)
+            self._report(path, NULL_IS_DROPPED, True)
         if value is None or (shown := values.as_text(value)) == text or _is_a_file_mode(path):
             return value
         is_untyped = path[-3:-2] == ("params",) and path[-1] == "default" and "type" not in siblings

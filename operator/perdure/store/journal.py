@@ -1,6 +1,6 @@
 """Beginning a run's journal, and reading it back. `changes` appends to it."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Final, TypeVar
@@ -8,7 +8,7 @@ from typing import Final, TypeVar
 from psycopg.rows import DictRow
 
 from perdure.core.model.entries import Entry
-from perdure.core.model.events import Event, RunCreated
+from perdure.core.model.events import CheckpointSaved, Event, RunCreated
 from perdure.core.model.lineage import Lineage
 from perdure.core.model.projection import Projection, Run, Task
 from perdure.primitives import limits, values
@@ -126,6 +126,15 @@ async def event_at(db: Session, uid: str, seq: int, expected: type[_E]) -> _E:
 async def sized_event_at(db: Session, uid: str, seq: int) -> tuple[Event, int]:
     [row] = await db.execute("journal.at", uid=uid, seq=seq)
     return entry_of(row).event, row["size"]
+
+
+async def last_checkpoint(db: Session, runs: Sequence[str], task: str) -> CheckpointSaved | None:
+    """In the first of these runs that has one."""
+    for row in await db.execute("journal.last_checkpoint", runs=list(runs), task=task):
+        event = entry_of(row).event
+        assert isinstance(event, CheckpointSaved)
+        return event
+    return None
 
 
 async def time_at(db: Session, uid: str, seq: int) -> datetime | None:

@@ -16,12 +16,16 @@ async def of_run(db: Session, uid: str, *, at: int | None, offset: int, limit: i
     return Page(items=await _accounts(db, uid, tasks.items, at), next=tasks.next)
 
 
+async def of_task(db: Session, uid: str, task: str) -> Recovery | None:
+    return next(iter(await _accounts(db, uid, [task], None)), None)
+
+
 async def lost_attempts(db: Session, namespace_uid: str, *, offset: int, limit: int) -> Page[LostAttempt]:
     """Newest first."""
     found = await db.execute("recoveries.lost_attempts", namespace_uid=namespace_uid, offset=offset, limit=limit + 1)
     rows, items = database.page_from(offset, found, limit), []
     for row in rows.items:
-        for told in await _accounts(db, row["run_uid"], [row["task"]], None):
+        if told := await of_task(db, row["run_uid"], row["task"]):
             ends = (each.until for each in told.disruptions if each.attempt == row["attempt"] and each.next_attempt)
             items.append(LostAttempt.model_validate(row | {"recovery": told, "restarted_at": next(ends, None)}))
     return Page(items=items, next=rows.next)

@@ -1,12 +1,13 @@
 """Runs whose time is up."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
 from psycopg.errors import ForeignKeyViolation
 
 from perdure.store.database import Session
-from perdure.store.runs import RunRef
+from perdure.store.runs import RunRef, namespaces
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,12 @@ async def remove_journals(db: Session, defaults: Lifetimes, *, runs: int, events
         return sum(await db.column("retention.remove_journals", default=defaults.journal, runs=runs, events=events))
     except ForeignKeyViolation:  # One of them was resumed at this moment.
         return 0
+
+
+async def remove_all(db: Session, prefix: str, but: Collection[str], age: float) -> list[str]:
+    """The runs of the namespaces whose UIDs begin so, but for some with their children, and those that were resumed."""
+    namespace_uids = [uid for uid in await namespaces(db) if uid.startswith(prefix)]
+    return await db.column("retention.remove_all", namespace_uids=namespace_uids, but=list(but), age=age)
 
 
 async def expired_objects(db: Session, defaults: Lifetimes, limit: int) -> list[RunRef]:

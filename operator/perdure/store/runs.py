@@ -232,6 +232,10 @@ async def unfinished(db: Session, driver: str) -> list[RunRef]:
     return await db.all(RunRef, "runs.unfinished", driver=driver)
 
 
+async def is_any_at_work(db: Session, driver: str) -> bool:
+    return bool(await db.execute("runs.at_work", driver=driver))
+
+
 async def unpublished(db: Session, driver: str, limit: int | None, *, have_ended: bool) -> list[RunRef]:
     return await db.all(RunRef, "runs.unpublished", driver=driver, format=FORMAT, limit=limit, have_ended=have_ended)
 

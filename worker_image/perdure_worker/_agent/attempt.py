@@ -14,6 +14,7 @@ from perdure_worker._agent import memory, usage
 from perdure_worker._agent.child_processes import Child
 from perdure_worker._agent.effects import Effects
 from perdure_worker._agent.logs import Log, Stream
+from perdure_worker._agent.progress import ProgressFile
 from perdure_worker._agent.protocol.client import Client
 from perdure_worker._agent.runners import RUNNERS, Ending, Runner
 from perdure_worker._agent.slot import SlotContext
@@ -52,6 +53,7 @@ class Attempt:
         """Those that cut short the moving of files."""
         self._files: StepFiles | None = None
         self._used: dict[str, Any] | None = None
+        self.progress = ProgressFile(slot.folder)
         self._secrets = slot.secrets
         self._log = Log(lambda position, text: self._call("log", {"position": position, "text": text}))
         self._kills = memory.Kills(is_in_a_pod=slot.memory_limit is not None)
@@ -87,12 +89,13 @@ class Attempt:
             runner.clean_up()
             if self._files:
                 self._files.close()
+            self.progress.remove()
             self._slot.after_attempt()
             self._log.close()
 
     def send_report(self, report: dict[str, Any]) -> Any:
         """Returns the lease that came with the answer, if any."""
-        self._reach("before-report")
+        self._reach("before-report", {"output": report["output"]} if "output" in report else None)
         answer = self._call("report", report)
         if self._faults and self._faults.reports_twice:
             self._call("report", report)
@@ -172,6 +175,7 @@ class Attempt:
             **({"PERDURE_FILES": str(slot.files)} if self._files else {}),
             "PATH": f"{slot.tools}{os.pathsep}{env.get('PATH', slot.env.get('PATH', os.defpath))}",
             "PERDURE_INPUT": slot.write_input(lease["input"]),
+            "PERDURE_PROGRESS": self.progress.path,
             "PERDURE_RUN": lease["run"],
             "PERDURE_TASK": lease["task"],
             "PERDURE_ATTEMPT": str(lease["attempt"]),
@@ -195,9 +199,9 @@ class Attempt:
         response = self._secrets.masker.value(error.failure["response"])
         return {"outcome": "failed", "error": error.failure | texts | {"response": response}}
 
-    def _reach(self, point: str) -> None:
+    def _reach(self, point: str, facts: dict[str, Any] | None = None) -> None:
         if self._faults:
-            self._faults.reach(point, self._lease)
+            self._faults.reach(point, self._lease, facts)
 
     def _call(self, route: str, message: dict[str, Any]) -> Any:
         return self._client.call(route, self._lease["token"], message)

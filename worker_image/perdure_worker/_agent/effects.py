@@ -1,10 +1,11 @@
-"""Answers a step about its effects, its tools and its conditions, so that the lease's token never leaves the agent."""
+"""Answers a step about effects, checkpoints, tools and conditions, so that the lease's token stays in the agent."""
 
 from __future__ import annotations
 
 import binascii
 import contextlib
 import io
+import itertools
 import json
 import os
 import socket
@@ -20,7 +21,11 @@ from perdure_worker._values import BadValueError
 
 _LONGEST_PROBLEM = 500
 # The calls that a step may make, and what each sends.
-_RELAYED = {"tools/list": "the call of a tool", "tools/call": "the call of a tool", "conditions": "the object"}
+_RELAYED = {
+    **dict.fromkeys(("checkpoints/save", "checkpoints/last"), "the checkpoint"),
+    **dict.fromkeys(("tools/list", "tools/call"), "the call of a tool"),
+    "conditions": "the object",
+}
 _FUNCTION_FIX = "Return a small JSON value, such as the place where the data was put"
 _COMMAND_FIX = "Have the command write its data to a file or a store, and print only the place"
 
@@ -61,7 +66,7 @@ class Effects:
     def __init__(
         self,
         call: Callable[[str, dict[str, Any]], Any],
-        reach: Callable[[str], None],
+        reach: Callable[[str, dict[str, Any]], None],
         secrets: Secrets,
         kills: Kills,
         stop: Callable[[Stop], None],
@@ -74,6 +79,7 @@ class Effects:
         self._kills = kills
         self._stop = stop
         self._under_way: set[str] = set()
+        self._performed, self._relayed = itertools.count(1), itertools.count(1)
         self._is_open = True
         self._changed = threading.Condition()
 
@@ -100,7 +106,7 @@ class Effects:
         _reply(stream, {})
         try:
             self._secrets.check(message := json.loads(stream.readline()))
-            _reply(stream, {"result": self._call(route, message)})
+            _reply(stream, {"result": self._call(route, {**message, "number": next(self._relayed)})})
         except BadValueError as error:
             _reply(stream, {"error": f"{_RELAYED[route]} {error}"})
         except RefusedError as error:
@@ -128,7 +134,7 @@ class Effects:
             self._stop(Stop.OUT_OF_MEMORY)
             return None
         effect = {**self._secrets.effect_names(request["key"]), "call": os.urandom(16).hex()}
-        begun = self._call("effects/begin", {**effect, "onDoubt": request["onDoubt"]})
+        begun = self._call("effects/begin", effect | {name: request[name] for name in ("onDoubt", "isIdempotent")})
         # No command prints null. Version 0.1.0 recorded that in place of an output that was too large.
         is_lost = begun["verdict"] == "skip" and request["isCommand"] and begun["result"] is None
         if begun["verdict"] == "park" or is_lost:
@@ -140,14 +146,15 @@ class Effects:
         _reply(stream, {"perform": True, "wasBegun": begun.get("wasBegun", False)})
         if not (performed := json.loads(stream.readline())):
             return {"perform": False}
-        self._reach("before-effect-record")
+        which = {"effect": next(self._performed)}
+        self._reach("before-effect-record", which)
         try:
             self._record(effect, performed, is_command=request["isCommand"])
         except BadValueError as error:
             usual_fix = _COMMAND_FIX if request["isCommand"] else _FUNCTION_FIX
             self._record_problem(effect, error.problem, error.fix or usual_fix)
             return None
-        self._reach("after-effect")
+        self._reach("after-effect", which)
         return {"perform": False}
 
     def _record(self, effect: dict[str, str], performed: dict[str, Any], *, is_command: bool) -> None:

@@ -102,10 +102,10 @@ class Faults:
         self._relay = Relay(client.address)
         client.divert(self._relay.address)
 
-    def reach(self, point: str, lease: dict[str, Any] | None) -> None:
+    def reach(self, point: str, lease: dict[str, Any] | None, facts: dict[str, Any] | None = None) -> None:
         if self._is_shutting_down():
             return
-        arrival = {"point": point, "lease": lease and lease["token"]}
+        arrival = {"point": point, "lease": lease and lease["token"], **(facts or {})}
         for strike in self._client.call("faults/reach", self._key, arrival)["strikes"]:
             # Before asking, as the signal may well come sooner than the answer.
             self.is_doomed = strike["fault"]["type"] == "pod-delete"

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from perdure_worker._agent import processes
 from perdure_worker._agent.attempt import EFFECT_SECONDS, USUAL_GRACE_SECONDS, Attempt
 from perdure_worker._agent.protocol.client import Client, LeaseGoneError, RefusedError, UnreachableError
-from perdure_worker._agent.protocol.heartbeat import Heartbeat
+from perdure_worker._agent.protocol.heartbeat import Heartbeat, Holder
 from perdure_worker._agent.slot import SlotContext
 from perdure_worker._agent.stops import Stop
 
@@ -149,7 +149,7 @@ class _Worker:
     @contextlib.contextmanager
     def _holding(self, lease: dict[str, Any], heartbeat: Heartbeat) -> Iterator[Attempt]:
         self._attempt = Attempt(self._client, lease, self._slot, self._faults)
-        heartbeat.leases[lease["token"]] = self._attempt.stop
+        heartbeat.leases[lease["token"]] = Holder(self._attempt.stop, self._attempt.progress.read)
         try:
             if self._faults:
                 self._faults.reach("after-lease", lease)

@@ -4986,7 +4986,7 @@ spec:
                                   description: Values for its parameters, which may hold expressions.
                                   x-kubernetes-preserve-unknown-fields: true
                             if:
-                              description: Skips the undo when false.
+                              description: 'Skips the undo when false. `{if: false}` alone says that none is needed.'
                               x-kubernetes-preserve-unknown-fields: true
                             evenIfFailed:
                               type: boolean
@@ -9426,7 +9426,7 @@ spec:
                                   description: Values for its parameters, which may hold expressions.
                                   x-kubernetes-preserve-unknown-fields: true
                             if:
-                              description: Skips the undo when false.
+                              description: 'Skips the undo when false. `{if: false}` alone says that none is needed.'
                               x-kubernetes-preserve-unknown-fields: true
                             evenIfFailed:
                               type: boolean

@@ -71,7 +71,7 @@ async def create_once(
 
 def like(chaos: Chaos, run: RunSpec) -> ScenarioSubmission:
     """A Scenario that does to this run what an earlier one did."""
-    own = ScenarioSpec.model_validate(chaos.model_dump(mode="json", exclude={"scenario"}, exclude_none=True))
+    own = ScenarioSpec.model_validate(chaos.model_dump(mode="json", exclude={"scenario"}))
     return ScenarioSubmission(
         name=chaos.scenario, spec=own.model_dump(mode="json", exclude_defaults=True) | run.written()
     )

@@ -22,6 +22,7 @@ from perdure.core.model.records import Record
 from perdure.engine import protocol
 from perdure.engine.errors import UnauthenticatedError
 from perdure.engine.workers import conditions
+from perdure.engine.workers.checkpoints import Checkpoints
 from perdure.engine.workers.tools import Tools
 from perdure.primitives.values import BadValueError
 
@@ -38,6 +39,7 @@ _Call: TypeAlias = Callable[[str, Any], Awaitable[Record | bytes | None]]
 def _calls(backend: Backend) -> Mapping[str, tuple[Any, _Call]]:
     """The shape of each message, and what is done with it and the bearer."""
     engine, authenticator = backend.engine, backend.authenticator
+    checkpoints = Checkpoints(engine.db, engine.attempts)
     tools = Tools(engine.db, engine.attempts, compiled_workflows(backend.catalog))
 
     async def register(token: str, registration: protocol.Registration) -> protocol.Registered:
@@ -55,7 +57,7 @@ def _calls(backend: Backend) -> Mapping[str, tuple[Any, _Call]]:
 
     async def reach(key: str, reached: protocol.PointReached) -> protocol.FiredFaults:
         worker = await engine.workers.identify(key)
-        return protocol.FiredFaults(strikes=await engine.chaos.reach(worker, reached.point, reached.lease))
+        return protocol.FiredFaults(strikes=await engine.chaos.reach(worker, reached))
 
     async def land(key: str, fault: protocol.FaultRef) -> protocol.Landing:
         return await engine.chaos.land(await engine.workers.identify(key), fault.run, fault.seq)
@@ -67,11 +69,13 @@ def _calls(backend: Backend) -> Mapping[str, tuple[Any, _Call]]:
         "register": (protocol.Registration, register),
         "claim": (protocol.Claim, claim),
         "wait": (Record, wait),
-        "heartbeat": (protocol.Heartbeat, lambda key, beat: engine.workers.beat(key, beat.leases)),
+        "heartbeat": (protocol.Heartbeat, lambda key, beat: engine.workers.beat(key, beat.leases, beat.progress)),
         "goodbye": (protocol.Goodbye, lambda key, goodbye: engine.workers.goodbye(key, goodbye.reason)),
         "start": (Record, lambda lease, _: engine.attempts.start(lease)),
         "effects/begin": (protocol.EffectBegin, engine.attempts.begin_effect),
         "effects/record": (protocol.EffectRecord, engine.attempts.record_effect),
+        "checkpoints/save": (protocol.NewCheckpoint, checkpoints.save),
+        "checkpoints/last": (Record, lambda lease, _: checkpoints.last(lease)),
         "tools/list": (Record, lambda lease, _: tools.describe(lease)),
         "tools/call": (protocol.ToolCall, tools.call),
         "conditions": (protocol.Observation, lambda lease, seen: conditions.evaluate(engine.attempts, lease, seen)),

@@ -13,9 +13,9 @@ from perdure.argo.scopes import GLOBAL, Lazy, Scope, Unit, Work, present
 from perdure.argo.source.library import SHARED_KINDS, Template
 from perdure.argo.source.nodes import Node, merged
 from perdure.argo.templates import artifacts, containers, pods, policies, requests, resources
-from perdure.argo.writing import Commented
 from perdure.expressions.templates import holds_an_expression
 from perdure.primitives.values import Json
+from perdure.spec.yaml_writer import Commented
 
 _LEAVES: Final[dict[str, Callable[[Scope], Work]]] = {
     "container": containers.translate,

@@ -15,10 +15,10 @@ from perdure.argo.language.cel import STEPS, TRUE, Value
 from perdure.argo.scopes import GLOBAL, Scope, Step, present
 from perdure.argo.source.nodes import Node, RefusalError, merged
 from perdure.argo.templates import artifacts, pods, policies
-from perdure.argo.writing import Commented
 from perdure.primitives import limits
 from perdure.primitives.problems import suggest
 from perdure.primitives.values import Json
+from perdure.spec.yaml_writer import Commented
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,8 @@ from perdure.argo.language import cel, tags
 from perdure.argo.language.cel import FALSE, STEPS, TRUE, Value
 from perdure.argo.scopes import GLOBAL, Scope, Step, Work
 from perdure.argo.source.nodes import Node
-from perdure.argo.writing import Commented
 from perdure.primitives import limits
+from perdure.spec.yaml_writer import Commented
 
 CALL_FIELDS: Final = ("template", "templateRef", "arguments")
 FIELDS: Final = ("name", "inline", "when", "continueOn", "hooks", "onExit", *CALL_FIELDS, *loops.FIELDS)

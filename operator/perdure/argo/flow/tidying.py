@@ -6,10 +6,10 @@ from typing import Final
 from perdure.argo.language.cel import TRUE
 from perdure.argo.scopes import Step, Unit, present
 from perdure.argo.templates import pods, policies
-from perdure.argo.writing import Commented
 from perdure.expressions.templates import paths_read, steps_read
 from perdure.primitives.values import Json
 from perdure.spec.fields.pod import EVALUATED
+from perdure.spec.yaml_writer import Commented
 
 _FIRST: Final = ("name", "needs", "join", "if", "continueOnFailure")
 _WORKER_KINDS: Final = {"run", "http", "kubernetes", "copy"}

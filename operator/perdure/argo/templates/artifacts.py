@@ -9,9 +9,9 @@ from perdure.argo.language.cel import STEPS, Value
 from perdure.argo.scopes import Scope, Step, present
 from perdure.argo.source.nodes import Node, merged
 from perdure.argo.templates import pods
-from perdure.argo.writing import Commented
 from perdure.primitives.values import Json
 from perdure.spec import yaml_reader
+from perdure.spec.yaml_writer import Commented
 
 _BUCKETS: Final = ("s3", "gcs", "azure")
 _SOURCES: Final = ("from", "fromExpression", "raw", "git", "http", *_BUCKETS)

@@ -15,9 +15,9 @@ from perdure.argo.language.tags import Tag
 from perdure.argo.scopes import Scope, Step, present
 from perdure.argo.source.library import GROUP
 from perdure.argo.source.nodes import Node
-from perdure.argo.writing import Commented
 from perdure.primitives.values import Json
 from perdure.spec.kinds.run import code_positions
+from perdure.spec.yaml_writer import Commented
 
 _SOURCE_FILE: Final = "/tmp/perdure-source"
 _REFERENCE: Final = re.compile(r"(\$\$|\$\([\w.-]+\))")

@@ -8,9 +8,9 @@ from perdure.argo.scopes import Scope, Settings, present
 from perdure.argo.source import labels
 from perdure.argo.source.nodes import Node, merged
 from perdure.argo.templates.policies import FOR_EVER
-from perdure.argo.writing import Commented
 from perdure.primitives.values import Json
 from perdure.spec.fields.pod import SecurityContext, Volume
+from perdure.spec.yaml_writer import Commented
 
 AS_IN_ARGO: Final[dict[str, Json]] = {
     Commented(

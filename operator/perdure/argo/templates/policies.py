@@ -7,10 +7,10 @@ from perdure.argo.language import cel, operators, tags
 from perdure.argo.language.cel import Value
 from perdure.argo.scopes import Scope, Step, present
 from perdure.argo.source.nodes import Node
-from perdure.argo.writing import Commented
 from perdure.primitives import limits
 from perdure.primitives.times import parse_duration
 from perdure.primitives.values import Json
+from perdure.spec.yaml_writer import Commented
 
 OF_A_GROUP: Final = ("retryStrategy", "synchronization", "memoize")
 TIME_LIMITS: Final = ("timeout", "activeDeadlineSeconds")

@@ -9,8 +9,8 @@ from perdure.argo.language.cel import Value
 from perdure.argo.scopes import PLACE, Scope, Work, present
 from perdure.argo.source.nodes import Node
 from perdure.argo.templates import pods, policies
-from perdure.argo.writing import Commented
 from perdure.primitives.values import Json
+from perdure.spec.yaml_writer import Commented
 
 _USUAL_TIMEOUT: Final = 30
 _STATUS: Final = r"\s*response\.statusCode\s*==\s*(\d{3})\s*"

@@ -4,20 +4,18 @@ import contextlib
 import functools
 import re
 import shlex
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from perdure.cli import follow, parameters, screen, selection, terminal
+from perdure.cli import follow, junit, parameters, screen, selection, terminal
 from perdure.cli.client import Api, connect, named, run_named
 from perdure.cli.errors import BadInputError, CommandError
 from perdure.cli.options import Format
 from perdure.cli.target import Target
-from perdure.compiler import compile_chaos, compile_workflow
 from perdure.core.formatting import counted
-from perdure.core.model.plan import CompiledWorkflow
 from perdure.core.model.statuses import ScenarioPhase
 from perdure.core.views import Page, Recovery, Verdict, WorkflowView
 from perdure.primitives import limits
@@ -62,31 +60,22 @@ def describe_trial(trial: Trial, *, in_full: bool) -> str:
 
 
 def write_junit(file: Path, trials: Sequence[Trial], planned: Mapping[str, int]) -> None:
-    """`planned` has the number of seeds for each Scenario. A report that lacks some must not look green."""
-    root = Element("testsuites", name="perdure chaos")
-    for name, count in planned.items():
-        own = [trial for trial in trials if trial.verdict.name == name]
-        errors, failures = int(len(own) < count), sum(not trial.has_passed for trial in own)
-        totals = {"tests": str(len(own) + errors), "failures": str(failures), "errors": str(errors)}
-        suite = SubElement(root, "testsuite", {"name": name} | totals)
-        for trial in own:
-            case = SubElement(suite, "testcase", classname=name, name=f"seed {trial.verdict.seed}")
-            case.set("time", f"{trial.seconds:.3f}")
-            failed = "; ".join(f"{check.name}: {check.evidence}" for check in trial.verdict.checks if not check.passed)
-            body = (
-                SubElement(case, "failure", message=terminal.sanitize(failed))
-                if failed
-                else SubElement(case, "system-out")
-            )
-            body.text = terminal.sanitize(describe_trial(trial, in_full=True))
-        if errors:
-            case = SubElement(suite, "testcase", classname=name, name="unfinished")
-            SubElement(case, "error", message=f"the command ended with {count - len(own):,} of {count:,} seeds to go")
-    indent(root)
-    try:
-        ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
-    except OSError as error:
-        raise BadInputError(f"cannot write {file}: {error.strerror}") from None
+    """`planned` has the number of seeds for each Scenario."""
+    cases = [
+        junit.Case(
+            trial.verdict.name,
+            f"seed {trial.verdict.seed}",
+            trial.seconds,
+            "; ".join(f"{check.name}: {check.evidence}" for check in trial.verdict.checks if not check.passed),
+            describe_trial(trial, in_full=True),
+        )
+        for trial in trials
+    ]
+    missing = Counter(planned) - Counter(case.suite for case in cases)
+    unfinished = {
+        name: f"the command ended with {count:,} of {planned[name]:,} seeds to go" for name, count in missing.items()
+    }
+    junit.write(file, "perdure chaos", cases, unfinished)
 
 
 _Start: TypeAlias = Callable[[str, ScenarioSpec], contextlib.AbstractAsyncContextManager[str]]
@@ -189,12 +178,12 @@ def _seeds(request: Request) -> Sequence[int]:
 
 def _chosen(found: Manifests, request: Request) -> dict[str, ScenarioSpec]:
     if not found.scenarios:
-        raise BadInputError("there is no Scenario in the files")
+        raise BadInputError("there is no Scenario in the files. To try every crash without one, add --explore")
     if request.scenario and request.scenario not in found.scenarios:
         raise BadInputError(f'there is no Scenario "{request.scenario}".{suggest(request.scenario, found.scenarios)}')
     chosen = {name: spec for name, spec in found.scenarios.items() if request.scenario in (None, name)}
-    for spec in chosen.values() if request.target.is_local else ():
-        selection.check_references(found, _compile(found, spec).plan)
+    for name, spec in chosen.items() if request.target.is_local else ():
+        selection.check_trial(found, name, spec)
     return chosen
 
 
@@ -218,7 +207,8 @@ async def _opened(request: Request, found: Manifests) -> AsyncIterator[tuple[Api
 
 @contextlib.asynccontextmanager
 async def _in_the_cluster(api: Api, found: Manifests, name: str, spec: ScenarioSpec) -> AsyncIterator[str]:
-    written = await with_the_files(api, found, spec)
+    definition = spec.workflow_spec or found.workflows.get(spec.workflow or "")
+    written = await with_the_files(api, found, await parameters.with_uploads(api, spec, definition))
     yield Verdict.model_validate(await api.post("scenarios", {"name": name, "spec": written})).run_uid
 
 
@@ -245,18 +235,16 @@ async def with_the_files(api: Api, found: Manifests, spec: ScenarioSpec) -> dict
 async def _start_locally(
     local: "Local", namespace: str, files: list[Path], found: Manifests, name: str, spec: ScenarioSpec
 ) -> AsyncIterator[str]:
+    from perdure.api.trials import new_trial_run
     from perdure.app.local import Origin
-    from perdure.engine.ports import NewRun
     from perdure.local.references import References
 
-    new_run = NewRun(spec.workflow, _compile(found, spec), spec.params, chaos=compile_chaos(name, spec))
+    definition = spec.workflow_spec or selection.definition(found, spec.workflow or "")
+    spec = await parameters.with_uploads(Api(local.http, namespace), spec, definition)
+    new_run = new_trial_run(name, spec, definition, is_local=True)
     uid, _ = await local.begin(namespace, fresh_name(name), new_run, Origin.here(files), may_exist=False)
     async with local.driving(uid, References.among(found), spec.signals):
         yield uid
-
-
-def _compile(found: Manifests, spec: ScenarioSpec) -> CompiledWorkflow:
-    return compile_workflow(spec.workflow_spec or selection.definition(found, spec.workflow or ""), is_under_chaos=True)
 
 
 async def _await_verdict(api: Api, uid: str, *, is_verbose: bool) -> Verdict:

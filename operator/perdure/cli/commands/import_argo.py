@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
-from perdure.argo import conversion, writing
+from perdure.argo import conversion, headings
 from perdure.argo.conversion import Result
 from perdure.argo.source.nodes import Note
 from perdure.cli import terminal
@@ -83,7 +83,7 @@ def _replace(target: Path, result: Result) -> None:
     if not result.manifests:
         if old is not None:
             result.notes.add(Note(result.file, 1, f"{target} is left as it was, and may be out of date."))
-    elif old is None or writing.is_unedited(old):
+    elif old is None or headings.is_unedited(old):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(result.manifests, encoding="utf-8")
     else:

@@ -137,7 +137,7 @@ async def _resume(
     uid, is_new = await local.find(namespace, name), False
     if uid is None or (await api.run(uid)).resumes != old.uid:
         new_run = await local.new_resumed_run(namespace, spec.resume, spec.params, latest)
-        selection.check_references(found, new_run.compiled.plan)
+        selection.check_references(found, new_run.compiled.plan, new_run.harness)
         origin = Origin(files=list(dict.fromkeys([*origin.files, *files])), directory=origin.directory)
         uid, is_new = await local.begin(namespace, name, new_run, origin, may_exist=False)
     elif (await api.run(uid)).finished_at:

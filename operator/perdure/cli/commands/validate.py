@@ -17,6 +17,7 @@ async def validate(files: list[Path], output: Format) -> None:
         "ClusterWorkflow": found.cluster_workflows,
         "Run": found.runs,
         "Scenario": found.scenarios,
+        "Test": found.tests,
         "WorkerPool": found.pools,
     }
     counts = {kind: len(each) for kind, each in kinds.items()}

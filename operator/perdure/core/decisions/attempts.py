@@ -166,7 +166,7 @@ def _has_earlier_doubt(task: Task) -> bool:
 
 
 def _current_attempt(task: Task) -> int | None:
-    return task.attempt if task.holds_a_lease else None
+    return task.attempt if task.holds_a_lease or task.is_mocked else None
 
 
 def _dead_letter(run: Run, task: Task, failure: Failure, is_unknown: bool) -> Event:

@@ -10,7 +10,9 @@ from perdure.core.model.records import OnDoubt, Usage
 Verdict = Literal["perform", "skip", "park"]
 
 
-def on_begin(task: Task, known: Effect | None, key: str, call: str, on_doubt: OnDoubt) -> tuple[Verdict, list[Event]]:
+def on_begin(
+    task: Task, known: Effect | None, key: str, call: str, on_doubt: OnDoubt, *, is_idempotent: bool = False
+) -> tuple[Verdict, list[Event]]:
     if known and known.call == call:
         return "skip" if known.result_seq else "perform", []
     if known and known.result_seq:
@@ -22,7 +24,13 @@ def on_begin(task: Task, known: Effect | None, key: str, call: str, on_doubt: On
     if known and known.source is None and "park" in (on_doubt, known.on_doubt):
         return "park", []
     started = e.SideEffectStarted(
-        task=task.name, attempt=task.attempt, key=key, call=call, in_doubt=known is not None, on_doubt=on_doubt
+        task=task.name,
+        attempt=task.attempt,
+        key=key,
+        call=call,
+        in_doubt=known is not None,
+        on_doubt=on_doubt,
+        is_idempotent=is_idempotent,
     )
     return "perform", [started]
 

@@ -16,6 +16,7 @@ from perdure.core.model import reducer
 from perdure.core.model.chaos import Chaos
 from perdure.core.model.entries import Entry
 from perdure.core.model.events import Event, IterationEvent, IterationFailing, IterationInherited, RunCreated
+from perdure.core.model.harness import Harness
 from perdure.core.model.lineage import Lineage
 from perdure.core.model.names import UNDO, forward, is_undo, iteration_name, task_name
 from perdure.core.model.plan import Plan, Step, Worker
@@ -42,13 +43,18 @@ class RunContext:
     cause: Cause | None
     submitters: list[str]
     labels: dict[str, str]
+    harness: Harness | None
 
     @classmethod
     def of(cls, created: RunCreated) -> Self:
         resumes = created.resumes
         lineage = Lineage(resumes.lineage, resumes.resets) if resumes else Lineage()
         origins = created.chaos, created.parent, created.cause, created.submitters, created.labels
-        return cls(created.plan, created.params, resumes, lineage, *origins)
+        return cls(created.plan, created.params, resumes, lineage, *origins, created.harness)
+
+    def started_at(self, run: Run) -> datetime:
+        """As its expressions see it."""
+        return run.created_at + timedelta(seconds=self.harness.clock_offset if self.harness else 0)
 
     @property
     def ending(self) -> Ending | None:
@@ -90,7 +96,21 @@ class RunState:
 
     @property
     def next_timer(self) -> datetime | None:
-        return min(filter(None, (self._queue.next_timer, self.run.deadline)), default=None)
+        return min(filter(None, (self._queue.next_timer, self.run.deadline, self.cancel_at)), default=None)
+
+    @property
+    def cancel_at(self) -> datetime | None:
+        """When its harness is going to cancel it."""
+        run, harness = self.run, self.context.harness
+        if harness is None or harness.cancel_after is None or run.interrupted or run.stage is not Stage.STEPS:
+            return None
+        return run.created_at + timedelta(seconds=harness.cancel_after - run.skipped)
+
+    @property
+    def clock_offset(self) -> timedelta:
+        """By how much the times that its expressions speak of are ahead of the database's."""
+        harness = self.context.harness
+        return timedelta(seconds=harness.clock_offset + self.run.skipped if harness else 0)
 
     @property
     def _has_room(self) -> bool:

@@ -10,6 +10,7 @@ from perdure.core.decisions import (
     failures,
     groups,
     loops,
+    mocks,
     resume,
     starting,
     undos,
@@ -33,6 +34,8 @@ def next_decision(state: RunState, now: datetime) -> Decision | None:
         return None
     if run.ending is None and run.phase is RunPhase.CREATED:
         return None if run.is_held else _queue(state)
+    if (cancel_at := state.cancel_at) and cancel_at <= now:
+        return emit(e.RunCancelRequested())
     if run.deadline and run.deadline <= now and (run.has_work_left or run.is_paused):
         return emit(_timed_out(state))
     while subject := state.next_to_review(now):
@@ -102,6 +105,8 @@ def _decision_for(state: RunState, task: Task, now: datetime) -> Decision | None
     if task.holds_a_lease:
         # A deleted Run takes its Pods with it, so there is no worker to wait for.
         return emit(*attempts.on_cancel(state, task)) if state.run.is_deleted else None
+    if task.is_mocked:
+        return mocks.end(state, task, now)
     if task.is_looping:
         return groups.advance(state, task, now) if _is_a_group(task) else loops.advance(state, task)
     if task.child:
@@ -114,6 +119,8 @@ def _decision_for(state: RunState, task: Task, now: datetime) -> Decision | None
     if (limit := state.must_start_by(task)) and limit <= now:
         failure = Failure(reason="CannotStart", message="undoTimeout ran out before it got a worker")
         return emit(*attempts.failed_for_good(state.run, task, failure, is_unknown=False))
+    if task.status is TaskStatus.READY and not task.lacks_a_slot and mocks.needs_no_worker(state, task):
+        return mocks.begin(state, task, now)
     if task.status is TaskStatus.WAITING:
         return waits.end(state, task, now)
     if task.due_at and task.due_at <= now:

@@ -6,7 +6,7 @@ from typing import Final
 
 from pydantic_core import to_jsonable_python
 
-from perdure.core.decisions import attempts, bounds, cache, children, concurrency, failures, groups, loops, waits
+from perdure.core.decisions import attempts, bounds, cache, children, concurrency, failures, groups, loops, mocks, waits
 from perdure.core.decisions.queries import Decision, Querying, emit, evaluate, is_true, read_event, read_field
 from perdure.core.decisions.run_state import RunState
 from perdure.core.model import events as e
@@ -48,7 +48,9 @@ def _begin(state: RunState, task: Task, now: datetime) -> Decision:
             reason = (yield from evaluate(step.templates, task.scope))["fail"]
             yield e.FailReached(task=task.name, reason=values.as_text(reason) or f'task "{task.name}" failed')
             return
+        mock = None if step.worker else mocks.of_the_next_attempt(state, task)
         payload, work = yield from _prepare(state, task, now)
+        work = mocks.instead_of_the_work(state, task, mock, now) if mock else work
         room = yield from bounds.evaluated(step, seen_from(task), payload)
     except ExpressionError as error:
         yield from attempts.on_failure(state, task, Failure(reason="BadExpression", message=str(error)), now)
@@ -56,7 +58,7 @@ def _begin(state: RunState, task: Task, now: datetime) -> Decision:
     if step.worker and payload:
         yield from _schedule(state, task, step.worker, payload, room)
     else:
-        slot = groups.slot_of(step.group, payload) if step.group and payload else None
+        slot = groups.slot_of(step.group, payload) if step.group and payload and not mock else None
         slot = concurrency.nested(state, task, slot)
         yield e.TaskScheduled(task=task.name, payload=payload, concurrency=slot, bounds=room)
         yield from attempts.starting(state.run, task.name, attempt=1)
@@ -65,7 +67,7 @@ def _begin(state: RunState, task: Task, now: datetime) -> Decision:
 
 def _schedule(state: RunState, task: Task, worker: Worker, payload: Payload, room: Bounds | None) -> Decision:
     """Make the task ready for a worker, unless its output is cached."""
-    key = payload.keys.get("cache") if worker.cache else None
+    key = payload.keys.get("cache") if worker.cache and not state.context.harness else None
     if key and (cached := (yield from cache.look_up(state, task, key))):
         yield e.TaskCached(task=task.name, output=cached.output, files=cached.files, source=cached.run)
         return

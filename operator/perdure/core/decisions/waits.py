@@ -19,14 +19,17 @@ from perdure.primitives.values import Json
 
 def begin(state: RunState, task: Task, fields: Mapping[str, Json], now: datetime) -> Decision:
     seconds = read_field("wait", "for", fields, conversions.read_duration)
-    ends = [read_field("wait", "until", fields, conversions.read_time)]
-    ends.append(None if seconds is None else now + timedelta(seconds=seconds))
+    until = read_field("wait", "until", fields, conversions.read_time)
+    ends = [until and until - state.clock_offset, None if seconds is None else now + timedelta(seconds=seconds)]
     signal = read_field("wait", "signal", fields, conversions.read_signal)
     if state.step_of(task).approvers and signal in state.signals:
         raise ExpressionError(f'wait.signal: "{signal}" has come already, and an approval counts only for an open wait')
     if state.step_of(task).approvers and (other := next(state.waiting_for(signal or ""), None)):
         raise ExpressionError(f'wait.signal: "{other.name}" waits for "{signal}" too. Give each approval its own name')
-    return _wait(state, e.TaskWaiting(task=task.name, until=min(filter(None, ends), default=None), signal=signal))
+    waiting = e.TaskWaiting(task=task.name, until=min(filter(None, ends), default=None), signal=signal)
+    if signal and signal not in state.signals and (harness := state.context.harness) and signal in harness.signals:
+        return emit(waiting, e.SignalReceived(name=signal, payload=harness.signals[signal], at=now, actor="test"))
+    return _wait(state, waiting)
 
 
 def end(state: RunState, task: Task, now: datetime) -> Decision | None:

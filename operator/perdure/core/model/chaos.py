@@ -2,6 +2,7 @@
 
 from typing import Final, Literal
 
+from perdure.core.model.harness import is_named_by
 from perdure.core.model.names import step_path
 from perdure.core.model.records import Record
 from perdure.primitives.values import Json
@@ -28,6 +29,9 @@ Point = Literal[
     "after-report",
 ]
 
+ANY: Final = "<any>"
+"""In an expected value, it matches whatever is at its place."""
+
 FATAL: Final[frozenset[FaultType]] = frozenset({"pod-delete", "pod-evict", "worker-kill"})
 SILENCING: Final[frozenset[FaultType]] = frozenset({"worker-freeze", "network-cut"})
 LASTING: Final[frozenset[FaultType]] = SILENCING | {"latency"}
@@ -47,10 +51,11 @@ class Fault(Record):
     duration: float | None
     delay: float
     status: int
+    effect: int | None = None
 
     def names(self, path: str) -> bool:
         """Whether it is for the step at this path. Its `step` may leave out the loops and groups around that."""
-        return step_path(self.task) == path if self.task else not self.step or f".{path}".endswith(f".{self.step}")
+        return step_path(self.task) == path if self.task else not self.step or is_named_by(self.step, path)
 
     def aims_at(self, path: str, kind: str) -> bool:
         """Whether it can fire for some task of a worker step."""
@@ -61,14 +66,30 @@ class Fault(Record):
         return attempts == "any" or attempt in attempts
 
 
-class Expectations(Record):
+class StepExpectations(Record):
+    status: str | None
+    attempts: int | None
+    input: Json
+    env: dict[str, str]
+    output: Json
+    error: str | None
+
+
+class RunExpectations(Record):
     phase: str
     error: str | None
+    output: Json = ANY
+    steps: dict[str, StepExpectations] = {}
+    undone: bool = False
+
+
+class Expectations(RunExpectations):
     duplicate_effects: int | None
     max_recovery: float | None
     faults: int | None
     min_retries: int | None
     max_retries: int | None
+    stable_outputs: bool = False
 
 
 class Chaos(Record):
@@ -77,5 +98,9 @@ class Chaos(Record):
     faults: list[Fault]
     expect: Expectations
     signals: dict[str, Json] = {}
+    """This and the rest are kept so that the Scenario can be run again."""
     library: list[Json] = []
-    """Like `signals`, it is kept so that the Scenario can be run again."""
+    mocks: list[Json] = []
+    scheduled_at: str | None = None
+    cancel_after: float | None = None
+    skip_time: bool = False

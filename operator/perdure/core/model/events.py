@@ -9,6 +9,7 @@ from typing import ClassVar, Final
 from pydantic import Field
 
 from perdure.core.model.chaos import Chaos, FaultType, Point
+from perdure.core.model.harness import Harness
 from perdure.core.model.names import FIRST_TRY
 from perdure.core.model.plan import StoredPlan
 from perdure.core.model.records import (
@@ -82,7 +83,7 @@ class HasActor(Event):
 
 class RunCreated(HasActor):
     """The run was accepted. It follows `plan`, compiled from `definition`, whatever becomes of the Workflow. Its
-    `submitters` may not approve it."""
+    `submitters` may not approve it. `harness` has the mocks of a Test or a Scenario."""
 
     type = "RUN_CREATED"
     sentence = "accepted"
@@ -97,6 +98,7 @@ class RunCreated(HasActor):
     tasks: list[str]
     resumes: Resumption | None = None
     chaos: Chaos | None = None
+    harness: Harness | None = Field(None, exclude_if=lambda harness: harness is None)
     parent: Parent | None = None
     cause: Cause | None = None
     labels: dict[str, str] = {}
@@ -187,6 +189,17 @@ class RunTimedOut(Event):
     type = "RUN_TIMED_OUT"
     sentence = "{0.error}"
     error: Message
+
+
+class TimeSkipped(Event):
+    """A run that is being tested had nothing to do but wait. Each of its timers is due `seconds` sooner."""
+
+    type = "TIME_SKIPPED"
+    sentence = "skipping {}"
+    seconds: float
+
+    def describe(self) -> str:
+        return self.sentence.format(format_duration(self.seconds))
 
 
 class RunDeleted(HasActor):
@@ -316,6 +329,14 @@ class TaskStarted(TaskEvent):
 
     type = "TASK_STARTED"
     sentence = "started"
+
+
+class TaskMocked(TaskEvent):
+    """The step does not run. A mock says how this attempt ends, at the time `until`."""
+
+    type = "TASK_MOCKED"
+    sentence = "a mock stands in for it"
+    until: Time
 
 
 class TaskWaiting(TaskEvent):
@@ -625,12 +646,14 @@ class EffectEvent(TaskEvent):
 
 class SideEffectStarted(EffectEvent):
     """The step is about to perform an effect. `inDoubt` means that it had been started before and not recorded.
-    `onDoubt` says whether it may be performed again should that happen now."""
+    `onDoubt` says whether it may be performed again should that happen now, and `isIdempotent` that a repeat does no
+    harm."""
 
     type = "SIDE_EFFECT_STARTED"
     sentence = 'performing effect "{0.key}"'
     in_doubt: bool = False
     on_doubt: OnDoubt | None = None
+    is_idempotent: bool = Field(False, exclude_if=lambda is_so: not is_so)
 
     def describe(self) -> str:
         return super().describe() + (" again: the last try was never recorded" if self.in_doubt else "")
@@ -669,9 +692,20 @@ class SideEffectSkipped(EffectEvent):
     result_seq: int
 
 
+class CheckpointSaved(TaskEvent):
+    """The step has stored how far it has come. A later attempt is given the latest `value`, if the step's code and
+    inputs still have this `fingerprint`."""
+
+    type = "CHECKPOINT_SAVED"
+    sentence = "saved a checkpoint"
+    number: int
+    fingerprint: str
+    value: Json = None
+
+
 class FaultInjected(TaskEvent):
     """A Scenario is about to break something: the fault at place `fault` of its list, counted from 0. `worker` holds
-    `at` a point until it has landed."""
+    `at` a point until it has landed. At `before-report`, `output` lists the one that it was about to report."""
 
     type = "FAULT_INJECTED"
     sentence = "breaking it on purpose: {0.kind} at {0.at}"
@@ -680,6 +714,7 @@ class FaultInjected(TaskEvent):
     at: Point
     worker: str
     duration: float | None = None
+    output: list[Json] = Field([], exclude_if=lambda output: not output)
 
     def describe(self) -> str:
         return super().describe() + (f", for {format_duration(self.duration)}" if self.duration else "")

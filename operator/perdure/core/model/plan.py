@@ -6,10 +6,11 @@ dependency is worked out, so no later release changes a run that is under way. T
 
 import functools
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import BeforeValidator
 
@@ -27,6 +28,8 @@ Condition = bool | str
 Conversion = Literal["url", "texts", "file", "source", "paths"]
 """What is done with a field once it is evaluated: its pieces are joined into a URL, each item becomes text, it is
 checked to be a file, unless it is text it is read as in `load`, or the `path` of each entry is checked."""
+
+CALLS_AN_EFFECT: Final = re.compile(r"\bperdure-effect\b|\.effect\(")
 
 
 class Need(Record):
@@ -85,6 +88,11 @@ class Worker(Record):
     concurrency_limit: int | None
     rate_limit: RateLimit | None
     cache: Cache | None
+
+    @property
+    def calls_an_effect(self) -> bool:
+        """As far as its own text tells."""
+        return self.runs_user_code and CALLS_AN_EFFECT.search(str(self.action)) is not None
 
 
 class Switch(Record):

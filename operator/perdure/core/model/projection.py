@@ -51,6 +51,8 @@ class Run:
     is_deleted: bool = False
     error: str | None = None
     deadline: datetime | None = None
+    skipped: float = 0
+    """How many seconds its clock has skipped."""
     started_at: datetime | None = None
     finished_at: datetime | None = None
 
@@ -128,6 +130,11 @@ class Task:
         return self.worker is not None and self.status in (TaskStatus.LEASED, TaskStatus.RUNNING)
 
     @property
+    def is_mocked(self) -> bool:
+        """Whether a mock is in the middle of an attempt."""
+        return self.status is TaskStatus.RUNNING and self.due_at is not None and self.progress is None
+
+    @property
     def is_at_work(self) -> bool:
         """Whether it has a worker, or wants one."""
         return self.status is TaskStatus.READY or self.holds_a_lease
@@ -135,7 +142,7 @@ class Task:
     @property
     def wants_its_slot(self) -> bool:
         """A group keeps one for as long as it lasts."""
-        return self.is_at_work or self.is_looping
+        return self.is_at_work or self.is_looping or self.is_mocked
 
     @property
     def lacks_a_slot(self) -> bool:

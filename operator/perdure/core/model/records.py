@@ -53,6 +53,7 @@ Reason = Literal[
     "Lost",
     "ChildFailed",
     "Stopped",
+    "NotMocked",
 ]
 
 
@@ -95,6 +96,10 @@ class Payload(Record):
     save: dict[str, str] = Field({}, exclude_if=lambda save: not save)
     pod: dict[str, Json] = Field({}, exclude_if=lambda pod: not pod)
     """Those of its fields that hold expressions."""
+
+    def given(self, has_an_input: bool) -> Json:
+        """What a Test calls the task's `input`."""
+        return self.input if has_an_input else self.action.get("params", self.action) or None
 
 
 class Bounds(Record):
@@ -229,6 +234,16 @@ class Resources(Record):
 
 def _format_cores(cores: float) -> str:
     return f"{round(cores, 3 if cores < 0.1 else 2):g}"
+
+
+class StepProgress(Record):
+    """How far a running step says it has come."""
+
+    done: float = Field(ge=0, lt=2**60)
+    total: float = Field(gt=0, lt=2**60)
+
+    def __str__(self) -> str:
+        return f"{self.done:,.15g} of {self.total:,.15g} done ({min(self.done, self.total) * 100 // self.total:.0f}%)"
 
 
 class Progress(Record):

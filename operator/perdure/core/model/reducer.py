@@ -56,6 +56,9 @@ def reduce(state: Projection, entry: Entry) -> Projection:
     match event:
         case e.StageStarted():
             change.tasks = _new_tasks(run, "", event.tasks)
+        case e.TimeSkipped(seconds=seconds):
+            waiting = (task for task in state.tasks.values() if task.status not in FINISHED and task.ready_at)
+            change.tasks = {task.name: _sooner(task, seconds) for task in waiting}
         case e.SignalReceived():
             _require(event.name not in state.signals, entry, f'signal "{event.name}" has already come')
             change.signals[event.name] = entry.seq
@@ -119,6 +122,8 @@ def _run_after(run: Run, entry: Entry) -> Run:
             return replace(run, started_at=entry.time)
         case e.RunPaused():
             return replace(run, is_paused=True)
+        case e.TimeSkipped(seconds=seconds):
+            return replace(run, skipped=run.skipped + seconds, deadline=run.deadline and _after(run.deadline, -seconds))
         case e.RunFailing(error=error) | e.RunFailed(error=error):
             return replace(run, ending=RunPhase.FAILED, error=error)
         case e.RunTimedOut(error=error):
@@ -145,6 +150,13 @@ def _cancelling(run: Run, why: str) -> Run:
 
 def _after(time: datetime, seconds: float | None) -> datetime | None:
     return None if seconds is None else time + timedelta(seconds=seconds)
+
+
+def _sooner(task: Task, seconds: float) -> Task:
+    ready_at, due_at, give_up_at = (
+        time and _after(time, -seconds) for time in (task.ready_at, task.due_at, task.give_up_at)
+    )
+    return replace(task, ready_at=ready_at, due_at=due_at, give_up_at=give_up_at)
 
 
 def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
@@ -179,6 +191,8 @@ def _task_after(task: Task, event: e.TaskEvent, entry: Entry) -> Task:
             return replace(task, started_at=entry.time, give_up_at=_give_up_at(task, entry))
         case e.TaskWaiting():
             return replace(task, due_at=event.until, signal=event.signal, child=event.child)
+        case e.TaskMocked(until=until):
+            return replace(task, due_at=until)
         case e.ChildDismissed():
             return replace(task, has_dismissed_its_child=True)
         case e.TaskCached():

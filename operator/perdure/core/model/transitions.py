@@ -20,6 +20,7 @@ RUN_TRANSITIONS: Final[Mapping[type[Event], tuple[set[RunPhase], RunPhase | None
     e.RunPaused: (_LIVE, None),
     e.RunUnpaused: (_LIVE, None),
     e.RunTimedOut: ({_P.QUEUED, _P.RUNNING}, None),
+    e.TimeSkipped: (_LIVE, None),
     e.RunDeleted: (_LIVE, None),
     e.UndoStarted: (_LIVE, None),
     e.FinallyStarted: ({_P.QUEUED, _P.RUNNING}, None),
@@ -39,6 +40,7 @@ TASK_TRANSITIONS: Final[Mapping[type[Event], tuple[set[TaskStatus], TaskStatus |
     e.TaskPaused: ({_T.READY}, _T.PENDING),
     e.TaskLeased: ({_T.READY}, _T.LEASED),
     e.TaskStarted: ({_T.READY, _T.LEASED}, _T.RUNNING),
+    e.TaskMocked: ({_T.RUNNING}, None),
     e.TaskWaiting: ({_T.RUNNING}, _T.WAITING),
     e.ChildRequested: ({_T.RUNNING}, None),
     e.ChildDismissed: ({_T.WAITING}, None),
@@ -69,5 +71,6 @@ TASK_TRANSITIONS: Final[Mapping[type[Event], tuple[set[TaskStatus], TaskStatus |
     e.SideEffectRecorded: ({_T.RUNNING}, None),
     e.SideEffectUnstorable: ({_T.RUNNING}, None),
     e.SideEffectSkipped: ({_T.RUNNING}, None),
+    e.CheckpointSaved: ({_T.RUNNING}, None),
     e.FaultInjected: ({_T.READY, _T.LEASED, _T.RUNNING}, None),
 }

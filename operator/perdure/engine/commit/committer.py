@@ -5,9 +5,10 @@ append is conditional, and the loser reads the run afresh and starts again.
 """
 
 import asyncio
+import contextlib
 import time
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Final, TypeVar
 
 from perdure.core.decisions import scheduling
@@ -76,19 +77,30 @@ class Committer:
     async def apply(self, uid: str, decide: Callable[[UnitOfWork], Awaitable[_T]]) -> _T:
         """Commit the events that `decide` adds, and all that follows from them. It may be called more than once."""
         async with self._locks.setdefault(uid, asyncio.Lock()):
-            if outcome := await self._try_from_the_cache(uid, decide):
-                return outcome[0]
-            while True:
-                # Out of the cache while it changes, so that no failure can leave uncommitted events in there.
-                state, head = await self._take(uid)
-                uow = UnitOfWork(self._event_cache, state, head.now)
-                try:
-                    result = await decide(uow)
-                except OvertakenError:
-                    continue
-                await self.add_consequences(uow)
-                if await (self._append(uow) if uow.commit.entries else self._set_timer(uow, head)):
-                    return result
+            return await self.apply_to_held(uid, decide)
+
+    @contextlib.asynccontextmanager
+    async def holding(self, uids: Iterable[str]) -> AsyncIterator[None]:
+        """Keeps every `apply` to these runs waiting."""
+        async with contextlib.AsyncExitStack() as stack:
+            for uid in sorted(uids):
+                await stack.enter_async_context(self._locks.setdefault(uid, asyncio.Lock()))
+            yield
+
+    async def apply_to_held(self, uid: str, decide: Callable[[UnitOfWork], Awaitable[_T]]) -> _T:
+        if outcome := await self._try_from_the_cache(uid, decide):
+            return outcome[0]
+        while True:
+            # Out of the cache while it changes, so that no failure can leave uncommitted events in there.
+            state, head = await self._take(uid)
+            uow = UnitOfWork(self._event_cache, state, head.now)
+            try:
+                result = await decide(uow)
+            except OvertakenError:
+                continue
+            await self.add_consequences(uow)
+            if await (self._append(uow) if uow.commit.entries else self._set_timer(uow, head)):
+                return result
 
     async def _try_from_the_cache(self, uid: str, decide: Callable[[UnitOfWork], Awaitable[_T]]) -> tuple[_T] | None:
         """From the cache and by an estimate of the time. The append checks both, so no other outcome counts."""

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Final
 
 from perdure.core.decisions import groups
+from perdure.core.decisions.run_state import RunContext
 from perdure.core.model.events import TaskFailed
 from perdure.core.model.names import UNDO, enclosing, is_undo, iterations_around, scope_of
 from perdure.core.model.plan import Group
 from perdure.core.model.projection import Run, Task
-from perdure.core.model.records import Cause, scheduled_at
+from perdure.core.model.records import scheduled_at
 from perdure.core.model.statuses import RunPhase, Stage, TaskStatus
 from perdure.engine.commit.outcomes import find_outcome
 from perdure.engine.commit.unit_of_work import UnitOfWork
@@ -42,7 +43,7 @@ class Variables:
                 around = {loop.rpartition(".")[2]: (loop, index) for loop, index in enclosing(self._scope)}
                 found["loops"][rest[0]] = await self._position(*around[str(rest[0])])
             elif variable == "run":
-                found["run"] = _facts_of(state.run, state.context.cause) | self._ending()
+                found["run"] = _facts_of(state.run, state.context) | self._ending()
             elif variable in ("item", "index") and self._scope:
                 found |= await self._position(*[*enclosing(self._scope)][-1])
         return found
@@ -126,6 +127,7 @@ class Variables:
         return {"item": index if items is None else items[index], "index": index}
 
 
-def _facts_of(run: Run, cause: Cause | None) -> dict[str, Json]:
-    facts = {"name": run.name, "namespace": run.namespace, "uid": run.uid, "startedAt": format_time(run.created_at)}
-    return facts | {"scheduledAt": format_time(scheduled_at(cause, run.created_at))}
+def _facts_of(run: Run, context: RunContext) -> dict[str, Json]:
+    started_at = context.started_at(run)
+    facts = {"name": run.name, "namespace": run.namespace, "uid": run.uid, "startedAt": format_time(started_at)}
+    return facts | {"scheduledAt": format_time(scheduled_at(context.cause, started_at))}

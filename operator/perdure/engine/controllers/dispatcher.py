@@ -3,6 +3,7 @@
 import functools
 from typing import Final
 
+from perdure.core.decisions import mocks
 from perdure.core.model.records import Failure
 from perdure.core.model.statuses import TaskStatus
 from perdure.engine.commit.unit_of_work import UnitOfWork
@@ -41,7 +42,7 @@ class Dispatcher(Controller):
     async def _create(self, wanted: WantedLaunch) -> None:
         async def describe(uow: UnitOfWork) -> Launch | None:
             task = uow.launched(wanted.task, wanted.name)
-            if task is None or task.status is not TaskStatus.READY:
+            if task is None or task.status is not TaskStatus.READY or mocks.needs_no_worker(uow.state, task):
                 return None
             return await describe_launch(uow, task, wanted.name)
 

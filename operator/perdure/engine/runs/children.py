@@ -37,9 +37,16 @@ async def new_child_run(db: Database, request: ChildRequest, workflows: Workflow
     if (earlier := await _earlier_child(db, context, requested)) is None:
         compiled = await workflows(tenant, requested.workflow)
         arguments = params.bind(compiled.plan.params, requested.params)
-        cause = Cause(scheduled_at=scheduled_at(context.cause, run.created_at))
+        cause = Cause(scheduled_at=scheduled_at(context.cause, context.started_at(run)))
+        harness = context.harness and context.harness.for_a_child(request.task, run.skipped)
         return NewRun(
-            requested.workflow, compiled, arguments, parent=parent, cause=cause, submitters=context.submitters
+            requested.workflow,
+            compiled,
+            arguments,
+            parent=parent,
+            cause=cause,
+            submitters=context.submitters,
+            harness=harness,
         )
     choices = context.resumes.children.get(earlier.uid) if context.resumes else None
     if earlier.phase not in ENDED or (earlier.phase is RunPhase.SUCCEEDED and choices is None):

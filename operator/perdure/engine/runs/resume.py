@@ -178,6 +178,7 @@ async def _prepare(
         actor=choices.actor,
         submitters=sorted({*context.submitters, *submitter, *supplier}),
         labels=created.labels,
+        harness=created.harness and created.harness.for_a_resume(),
     )
     return new_run, summary.summarise(
         old, findings.undecided, findings.consequences, findings.gaps, finishes=own.finishes

@@ -1,11 +1,11 @@
 """Commands on a whole run."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 
 from perdure.core.decisions import bounds, scheduling, waits
 from perdure.core.model import params, reducer
 from perdure.core.model.entries import Entry
-from perdure.core.model.events import LateSignalReceived, RunCancelRequested, RunCreated, SignalReceived
+from perdure.core.model.events import LateSignalReceived, RunCancelRequested, RunCreated, SignalReceived, TimeSkipped
 from perdure.core.model.plan import Plan
 from perdure.core.model.projection import Run
 from perdure.core.model.records import THROUGH_THE_OBJECT, Bounds, Caller
@@ -53,13 +53,15 @@ class RunService:
             tasks=plan.stages[Stage.STEPS].steps,
             resumes=new_run.resumes,
             chaos=new_run.chaos,
+            harness=new_run.harness,
             parent=new_run.parent,
             cause=new_run.cause,
             actor=new_run.actor,
             submitters=[*new_run.submitters],
             labels=dict(new_run.labels),
         )
-        if not (new_run.resumes or new_run.parent):
+        # A mocked step loads no file.
+        if not (new_run.resumes or new_run.parent or (new_run.harness and new_run.harness.mocks)):
             await self._check_its_files(created, tenant)
         db, entry = self._db, Entry(1, self._committer.clock.estimate() or await runs.now(self._db), created)
         state = reducer.begin(entry)
@@ -180,6 +182,20 @@ class RunService:
         earlier = uow.state.lineage.of_signal(signal)
         ended = await projections.ended_wait(self._db, [uow.run.uid, *earlier], signal)
         return waits.is_too_late(uow.state, signal, ended, uow.commit.now)
+
+    async def skip_time(self, uids: Collection[str], how_long: Callable[[], Awaitable[float | None]]) -> None:
+        """For all these runs at one moment, so that none can act on another whose clock is still behind.
+
+        `how_long` is asked once nothing else in this process can change them.
+        """
+
+        async def decide(uow: UnitOfWork) -> None:
+            uow.add([TimeSkipped(seconds=seconds)] if seconds and uow.run.phase not in ENDED else [])
+
+        async with self._committer.holding(uids):
+            seconds = await how_long()
+            for uid in uids:
+                await self._committer.apply_to_held(uid, decide)
 
     async def abandon(self, uid: str) -> None:
         """Seal a run whose Run object is gone."""

@@ -5,7 +5,7 @@ from typing import Final, TypeVar
 
 from cachetools import LRUCache
 
-from perdure.core.decisions import attempts, effects
+from perdure.core.decisions import attempts, effects, mocks
 from perdure.core.decisions.queries import Decision, emit
 from perdure.core.model.events import SideEffectRecorded, TaskLeaseExpired, TaskSucceeded
 from perdure.core.model.plan import Step
@@ -59,10 +59,15 @@ class Attempts:
             raise LeaseGoneError
 
     async def begin_effect(self, token: str, request: protocol.EffectBegin) -> protocol.EffectVerdict:
-        async def decide(uow: UnitOfWork, task: Task) -> protocol.EffectVerdict:
+        async def decide(uow: UnitOfWork, task: Task) -> protocol.EffectVerdict | None:
+            if mocks.are_effects_forbidden(uow.state, task):
+                uow.add(mocks.refuse(uow.state, task))
+                return None
             known = await self._effect(uow, task, request)
             key = known.key if known else request.key
-            verdict, events = effects.on_begin(task, known, key, request.call, request.on_doubt)
+            verdict, events = effects.on_begin(
+                task, known, key, request.call, request.on_doubt, is_idempotent=request.is_idempotent
+            )
             uow.add(events)
             if known is None or known.result_seq is None:
                 # A repeat of a call cannot tell what the first found, so after a loss it assumes the worst.
@@ -71,7 +76,9 @@ class Attempts:
             recorded = await uow.event_at(known.source, known.result_seq, SideEffectRecorded)
             return protocol.EffectVerdict(verdict=verdict, result=recorded.result)
 
-        return await self.fenced(token, decide)
+        if (verdict := await self.fenced(token, decide)) is None:
+            raise LeaseGoneError
+        return verdict
 
     async def record_effect(self, token: str, request: protocol.EffectRecord) -> None:
         async def decide(uow: UnitOfWork, task: Task) -> None:
@@ -84,7 +91,7 @@ class Attempts:
                 usage = None if uow.state.worker_of(task).runs_user_code else _usage_in(request.result)
                 uow.add(effects.on_record(task, known, request.call, request.result, usage))
 
-        refusal = _why_unstorable(request.result)
+        refusal = why_unstorable(request.result)
         await self.fenced(token, decide)
         if refusal:
             raise BadValueError(f'the result of effect "{request.key}" {refusal}')
@@ -149,7 +156,7 @@ class Attempts:
         return await self._committer.apply(lease.run, behind_the_fence)
 
     async def _effect(self, uow: UnitOfWork, task: Task, request: protocol.EffectCall) -> Effect | None:
-        _require_started(task)
+        require_started(task)
         lineage = uow.state.lineage.of_task(task.name)
         for key in filter(None, (request.key, request.alias)):
             if known := await projections.effect(self._db, uow.run.uid, lineage, task.name, key):
@@ -160,7 +167,7 @@ class Attempts:
         return None
 
 
-def _require_started(task: Task) -> None:
+def require_started(task: Task) -> None:
     if task.status is not TaskStatus.RUNNING:
         raise ConflictError("the attempt has not been started")
 
@@ -172,7 +179,7 @@ def _usage_in(result: Json) -> Usage | None:
         return None
 
 
-def _why_unstorable(value: Json) -> str | None:
+def why_unstorable(value: Json) -> str | None:
     try:
         values.check(value)
     except BadValueError as error:
@@ -181,9 +188,9 @@ def _why_unstorable(value: Json) -> str | None:
 
 
 def _storable(report: protocol.Report) -> protocol.Report:
-    if isinstance(report, protocol.Succeeded) and (problem := _why_unstorable(report.output)):
+    if isinstance(report, protocol.Succeeded) and (problem := why_unstorable(report.output)):
         return protocol.Failed(outcome="failed", error=Failure(reason="BadOutput", message=f"the output {problem}"))
-    if isinstance(report, protocol.Failed) and (response := report.error.response) and _why_unstorable(response.body):
+    if isinstance(report, protocol.Failed) and (response := report.error.response) and why_unstorable(response.body):
         error = report.error.model_copy(update={"response": Response(status=response.status, body=None)})
         return report.model_copy(update={"error": error})
     return report
@@ -203,7 +210,7 @@ def _ignored_by_an_old_worker(step: Step, report: protocol.Succeeded) -> str | N
 def _outcome(uow: UnitOfWork, task: Task, report: protocol.Report, used: Resources | None) -> Decision:
     match report:
         case protocol.Succeeded():
-            _require_started(task)
+            require_started(task)
             if ignored := _ignored_by_an_old_worker(uow.state.step_of(task), report):
                 message = f"its worker is too old to {ignored}. Run it again once the upgrade is complete"
                 return attempts.on_failure(

@@ -6,7 +6,7 @@ from typing import Final
 
 from cachetools import LRUCache
 
-from perdure.core.decisions import attempts, bounds
+from perdure.core.decisions import attempts, bounds, mocks
 from perdure.core.model.events import TaskLeased
 from perdure.core.model.names import span_id, trace_id
 from perdure.core.model.projection import Task
@@ -88,7 +88,7 @@ class Claims:
 
     async def _grant(self, uow: UnitOfWork, task: Task, worker: Worker, request: str) -> list[Assignment]:
         # A run with many ready tasks takes several commits to withdraw them all.
-        if uow.run.is_paused or uow.state.is_winding_down(task):
+        if uow.run.is_paused or uow.state.is_winding_down(task) or mocks.needs_no_worker(uow.state, task):
             return []
         grant = Grant(secrets.token_urlsafe(24), task.name, task.attempt + 1, worker.id, request)
         uow.add([TaskLeased(task=task.name, attempt=grant.attempt, worker=worker.name)])

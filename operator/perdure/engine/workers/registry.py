@@ -3,9 +3,10 @@
 import asyncio
 import hashlib
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 
+from perdure.core.model.records import StepProgress
 from perdure.core.model.statuses import WorkerStatus
 from perdure.engine.errors import UnauthenticatedError
 from perdure.engine.protocol import HeartbeatReply
@@ -45,8 +46,8 @@ class WorkerRegistry:
             return worker
         raise UnauthenticatedError("this worker is not registered")
 
-    async def beat(self, key: str, tokens: list[str]) -> HeartbeatReply:
-        renewed = await workers.beat(self._heartbeat_db, _id_of(key), tokens)
+    async def beat(self, key: str, tokens: list[str], progress: Mapping[str, StepProgress] = {}) -> HeartbeatReply:
+        renewed = await workers.beat(self._heartbeat_db, _id_of(key), tokens, progress)
         return HeartbeatReply(
             heartbeat=self.heartbeat,
             gone=[token for token in tokens if token not in renewed],

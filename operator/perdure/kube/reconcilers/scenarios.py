@@ -1,8 +1,11 @@
 """Scenario objects. Each generation of one gets a Run of its own, and shows that run's verdict."""
 
+import contextlib
 import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
 
-from perdure.compiler import compile_chaos, compile_workflow
+from perdure.api.trials import new_trial_run
 from perdure.core.model.chaos import OF_THE_ENGINE
 from perdure.engine.engine import Engine
 from perdure.engine.errors import ConflictError, NotFoundError
@@ -12,13 +15,13 @@ from perdure.kube.client import RUNS, SCENARIOS, ApiError, Client, Object, contr
 from perdure.kube.reconcilers import pools
 from perdure.kube.reconcilers.workflows import WorkflowReconciler
 from perdure.primitives import identifiers
-from perdure.primitives.problems import InvalidError, Problem
+from perdure.primitives.problems import InvalidError, Problem, errors
 from perdure.spec.fields.base import API_VERSION
 from perdure.spec.linking import IncompleteError
 from perdure.spec.resources.scenario import ScenarioSpec
 from perdure.spec.resources.status import ScenarioStatus
 from perdure.spec.resources.workflow import WorkflowSpec
-from perdure.spec.validation.resources import check_fit, validate_scenario
+from perdure.spec.validation.resources import check_fit, paths_among, validate_scenario
 from perdure.store import runs
 from perdure.store.chaos import verdicts
 from perdure.store.runs import RunRef
@@ -39,6 +42,14 @@ def run_name(body: Object) -> str:
 
 def _origin_key(body: Object) -> str:
     return f"scenario/{body['metadata']['uid']}/{body['metadata']['generation']}"
+
+
+def _only_for_a_laptop(spec: ScenarioSpec, definition: WorkflowSpec) -> Iterator[Problem]:
+    if spec.skip_time:
+        yield Problem(("skipTime",), 'time is not skipped in a cluster. Remove "skipTime", and mock the long waits.')
+    files = (path for mock in spec.mocks for path in mock.files.values() if isinstance(path, str))
+    for path in (*paths_among(spec.params, definition).values(), *files):
+        yield Problem((), f'a cluster cannot read "{path}". `perdure chaos --cluster` uploads it.')
 
 
 class ScenarioReconciler:
@@ -74,7 +85,8 @@ class ScenarioReconciler:
         )
         named = {name: await pools.definition(self._cluster, namespace, name) for name in definition.pools()}
         known = {name: pool for name, pool in named.items() if pool}
-        if problems := [*check_fit(spec, definition, known), *forbidden]:
+        fit = check_fit(spec, definition, known, await self._callees_of(namespace, definition) if spec.mocks else {})
+        if problems := errors([*fit, *forbidden, *_only_for_a_laptop(spec, definition)]):
             raise InvalidError(problems)
         if missing := sorted(named.keys() - known.keys()):
             raise _NoPoolError(f'there is no valid WorkerPool "{missing[0]}" in namespace "{namespace}"')
@@ -89,8 +101,18 @@ class ScenarioReconciler:
         if body is None or run_name(body) != run["metadata"]["name"]:
             raise ConflictError(f'Scenario "{owner["name"]}" is gone, or has changed since it made this Run')
         spec, definition = await self.check(namespace, body["spec"])
-        compiled, chaos = compile_workflow(definition, is_under_chaos=True), compile_chaos(owner["name"], spec)
-        return NewRun(spec.workflow, compiled, spec.params, chaos=chaos, origin_key=_origin_key(body))
+        return replace(new_trial_run(owner["name"], spec, definition, is_local=False), origin_key=_origin_key(body))
+
+    async def _callees_of(self, namespace: str, definition: WorkflowSpec) -> dict[str, WorkflowSpec]:
+        """As far as they exist, so that a misspelt mock does not let its step run."""
+        found: dict[str, WorkflowSpec] = {}
+        remaining = [definition]
+        while remaining:
+            for name in {name for step in remaining.pop().every_step() for name in step.callees} - found.keys():
+                with contextlib.suppress(InvalidError, NotFoundError):
+                    found[name] = await self._workflows.definition(namespace, name)
+                    remaining.append(found[name])
+        return found
 
     async def _advance(self, body: Object) -> ScenarioStatus:
         db, name = self._engine.db, run_name(body)

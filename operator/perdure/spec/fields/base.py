@@ -1,6 +1,6 @@
 """The base of every model that users write, and the field types that they share."""
 
-from typing import Annotated, Any, Final, Self
+from typing import Annotated, Any, ClassVar, Final, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
@@ -30,10 +30,15 @@ class Model(BaseModel):
         alias_generator=to_camel, serialize_by_alias=True, defer_build=True, extra="forbid", frozen=True, strict=True
     )
 
+    nullable: ClassVar[frozenset[str]] = frozenset()
+    """The fields in which null is a value."""
+
     @model_validator(mode="before")
     @classmethod
     def _null_means_unset(cls, data: Any) -> Any:
-        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key in cls.nullable}
 
     def __deepcopy__(self, memo: object = None) -> Self:
         """It is frozen. A copy of each default for each step would be most of the cost of reading a workflow."""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import ClassVar, Final
 
-from perdure.core.model.plan import Conversion
+from perdure.core.model.plan import CALLS_AN_EFFECT, Conversion
 from perdure.expressions.templates import OPEN, VARIABLES
 from perdure.primitives.problems import Problem
 from perdure.primitives.values import BadValueError, Json, Path
@@ -16,7 +16,6 @@ from perdure.spec.fields.base import Model
 from perdure.spec.fields.env import EnvRef
 
 LOOKS_LIKE_AN_EXPRESSION: Final = re.compile(rf"\$\{{\{{\s*(?:{'|'.join(VARIABLES)})\b")
-_CALLS_AN_EFFECT: Final = re.compile(r"\bperdure-effect\b|\.effect\(")
 
 
 class Action(Model):
@@ -59,7 +58,7 @@ class WorkerAction(Action):
     @property
     def calls_an_effect(self) -> bool:
         """As far as its own text tells."""
-        return self.runs_user_code and _CALLS_AN_EFFECT.search(str(self.written())) is not None
+        return self.runs_user_code and CALLS_AN_EFFECT.search(str(self.written())) is not None
 
     def may_compensate(self, side_effects: bool) -> bool:
         """Whether it could, in `finally`, take back what another step has done."""

@@ -163,7 +163,9 @@ class WorkerFields(WorkerSettings):
 
 
 class Undo(WorkKinds, WorkerFields):
-    if_: Condition = Field(True, alias="if", description="Skips the undo when false.")
+    if_: Condition = Field(
+        True, alias="if", description="Skips the undo when false. `{if: false}` alone says that none is needed."
+    )
     even_if_failed: bool = Field(
         False, description="Also undoes a task that started and did not succeed. Its output is then null."
     )
@@ -182,7 +184,8 @@ class Step(Kinds, Placement, WorkerFields):
         if self.undo is None:
             return None
         fields = {name: getattr(self.undo, name) for name in self.undo.model_fields_set - {"even_if_failed"}}
-        return Step.model_construct(name=self.name + UNDO).model_copy(update=fields)
+        nothing: dict[str, Json] = {"value": {}} if fields == {"if_": False} else {}
+        return Step.model_construct(name=self.name + UNDO).model_copy(update=fields | nothing)
 
     @property
     def kinds(self) -> list[str]:

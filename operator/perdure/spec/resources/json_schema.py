@@ -12,6 +12,7 @@ from perdure.spec.fields.base import API_VERSION, FOR_EDITORS, GROUP, Model
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import ScenarioSpec
+from perdure.spec.resources.test import TestSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 
 SPECS: Final[dict[str, type[Model]]] = {
@@ -19,6 +20,7 @@ SPECS: Final[dict[str, type[Model]]] = {
     "ClusterWorkflow": WorkflowSpec,
     "Run": RunSpec,
     "Scenario": ScenarioSpec,
+    "Test": TestSpec,
     "WorkerPool": WorkerPoolSpec,
 }
 """By kind."""

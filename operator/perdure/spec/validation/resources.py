@@ -10,11 +10,13 @@ from perdure.primitives.values import Json
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import ScenarioSpec
+from perdure.spec.resources.test import TestSpec
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation import shapes
 from perdure.spec.validation.groups import check_cluster_workflow
 from perdure.spec.validation.pools import check_pool, check_pool_name
 from perdure.spec.validation.scenarios import check_aim, check_scenario
+from perdure.spec.validation.trials import check_names, check_trial
 from perdure.spec.validation.workflows import check_workflow
 
 _S = TypeVar("_S")
@@ -60,6 +62,13 @@ async def validate_scenario(raw: Json) -> Checked[ScenarioSpec]:
     return Checked(spec, _merge(misshapen, found))
 
 
+async def validate_test(raw: Json) -> Checked[TestSpec]:
+    spec, misshapen = shapes.read(TestSpec, raw)
+    found = list(check_trial("Test", spec, spec.expect)) if spec else []
+    found += await _check_inline(spec.workflow_spec) if spec else []
+    return Checked(spec, _merge(misshapen, found))
+
+
 async def _check_inline(spec: WorkflowSpec | None) -> list[Problem]:
     found = await check_workflow(spec) if spec else []
     if spec and spec.triggers:
@@ -74,9 +83,23 @@ def validate_pool(name: str, raw: Json) -> Checked[WorkerPoolSpec]:
     return Checked(spec, [*check_pool_name(name), *_merge(misshapen, list(check_pool(spec)) if spec else [])])
 
 
-def check_fit(spec: ScenarioSpec, definition: WorkflowSpec, pools: Mapping[str, WorkerPoolSpec]) -> list[Problem]:
-    """What is wrong with a Scenario, given its workflow and those of its pools that are known."""
-    return [*check_arguments(definition, spec.params), *check_aim(spec, definition, pools)]
+def check_fit(
+    spec: ScenarioSpec | TestSpec,
+    definition: WorkflowSpec,
+    pools: Mapping[str, WorkerPoolSpec],
+    workflows: Mapping[str, WorkflowSpec] = {},
+) -> list[Problem]:
+    """What is wrong with a Scenario or a Test, given its workflow and those pools and children that are known."""
+    paths = {("params", name) for name in paths_among(spec.params, definition)}
+    problems = [problem for problem in check_arguments(definition, spec.params) if problem.path not in paths]
+    problems += check_names(spec, spec.expect, definition, workflows)
+    return [*problems, *(check_aim(spec, definition, pools) if isinstance(spec, ScenarioSpec) else ())]
+
+
+def paths_among(given: Mapping[str, Json], definition: WorkflowSpec) -> dict[str, str]:
+    """The parameters that are files, and that the command has yet to upload."""
+    files = (name for name, param in definition.params.items() if param.type == "file")
+    return {name: given[name] for name in files if isinstance(given.get(name), str)}
 
 
 def check_arguments(definition: WorkflowSpec, given: dict[str, Json]) -> list[Problem]:

@@ -1,42 +1,40 @@
 """What can be wrong with a Scenario whose fields have the right shape. Above all, a fault that could never fire."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
 from perdure.core.model.chaos import LASTING
-from perdure.core.model.names import task_name
 from perdure.primitives.problems import Problem, suggest
 from perdure.spec.kinds.step import Step
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.spec.resources.scenario import Fault, ScenarioSpec
+from perdure.spec.resources.trial import Mock
 from perdure.spec.resources.workflow import WorkflowSpec
+from perdure.spec.validation.trials import check_trial, is_replaced, why_no_task
 
 _FIELD_OWNERS: Final[Mapping[str, Sequence[str]]] = {
     "duration": sorted(LASTING),
     "delay": ["latency"],
     "status": ["http-error"],
 }
-_TASK_PART: Final = re.compile(r"([\w/-]+)(\[(?:0|[1-9]\d*)\])?")
 
 
 def check_scenario(spec: ScenarioSpec) -> Iterator[Problem]:
-    if (spec.workflow is None) == (spec.workflow_spec is None):
-        yield Problem((), 'a Scenario needs exactly one of "workflow" and "workflowSpec".')
+    yield from check_trial("Scenario", spec, spec.expect)
+    if not (spec.faults or spec.cancel_after is not None or any(mock.error for mock in spec.mocks)):
+        yield Problem(("faults",), 'a Scenario must break something. Give it "faults", or a mock with an "error".')
     if spec.library and spec.workflow:
         yield Problem(("library",), '"library" is only for a definition in place. Write that under "workflowSpec".')
     for index, fault in enumerate(spec.faults):
         yield from (problem.under("faults", index) for problem in _check_fault(fault))
     expect = spec.expect
-    if expect.error and expect.phase == "SUCCEEDED":
-        yield Problem(("expect", "error"), "a run that succeeds has no error. Add phase: FAILED.")
     if expect.max_retries is not None and (expect.min_retries or 0) > expect.max_retries:
         yield Problem(("expect", "minRetries"), '"minRetries" is above "maxRetries", so no run could pass.')
 
 
 def check_aim(spec: ScenarioSpec, definition: WorkflowSpec, pools: Mapping[str, WorkerPoolSpec]) -> Iterator[Problem]:
     for index, fault in enumerate(spec.faults):
-        if problem := _check_aim(fault, definition, pools):
+        if problem := _check_aim(fault, definition, pools, spec.mocks):
             yield problem.under("faults", index)
 
 
@@ -46,6 +44,8 @@ def _check_fault(fault: Fault) -> Iterator[Problem]:
     for field, owners in _FIELD_OWNERS.items():
         if field in fault.model_fields_set and fault.type not in owners:
             yield Problem((field,), f'"{field}" has no meaning for {fault.type}. It is for {", ".join(owners)}.')
+    if fault.effect and "effect" not in fault.at:
+        yield Problem(("effect",), '"effect" is for a fault at before-effect-record or after-effect.')
     if fault.type == "http-error" and fault.at != "after-start":
         yield Problem(("at",), 'http-error fires when the request is made. Remove "at".')
     if fault.type == "duplicate-delivery" and fault.at == "after-report":
@@ -54,9 +54,11 @@ def _check_fault(fault: Fault) -> Iterator[Problem]:
         yield Problem(("attempt",), "a before-claim fault hits only the first launch, so this one can never fire.")
 
 
-def _check_aim(fault: Fault, definition: WorkflowSpec, pools: Mapping[str, WorkerPoolSpec]) -> Problem | None:
+def _check_aim(
+    fault: Fault, definition: WorkflowSpec, pools: Mapping[str, WorkerPoolSpec], mocks: Sequence[Mock]
+) -> Problem | None:
     every, compiled = dict(definition.steps_by_path()), fault.compile()
-    if fault.task is not None and (complaint := _why_no_task(fault.task, every)):
+    if fault.task is not None and (complaint := why_no_task(fault.task, every)):
         return Problem(("task",), f'there can be no task "{fault.task}": {complaint}')
     if not (named := {path: step for path, step in every.items() if compiled.names(path)}):
         names = [step.name for step in every.values() if step.worker_action]
@@ -64,6 +66,8 @@ def _check_aim(fault: Fault, definition: WorkflowSpec, pools: Mapping[str, Worke
     subject = f'step "{next(iter(named.values())).name}"' if fault.step or fault.task else "every step"
     if not (named := {path: step for path, step in named.items() if step.worker_action}):
         why = "runs in the engine, and has no worker to break"
+    elif not (named := {path: step for path, step in named.items() if not is_replaced(path, mocks)}):
+        why = "is mocked, and has no worker to break"
     elif not (steps := [step for path, step in named.items() if compiled.aims_at(path, step.kind)]):
         why = "is of another kind than http"
     elif "effect" in fault.at and not any(step.worker_action and step.worker_action.records_effects for step in steps):
@@ -82,25 +86,4 @@ def _check_consent(fault: Fault, steps: Sequence[Step], pools: Mapping[str, Work
         if (pool := pools.get(step.pool or "")) and not pool.allow_chaos:
             aim = f'this {fault.type} can hit step "{step.name}" in WorkerPool "{step.pool}", which other runs share'
             return Problem((), f"{aim}. Set allowChaos: true on the pool, or aim at another step.")
-    return None
-
-
-def _why_no_task(task: str, steps: Mapping[str, Step]) -> str | None:
-    """`steps` are by path."""
-    path, parts = "", task.split(".")
-    for depth, part in enumerate(parts, start=1):
-        if not (found := _TASK_PART.fullmatch(part)):
-            return "write it like fetch or each[3].charge."
-        name, index = found.groups()
-        if (step := steps.get(task_name(path, name))) is None:
-            if any(other.name == name for other in steps.values()):
-                return f'"{name}" is at another place. Write step: {name}, or name its loop, as in each[3].charge.'
-            beside = (other.name for at, other in steps.items() if at == task_name(path, other.name))
-            return f'there is no step "{name}" at that place.{suggest(name, beside)}'
-        if step.uses and depth < len(parts):
-            if index in ("[0]", "[1]"):
-                return f"the first try of a group has no number, and the next is {name}[2]."
-        elif bool(index) != (depth < len(parts)) or (index and not step.loop):
-            return "each loop around a step takes its iteration, as in each[3].charge."
-        path = task_name(path, name)
     return None

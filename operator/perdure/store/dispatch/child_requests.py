@@ -40,6 +40,11 @@ async def by_name(db: Session, uid: str, name: str) -> ChildRequest | None:
     return await db.first(ChildRequest, "children.by_name", uid=uid, name=name)
 
 
+async def of_run(db: Session, uid: str) -> list[ChildRequest]:
+    """Those that have got a child."""
+    return await db.all(ChildRequest, "children.of_run", uid=uid)
+
+
 async def due(db: Session, driver: str, limit: int) -> list[DueChildRequest]:
     return await db.all(DueChildRequest, "children.due", driver=driver, format=FORMAT, limit=limit)
 

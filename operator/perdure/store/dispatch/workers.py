@@ -1,11 +1,13 @@
 """Workers, their heartbeats, and the clock on which their silence is measured."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 
+from perdure.core.model.records import StepProgress
 from perdure.core.model.statuses import BEATS_TO_LOST, BEATS_TO_SUSPECT, WorkerStatus
 from perdure.core.views import Page, WorkerView
+from perdure.primitives import values
 from perdure.store import database
 from perdure.store.database import Session
 
@@ -62,9 +64,12 @@ async def latest_named(db: Session, namespace: str, name: str) -> Worker | None:
     return await db.first(Worker, "workers.latest_named", namespace=namespace, name=name)
 
 
-async def beat(db: Session, worker_id: str, tokens: Sequence[str]) -> dict[str, bool]:
+async def beat(
+    db: Session, worker_id: str, tokens: Sequence[str], progress: Mapping[str, StepProgress]
+) -> dict[str, bool]:
     """Renew the named leases. For each one that was renewed, whether its run wants the step stopped."""
-    rows = await db.execute("workers.beat", id=worker_id, tokens=list(tokens))
+    told = values.dumps({token: each.model_dump() for token, each in progress.items()})
+    rows = await db.execute("workers.beat", id=worker_id, tokens=list(tokens), progress=told)
     return {row["token"]: row["interrupted"] for row in rows}
 
 

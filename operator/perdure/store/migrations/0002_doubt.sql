@@ -36,6 +36,7 @@ ALTER TABLE perdure.runs
     ADD is_paused         boolean NOT NULL DEFAULT false,
     ADD is_paused_in_spec boolean NOT NULL DEFAULT false,  -- As the Run object was when it was last acted on.
     ADD published_at      timestamptz,
+    ADD skipped           double precision NOT NULL DEFAULT 0,
     ADD has_files         boolean NOT NULL DEFAULT false,
     ADD keep_files        interval NOT NULL DEFAULT '-1 second';
 CREATE INDEX runs_with_files ON perdure.runs (keep_files, finished_at) WHERE has_files AND finished_at IS NOT NULL;
@@ -44,6 +45,8 @@ CREATE INDEX runs_to_publish ON perdure.runs (driver, (finished_at IS NOT NULL),
     WHERE published < revision;
 
 CREATE INDEX tasks_by_signal ON perdure.tasks (run, signal) WHERE signal IS NOT NULL;
+
+ALTER TABLE perdure.leases ADD progress jsonb;  -- As the step last told it.
 
 ALTER TABLE perdure.effects ADD on_doubt text CHECK (on_doubt IN ('repeat', 'park'));
 
@@ -402,6 +405,8 @@ SELECT tasks.*, tasks.attempt AS attempts,
        status = 'SUCCEEDED' AND attempt = 0 AND source IS NULL
            AND EXISTS (SELECT FROM perdure.events WHERE run = tasks.run AND seq = output_seq AND type = 'TASK_CACHED' OFFSET 0)
            AS is_cached,
+       (SELECT progress FROM perdure.leases
+        WHERE status = 'RUNNING' AND (leases.run, task, leases.attempt) = (tasks.run, tasks.name, tasks.attempt)) AS step_progress,
        (SELECT data FROM perdure.events WHERE run = coalesce(tasks.source, tasks.run) AND seq = tasks.output_seq) AS result
 FROM perdure.tasks;
 

@@ -8,7 +8,7 @@ WITH run AS (
     SET seq = new.seq, phase = new.phase, counts = new.counts, ending = new.ending, interrupted = new.interrupted,
         concurrency = new.concurrency, is_held = new.is_held, tool_runs = new.tool_runs,
         is_undoing = change.run->>'stage' = 'undo', is_in_finally = change.run->>'stage' = 'finally',
-        is_paused = new.is_paused, is_deleted = new.is_deleted, deadline = new.deadline,
+        is_paused = new.is_paused, is_deleted = new.is_deleted, deadline = new.deadline, skipped = new.skipped,
         error = new.error, started_at = new.started_at, finished_at = new.finished_at,
         has_files = runs.has_files OR change.files IS NOT NULL, wake_at = change.wake_at, revision = runs.revision + 1
     FROM json_to_recordset(%(changes)b::text::json) change (

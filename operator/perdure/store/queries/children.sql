@@ -2,6 +2,10 @@
 SELECT children.*, namespace, namespace_uid FROM perdure.children JOIN perdure.runs ON uid = run
 WHERE run = %(uid)s AND children.name = %(name)s;
 
+-- name: of_run
+SELECT children.*, namespace, namespace_uid FROM perdure.children JOIN perdure.runs ON uid = run
+WHERE run = %(uid)s AND child IS NOT NULL ORDER BY children.seq;
+
 -- name: due
 -- Those whose child has to be made or cancelled, or has ended.
 SELECT request.*, parent.namespace, parent.namespace_uid, is_unwanted, is_urgent, is_ours

@@ -23,7 +23,8 @@ SELECT event.* FROM chosen, LATERAL (
 ORDER BY seq DESC;
 
 -- name: tasks_now
-SELECT name, status, attempts, inherited, error, signal, due_at, child, progress, holdup, child_facts, is_cached, actor
+SELECT name, status, attempts, inherited, error, signal, due_at, child, progress, holdup, child_facts, is_cached, actor,
+       step_progress
 FROM perdure.task_facts
 WHERE run = %(uid)s AND scope = ANY(%(scopes)s::text[]) ORDER BY position;
 

@@ -66,6 +66,14 @@ ORDER BY seq;
 SELECT seq, time, type, task, attempt, data, octet_length(data::text) AS size
 FROM perdure.events WHERE run = %(uid)s AND seq = %(seq)s;
 
+-- name: last_checkpoint
+SELECT seq, time, type, task, attempt, data FROM unnest(%(runs)s::text[]) WITH ORDINALITY earlier (uid, age), LATERAL (
+    SELECT * FROM perdure.events
+    WHERE run = uid AND task = %(task)s AND NOT starts_with(type, 'ITERATION') AND type = 'CHECKPOINT_SAVED'
+    ORDER BY seq DESC LIMIT 1
+) found
+ORDER BY age LIMIT 1;
+
 -- name: time_at
 SELECT time FROM perdure.events WHERE run = %(uid)s AND seq = %(seq)s;
 

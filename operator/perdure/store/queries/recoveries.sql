@@ -21,7 +21,8 @@ SELECT seq, time, type, task, attempt, CASE
 END AS data
 FROM unnest(%(tasks)s::text[]) wanted, LATERAL (
     SELECT * FROM perdure.events
-    WHERE run = %(uid)s AND task = wanted AND NOT starts_with(type, 'ITERATION') AND seq <= %(at)s OFFSET 0
+    WHERE run = %(uid)s AND task = wanted AND NOT starts_with(type, 'ITERATION') AND type <> 'CHECKPOINT_SAVED'
+      AND seq <= %(at)s OFFSET 0
 ) event
 ORDER BY seq;
 

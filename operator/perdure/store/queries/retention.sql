@@ -27,6 +27,18 @@ DELETE FROM perdure.runs WHERE uid = ANY(ARRAY(
 ))
 RETURNING seq;
 
+-- name: remove_all
+WITH RECURSIVE kept AS (
+    SELECT unnest(%(but)s::text[]) AS uid
+    UNION
+    SELECT child FROM kept JOIN perdure.children ON run = uid
+)
+DELETE FROM perdure.runs
+WHERE namespace_uid = ANY(%(namespace_uids)s::text[]) AND created_at <= perdure.now() - make_interval(secs => %(age)s)
+  AND NOT EXISTS (SELECT FROM kept WHERE kept.uid = runs.uid) AND resumes IS NULL
+  AND NOT EXISTS (SELECT FROM perdure.runs later WHERE later.resumes = runs.uid)
+RETURNING uid;
+
 -- name: expired_objects
 WITH RECURSIVE lifetimes AS (
     (SELECT keep_run AS own, keep_journal AS of_journal FROM perdure.runs WHERE is_disposable AND finished_at IS NOT NULL

@@ -73,12 +73,12 @@ ORDER BY position;
 
 -- name: task_summaries
 SELECT name, position, status, attempts, inherited, worker, started_at, finished_at, resources,
-       error, signal, due_at, child, progress, holdup, child_facts, is_cached, actor
+       error, signal, due_at, child, progress, holdup, child_facts, is_cached, actor, step_progress
 FROM perdure.task_facts WHERE run = %(uid)s AND position > %(after)s::bigint AND coalesce(status = %(status)s, true)
 ORDER BY position LIMIT %(limit)s;
 
 -- name: notable_tasks
-SELECT name, status, attempts, inherited, error, signal, due_at, child, progress, holdup, child_facts, is_cached, actor
+SELECT name, status, attempts, inherited, error, signal, due_at, child, progress, holdup, child_facts, is_cached, actor, step_progress
 FROM (
     SELECT position, row_number() OVER (PARTITION BY status = 'DEAD', signal IS NULL ORDER BY position) AS place
     FROM perdure.tasks WHERE run = %(uid)s AND status NOT IN ('PENDING', 'SUCCEEDED', 'SKIPPED', 'CANCELLED')
@@ -95,6 +95,17 @@ SELECT uid FROM perdure.runs WHERE uid = ANY(%(uids)s::text[]) AND finished_at I
 
 -- name: unfinished
 SELECT uid, namespace, name, scenario, seq, revision FROM perdure.runs WHERE driver = %(driver)s AND finished_at IS NULL;
+
+-- name: at_work
+-- A task that has or wants a worker, or its turn. An agent that waits for a tool does not count.
+SELECT FROM perdure.runs, LATERAL (
+    SELECT FROM perdure.tasks
+    WHERE run = uid
+      AND (status = 'READY' AND (is_throttled OR NOT is_held) OR status IN ('LEASED', 'RUNNING') AND worker IS NOT NULL)
+      AND NOT EXISTS (SELECT FROM perdure.children WHERE (run, task) = (uid, tasks.name) AND NOT is_settled)
+    LIMIT 1
+) task
+WHERE driver = %(driver)s AND finished_at IS NULL LIMIT 1;
 
 -- name: unpublished
 SELECT uid, namespace, name, scenario, seq, revision,

@@ -38,7 +38,7 @@ WITH worker AS (
     FROM perdure.drivers WHERE drivers.name = driver AND id = %(id)s AND status <> 'STOPPED'
     RETURNING id, last_heartbeat, heard
 )
-UPDATE perdure.leases SET last_heartbeat = worker.last_heartbeat, heard = worker.heard
+UPDATE perdure.leases SET last_heartbeat = worker.last_heartbeat, heard = worker.heard, progress = %(progress)s::jsonb->token
 FROM worker, perdure.runs
 WHERE leases.worker = worker.id AND token = ANY(%(tokens)s::text[]) AND ended_by IS NULL AND lost_because IS NULL
   AND runs.uid = leases.run AND runs.driver IS NOT NULL

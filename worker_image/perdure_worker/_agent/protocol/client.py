@@ -114,9 +114,9 @@ class Client:
     ) -> Any:
         return self._post(self._for_calls if keeps_alive else None, route, credential, message, timeout)
 
-    def beat(self, key: str, leases: list[str], *, timeout: float) -> Any:
+    def beat(self, key: str, message: Message, *, timeout: float) -> Any:
         """On the last one's connection, since a TLS handshake would cost the operator more than the beat does."""
-        return self._post(self._for_beats, "heartbeat", key, {"leases": leases}, timeout)
+        return self._post(self._for_beats, "heartbeat", key, message, timeout)
 
     def _post(
         self, idle: _IdleConnections | None, route: str, credential: str, message: Message, timeout: float

@@ -7,6 +7,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from perdure_worker._agent.protocol.client import Client, RefusedError, UnreachableError
 from perdure_worker._agent.stops import Stop
@@ -16,10 +17,15 @@ _RETRIES_PER_BEAT = 10
 _TIMEOUT_BEATS = 5
 
 
+class Holder(NamedTuple):
+    stop: Callable[[Stop], None]
+    progress: Callable[[], dict[str, float] | None]
+
+
 class Heartbeat:
     def __init__(self, client: Client, key: str, interval: float) -> None:
-        self.leases: dict[str, Callable[[Stop], None]] = {}
-        """How to stop the step under each lease."""
+        self.leases: dict[str, Holder] = {}
+        """By token."""
         self._client = client
         self._key = key
         self._interval = interval
@@ -39,14 +45,15 @@ class Heartbeat:
 
     def _beat(self, pause_for: Callable[[float], None]) -> None:
         held, timeout = self.leases.copy(), _TIMEOUT_BEATS * self._interval
+        progress = {token: told for token, holder in held.items() if (told := holder.progress())}
         try:
-            reply = self._client.beat(self._key, list(held), timeout=timeout)
+            reply = self._client.beat(self._key, {"leases": list(held), "progress": progress}, timeout=timeout)
         except (UnreachableError, RefusedError):
             pause_for(self._interval / _RETRIES_PER_BEAT)
             return
         self._interval = reply["heartbeat"]
         pause_for(self._interval)
         for token in reply["gone"]:
-            held[token](Stop.LEASE_GONE)
+            held[token].stop(Stop.LEASE_GONE)
         for token in reply["cancel"]:
-            held[token](Stop.CANCEL)
+            held[token].stop(Stop.CANCEL)

@@ -24,7 +24,7 @@ from perdure_worker._agent.stops import StepFailedError
 from perdure_worker._kinds.kubernetes import objects, waiting
 from perdure_worker._kinds.kubernetes.api import Api, Object, RefusedError
 from perdure_worker._kinds.kubernetes.objects import Target
-from perdure_worker._sdk import Context, Effect, ask_the_engine
+from perdure_worker._sdk import AgentEffect, Context, ask_the_engine
 
 _CREATOR = "perdure.dev/creator"
 _LONGEST_NAME = 63
@@ -74,7 +74,7 @@ class Step:
 
     def _effect(self, name: str, perform: Callable[[bool], Any]) -> Any:
         """`perform` is told whether a lost worker had begun this already."""
-        with Effect(os.environ["PERDURE_AGENT"], f"{name} {self._try}") as effect:
+        with AgentEffect(os.environ["PERDURE_AGENT"], f"{name} {self._try}") as effect:
             return effect.record(perform(effect.was_begun)) if effect.begin("repeat") else effect.result
 
     def _record_of(self, written: Object) -> Object:

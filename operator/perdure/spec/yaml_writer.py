@@ -1,6 +1,5 @@
 """Manifests as a person would write them: short things on one line, scripts as blocks, and comments."""
 
-import hashlib
 import io
 import itertools
 import re
@@ -22,8 +21,7 @@ from perdure.primitives import values
 from perdure.primitives.values import Json
 from perdure.spec import yaml_reader
 
-_WIDTH: Final = 118
-_TITLE: Final = "# Converted from Argo Workflows by perdure import argo. It sees edits by this checksum: "
+WIDTH: Final = 118
 _BREAKS: Final = (r" (?=[?:] )", r" (?=\|\| )", r" (?=&& )", r"(?<=,) ", r" (?=\+ )", r" (?=\$\{\{)")
 """Where a long expression may go on in the next line, the best first."""
 _ON_ONE_LINE: Final = 80
@@ -52,19 +50,6 @@ def dump(resources: Sequence[Json]) -> str:
     return stream.getvalue()
 
 
-def with_a_heading(manifests: str, heading: Sequence[str]) -> str:
-    lines = (line for paragraph in heading for line in textwrap.wrap(paragraph, _WIDTH, subsequent_indent="  "))
-    return _titled("".join(f"# {''.join(filter(str.isprintable, line))}\n" for line in lines) + manifests)
-
-
-def is_unedited(output: str) -> bool:
-    return output == _titled(output.partition("\n")[2])
-
-
-def _titled(text: str) -> str:
-    return f"{_TITLE}{hashlib.sha256(text.encode()).hexdigest()[:12]}\n{text}"
-
-
 class _Styler:
     """For one document, in which a long field that comes again is an alias."""
 
@@ -73,8 +58,8 @@ class _Styler:
 
     def of(self, value: Json, key: str, column: int) -> Json:
         if isinstance(value, str):
-            is_long = column + len(key) + len(value) > _WIDTH and len(value) > _ON_ONE_LINE
-            return (is_long and _folded(value, max(_WIDTH - column, _WIDTH // 2))) or _scalar(value)
+            is_long = column + len(key) + len(value) > WIDTH and len(value) > _ON_ONE_LINE
+            return (is_long and _folded(value, max(WIDTH - column, WIDTH // 2))) or _scalar(value)
         if not isinstance(value, dict | list):
             return value
         if key in _SHARED_FIELDS and (earlier := self._seen.get(values.dumps(value))):
@@ -95,7 +80,7 @@ class _Styler:
         for key, value in members.items():
             styled[name := _scalar(key)] = self.of(value, key, column + 2)
             if isinstance(key, Commented):
-                before = textwrap.fill(key.comment, max(_WIDTH - column, _WIDTH // 2))
+                before = textwrap.fill(key.comment, max(WIDTH - column, WIDTH // 2))
                 styled.yaml_set_comment_before_after_key(name, before=before, indent=column)
         return styled
 

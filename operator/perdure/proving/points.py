@@ -1,0 +1,63 @@
+"""The points at which a run can be broken, as a run that was not broken shows them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Final, Literal, TypeVar, get_args
+
+from perdure.chaos.outcomes import Outcome, TaskOutcome
+from perdure.core.model import chaos
+from perdure.core.model.names import step_path
+from perdure.core.model.statuses import Stage, TaskStatus
+
+_T = TypeVar("_T")
+
+_AT_AN_EFFECT: Final[Sequence[chaos.Point]] = ("before-effect-record", "after-effect")
+ALL_EFFECTS_UP_TO: Final = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    task: str
+    at: chaos.Point | Literal["failure"]
+    """Where its worker is killed. Or else the task fails for good."""
+    effect: int | None = None
+    attempt: int = 1
+
+    def __str__(self) -> str:
+        return self.at + (f" of effect {self.effect}" if self.effect else "")
+
+
+def failures_in(outcome: Outcome) -> Iterator[Point]:
+    """A failure in `finally` or in an undo sets nothing off."""
+    tasks = [each for each in outcome.own if each.step.stage is Stage.STEPS and (each.step.worker or each.step.callees)]
+    return (Point(each.task.name, "failure") for each in _chosen(tasks))
+
+
+def crashes_in(outcome: Outcome) -> Iterator[Point]:
+    for found in _chosen([each for each in outcome.own if each.task.worker]):
+        task, attempt = found.task, _first_real_attempt(found, outcome)
+        effects = range(1, found.effects + 1)
+        for at in get_args(chaos.Point):
+            if at in _AT_AN_EFFECT:
+                numbers = effects if len(effects) <= ALL_EFFECTS_UP_TO else _first_middle_last(effects)
+                yield from (Point(task.name, at, number, attempt) for number in numbers)
+            elif at != "before-claim" or not (task.pool or attempt > 1):
+                yield Point(task.name, at, attempt=attempt)
+
+
+def _first_real_attempt(found: TaskOutcome, outcome: Outcome) -> int:
+    harness, numbers = outcome.created.harness, range(1, found.task.attempt + 1)
+    return next(number for number in numbers if not (harness and harness.mock_for(found.task.name, number)))
+
+
+def _chosen(tasks: Sequence[TaskOutcome]) -> Iterator[TaskOutcome]:
+    """Of a step in a loop, the first, a middle and the last task that has succeeded."""
+    by_step = defaultdict(list)
+    for each in (each for each in tasks if each.task.status is TaskStatus.SUCCEEDED):
+        by_step[step_path(each.task.name)].append(each)
+    return (each for its in by_step.values() for each in _first_middle_last(its))
+
+
+def _first_middle_last(items: Sequence[_T]) -> list[_T]:
+    return [items[index] for index in sorted({0, len(items) // 2, len(items) - 1})]

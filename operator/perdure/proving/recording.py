@@ -1,0 +1,191 @@
+"""Writes a Test from the journal of a run, with a mock for each attempt that did work."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Final
+
+from perdure.core.model import events as e
+from perdure.core.model.chaos import ANY
+from perdure.core.model.entries import Entry
+from perdure.core.model.names import step_path
+from perdure.core.model.records import Failure, Payload, scheduled_at
+from perdure.core.model.statuses import RunPhase, TaskStatus
+from perdure.core.views import RunDetail, TaskView
+from perdure.primitives.times import format_duration, format_time
+from perdure.primitives.values import Json
+from perdure.spec.fields.base import API_VERSION
+
+_RETRIED: Final = ("Error", "Timeout", "NoAnswer", "OutOfMemory", "OutOfDisk")
+_LONGER_THAN_ITS_RUN: Final = "365d"
+
+
+@dataclass
+class _Task:
+    payload: Payload | None = None
+    started_at: datetime | None = None
+    endings: list[tuple[dict[str, Json], float]] = field(default_factory=list)
+    """For each attempt but those that lost their worker: what its mock says, and how long it took."""
+
+
+class Recording:
+    def __init__(self, run: RunDetail, created: e.RunCreated) -> None:
+        self._run = run
+        self._created = created
+        self._tasks: dict[str, _Task] = defaultdict(_Task)
+        self._own: dict[str, Json] = {}
+        self._signals: dict[str, Json] = {}
+        self._working: set[str] = set()
+        self._has_overlaps = self._depends_on_timing = False
+
+    def add(self, entry: Entry) -> None:
+        match event := entry.event:
+            case e.RunCancelRequested() | e.RunDeleted():
+                self._own.setdefault(
+                    "cancelAfter", format_duration((entry.time - self._run.created_at).total_seconds())
+                )
+                self._depends_on_timing = True
+            case e.RunTimedOut() | e.IterationTimedOut():
+                self._depends_on_timing = True
+            case e.SignalReceived() if not isinstance(event, e.LateSignalReceived):
+                self._signals[event.name] = event.payload
+            case e.TaskEvent() if self._does_work(event.task):
+                self._add_to_a_task(self._tasks[event.task], event, entry.time)
+
+    def _add_to_a_task(self, task: _Task, event: e.TaskEvent, time: datetime) -> None:
+        ending: dict[str, Json] | None = None
+        match event:
+            case e.TaskScheduled():
+                task.payload = event.payload
+            case e.TaskStarted():
+                task.started_at = time
+                self._working.add(event.task)
+                self._has_overlaps |= len(self._working) > 1
+            case e.TaskSucceeded() | e.TaskCached():
+                ending = {
+                    "output": event.output,
+                    "files": {key: each.model_dump() for key, each in (event.files or {}).items()},
+                }
+            case e.TaskFailed() if event.error.reason != "BadExpression":
+                ending = _as_a_mock(event.error)
+            case e.TaskDeadLettered() if event.error.reason == "Lost":
+                ending = _as_a_mock(event.error) | {"reason": "InDoubt" if event.outcome_unknown else "NonRetryable"}
+            case e.TaskCancelled() if event.task in self._working:
+                ending = {"takes": _LONGER_THAN_ITS_RUN}
+        if ending is not None:
+            self._working.discard(event.task)
+            # Whether the tasks beside it get to start or to finish depends on when it fails.
+            self._depends_on_timing |= "error" in ending and self._has_overlaps
+            task.endings.append((ending, (time - (task.started_at or time)).total_seconds()))
+
+    def _does_work(self, task: str) -> bool:
+        step = self._created.plan.step_of(task)
+        return bool(step.worker or step.callees)
+
+    def test(self, tasks: Sequence[TaskView]) -> dict[str, Json]:
+        run, created = self._run, self._created
+        for task in tasks:
+            has_no_attempt = not self._tasks[task.name].endings and task.status in (
+                TaskStatus.SUCCEEDED,
+                TaskStatus.DEAD,
+            )
+            # What a resume has inherited or was told to skip.
+            if has_no_attempt and (task.inherited or task.status is TaskStatus.SUCCEEDED) and self._is_taken_over(task):
+                ending = (
+                    {"output": task.output} if task.status is TaskStatus.SUCCEEDED else _failure(task.error or "dead")
+                )
+                self._tasks[task.name].endings.append((ending, 0))
+        spec: dict[str, Json] = (
+            {"workflow": created.workflow} if created.workflow else {"workflowSpec": created.definition}
+        )
+        spec |= {"params": created.params, "scheduledAt": format_time(scheduled_at(created.cause, run.created_at))}
+        spec |= self._own | {
+            "signals": self._signals,
+            "mocks": _by_step({name: [*self._mocks_of(each)] for name, each in self._tasks.items() if each.endings}),
+        }
+        expect: dict[str, Json] = {"phase": run.phase.value}
+        expect |= {"output": self._without_its_identity(run.output)} if run.phase is RunPhase.SUCCEEDED else {}
+        expect["steps"] = {task.name: self._expected_of(task) for task in tasks if self._is_worth_expecting(task)}
+        about = {"name": run.name}
+        return {
+            "apiVersion": API_VERSION,
+            "kind": "Test",
+            "metadata": about,
+            "spec": _present(spec | {"expect": expect}),
+        }
+
+    def _is_taken_over(self, task: TaskView) -> bool:
+        step = self._created.plan.step_of(task.name)
+        return self._does_work(task.name) or (task.inherited and bool(step.loop or step.signal))
+
+    def _is_worth_expecting(self, task: TaskView) -> bool:
+        """Whether a task is cancelled may be a matter of milliseconds."""
+        is_routine = task.status is TaskStatus.SUCCEEDED and not self._does_work(task.name)
+        return task.status is not TaskStatus.CANCELLED and not is_routine
+
+    def _mocks_of(self, task: _Task) -> Iterator[dict[str, Json]]:
+        """The last stands for all the attempts from there on."""
+        endings = [
+            ({"takes": format_duration(seconds)} if self._depends_on_timing and seconds else {}) | ending
+            for ending, seconds in task.endings
+        ]
+        numbers = itertools.count(1)
+        groups = [(ending, [next(numbers) for _ in same]) for ending, same in itertools.groupby(endings)]
+        for ending, attempts in groups[:-1]:
+            yield _present({"attempt": attempts if attempts[1:] else attempts[0]} | ending)
+        yield _present(groups[-1][0])
+
+    def _expected_of(self, task: TaskView) -> dict[str, Json]:
+        own, expected = self._tasks[task.name], {"status": task.status.value}
+        attempts = {"attempts": len(own.endings)} if own.endings[1:] else {}
+        payload = own.payload or Payload()
+        given = payload.given("input" in self._created.plan.step_of(task.name).templates)
+        env = {name: text for name, text in payload.env.items() if self._without_its_identity(text) != ANY}
+        return _present(expected | attempts | {"input": self._without_its_identity(given), "env": env})
+
+    def _without_its_identity(self, value: Json) -> Json:
+        """The run of the Test has another name, UID and start."""
+        if isinstance(value, dict):
+            return {key: self._without_its_identity(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(self._without_its_identity, value))
+        own = (self._run.name, self._run.uid, format_time(self._run.created_at)[:16])
+        return ANY if isinstance(value, str) and any(each in value for each in own) else value
+
+
+def _as_a_mock(failure: Failure) -> dict[str, Json]:
+    reason = failure.reason if failure.reason in (*_RETRIED, "InDoubt") else "NonRetryable"
+    return {
+        "error": failure.message or failure.reason,
+        "reason": None if reason == "Error" else reason,
+        "exitCode": failure.exit_code,
+        "response": failure.response and failure.response.model_dump(include={"status", "body"}),
+    }
+
+
+def _failure(message: str) -> dict[str, Json]:
+    return {"error": message, "reason": "NonRetryable"}
+
+
+def _by_step(mocks: Mapping[str, list[dict[str, Json]]]) -> list[dict[str, Json]]:
+    """A step whose tasks have all gone alike needs only one set."""
+    by_path: dict[str, dict[str, list[dict[str, Json]]]] = defaultdict(dict)
+    for task, its in mocks.items():
+        by_path[step_path(task)][task] = its
+    written = []
+    for path, tasks in by_path.items():
+        first = next(iter(tasks.values()))
+        if all(its == first for its in tasks.values()):
+            written += [{"step": path} | mock for mock in first]
+        else:
+            written += [{"task": task} | mock for task, its in tasks.items() for mock in its]
+    return written
+
+
+def _present(fields: Mapping[str, Json]) -> dict[str, Json]:
+    """An empty output is one, and stays."""
+    return {
+        key: value for key, value in fields.items() if value is not None and (key == "output" or value not in ({}, []))
+    }

@@ -34,7 +34,7 @@ async def test_each_broken_task_has_one_true_account_and_a_repeat_comes_first(pa
 
 async def test_effects_logs_and_attempts_are_whole_or_lead_to_the_rest(page, visit, rig):
     run = await rig.begin(flow(job("a", retry={"maxAttempts": 200, "delay": 0})), tenant=SHOP)
-    for attempt in range(1, 91):
+    for attempt in range(1, 111):
         await run.fail("a", message=f"failure {attempt}.")
     last = await run.start("a")
     for n in range(130):
@@ -50,8 +50,8 @@ async def test_effects_logs_and_attempts_are_whole_or_lead_to_the_rest(page, vis
     await expect(effects).to_have_text(["0", "1"])
     await follow(page, "Earlier attempts", "Attempt 1 ,")
     await expect(task).to_contain_text("failure 1.")
-    await follow(page, "Latest attempts", "Attempt 90 ,")
-    await expect(task).to_contain_text("failure 90.")
+    await follow(page, "Latest attempts", "Attempt 110 ,")
+    await expect(task).to_contain_text("failure 110.")
 
     await follow(page, "Logs")
     await page.get_by_label("Lines with").fill("LINE 1")

@@ -46,12 +46,13 @@ class Resume:
         return {name.removeprefix(_DECIDE): verb for name, verb in self.typed.items() if name.startswith(_DECIDE)}
 
     @property
-    def surprises(self) -> str:
-        """A digest of what is going to happen beyond what the person has chosen. They must have seen it."""
+    def surprises(self) -> set[str]:
+        """A digest of each thing that is going to happen beyond what the person has chosen. They must have seen it."""
         assert self.preview
         unchosen = [(each.task, each.action) for each in self.preview.consequences if each.task not in self.questions]
         gaps = [(gap, self.typed.get(f"output.{gap.task}")) for gap in self.preview.gaps]
-        return hashlib.sha256(repr((unchosen, gaps, self.preview.finishes)).encode()).hexdigest()
+        things = (*unchosen, *gaps, self.preview.finishes)
+        return {hashlib.sha256(repr(each).encode()).hexdigest()[:12] for each in things}
 
     def options(self, answers: Mapping[str, str]) -> dict[str, Json]:
         before = params.as_typed(self.run.params)
@@ -98,7 +99,8 @@ async def resume(
     wanted = await _review(page_request, run, letter, rerun, form)
     for task in wanted.questions.keys() - wanted.answers.keys():
         wanted.errors[_DECIDE + task] = "choose one"
-    if wanted.errors or not wanted.preview or wanted.preview.undecided or wanted.surprises != form.get("seen"):
+    seen = set(form.get("seen", "").split())
+    if wanted.errors or not wanted.preview or wanted.preview.undecided or wanted.surprises - seen:
         return await _show(page_request, wanted, back, 422)
     if (created := await _post(page_request, wanted, "resume", wanted.answers)) is None:
         return await _show(page_request, wanted, back, 409)

@@ -7,11 +7,12 @@ from tests.support.builders import flow, job, resource, sh, wait
 from tests.support.cluster import SYSTEM, ClusterRun, background_kubectl, kubectl, wait_for
 
 LISTING = "/api/v1/namespaces"
+OTHER_NAMES = {"name": "gate", "sha256": "a" * 64, "tick": "20200101-0000-abcdef"}
 
 
 def routes(cluster):
     paths = cluster.api("/api/v1/openapi.json").json()["paths"]
-    return [(method.upper(), path) for path, methods in paths.items() for method in methods if path != LISTING]
+    return [(method.upper(), path) for path, methods in paths.items() for method in methods if "{namespace}" in path]
 
 
 def test_no_route_shows_or_changes_anything_of_another_namespace(cluster, namespace, other_namespace):
@@ -25,9 +26,9 @@ def test_no_route_shows_or_changes_anything_of_another_namespace(cluster, namesp
 
     assert len(routes(cluster)) > 15
     for method, path in routes(cluster):
-        theirs = {"run": letter["runUid"], "id": letter["id"], "workflow": "confidential", "name": "gate"}
+        theirs = {"run": letter["runUid"], "id": letter["id"], "workflow": "confidential", **OTHER_NAMES}
         url = path.format(namespace=namespace.name, **theirs)
-        body = {"json": {}} if method == "POST" else {}
+        body = {"json": {}} if method == "POST" else {"params": {"from": "1d", "to": "now"}} if "ticks" in path else {}
         refusals = [cluster.api(url, method=method, token=token, **body) for token in ("", "nonsense", stranger)]
         assert [reply.status_code for reply in refusals] == [401, 401, 403], url
         # Nor does it help to name their objects in a namespace of one's own.
@@ -38,7 +39,8 @@ def test_no_route_shows_or_changes_anything_of_another_namespace(cluster, namesp
             assert at_home.status_code == 404, path
         elif method == "GET":
             assert at_home.json() in ({"items": [], "next": None}, {"count": 0}), path
-    assert [cluster.api(LISTING, token=token).status_code for token in ("", "nonsense")] == [401, 401]
+    for path in (LISTING, "/api/v1/user"):
+        assert [cluster.api(path, token=token).status_code for token in ("", "nonsense")] == [401, 401]
     assert (
         cluster.api(LISTING, token=stranger).json()["items"],
         namespace.name in cluster.api(LISTING).json()["items"],
@@ -53,7 +55,7 @@ def test_view_may_read_and_edit_may_act(cluster, namespace):
     here, viewer, editor = f"/api/v1/namespaces/{namespace.name}", *map(namespace.token_with, ("view", "edit"))
     wait_for(lambda: all(cluster.api(f"{here}/runs/run", token=token).is_success for token in (viewer, editor)))
     for method, path in routes(cluster):
-        url = path.format(namespace=namespace.name, run="run", id="none", workflow="none", name="gate")
+        url = path.format(namespace=namespace.name, run="run", id="none", workflow="none", **OTHER_NAMES)
         only_reads = method == "GET" or path.endswith("/resume-preview")
         assert (cluster.api(url, method=method, token=viewer).status_code == 403) != only_reads, url
     assert cluster.api(f"{here}/runs/run/signals/gate", method="POST", token=editor).status_code == 202

@@ -47,7 +47,7 @@ def test_the_list_of_workflows_says_which_are_invalid_and_when_each_runs_next(na
     valid, invalid = flow(job("a"), triggers=[{"cron": "@yearly"}]), flow(job("a", needs=["b"]))
     namespace.apply(resource("Workflow", "bad", invalid), resource("Workflow", "good", valid))
     wait_for(lambda: all("status" in each for each in namespace.objects("workflows")))
-    bad, good = wait_for(lambda: (found := namespace.read_all("workflows", limit=1))[1]["nextTick"] and found)
+    bad, good = wait_for(lambda: (found := [*namespace.read_all("workflows", limit=1)])[1]["nextTick"] and found)
     assert ('needs "b"' in bad["problem"], bad["nextTick"], good["problem"]) == (True, None, None)
 
 

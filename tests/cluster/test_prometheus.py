@@ -83,7 +83,10 @@ def dashboard_queries(namespace):
 
 
 def test_a_real_prometheus_evaluates_the_alerts_and_fills_the_dashboard(prometheus, operator_address, namespace):
-    namespace.apply(resource("Workflow", "named", flow(job("a"))), resource("Run", "succeeds", {"workflow": "named"}))
+    namespace.apply(
+        resource("Workflow", "named", flow(sh("a", "echo kept >out", save={"out": "out"}))),
+        resource("Run", "succeeds", {"workflow": "named"}),
+    )
     namespace.apply(resource("Workflow", "invalid", flow(job("a", needs=["b"]))))
     # The sleeper is for the gauge of workers, which leaves out those that have stopped.
     namespace.start(

@@ -18,7 +18,7 @@ from tests.support.rig import open_rig
 
 URL = "https://shop.example"
 EXAMPLES = sorted(
-    path for path in (Path(__file__).parents[1] / "examples").rglob("*.yaml") if "steps:" in path.read_text()
+    path for path in (Path(__file__).parents[1] / "examples").rglob("*.yaml") if "kind: Workflow" in path.read_text()
 )
 
 

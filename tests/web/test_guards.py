@@ -13,6 +13,7 @@ from perdure.web.run import downloads, logs, page, parts, resume
 from tests.support.builders import flow, job
 
 OURS = {"Sec-Fetch-Site": "same-origin"}
+FORM = {"name": "go", "work": '{"targets": []}'}
 PROXY = Proxy("Authorization", "/oauth2/sign_out?rd=a&b")
 ROUTES = [
     (method, "/ui" + re.sub(r"\{\w+\}", "1", route.path))
@@ -37,7 +38,7 @@ async def test_every_page_sends_a_stranger_to_sign_in_and_no_action_comes_from_e
         for method, path in ROUTES:
             for cookie in ("", "perdure=wrong"):
                 options = {"params": {"task": "a", "attempt": 1, "action": "retry", "loop": "a"}}
-                options["data"] = {"name": "go", "work": '{"targets": []}'}
+                options["data"] = FORM
                 reply = await http.request(method, path, headers=OURS | {"Cookie": cookie}, **options)
                 assert reply.headers["Location"].startswith("/ui/sign-in"), path
                 assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
@@ -104,9 +105,7 @@ async def test_a_proxys_expired_token_gets_a_page_and_never_a_redirect(api):
     headers = OURS | {"Authorization": "Bearer expired", "Cookie": "perdure=right"}
     async with client(beside(api, PROXY), headers=headers) as http:
         for method, path in [("GET", "/ui/"), *ROUTES]:
-            reply = await http.request(
-                method, path, params={"task": "a", "attempt": 1, "action": "cancel"}, data={"name": "go"}
-            )
+            reply = await http.request(method, path, params={"task": "a", "attempt": 1, "action": "cancel"}, data=FORM)
             assert (reply.status_code, "Sign in again" in reply.text) == (401, True), path
 
 

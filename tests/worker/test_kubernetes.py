@@ -72,8 +72,8 @@ def creating(site, api, monkeypatch):
     """A step that creates a Job, in an attempt with this number."""
 
     def creating(attempt, *answers):
-        names = {"RUN": "r", "TASK": "t", "ATTEMPT": str(attempt), "IDEMPOTENCY_SEED": "seed", "AGENT": ""}
-        for name, text in names.items():
+        names = {"RUN": "r", "TASK": "t", "ATTEMPT": str(attempt), "IDEMPOTENCY_SEED": "seed"}
+        for name, text in (names | {"AGENT": "", "PROGRESS": ""}).items():
             monkeypatch.setenv(f"PERDURE_{name}", text)
         site.answers(DISCOVERY, *answers)
         manifest = job() | {"metadata": {"generateName": "x" * 70}}

@@ -7,6 +7,7 @@ BUILD ?= $(if $(PLATFORMS),docker buildx build --push -t,docker build -t)
 REGISTRY ?= localhost
 HELM_FLAGS ?=
 SEEDS ?= 1-1000
+FUZZ_SCALE ?= 20
 SOAK_FLAGS ?=
 BENCH_FLAGS ?=
 
@@ -23,7 +24,7 @@ PYTEST := $(BIN)/python -m pytest
 # The tests start Python hundreds of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test simulate soak test-tools test-browser test-cluster test-upgrade lint images install kind generate screenshot pins
+.PHONY: demo test simulate fuzz soak test-tools test-browser test-cluster test-upgrade lint images install kind generate screenshot pins
 .PHONY: bench bench-expressions bench-files bench-loops bench-nodes bench-pages bench-proving bench-search import-corpus
 .NOTPARALLEL:
 
@@ -37,6 +38,9 @@ test: .venv/.dev
 
 simulate: .venv/.dev
 	$(BIN)/python -m tests.simulation $(SEEDS)
+
+fuzz: .venv/.dev
+	PERDURE_FUZZ_SCALE=$(FUZZ_SCALE) $(PYTEST) tests/fuzz --timeout 0
 
 soak: .venv/.dev
 	$(BIN)/python -m tests.soak $(SOAK_FLAGS)

@@ -42,7 +42,7 @@ class Postgres(Session):
     def empty(self):
         if next(self._emptied) % _VACUUM_EVERY == 0:
             self._postgres.execute("VACUUM")
-        for table in ("runs", "turns", "workers", "drivers"):
+        for table in ("runs", "file_holds", "files", "uploads", "turns", "workers", "drivers"):
             self._postgres.execute(f"DELETE FROM perdure.{table}")
 
     def rows(self, statement, params=None):

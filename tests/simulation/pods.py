@@ -7,12 +7,13 @@ from perdure.core.model.records import Failure
 from perdure.engine import protocol
 from perdure.engine.controller import OUTAGES
 from perdure.engine.errors import LeaseGoneError, NotYetError
+from perdure.engine.workers.checkpoints import Checkpoints
 from perdure.store.dispatch.workers import Identity
 from tests.simulation.clock import now
-from tests.support.rig import HEARTBEAT, LEASE, SHOP
+from tests.support.rig import HEARTBEAT, LEASE, SHOP, file_of
 
 # How much likelier a fault is before some calls than before the others.
-_PERILS = {"register": 0.2, "claim": 0.2, "record": 2}
+_PERILS = {"register": 0.2, "claim": 0.2, "record": 2, "upload": 0.5, "load": 0.5, "checkpoint": 0.5}
 
 
 class _EndError(Exception):
@@ -81,12 +82,13 @@ class _Worker:
                 await self._attempt(self._lease.token)
 
     async def _attempt(self, token, **next_claim):
+        read = await self._load() if self._lease.load else None
         if not self._lease.is_started:
             await self._call("start", lambda engine: engine.attempts.start(token))
-        report = (await self._run_the_step()).model_copy(update=next_claim)
+        report = (await self._run_the_step(read)).model_copy(update=next_claim)
         return await self._call("report", lambda engine: engine.attempts.report(token, report))
 
-    async def _run_the_step(self):
+    async def _run_the_step(self, read):
         """Its name says what it does."""
         world, lease = self._world, self._lease
         step = lease.task.rpartition(".")[2]
@@ -94,11 +96,44 @@ class _Worker:
         await asyncio.sleep(world.chance.choice([0.1, 0.1, 0.1, 2 * HEARTBEAT]))
         if step.startswith(("effect", "park")) and not await self._effect("park" if "park" in step else "repeat"):
             return protocol.Failed(outcome="failed", error=Failure(reason="InDoubt", message="outcome unknown"))
+        if step.startswith("long"):
+            await self._go_on_from_its_checkpoint()
         if lease.token in self._cancelled:
             return protocol.Cancelled(outcome="cancelled")
         if world.strikes("step fails"):
             return protocol.Failed(outcome="failed", error=Failure(reason="Error", message="it broke"))
-        return protocol.Succeeded(outcome="succeeded", output={"input": lease.input, "attempt": lease.attempt})
+        wrote = f"by attempt {lease.attempt} of {lease.run}"
+        files = {key: await self._upload(wrote.encode()) for key in lease.save}
+        output = {"input": lease.input, "attempt": lease.attempt, "wrote": wrote, "read": read}
+        return protocol.Succeeded(outcome="succeeded", output=output, files=files)
+
+    async def _upload(self, content):
+        token, request = self._lease.token, protocol.UploadRequest(call=self._world.token(), size=len(content))
+        place = await self._call("upload", lambda engine: engine.transfers.begin(token, request))
+        part = protocol.Part(upload=place.upload, number=0)
+        await self._call("upload", lambda engine: engine.transfers.put(token, part, content))
+        return protocol.Saved(upload=place.upload, file=file_of(content))
+
+    async def _load(self):
+        token, [file] = self._lease.token, self._lease.load.values()
+        wanted = protocol.Wanted(files={file.sha256: file.size})
+        found = await self._call("load", lambda engine: engine.transfers.locate(token, wanted))
+        assert found.files, "a file that a task needs is gone"
+        part = protocol.Part(upload=found.files[file.sha256].upload, number=0)
+        self._world.reached["a resumed run loads a file"] += self._lease.is_resumed
+        return (await self._call("load", lambda engine: engine.transfers.get(token, part))).decode()
+
+    async def _go_on_from_its_checkpoint(self):
+        lease, least = self._lease, self._witness.checkpoints[self._lease.idempotency_seed, str(self._lease.input)]
+        last = await self._call("checkpoint", lambda engine: Checkpoints(engine.db, engine.attempts).last(lease.token))
+        assert (last.value or 0) >= least, "a checkpoint is lost"
+        self._world.reached["a step goes on from its checkpoint"] += bool(last.value)
+        for epoch in range((last.value or 0) + 1, 3):
+            new = protocol.NewCheckpoint(value=epoch, number=epoch)
+            await self._call(
+                "checkpoint", lambda engine, new=new: Checkpoints(engine.db, engine.attempts).save(lease.token, new)
+            )
+            self._witness.checkpoints[lease.idempotency_seed, str(lease.input)] = epoch
 
     async def _effect(self, on_doubt):
         lease, fields = self._lease, {"key": "k", "call": self._world.token()}

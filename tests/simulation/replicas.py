@@ -9,12 +9,14 @@ from perdure.engine.controller import OUTAGES
 from perdure.engine.controllers.child_runs import ChildRunController
 from perdure.engine.controllers.concurrency import ConcurrencyController
 from perdure.engine.controllers.dispatcher import Dispatcher
+from perdure.engine.controllers.file_cleaner import FileCleaner
 from perdure.engine.controllers.lease_expiry import LeaseMonitor, LeaseReaper
 from perdure.engine.controllers.rate_limits import RateLimiter
 from perdure.engine.controllers.timers import TimerController
 from perdure.engine.engine import Engine
 from perdure.engine.errors import ConflictError, LeaseGoneError
 from perdure.store.dispatch.launches import Caps
+from perdure.store.retention import Lifetimes
 from tests.support.rig import HEARTBEAT
 
 DRIVER = "operator"
@@ -51,6 +53,7 @@ class _Replica:
             engine.pool_waiters,
             ConcurrencyController(engine),
             RateLimiter(engine),
+            FileCleaner(engine, Lifetimes()),
             ChildRunController(engine, factory.workflow, factory),
         ):
             # Looking less often than in production makes a schedule cheaper, and a missed wake-up no less visible.

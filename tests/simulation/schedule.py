@@ -50,11 +50,14 @@ _IN_LEASES = {
     "a report beats the reaper": "lost_because IS NOT NULL AND ended_by IN ('TASK_SUCCEEDED', 'TASK_FAILED')",
     "a late report is kept": "late_report IS NOT NULL",
 }
-_FENCED = [f"a zombie's {route} is refused" for route in ("start", "effect", "record", "report")]
+_FENCED = [
+    f"a zombie's {route} is refused" for route in ("start", "effect", "record", "upload", "checkpoint", "report")
+]
 _IN_APPENDS = ["an append loses its race", "a change is timed by an estimate"]
 _IN_POOLS = ["a report brings the next lease", "a claim recovers a lost lease", "a pool's worker outlives its lease"]
 _TOLD = [f"a recovery is told as {outcome}" for outcome in ("recovered", "repeated", "failed")]
-RARE_PATHS = [*FAULTS, *_TOLD, *_IN_JOURNALS, *_IN_LEASES, *_FENCED, *_IN_APPENDS, *_IN_POOLS]
+_IN_STEPS = ["a failure is tolerated", "a resumed run loads a file", "a step goes on from its checkpoint"]
+RARE_PATHS = [*FAULTS, *_IN_STEPS, *_TOLD, *_IN_JOURNALS, *_IN_LEASES, *_FENCED, *_IN_APPENDS, *_IN_POOLS]
 
 
 def play(postgres, seed):
@@ -114,7 +117,7 @@ def _check(journals, witness):
         for event in events:
             task, output = event["task"], event["data"].get("output")
             assert event["type"] != "TASK_LEASED" or task not in succeeded, f"{task} ran again after it succeeded"
-            if event["type"] == "TASK_SUCCEEDED" and output and task != "c":
+            if event["type"] == "TASK_SUCCEEDED" and isinstance(output, dict) and task != "c":
                 assert output["attempt"] == event["attempt"], f"the result of {task} is that of a stale attempt"
                 succeeded |= {task} - {"tidy"}
                 # Each of a task and its undo allows the other once more.

@@ -11,56 +11,23 @@ from perdure.engine.runs.resume import new_resumed_run, preview_of_resume
 from perdure.spec.resources.run import Resume
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.store import runs
-from tests.support.builders import call, finally_, flow, job, loop, undo, wait
+from tests.simulation.workflows import some_workflow
+from tests.support.builders import call, flow
 from tests.support.rig import SHOP
 
-_KINDS = {"plain": {}, "effect": {}, "park": {}, "pay": {"sideEffects": True}}
 _FAILED_UNDOS = (
     "SELECT id, run FROM perdure.dead_letters WHERE status = 'PENDING' AND right(task, 5) = '/undo' ORDER BY number"
 )
+_HAS_SUCCEEDED = """
+SELECT status = 'SUCCEEDED' AS is_so FROM perdure.tasks JOIN perdure.runs ON uid = run
+WHERE tasks.name = %s AND status <> 'CANCELLED' ORDER BY runs.id DESC LIMIT 1
+"""
 _STANDING = """
 SELECT task FROM perdure.events done
-WHERE type = 'TASK_SUCCEEDED' AND task ~ '(plain|effect|park|pay)[0-9]$' AND NOT EXISTS (
+WHERE type = 'TASK_SUCCEEDED' AND task ~ '(plain|effect|park|long|pay)[0-9]$' AND NOT EXISTS (
     SELECT FROM perdure.events WHERE type = 'TASK_SUCCEEDED' AND task = done.task || '/undo' AND time >= done.time
 )
 """
-
-
-def some_workflow(chance, pools):
-    """Its output is what each step was given, which is known beforehand."""
-
-    def step(number, **fields):
-        kind = chance.choice([*_KINDS, "effect"])
-        retry = {"retry": {"maxAttempts": 2, "maxLosses": chance.choice([1, 5])}} if kind != "pay" else {}
-        fields |= undo(pool=chance.choice(pools), sideEffects=chance.random() < 0.5) if has_undos else {}
-        return job(
-            f"{kind}{number}",
-            **_KINDS[kind],
-            **retry,
-            pool=chance.choice(pools),
-            concurrency=limit,
-            rateLimit=rate,
-            **fields,
-        )
-
-    limit, has_undos = chance.choice([None, None, {"key": "k"}]), chance.random() < 0.4
-    rate = chance.choice([None, None, None, {"key": "k", "limit": 2, "per": 5}])
-    first, second = step(1, input=1), step(2, input=2)
-    passed_on = [f"${{{{ steps.{each['name']}.output.input }}}}" for each in (first, second)]
-    body = step(3, input="${{ item }}")
-    each = loop("each", body, over=[4, 5, 6], parallelism=chance.choice([1, 2]))
-    each["loop"]["output"] = f"${{{{ steps.{body['name']}.output.input }}}}"
-    pause = wait("pause", chance.choice([2, 600]), signal="go", needs=[first["name"]])
-    steps, output, expected = chance.choice(
-        [
-            ([first], passed_on[0], 1),
-            ([first, second, step(4, input=passed_on)], passed_on, [1, 2]),
-            ([each], "${{ steps.each.output }}", [4, 5, 6]),
-            ([first, pause, second | {"needs": ["pause"]}], passed_on, [1, 2]),
-        ]
-    )
-    extras = chance.choice([{}, {}, {"timeout": 25}, {"parallelism": 1}, finally_(job("tidy")), {"concurrency": {}}])
-    return WorkflowSpec.model_validate(flow(*steps, output=output, **extras)), expected
 
 
 class User:
@@ -72,7 +39,8 @@ class User:
         self._postgres = postgres
 
     async def get_it_done(self):
-        definition, expected = some_workflow(self._world.chance, self._pools)
+        workflow = some_workflow(self._world.chance, self._pools)
+        definition = workflow.definition
         self._has_undos = any(map(definition.has_undos_in, definition.steps))
         if self._world.chance.random() < 0.3 and not any(step.wait for step in definition.steps):
             self._world.workflows["child"] = definition
@@ -82,7 +50,14 @@ class User:
             uid = await self._finish_the_undos(uid)
             self._check_that_nothing_stands()
             uid = await self._resume(uid)
-        assert await runs.output(self._postgres, run) == expected
+        assert await runs.output(self._postgres, run) == self._expected(workflow)
+
+    def _expected(self, workflow):
+        if not workflow.tolerated:
+            return workflow.output
+        have_succeeded = [self._postgres.rows(_HAS_SUCCEEDED, [task])[0]["is_so"] for task in workflow.tolerated]
+        self._world.reached["a failure is tolerated"] += not all(have_succeeded)
+        return [item if is_so else None for item, is_so in zip(workflow.output, have_succeeded, strict=True)]
 
     async def _finish_the_undos(self, root):
         while letters := self._postgres.rows(_FAILED_UNDOS):

@@ -16,6 +16,7 @@ WHERE token = %s AND type = 'TASK_LEASED'
 class Witness:
     def __init__(self, postgres):
         self.performed = Counter()
+        self.checkpoints = Counter()
         self._postgres = postgres
         self._ran = Counter()
         self._recorded = {}

@@ -7,7 +7,7 @@ from perdure.engine.errors import ConflictError
 from perdure.engine.runs import dead_letters
 from perdure.engine.workers.tools import Tools
 from perdure.primitives.problems import InvalidError
-from tests.support.builders import call, finally_, flow, from_secret, job, loop, switch, value, wait, when
+from tests.support.builders import call, finally_, flow, from_secret, job, loop, switch, uses, value, wait, when
 
 SHA = {"params": {"sha": {"default": "old"}, "note": {"default": ""}}}
 CHARGED = when('steps.charge.status == "SUCCEEDED"')
@@ -808,3 +808,51 @@ async def test_a_repaired_step_can_change_the_files_that_the_user_of_another_ima
     await run.work_off("b")
     await run.resume(repaired=spec("new"))
     assert [launch.shares_a_group for launch in rig.launched] == [False, False, True]
+
+
+class TestAFailureAfterAToleratedOne:
+    """Both are retried, and the second must not be given the null again."""
+
+    FETCH = job("fetch", input="rows", continueOnFailure=True)
+    PASSED_ON = {"given": "${{ steps.fetch.output }}"}
+    INNER = flow(job("report", input="${{ params.given }}"), params={"given": {}}, output="${{ steps.report.output }}")
+
+    @pytest.mark.parametrize(
+        ("reader", "task", "output"),
+        [
+            (job("r", **reading("fetch")), "r", "rows"),
+            (loop("r", job("a", **reading("fetch")), count=1, output="${{ steps.a.output }}"), "r[0].a", ["rows"]),
+            (uses("r", "inner", PASSED_ON), "r.report", "rows"),
+        ],
+    )
+    async def test_reads_the_new_output(self, rig, reader, task, output):
+        await rig.define("inner", self.INNER)
+        run = await played(rig, flow(self.FETCH, reader, output="${{ steps.r.output }}"), "fetch", task)
+        resumed = await run.resume()
+        assert (await resumed.work_off(), (await resumed.detail()).output) == (["fetch", task], output)
+
+    async def test_reads_the_new_output_of_a_loop(self, rig):
+        each = loop("each", job("a", input=1), count=2, maxFailures=1, output="${{ steps.a.output }}")
+        run = await played(rig, flow(each, job("r", **reading("each"))), "each[1].a", "r")
+        await (resumed := await run.resume()).succeed("each[1].a", 2)
+        assert (await resumed.start("r")).lease.input == [1, 2]
+
+    async def test_reads_the_output_of_a_skip(self, rig):
+        run = await played(rig, flow(self.FETCH, job("r", **reading("fetch"))), "fetch", "r")
+        resumed = await run.resume(skip=[{"task": "fetch", "output": "by hand"}])
+        assert (await resumed.start("r")).lease.input == "by hand"
+
+    async def test_passes_the_new_output_to_its_child(self, rig):
+        await rig.define("inner", self.INNER)
+        run = await played(rig, flow(self.FETCH, call("r", "inner", self.PASSED_ON)), "fetch")
+        await run.child("r").work_off("report")
+        await (resumed := await run.resume()).work_off()
+        assert (await resumed.child("r").start("report")).lease.input == "rows"
+
+    async def test_is_stale_if_it_has_effects(self, rig):
+        run = await rig.begin(flow(self.FETCH, job("r", **reading("fetch"))))
+        await run.fail("fetch", reason="NonRetryable")
+        await (worker := await run.start("r")).begin_effect("mail")
+        await worker.record_effect("mail", "sent, with no rows")
+        await worker.fail("NonRetryable")
+        assert await run.undecided() == {"r": "stale"}

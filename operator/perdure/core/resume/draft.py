@@ -1,14 +1,15 @@
 """What a review can do with one task, such as restart, retry or skip it or ask about it, and the record of all that."""
 
+import functools
 from collections.abc import Collection, Iterable
 
 from perdure.core.model.events import OUTCOME_UNKNOWN
 from perdure.core.model.lineage import Lineage
-from perdure.core.model.names import UNDO, enclosing, is_undo, iteration_name
+from perdure.core.model.names import UNDO, enclosing, is_undo, iteration_name, scope_of
 from perdure.core.model.records import ChildResume, Reset, ResumeDecision, Verb
 from perdure.core.model.statuses import LetterStatus, Stage, TaskStatus
 from perdure.core.resume import undos
-from perdure.core.resume.changes import Change, Place
+from perdure.core.resume.changes import PARAMS, Change, Place, sources
 from perdure.core.resume.decisions import Decisions
 from perdure.core.resume.history import History, PastTask
 from perdure.core.resume.requests import ChildVisit, Request, Review
@@ -23,6 +24,7 @@ class Draft:
         self._history = history
         self._request = request
         self._staleness = staleness
+        self._retried_within = functools.cache(self._first_retried_within)
         self.result = result
         self.restarts: dict[str, None] = {}
         self.reopens: dict[str, None] = {}
@@ -35,6 +37,20 @@ class Draft:
 
     def goes_on(self, task: PastTask) -> bool:
         return goes_on(self._history, self._request, self.result, task)
+
+    def repairs_read_by(self, task: PastTask) -> dict[str, str]:
+        """Those of its `sources` that had failed and are to get another result, each with the task that is retried."""
+        plan, found = self._history.plan, {}
+        for source in sources(plan.step_of(task.name).templates) if task.has_begun and not task.has_a_result else ():
+            if source != PARAMS:
+                found[source] = self._retried_within(plan.find(scope_of(task.name), source))
+            elif around := plan.group_around(task.name):
+                found[source] = next(iter(self.repairs_read_by(self._history.tasks[around[0]]).values()), None)
+        return {source: retried for source, retried in found.items() if retried}
+
+    def _first_retried_within(self, name: str) -> str | None:
+        tasks = self._history.within(self._history.tasks[name]) if name in self._history.tasks else ()
+        return next((task.name for task in tasks if task.letter and self.goes_on(task)), None)
 
     def restarted(self) -> Lineage:
         return Lineage(self._history.heads[:1], [Reset(restarts=[*self.restarts])])
@@ -70,7 +86,7 @@ class Draft:
         """Run the task again with its effects, keys and child."""
         if task.letter and task.letter.status is LetterStatus.REQUEUED and place.decisions.chosen:
             self.result.refused.append((place.decisions.chosen, _was_retried(task)))
-        if is_reopened or (task.child and task.has_a_result and place.decisions.below):
+        if is_reopened or (task.child and task.has_a_result and place.decisions.below) or self.repairs_read_by(task):
             self.reopen(task.name)
         self.take_letter(task)
         if (task.letter or task.is_in_doubt) and not task.child:
@@ -132,7 +148,7 @@ class Draft:
         self.result.children.append(ChildVisit(task.name, task.child.uid, self._changes_for(task), is_put_off=True))
 
     def _changes_for(self, task: PastTask, undone: Collection[str] = ()) -> ChildResume:
-        changed = self._staleness.changed_for_the_child_of(task, undone)
+        changed = self._staleness.changed_for_the_child_of(task, {*undone, *self.repairs_read_by(task)})
         return ChildResume(outdates_signals=self._staleness.outdates_signals, changed=changed)
 
     def ask_about_doubt(self, place: Place, task: PastTask) -> bool:

@@ -137,6 +137,8 @@ class Walk:
         if not (task.has_a_result or task.is_a_started_loop or self._draft.goes_on(task) or self._result.ending):
             return None
         why = self._staleness.of(task) or why_premature(self._history, task, self._is_retried)
+        if not why and task.has_effects and (retried := [*self._draft.repairs_read_by(task).values()]):
+            why = f'its effects were performed without the output of "{retried[0]}", which is retried'
         if why or self._result.ending:
             # Undos and `finally` answer to the output that a group has had, and no later resume would see the change.
             return why or self._why_renewed(task)

@@ -79,7 +79,10 @@ async def some_of_everything(rig):
         [each.id for each in (await runs[1].letters()).values()],
     )
     return {
-        "namespace": ["shop"] * 9 + ["-"], "run": ["going", "failed"], "workflow": ["flow"], "params": [{"n": 2}],
+        "namespace": ["shop"] * 9 + ["-"],
+        "run": ["going", "failed"],
+        "workflow": ["flow"],
+        "params": [{"n": 2}],
         **dict.fromkeys(("task", "loop", "rerun", "keep", "scope"), tasks),
         **dict.fromkeys(("id", "deadLetter", "below"), letters),
         **dict.fromkeys(("since", "until", "from", "to"), ("2029-12-20", "now", "3d")),

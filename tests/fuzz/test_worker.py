@@ -58,7 +58,7 @@ def test_a_damaged_message_of_a_step_ends_only_its_own_connection(chances, monke
                 [{"password": password, "route": "checkpoints/save"}, {"value": 1}],
             ]
         )
-        with socket.create_connection(("127.0.0.1", int(number))) as connection, contextlib.suppress(ConnectionError):
+        with socket.create_connection(("127.0.0.1", int(number))) as connection, contextlib.suppress(OSError):
             connection.sendall("".join(f"{json.dumps(each)}\n" for each in damaged_json(chance, messages)).encode())
             connection.shutdown(socket.SHUT_WR)
             connection.makefile("rb").read()

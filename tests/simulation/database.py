@@ -59,8 +59,6 @@ class Postgres(Session):
     def snapshot(self):
         return contextlib.nullcontext(self)
 
-    _connection = None
-
 
 class Unreliable(Session):
     def __init__(self, world, postgres):
@@ -94,5 +92,3 @@ class Unreliable(Session):
             self._down_until = now() + world.a_while()
         if now() < self._down_until or world.strikes("statement fails"):
             raise UnavailableError
-
-    _connection = None

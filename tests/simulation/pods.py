@@ -13,7 +13,7 @@ from tests.simulation.clock import now
 from tests.support.rig import HEARTBEAT, LEASE, SHOP, file_of
 
 # How much likelier a fault is before some calls than before the others.
-_PERILS = {"register": 0.2, "claim": 0.2, "record": 2, "upload": 0.5, "load": 0.5, "checkpoint": 0.5}
+_PERILS = {"register": 0.2, "claim": 0.2, "record": 2, "upload": 1.5, "load": 0.5, "checkpoint": 1.5}
 
 
 class _EndError(Exception):

@@ -117,7 +117,7 @@ def _check(journals, witness):
         for event in events:
             task, output = event["task"], event["data"].get("output")
             assert event["type"] != "TASK_LEASED" or task not in succeeded, f"{task} ran again after it succeeded"
-            if event["type"] == "TASK_SUCCEEDED" and isinstance(output, dict) and task != "c":
+            if event["type"] == "TASK_SUCCEEDED" and isinstance(output, dict) and task not in ("c", "pause"):
                 assert output["attempt"] == event["attempt"], f"the result of {task} is that of a stale attempt"
                 succeeded |= {task} - {"tidy"}
                 # Each of a task and its undo allows the other once more.

@@ -15,7 +15,7 @@ from perdure.cli.options import Format
 from perdure.cli.target import Target
 from perdure.local.cluster import tenant
 from perdure.store import journal, runs
-from perdure.store.database import Session, connection_options
+from perdure.store.database import Session, connection_options, sql_of
 from tests.support.builders import flow, job
 
 OUTPUTS = 40
@@ -31,8 +31,8 @@ class Metered(Session):
     def __init__(self, connection):
         self._held = connection
 
-    def _connection(self):
-        return contextlib.nullcontext(self._held)
+    async def execute(self, query, /, **params):
+        return await (await self._held.execute(sql_of(query), params)).fetchall()
 
     async def bytes_read(self):
         query = "SELECT sum(idx_tup_fetch) AS chunks FROM pg_stat_xact_all_tables WHERE schemaname = 'pg_toast'"

@@ -13,7 +13,10 @@ from perdure.web.run import downloads, logs, page, parts, resume
 from tests.support.builders import flow, job
 
 OURS = {"Sec-Fetch-Site": "same-origin"}
-FORM = {"name": "go", "work": '{"targets": []}'}
+FILLED_IN = {
+    "params": {"task": "a", "attempt": 1, "action": "retry", "loop": "a"},
+    "data": {"name": "go", "work": '{"targets": []}'},
+}
 PROXY = Proxy("Authorization", "/oauth2/sign_out?rd=a&b")
 ROUTES = [
     (method, "/ui" + re.sub(r"\{\w+\}", "1", route.path))
@@ -37,9 +40,7 @@ async def test_every_page_sends_a_stranger_to_sign_in_and_no_action_comes_from_e
     async with client(beside(api)) as http:
         for method, path in ROUTES:
             for cookie in ("", "perdure=wrong"):
-                options = {"params": {"task": "a", "attempt": 1, "action": "retry", "loop": "a"}}
-                options["data"] = FORM
-                reply = await http.request(method, path, headers=OURS | {"Cookie": cookie}, **options)
+                reply = await http.request(method, path, headers=OURS | {"Cookie": cookie}, **FILLED_IN)
                 assert reply.headers["Location"].startswith("/ui/sign-in"), path
                 assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
             for whence in ({}, {"Origin": "http://evil.example"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
@@ -105,7 +106,7 @@ async def test_a_proxys_expired_token_gets_a_page_and_never_a_redirect(api):
     headers = OURS | {"Authorization": "Bearer expired", "Cookie": "perdure=right"}
     async with client(beside(api, PROXY), headers=headers) as http:
         for method, path in [("GET", "/ui/"), *ROUTES]:
-            reply = await http.request(method, path, params={"task": "a", "attempt": 1, "action": "cancel"}, data=FORM)
+            reply = await http.request(method, path, **FILLED_IN)
             assert (reply.status_code, "Sign in again" in reply.text) == (401, True), path
 
 

@@ -199,8 +199,8 @@ class _Forward:
         self.last_read = b""
 
     def read(self, size: int) -> bytes:
-        if size > _CHUNK_BYTES:
-            raise BadFolderError("has an entry whose header is too large")
+        if not 0 <= size <= _CHUNK_BYTES:
+            raise BadFolderError("has an entry with a damaged header")
         data = self.last_read = self._read(size)
         self._position += len(data)
         return data

@@ -98,12 +98,7 @@ class Session(abc.ABC):
     """Runs queries by name, which is `FILE.QUERY`, or `FILE.PART+PART` for one that is put together."""
 
     @abc.abstractmethod
-    def _connection(self) -> contextlib.AbstractAsyncContextManager[Connection]: ...
-
-    async def execute(self, query: str, /, **params: object) -> list[DictRow]:
-        async with self._connection() as connection:
-            cursor = await connection.execute(sql_of(query), params)
-            return await cursor.fetchall() if cursor.rownumber is not None else []
+    async def execute(self, query: str, /, **params: object) -> list[DictRow]: ...
 
     async def all(self, shape: type[_T], query: str, /, **params: object) -> list[_T]:
         return [adapter(shape).validate_python(row) for row in await self.execute(query, **params)]
@@ -142,6 +137,10 @@ class Pool(Session):
 
     async def __aexit__(self, *_: object) -> None:
         await self._pool.close()
+
+    async def execute(self, query: str, /, **params: object) -> list[DictRow]:
+        async with self._connection() as connection:
+            return await _OneConnection(connection).execute(query, **params)
 
     @contextlib.asynccontextmanager
     async def _connection(self) -> AsyncIterator[Connection]:
@@ -198,7 +197,7 @@ class Database(Pool):
         """For reads that must agree with each other."""
         async with self._connection() as connection, connection.transaction():
             await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            yield _Snapshot(connection)
+            yield _OneConnection(connection)
 
 
 async def _configure_planner(connection: Connection) -> None:
@@ -213,26 +212,25 @@ class Throttled(Session):
         self._db = db
         self._turns = asyncio.Semaphore(connections)
 
-    @contextlib.asynccontextmanager
-    async def _connection(self) -> AsyncIterator[Connection]:
+    async def execute(self, query: str, /, **params: object) -> list[DictRow]:
         try:
             async with asyncio.timeout(_POOL_TIMEOUT_SECONDS):
                 await self._turns.acquire()
         except TimeoutError:
             raise UnavailableError("Postgres is busy") from None
         try:
-            async with self._db._connection() as connection:
-                yield connection
+            return await self._db.execute(query, **params)
         finally:
             self._turns.release()
 
 
-class _Snapshot(Session):
+class _OneConnection(Session):
     def __init__(self, connection: Connection) -> None:
-        self._held = connection
+        self._connection = connection
 
-    def _connection(self) -> contextlib.AbstractAsyncContextManager[Connection]:
-        return contextlib.nullcontext(self._held)
+    async def execute(self, query: str, /, **params: object) -> list[DictRow]:
+        cursor = await self._connection.execute(sql_of(query), params)
+        return await cursor.fetchall() if cursor.rownumber is not None else []
 
 
 _ADAPTERS: Final[dict[type, TypeAdapter[Any]]] = {}

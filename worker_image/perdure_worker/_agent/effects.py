@@ -20,6 +20,7 @@ from perdure_worker._secrets.sources import Secrets
 from perdure_worker._values import BadValueError
 
 _LONGEST_PROBLEM = 500
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 # The calls that a step may make, and what each sends.
 _RELAYED = {
     **dict.fromkeys(("checkpoints/save", "checkpoints/last"), "the checkpoint"),
@@ -50,7 +51,7 @@ class EffectPort:
             threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
-        with connection, contextlib.suppress(OSError, ValueError, LookupError), connection.makefile("rwb") as stream:
+        with connection, contextlib.suppress(OSError, *_MALFORMED), connection.makefile("rwb") as stream:
             request = json.loads(stream.readline(4096))
             if not (effects := self._open.get(request["password"])):
                 _reply(stream, {"error": "this ctx is that of an attempt which has ended. Do not keep it"})

@@ -137,13 +137,10 @@ class Client:
             idle.put(connection)
         else:
             connection.close()
-        if status < 300:
-            return body if headers.get(b"content-type") == _BYTES.encode() else json.loads(body or "null")
-        # A proxy on the way may answer anything. Only the engine's own word is final.
-        if status >= 500 or headers.get(b"content-type") != b"application/problem+json":
-            raise UnreachableError(f"status {status}")
-        detail = json.loads(body)["detail"]
-        raise LeaseGoneError(detail) if status == _LEASE_GONE else RefusedError(status, detail)
+        try:
+            return _understood(status, headers.get(b"content-type", b"").decode(), body)
+        except (ValueError, LookupError, TypeError):
+            raise UnreachableError(f"status {status}, with an answer that is not the engine's") from None
 
     def _connect(self, timeout: float) -> Connection:
         plain = self._dial()
@@ -158,3 +155,13 @@ class Client:
                 connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 return connected
         raise TimeoutError("timed out")
+
+
+def _understood(status: int, kind: str, body: bytes) -> Any:
+    if status < 300:
+        return body if kind == _BYTES else json.loads(body or "null")
+    # A proxy on the way may answer anything. Only the engine's own word is final.
+    if status >= 500 or kind != "application/problem+json":
+        raise UnreachableError(f"status {status}")
+    detail = json.loads(body)["detail"]
+    raise LeaseGoneError(detail) if status == _LEASE_GONE else RefusedError(status, detail)

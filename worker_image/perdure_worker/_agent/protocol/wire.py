@@ -38,8 +38,8 @@ class Connection:
                 name, _, value = line.partition(b":")
                 headers[name.lower()] = value.strip()
             content = self._stream.read(length := int(headers[b"content-length"]))
-        except (LookupError, ValueError):
-            raise ConnectionError("the connection closed, or the answer has no length") from None
+        except (LookupError, ValueError, OverflowError, MemoryError):
+            raise ConnectionError("the connection closed, or the answer has no sound length") from None
         if len(content) != length:
             raise ConnectionError("the answer was cut short")
         return Reply(status, headers, content)

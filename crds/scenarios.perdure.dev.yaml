@@ -9752,11 +9752,12 @@ spec:
                       - after-start
                       - before-effect-record
                       - after-effect
+                      - after-checkpoint
                       - before-report
                       - after-report
-                    effect:
+                    nth:
                       type: integer
-                      description: 'At an effect: which of those that the attempt performs, from 1. By default the first.'
+                      description: "At an effect or a checkpoint: which of the attempt's, from 1. By default the first."
                       minimum: 1
                     probability:
                       type: number

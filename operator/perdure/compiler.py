@@ -48,11 +48,9 @@ def compile_chaos(scenario: str, spec: ScenarioSpec) -> Chaos:
     return Chaos.model_validate({"scenario": scenario, **spec.model_dump(include=set(Chaos.model_fields))})
 
 
-def compile_harness(spec: ScenarioSpec | TestSpec, now: datetime, *, is_local: bool) -> Harness | None:
-    """None if the run is to be like any other. In a cluster, the signals come through its Run."""
+def compile_harness(spec: ScenarioSpec | TestSpec, now: datetime, *, is_local: bool) -> Harness:
+    """In a cluster, the signals come through the Run."""
     skips_time = isinstance(spec, TestSpec) or spec.skip_time
-    if not (skips_time or spec.mocks or spec.cancel_after is not None):
-        return None
     return Harness(
         mocks=[mock.compile() for mock in spec.mocks],
         real=spec.real if isinstance(spec, TestSpec) else None,
@@ -189,6 +187,7 @@ class _Compiler:
             conversions=action.conversions(),
             runs_user_code=action.runs_user_code,
             side_effects=side_effects,
+            overwrites=action.overwrites,
             reattaches=action.reattaches,
             may_compensate=action.may_compensate(side_effects),
             # Were the claim's reply lost with its worker, a side effect would be in doubt although it never began.

@@ -6,9 +6,17 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support import ROOT
-from tests.support.builders import call, flow, loop, resource, sh, wait
+from tests.support.builders import call, fail, flow, handler, loop, py, resource, sh, wait
 
 FOLDER = 'cd "$PERDURE_WORKSPACE"; '
+TRAIN = """
+def main(ctx):
+    first, total = ctx.last_checkpoint or (0, 0)
+    for epoch in range(first, 2):
+        total += epoch
+        ctx.checkpoint([epoch + 1, {kept}])
+    return total
+"""
 
 
 def printing(name, script, **fields):
@@ -47,6 +55,11 @@ PLANTED = {
         [printing("prepare", "mkdir out", retry={"delay": "1h"})],
         [printing("prepare", "mkdir -p out", retry={"delay": "1h"})],
         ("prepare", "it fails: exit code 1: mkdir"),
+    ),
+    "a checkpoint that leaves something out": (
+        [py("train", TRAIN.format(kept="0"))],
+        [py("train", TRAIN.format(kept="total"))],
+        ("train", "at after-checkpoint, its output is 0, and 1 was expected"),
     ),
     "an ID that is made anew beside its effect": (
         [printing("order", 'id=$$; perdure-effect --on-doubt park make echo $id >/dev/null; echo "o$id"')],
@@ -128,3 +141,39 @@ def test_work_that_may_stand_needs_no_undo(perdure):
     mocks = [{"step": name} for name in ("s0", "s0/undo", "s1", "last")]
     test = resource("Test", "it", {"workflow": "flow", "mocks": mocks})
     assert json.dumps(explore(perdure, workflow(*steps), test)) == '{"points": 3, "findings": []}'
+
+
+def mocking(*steps, **fields):
+    return resource("Test", "it", {"workflow": "flow", "mocks": [{"step": name} for name in steps], **fields})
+
+
+def test_an_undo_that_is_mocked_from_two_parents_up_never_runs(perdure):
+    leaf, mid = workflow(*saga("touch refunded"), name="leaf"), workflow(call("b", "leaf"), name="mid")
+    report = explore(perdure, leaf, mid, workflow(call("a", "mid")), mocking("s0", "s0/undo", "last"))
+    assert (report["points"], (perdure.folder / "refunded").exists()) == (4, False)
+
+
+def test_no_effect_is_performed_unasked_wherever_its_code_is(perdure):
+    (perdure.folder / "pay.sh").write_text("perdure-effect charge touch paid")
+    hidden = perdure("chaos", perdure.write(workflow(sh("a", "sh pay.sh"))), "--explore", status=1)
+    assert ("a was stopped as it began an effect" in hidden.stderr, (perdure.folder / "paid").exists()) == (True, False)
+    upload = {"name": "b", "copy": {"from": "s3://one/key", "to": "s3://other/key"}}
+    asked = perdure("chaos", perdure.write(workflow(handler("a", "shop:pay"), upload)), "--explore", status=1)
+    assert "many times: a, b" in asked.stderr
+
+
+def test_work_stands_also_where_the_unbroken_run_fails_or_only_a_parent_has_undos(perdure):
+    refusing = workflow(*saga("true", None)[:2], fail("no", "refused", needs=["s1"]))
+    test = mocking("s0", "s0/undo", "s1", expect={"phase": "FAILED"})
+    [finding] = explore(perdure, refusing, test, status=1)["findings"]
+    assert finding["outcome"] == "when the run ends as FAILED, the side effect of s1 stands, since it has no undo"
+    perdure("chaos", perdure.write(refusing, finding["scenario"]), status=1)
+
+    def findings(status, **undo):
+        parent = workflow(call("kid", "child", undo={"run": {"script": "true"}, **undo}))
+        found = explore(
+            perdure, parent, workflow(*saga(None), name="child"), mocking("s0", "last", "kid/undo"), status=status
+        )
+        return [each["task"] for each in found["findings"]]
+
+    assert (findings(1), findings(0, evenIfFailed=True)) == (["kid.s0"], [])

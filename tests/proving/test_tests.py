@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support import ROOT, web
-from tests.support.builders import call, fail, finally_, flow, loop, resource, sh, uses, value, wait
+from tests.support.buckets import KEYS, free_port
+from tests.support.builders import call, fail, finally_, flow, loop, resource, sh, undo, uses, value, wait, when
 
 
 def post(name, url="http://pay.example/x", **fields):
@@ -141,6 +142,7 @@ def test_a_real_step_loads_the_files_of_a_mock_and_of_a_parameter(check, perdure
         ({"mocks": [{"step": "charge"}, {"step": "charge"}]}, "an earlier mock"),
         ({"mocks": [{"step": "charge", "output": 1, "error": "x"}]}, "either fails or has a result"),
         ({"real": ["chrage"]}, 'has no step "chrage"'),
+        ({"real": ["label"]}, 'takes its whole name. Write "kid.label"'),
         ({"expect": {"steps": {"chrage": {"attempts": 0}}}}, 'has no step "chrage"'),
         ({"signals": {"go": 1}}, "no step waits"),
     ],
@@ -174,3 +176,64 @@ def test_a_test_made_from_a_run_passes_with_no_step_run_and_fails_once_the_workf
     perdure("test", file, test)
     assert "last: input.cents is 200, and 100 was expected" in perdure("test", write(200), test, status=1).stdout
     assert (perdure.folder / "witness").read_text() == before
+
+
+@pytest.mark.parametrize("beside", ["a turn", "a wait"])
+def test_a_test_made_from_a_run_passes_although_a_task_was_waiting_beside_its_end(perdure, beside):
+    purges = loop(
+        "each", sh("purge", "echo $PERDURE_TASK >>witness; echo", rateLimit={"limit": 1, "per": "1h"}), count=2
+    )
+    late = (
+        wait("nap", "100ms"),
+        sh("late", "true", needs=["nap"], **when("false")),
+        sh("slow", "echo >>witness; sleep 1; false", sideEffects=True),
+    )
+    file = perdure.write(resource("Workflow", "flow", flow(purges, timeout=8) if beside == "a turn" else flow(*late)))
+    perdure("run", file, "--name", "order", status=1)
+    (test := perdure.folder / "test.yaml").write_text(perdure("test", "--from", "order", "--local").stdout)
+    before = (perdure.folder / "witness").read_text()
+    perdure("test", file, test)
+    assert (perdure.folder / "witness").read_text() == before
+
+
+def test_undone_holds_only_if_nothing_may_stand(check):
+    refund = {"undo": {"http": {"method": "DELETE", "url": "http://x/"}}}
+    child = resource("Workflow", "child", flow(post("pay", **refund), post("ship", needs=["pay"])))
+    half = sh("half", "perdure-effect note true; exit 1", retry={"maxAttempts": 1}, needs=["kid"], **refund)
+    lost = {"step": "ship", "error": "lost", "reason": "NonRetryable"}
+
+    def test(*mocks, **fields):
+        return {"mocks": [{"step": "pay"}, *mocks], "expect": {"phase": "FAILED", "undone": True}, **fields}
+
+    problems = check(
+        flow(call("kid", "child", **refund), half),
+        child,
+        status=1,
+        clean=test(lost, {"step": "pay/undo"}),
+        refund=test(lost, {"step": "pay/undo", "error": "no answer", "reason": "InDoubt"}),
+        doubt=test(lost | {"reason": "InDoubt"}, {"step": "pay/undo"}),
+        half=test({"step": "ship"}, {"step": "kid/undo"}, real=["half"]),
+    )
+    assert {name: [why.partition(":")[0] for why in whys] for name, whys in problems.items()} == {
+        "clean": [],
+        "refund": ["the side effect of kid.pay stands, since kid.pay/undo failed"],
+        "doubt": ["the side effect of kid.ship may stand, since it has no undo"],
+        "half": ["the side effect of half stands, since its undo lacks evenIfFailed"],
+    }
+
+
+def test_a_rate_limit_holds_nothing_up_a_mocked_group_times_out_and_no_bucket_is_written(check):
+    each = loop("each", sh("a", "true", rateLimit={"limit": 1, "per": "1h"}), count=2)
+    upload = {"name": "upload", "needs": ["group"], "copy": {"from": "s3://one/key", "to": "s3://other/key"}}
+    upload["env"] = KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}"}
+    absent = {"upload/undo": {"attempts": 0, "output": 5}}
+    problems = check(
+        flow(each, uses("group", "inner", timeout="1h", needs=["each"]), upload | undo()),
+        resource("Workflow", "inner", flow(sh("b", "true"))),
+        status=1,
+        slow={"mocks": [{"step": "group", "takes": "2h"}], "expect": {"phase": "FAILED", "error": "takes longer"}},
+        upload={"mocks": [{"step": "group"}]},
+        absent={"mocks": [{"step": "group"}, {"step": "upload"}], "expect": {"steps": absent}},
+    )
+    assert (problems["slow"], problems["upload"][0][:18]) == ([], "upload was refused")
+    assert problems["absent"] == ["upload/undo: the run has had no such task"]

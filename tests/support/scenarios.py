@@ -6,7 +6,9 @@ from perdure.core.model.chaos import FaultType, Point
 from tests.support import ROOT
 from tests.support.builders import flow, job, loop, resource
 
-TYPES, POINTS = get_args(FaultType), get_args(Point)
+TYPES = get_args(FaultType)
+POINTS = [at for at in get_args(Point) if at != "after-checkpoint"]
+"""Those that a script has."""
 LIBRARY = ROOT / "examples" / "chaos"
 
 

@@ -195,8 +195,11 @@ class _RetryCheck:
             if key in first.performed and not (self._observe or key in second._idempotent):
                 fix = 'Add on_doubt="park". Or hand the other system ctx.idempotency_key(), and add idempotent=True'
                 return f'its retry performs effect "{key}" again. {fix}'
-        if strays := {*first.performed, *second.performed} ^ {*self._unbroken.performed}:
+        performed, usual = {*first.performed, *second.performed}, {*self._unbroken.performed}
+        if strays := performed - usual:
             return f'effect "{min(strays)}" is performed in only some trials. A key must not depend on chance or time'
+        if missing := usual - performed:
+            return f'effect "{min(missing)}" is never performed'
         # Other results of its effects may rightly lead to another output.
         if output != expected and (has_ended or second.effects == self._unbroken.effects):
             return f"its retry gives the output {output!r}, and not {expected!r}"

@@ -213,9 +213,9 @@ class Local:
             FileCleaner(engine, Lifetimes()),
         ]
 
-    async def remove_runs(self, namespace_prefix: str, *, but: Collection[str] = (), older_than: float = 0) -> None:
+    async def remove_runs(self, namespace_pattern: str, *, but: Collection[str] = (), older_than: float = 0) -> None:
         """With their children and all that they have stored, whether or not they have ended."""
-        for uid in await retention.remove_all(self.engine.db, tenant(namespace_prefix).uid, but, older_than):
+        for uid in await retention.remove_all(self.engine.db, tenant(namespace_pattern).uid, but, older_than):
             shutil.rmtree(self._home.workspaces / uid, ignore_errors=True)
             self._home.lock_of(uid).unlink(missing_ok=True)
         await self.engine.files.collect_all()

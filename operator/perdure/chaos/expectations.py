@@ -7,7 +7,6 @@ from perdure.chaos.outcomes import Outcome, TaskOutcome
 from perdure.core.formatting import counted
 from perdure.core.model.chaos import ANY, RunExpectations, StepExpectations
 from perdure.core.model.events import FaultInjected
-from perdure.core.model.names import UNDO
 from perdure.core.model.statuses import TaskStatus
 
 
@@ -16,26 +15,18 @@ async def unmet(expect: RunExpectations, outcome: Outcome) -> dict[str, list[str
     run, found = outcome.run, dict[str, list[str]]()
     cause = f": {run.error}" if run.error else ""
     surprise = f"the run ended as {run.phase}, and {expect.phase} was expected{cause}"
-    found["phase"] = [surprise] * (expect.phase not in ("any", run.phase))
+    found["phase"] = [] if expect.phase in ("any", run.phase) else [surprise]
     if expect.error is not None:
-        found["error"] = [f'the run\'s error lacks "{expect.error}"{cause}'] * (expect.error not in (run.error or ""))
+        found["error"] = (
+            [] if expect.error in (run.error or "") else [f'the run\'s error lacks "{expect.error}"{cause}']
+        )
     if expect.output != ANY:
         found["output"] = list(differences(expect.output, await outcome.output(), ("output",)))
     if expect.steps:
         found["steps"] = [why for name, each in expect.steps.items() async for why in _of_a_step(name, each, outcome)]
     if expect.undone:
-        found["undone"] = [why_it_stands(each, outcome) for each in outcome.standing()]
+        found["undone"] = [why for _, why in outcome.standing()]
     return found
-
-
-def why_it_stands(found: TaskOutcome, outcome: Outcome) -> str:
-    failed = (each for each in outcome.own if UNDO in each.name and each.task.status is TaskStatus.DEAD)
-    if not outcome.created.plan.may_undo(found.task.name):
-        return f"the side effect of {found.name} stands, since it has no undo"
-    undo = next((each for each in failed if not each.step.loop), None)
-    return f"the side effect of {found.name} stands" + (
-        f", since {undo.name} failed: {undo.task.error}" if undo else ""
-    )
 
 
 async def unstable_outputs(faults: Iterable[FaultInjected], outcome: Outcome) -> list[str]:
@@ -50,7 +41,8 @@ async def unstable_outputs(faults: Iterable[FaultInjected], outcome: Outcome) ->
 
 
 async def _of_a_step(name: str, expect: StepExpectations, outcome: Outcome) -> AsyncIterator[str]:
-    if not (tasks := outcome.named(name)) and expect.attempts != 0:
+    is_only_about_attempts = not (expect.status or expect.env or expect.error) and expect.input == expect.output == ANY
+    if not (tasks := outcome.named(name)) and not (expect.attempts == 0 and is_only_about_attempts):
         yield f"{name}: the run has had no such task"
     for found in tasks:
         async for why in _of_a_task(expect, found, outcome):

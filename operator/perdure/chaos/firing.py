@@ -28,7 +28,7 @@ def on_reach(
         return []
     fired = []
     for position, fault in enumerate(chaos.faults):
-        if fault.at != point or fault.task not in (None, task.name) or fault.effect not in (None, reached.effect):
+        if fault.at != point or fault.task not in (None, task.name) or fault.nth not in (None, reached.nth):
             continue
         before = [event.attempt for event in earlier if event.fault == position]
         is_new = (

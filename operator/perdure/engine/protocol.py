@@ -222,7 +222,7 @@ class Reuse(Record):
 class PointReached(Record):
     point: Point
     lease: Token | None
-    effect: int | None = Field(None, ge=1, lt=2**31)
+    nth: int | None = Field(None, ge=1, lt=2**31)
     """Which of the effects that the attempt has performed, from 1."""
     output: Json = None
     """At `before-report`, if the step has succeeded."""

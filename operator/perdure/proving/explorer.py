@@ -14,7 +14,7 @@ from perdure.chaos import expectations
 from perdure.chaos.outcomes import Outcome
 from perdure.core.model.harness import within
 from perdure.core.model.names import fraction_of, step_path
-from perdure.core.model.statuses import RunPhase, Stage, TaskStatus
+from perdure.core.model.statuses import RunPhase, TaskStatus
 from perdure.primitives.values import Json
 from perdure.proving import points
 from perdure.proving.baseline import OF_THE_RUN, Baseline
@@ -32,6 +32,10 @@ Fate = Literal["held", "parked", "missed", "finding"]
 
 class CannotExploreError(Exception):
     pass
+
+
+class UnaskedEffectError(Exception):
+    """A step was refused an effect that nobody had agreed to. The argument is the step."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,18 +74,20 @@ class Explorer:
         self._runner = runner
         self._seed = seed
         self._pending: list[_Pending] = []
+        self._unbroken: list[Tried] = []
+        """What the runs with nothing broken have shown, until it is reported."""
         self._numbers = itertools.count()
         self._known: set[tuple[str, str]] = set()
         self._workflows: set[str | None] = set()
 
     @property
     def pending(self) -> int:
-        """A failure may yet add the points of the undos that it sets off."""
-        return len(self._pending)
+        """How many points are known to be left. A failure may yet add those of the undos that it sets off."""
+        return len(self._pending) + len(self._unbroken)
 
     async def begin(self, subject: Subject, phase: str) -> None:
         """Run it unbroken. It must end in that phase."""
-        ending = await self._runner.run(subject.name, subject.spec_for(None))
+        ending = await self._run(subject, None)
         outcome = ending.outcome
         if ending.why_stuck or phase not in ("any", outcome.run.phase):
             why = ending.why_stuck or f"it ended as {outcome.run.phase}: {outcome.run.error}".removesuffix(": None")
@@ -90,13 +96,21 @@ class Explorer:
             raise CannotExploreError(f"with nothing broken, {why}. To look into it: {look}")
         self._workflows.add(subject.trial.workflow)
         self._add(subject, await Baseline.of(outcome), [*points.failures_in(outcome), *points.crashes_in(outcome)])
+        if flaws := _standing(subject, outcome, f"when the run ends as {outcome.run.phase}"):
+            self._unbroken.append(self._tried(Point(flaws[0].task, "failure"), subject, ending, flaws, "held"))
         await self._begin_its_children(subject, outcome)
+
+    async def _run(self, subject: Subject, point: Point | None) -> Ending:
+        ending = await self._runner.run(subject.name, subject.spec_for(point), subject.real)
+        if refused := next((each for each in ending.outcome.every if each.was_refused), None):
+            raise UnaskedEffectError(step_path(within(subject.scope, refused.name)))
+        return ending
 
     async def _begin_its_children(self, subject: Subject, outcome: Outcome) -> None:
         for parent in outcome.own:
             if parent.child and (workflow := parent.child.run.workflow) not in self._workflows:
                 self._workflows.add(workflow)
-                child = subject.child(parent, self._runner.found.workflows[workflow or ""])
+                child = subject.child(outcome, parent, self._runner.found.workflows)
                 try:
                     await self.begin(child, parent.child.run.phase)
                 except CannotExploreError as error:
@@ -106,32 +120,39 @@ class Explorer:
         """A task is broken in the first run that has it."""
         new = [point for point in found if (subject.scope, point.task) not in self._known]
         for point in new:
-            chance = fraction_of(f"{self._seed}/{subject.scope}/{point.task}/{point}")
-            rank = (point.at != "failure" if self._seed is None else chance), next(self._numbers)
-            heapq.heappush(self._pending, _Pending(rank, point, subject, baseline))
+            heapq.heappush(
+                self._pending, _Pending((self._rank(subject, point), next(self._numbers)), point, subject, baseline)
+            )
         self._known.update((subject.scope, point.task) for point in new if point.at != "failure")
 
+    def _rank(self, subject: Subject, point: Point) -> float:
+        """With no seed the failures come first, since they add further points."""
+        if self._seed is None:
+            return 0 if point.at == "failure" else 1
+        return fraction_of(f"{self._seed}/{subject.scope}/{point.task}/{point}")
+
     async def explore(self) -> AsyncGenerator[Tried]:
-        while self._pending:
+        while self.pending:
+            if self._unbroken:
+                yield self._unbroken.pop()
+                continue
             due = heapq.heappop(self._pending)
             yield await (self._fail(due) if due.point.at == "failure" else self._crash(due))
 
     async def _fail(self, due: _Pending) -> Tried:
         subject = due.subject.with_a_failure_of(due.point.task)
-        ending = await self._runner.run(subject.name, subject.spec_for(None))
+        ending = await self._run(subject, None)
         outcome, flaws = ending.outcome, self._broken_guarantees(due.point, ending)
         if ending.why_stuck:
             return Tried(within(subject.scope, due.point.task), due.point, "missed", ending.seconds, [])
         self._add(subject, await Baseline.of(outcome), points.crashes_in(outcome))
         await self._begin_its_children(due.subject, outcome)
-        for each in outcome.standing() if Stage.UNDO in outcome.created.plan.stages else ():
-            why = f"when {due.point.task} fails, {expectations.why_it_stands(each, outcome)}"
-            flaws.append(_Flawed(Flaw.STANDING_EFFECT, each.task.name, why, {"phase": "FAILED", "undone": True}))
+        flaws += _standing(subject, outcome, f"when {due.point.task} fails")
         return self._tried(due.point, subject, ending, flaws, "held")
 
     async def _crash(self, due: _Pending) -> Tried:
         point, subject = due.point, due.subject
-        ending = await self._runner.run(subject.name, subject.spec_for(point))
+        ending = await self._run(subject, point)
         flaws = self._broken_guarantees(point, ending) or await self._repeats(point, ending.outcome)
         fate: Fate = "held"
         if ending.verdict and not ending.verdict.faults:
@@ -143,13 +164,12 @@ class Explorer:
         return self._tried(point, subject, ending, flaws, fate)
 
     def _tried(self, point: Point, subject: Subject, ending: Ending, flaws: list[_Flawed], fate: Fate) -> Tried:
-        found = []
+        fault, found = None if point.at == "failure" else point, []
         for each in flaws:
-            scenario = subject.scenario_for(None if point.at == "failure" else point, each.expect, ending.outcome)
-            found.append(
-                finding := Finding(each.flaw, within(subject.scope, each.task), point.at, each.outcome, scenario)
-            )
+            scenario = subject.scenario_for(fault, each.expect, ending.outcome)
+            finding = Finding(each.flaw, within(subject.scope, each.task), point.at, each.outcome, scenario)
             self.findings.setdefault((each.flaw, step_path(finding.task)), finding)
+            found.append(finding)
         return Tried(within(subject.scope, point.task), point, "finding" if found else fate, ending.seconds, found)
 
     def _broken_guarantees(self, point: Point, ending: Ending) -> list[_Flawed]:
@@ -161,7 +181,7 @@ class Explorer:
         ]
 
     async def _repeats(self, point: Point, outcome: Outcome) -> list[_Flawed]:
-        """Perdure's own steps ask a model again, or take up the object that they had made."""
+        """The effects that the user's code has performed twice. Perdure's own steps repeat only what is safe to."""
         told = await recoveries.of_task(outcome.db, outcome.run.uid, point.task)
         repeats = (each for each in (told.repeats if told else ()) if each.effect and not each.is_idempotent)
         if (repeat := next(repeats, None)) is None or not outcome.created.plan.step_of(point.task).runs_user_code:
@@ -173,7 +193,7 @@ class Explorer:
         point, baseline = due.point, due.baseline
         if baseline.has_ended_like(broken) and not baseline.first_change_in(broken):
             return []
-        again = await Baseline.of((await self._runner.run(due.subject.name, due.subject.spec_for(None))).outcome)
+        again = await Baseline.of((await self._run(due.subject, None)).outcome)
         if not baseline.has_ended_like(again):
             # No later run could tell more.
             self._pending = [each for each in self._pending if each.subject.scope != due.subject.scope]
@@ -201,6 +221,16 @@ class Explorer:
         expect = _phase_of(due.baseline) | {"stableOutputs": True}
         whys = await expectations.unstable_outputs(fired, outcome)
         return [_Flawed(Flaw.CHANGED_OUTPUT, point.task, why, expect) for why in whys[:1]]
+
+
+def _standing(subject: Subject, outcome: Outcome, when: str) -> list[_Flawed]:
+    """What a task has done that was cut short beside the failure is a matter of timing, which no Scenario shows."""
+    expect = {"phase": outcome.run.phase.value, "undone": True}
+    return [
+        _Flawed(Flaw.STANDING_EFFECT, each.name, f"{when}, {why}", expect)
+        for each, why in outcome.standing()
+        if subject.must_undo(outcome) and not (each.is_in_doubt or each.task.status is TaskStatus.CANCELLED)
+    ]
 
 
 def _death(baseline: Baseline, other: Baseline, broken: str | None, when: str) -> _Flawed:

@@ -12,8 +12,7 @@ from perdure.core.model.statuses import Stage, TaskStatus
 
 _T = TypeVar("_T")
 
-_AT_AN_EFFECT: Final[Sequence[chaos.Point]] = ("before-effect-record", "after-effect")
-ALL_EFFECTS_UP_TO: Final = 10
+_ALL_UP_TO: Final = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +20,12 @@ class Point:
     task: str
     at: chaos.Point | Literal["failure"]
     """Where its worker is killed. Or else the task fails for good."""
-    effect: int | None = None
+    nth: int | None = None
+    """Which effect or checkpoint."""
     attempt: int = 1
 
     def __str__(self) -> str:
-        return self.at + (f" of effect {self.effect}" if self.effect else "")
+        return self.at + (f" number {self.nth}" if self.nth else "")
 
 
 def failures_in(outcome: Outcome) -> Iterator[Point]:
@@ -37,11 +37,12 @@ def failures_in(outcome: Outcome) -> Iterator[Point]:
 def crashes_in(outcome: Outcome) -> Iterator[Point]:
     for found in _chosen([each for each in outcome.own if each.task.worker]):
         task, attempt = found.task, _first_real_attempt(found, outcome)
-        effects = range(1, found.effects + 1)
+        counts = dict.fromkeys(chaos.AT_AN_EFFECT, found.effects) | {"after-checkpoint": found.checkpoints}
         for at in get_args(chaos.Point):
-            if at in _AT_AN_EFFECT:
-                numbers = effects if len(effects) <= ALL_EFFECTS_UP_TO else _first_middle_last(effects)
-                yield from (Point(task.name, at, number, attempt) for number in numbers)
+            if at in counts:
+                numbers = range(1, counts[at] + 1)
+                chosen = numbers if len(numbers) <= _ALL_UP_TO else _first_middle_last(numbers)
+                yield from (Point(task.name, at, nth, attempt) for nth in chosen)
             elif at != "before-claim" or not (task.pool or attempt > 1):
                 yield Point(task.name, at, attempt=attempt)
 

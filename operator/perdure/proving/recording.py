@@ -1,5 +1,6 @@
 """Writes a Test from the journal of a run, with a mock for each attempt that did work."""
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +36,7 @@ class Recording:
         self._run = run
         self._created = created
         self._tasks: dict[str, _Task] = defaultdict(_Task)
-        self._own: dict[str, Json] = {}
+        self._cancel_after: str | None = None
         self._signals: dict[str, Json] = {}
         self._working: set[str] = set()
         self._has_overlaps = self._depends_on_timing = False
@@ -43,9 +44,8 @@ class Recording:
     def add(self, entry: Entry) -> None:
         match event := entry.event:
             case e.RunCancelRequested() | e.RunDeleted():
-                self._own.setdefault(
-                    "cancelAfter", format_duration((entry.time - self._run.created_at).total_seconds())
-                )
+                seconds = (entry.time - self._run.created_at).total_seconds()
+                self._cancel_after = self._cancel_after or format_duration(seconds)
                 self._depends_on_timing = True
             case e.RunTimedOut() | e.IterationTimedOut():
                 self._depends_on_timing = True
@@ -53,6 +53,14 @@ class Recording:
                 self._signals[event.name] = event.payload
             case e.TaskEvent() if self._does_work(event.task):
                 self._add_to_a_task(self._tasks[event.task], event, entry.time)
+            case e.TaskWaiting():
+                self._begin_work(event.task)
+            case e.TaskSucceeded() | e.TaskCancelled():
+                self._working.discard(event.task)
+
+    def _begin_work(self, task: str) -> None:
+        self._working.add(task)
+        self._has_overlaps |= len(self._working) > 1
 
     def _add_to_a_task(self, task: _Task, event: e.TaskEvent, time: datetime) -> None:
         ending: dict[str, Json] | None = None
@@ -61,8 +69,7 @@ class Recording:
                 task.payload = event.payload
             case e.TaskStarted():
                 task.started_at = time
-                self._working.add(event.task)
-                self._has_overlaps |= len(self._working) > 1
+                self._begin_work(event.task)
             case e.TaskSucceeded() | e.TaskCached():
                 ending = {
                     "output": event.output,
@@ -72,7 +79,8 @@ class Recording:
                 ending = _as_a_mock(event.error)
             case e.TaskDeadLettered() if event.error.reason == "Lost":
                 ending = _as_a_mock(event.error) | {"reason": "InDoubt" if event.outcome_unknown else "NonRetryable"}
-            case e.TaskCancelled() if event.task in self._working:
+            # Also one that waited for a worker or a turn, which a Test gives it at once.
+            case e.TaskCancelled() if event.task in self._working or (task.payload and not task.endings):
                 ending = {"takes": _LONGER_THAN_ITS_RUN}
         if ending is not None:
             self._working.discard(event.task)
@@ -101,7 +109,8 @@ class Recording:
             {"workflow": created.workflow} if created.workflow else {"workflowSpec": created.definition}
         )
         spec |= {"params": created.params, "scheduledAt": format_time(scheduled_at(created.cause, run.created_at))}
-        spec |= self._own | {
+        spec |= {
+            "cancelAfter": self._cancel_after,
             "signals": self._signals,
             "mocks": _by_step({name: [*self._mocks_of(each)] for name, each in self._tasks.items() if each.endings}),
         }
@@ -151,8 +160,14 @@ class Recording:
             return {key: self._without_its_identity(each) for key, each in value.items()}
         if isinstance(value, list):
             return list(map(self._without_its_identity, value))
-        own = (self._run.name, self._run.uid, format_time(self._run.created_at)[:16])
-        return ANY if isinstance(value, str) and any(each in value for each in own) else value
+        return ANY if isinstance(value, str) and any(each in value for each in self._identity) else value
+
+    @functools.cached_property
+    def _identity(self) -> list[str]:
+        """Only what an expression reads, since a name such as "order" may be in a text by chance."""
+        run, plan = self._run, self._created.plan.model_dump_json()
+        own = {"name": run.name, "uid": run.uid, "startedAt": format_time(run.created_at)[:16]}
+        return [text for field, text in own.items() if f"run.{field}" in plan]
 
 
 def _as_a_mock(failure: Failure) -> dict[str, Json]:

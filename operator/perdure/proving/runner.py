@@ -8,7 +8,7 @@ import contextlib
 import secrets
 import time
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final
 
@@ -43,11 +43,10 @@ class Ending:
     def why_stuck(self) -> str | None:
         if self.outcome.run.finished_at:
             return None
-        for each in (
-            each for each in self.outcome.every if each.task.status is TaskStatus.WAITING and each.task.signal
-        ):
+        waits = (each for each in self.outcome.every if each.task.status is TaskStatus.WAITING and each.task.signal)
+        if wait := next(waits, None):
             return (
-                f'{each.name} waits for ever for signal "{each.task.signal}". Send that in "signals", or mock the step'
+                f'{wait.name} waits for ever for signal "{wait.task.signal}". Send that in "signals", or mock the step'
             )
         return f"the run waits for ever: {self.outcome.run.message}"
 
@@ -55,7 +54,7 @@ class Ending:
 class Runner:
     def __init__(self, local: Local, found: Manifests, files: Iterable[Path]) -> None:
         self.local = local
-        self.namespace = _NAMESPACES + secrets.token_hex(3)
+        self.namespace = _NAMESPACES + secrets.token_hex(4)
         self.kept: list[str] = []
         """The runs that are not to be removed before a day has passed."""
         self.found = found
@@ -64,9 +63,12 @@ class Runner:
     def definition_of(self, spec: Trial) -> WorkflowSpec:
         return spec.workflow_spec or self.found.workflows[spec.workflow or ""]
 
-    async def run(self, name: str, spec: ScenarioSpec | TestSpec) -> Ending:
+    async def run(self, name: str, spec: ScenarioSpec | TestSpec, real: list[str] | None = None) -> Ending:
+        """With `real`, a Scenario is held to those side effects, as a Test is to its own."""
         local, engine, began = self.local, self.local.engine, time.monotonic()
         new_run = new_trial_run(name, spec, self.definition_of(spec), is_local=True)
+        if new_run.harness and real is not None:
+            new_run = replace(new_run, harness=new_run.harness.model_copy(update={"real": real}))
         checks.check_run(self.found, new_run.compiled.plan, new_run.harness)
         uid, _ = await local.begin(self.namespace, fresh_name(name), new_run, self._origin, may_exist=False)
         verdict, has_ended = None, asyncio.Event()
@@ -81,8 +83,9 @@ class Runner:
                 outcome = await outcomes.read(engine.db, uid)
                 while new_run.chaos and outcome.run.finished_at and verdict is None:
                     verdict = await self._verdict_of(uid)
-                for each in () if outcome.run.finished_at else await child_requests.unfinished_below(engine.db, uid):
-                    await engine.runs.abandon(each)
+                if not outcome.run.finished_at:
+                    for each in await child_requests.unfinished_below(engine.db, uid):
+                        await engine.runs.abandon(each)
         return Ending(outcome, verdict, time.monotonic() - began)
 
     async def _verdict_of(self, uid: str) -> Verdict | None:
@@ -94,7 +97,7 @@ class Runner:
 @contextlib.asynccontextmanager
 async def open_runner(found: Manifests, files: Iterable[Path], heartbeat: float = 3) -> AsyncIterator[Runner]:
     async with open_local(heartbeat) as local:
-        await local.remove_runs(_NAMESPACES, older_than=_KEEP_SECONDS)
+        await local.remove_runs(_NAMESPACES + "[0-9a-f]{8}", older_than=_KEEP_SECONDS)
         runner = Runner(local, found, files)
         try:
             async with local.serving():

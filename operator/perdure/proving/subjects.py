@@ -7,6 +7,7 @@ from typing import Final, Self
 from perdure.chaos.outcomes import Outcome, TaskOutcome
 from perdure.core.model.harness import is_named_by, within
 from perdure.core.model.names import step_path
+from perdure.core.model.statuses import Stage
 from perdure.primitives import identifiers
 from perdure.primitives.values import Json
 from perdure.proving.points import Point
@@ -30,6 +31,10 @@ class Subject:
     """The task whose child it is."""
     failing: str | None = None
     """The task that is made to fail."""
+    real: list[str] | None = None
+    """The steps whose side effects the user has agreed to. None for all."""
+    is_in_a_saga: bool = False
+    """Whether a run above it has undos, and none that makes up for this one when it fails."""
 
     def spec_for(self, point: Point | None) -> ScenarioSpec:
         return ScenarioSpec.model_validate(self._written(point, {}) | {"skipTime": True}).model_copy(
@@ -41,7 +46,7 @@ class Subject:
         spec = self._written(point, self.as_typed)
         if outcome.skipped > _WORTH_SKIPPING_SECONDS or "signals" in spec:
             spec["skipTime"] = True
-        task = step_path(point.task if point else self.failing or "").replace("/", "-").replace("_", "-").lower()
+        task = step_path(point.task if point else self.failing or "run").replace("/", "-").replace("_", "-").lower()
         name = identifiers.suffixed(f"{self.name}-{task}", point.at if point else "failure")
         return {
             "apiVersion": API_VERSION,
@@ -56,7 +61,7 @@ class Subject:
             others = (mock for mock in spec.get("mocks", ()) if mock.get("task") != self.failing)
             spec["mocks"] = [{"task": self.failing} | _FAILURE, *others]
         if point:
-            fault = {"type": "worker-kill", "task": point.task, "at": point.at, "effect": point.effect}
+            fault = {"type": "worker-kill", "task": point.task, "at": point.at, "nth": point.nth}
             fault |= {"attempt": point.attempt} if point.attempt > 1 else {}
             spec["faults"] = [{key: value for key, value in fault.items() if value}]
         return {key: value for key, value in spec.items() if value not in ({}, [])}
@@ -64,21 +69,31 @@ class Subject:
     def with_a_failure_of(self, task: str) -> Self:
         return replace(self, failing=task)
 
-    def child(self, parent: TaskOutcome, definition: WorkflowSpec) -> "Subject":
-        """For the child that a task has had, as a run of its own with the same parameters."""
+    def child(self, outcome: Outcome, parent: TaskOutcome, workflows: Mapping[str, WorkflowSpec]) -> "Subject":
+        """For the child that a task of this outcome has had, as a run of its own with the same parameters."""
         assert parent.child
-        created, steps = parent.child.created, dict(definition.steps_by_path())
-        waits = [each.task.signal for each in parent.child.every]
+        created, waits = parent.child.created, [each.task.signal for each in parent.child.every]
         own = {
             "workflow": created.workflow,
             "params": created.params,
             "signals": {name: payload for name, payload in self.trial.signals.items() if name in waits},
             "scheduledAt": self.trial.scheduled_at,
         }
-        paths = {step_path(each.name.removeprefix(f"{parent.name}.")) for each in parent.child.every} | steps.keys()
+        paths = {step_path(each.name.removeprefix(f"{parent.name}.")) for each in parent.child.every}
+        paths.update(path for path, _ in steps_within(workflows[created.workflow or ""], workflows))
         mocks = {(mock.step, mock.task, str(mock.attempt)): mock for mock in self._mocks_within(parent.name, paths)}
-        trial = Trial.model_validate(own | {"mocks": [mock.written() for mock in mocks.values()]})
-        return Subject(created.workflow or self.name, trial, scope=within(self.scope, parent.name))
+        above, undo = f"{step_path(parent.name)}.", outcome.created.plan.undo_of(parent.name)
+        return Subject(
+            created.workflow or self.name,
+            Trial.model_validate(own | {"mocks": [mock.written() for mock in mocks.values()]}),
+            scope=within(self.scope, parent.name),
+            real=self.real and [path.removeprefix(above) for path in self.real if path.startswith(above)],
+            is_in_a_saga=self.must_undo(outcome) and not (undo and undo.even_if_failed),
+        )
+
+    def must_undo(self, outcome: Outcome) -> bool:
+        """Whether its author means a failed run to leave nothing standing."""
+        return self.is_in_a_saga or Stage.UNDO in outcome.created.plan.stages
 
     def _mocks_within(self, task: str, paths: set[str]) -> Iterator[Mock]:
         """Named from within its child. Of two that come to the same name, the closer one is the later."""
@@ -91,10 +106,14 @@ class Subject:
 
 
 def unmocked_side_effects(trial: Trial, definition: WorkflowSpec, workflows: Mapping[str, WorkflowSpec]) -> list[str]:
-    """The steps that are known to change, or to cost, something outside."""
+    """The steps that change or cost something outside, or whose code is elsewhere and so may."""
     return [
         path
         for path, step in steps_within(definition, workflows)
-        if (action := step.worker_action) and (step.side_effects or action.calls_an_effect or step.kind == "ai")
-        if not is_replaced(path, trial.mocks)
+        if (action := step.worker_action) and not is_replaced(path, trial.mocks)
+        if step.side_effects
+        or action.overwrites
+        or action.calls_an_effect
+        or step.ai
+        or (step.python and step.python.handler)
     ]

@@ -1,5 +1,6 @@
 """Runs whose time is up."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
@@ -27,9 +28,9 @@ async def remove_journals(db: Session, defaults: Lifetimes, *, runs: int, events
         return 0
 
 
-async def remove_all(db: Session, prefix: str, but: Collection[str], age: float) -> list[str]:
-    """The runs of the namespaces whose UIDs begin so, but for some with their children, and those that were resumed."""
-    namespace_uids = [uid for uid in await namespaces(db) if uid.startswith(prefix)]
+async def remove_all(db: Session, pattern: str, but: Collection[str], age: float) -> list[str]:
+    """The runs of the namespaces whose UIDs match, but for some with their children, and those that were resumed."""
+    namespace_uids = [uid for uid in await namespaces(db) if re.fullmatch(pattern, uid)]
     return await db.column("retention.remove_all", namespace_uids=namespace_uids, but=list(but), age=age)
 
 

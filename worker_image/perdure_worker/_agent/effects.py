@@ -80,7 +80,7 @@ class Effects:
         self._kills = kills
         self._stop = stop
         self._under_way: set[str] = set()
-        self._performed, self._relayed = itertools.count(1), itertools.count(1)
+        self._performed, self._saved, self._relayed = itertools.count(1), itertools.count(1), itertools.count(1)
         self._is_open = True
         self._changed = threading.Condition()
 
@@ -107,7 +107,10 @@ class Effects:
         _reply(stream, {})
         try:
             self._secrets.check(message := json.loads(stream.readline()))
-            _reply(stream, {"result": self._call(route, {**message, "number": next(self._relayed)})})
+            result = self._call(route, {**message, "number": next(self._relayed)})
+            if route == "checkpoints/save":
+                self._reach("after-checkpoint", {"nth": next(self._saved)})
+            _reply(stream, {"result": result})
         except BadValueError as error:
             _reply(stream, {"error": f"{_RELAYED[route]} {error}"})
         except RefusedError as error:
@@ -147,7 +150,7 @@ class Effects:
         _reply(stream, {"perform": True, "wasBegun": begun.get("wasBegun", False)})
         if not (performed := json.loads(stream.readline())):
             return {"perform": False}
-        which = {"effect": next(self._performed)}
+        which = {"nth": next(self._performed)}
         self._reach("before-effect-record", which)
         try:
             self._record(effect, performed, is_command=request["isCommand"])

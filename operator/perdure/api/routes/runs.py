@@ -181,7 +181,7 @@ async def run_again(
         request = RunRequest(_spec_of(old), caller, like=uid, cause=cause, key=key, labels=old.labels)
         return await backend.catalog.create_run(tenant, request)
 
-    if old.harness and not old.chaos:
+    if old.harness and (old.harness.mocks or old.harness.skips_time) and not old.chaos:
         raise ConflictError(f'run "{old.name}" had mocks, and a new run would have none. Repeat its Test or Scenario')
     if old.chaos:
         await backend.authenticator.user(token, tenant.name, Access("create", "scenarios"))

@@ -5,7 +5,7 @@ import sys
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perdure.cli import junit, parameters, screen, selection, tables, terminal
@@ -15,7 +15,7 @@ from perdure.cli.options import Format
 from perdure.core.formatting import counted
 from perdure.core.model.names import step_path
 from perdure.primitives.problems import suggest
-from perdure.proving.explorer import CannotExploreError, Explorer, Tried
+from perdure.proving.explorer import CannotExploreError, Explorer, Tried, UnaskedEffectError
 from perdure.proving.findings import Finding
 from perdure.proving.runner import Runner, open_runner
 from perdure.proving.subjects import Subject, unmocked_side_effects
@@ -49,13 +49,18 @@ async def explore(request: Request, output: Format) -> None:
     _write_junit(request.junit, name, tried, is_complete=False)
     async with open_runner(found, request.files, heartbeat) as runner:
         subject = await _subject(runner, name, trial, request.params)
-        await _confirm(runner, trial, is_confirmed=request.is_confirmed)
+        steps = unmocked_side_effects(trial, runner.definition_of(trial), found.workflows)
+        await _confirm(steps, is_confirmed=request.is_confirmed)
+        subject = replace(subject, real=None if request.is_confirmed else steps)
         explorer = Explorer(runner, request.seed if request.budget else None)
         try:
             await explorer.begin(subject, trial.expect.phase if isinstance(trial, TestSpec) else "SUCCEEDED")
             await _work_off(explorer, request.budget, tried)
         except CannotExploreError as error:
             raise CommandError(f"there is nothing to compare with: {error}") from None
+        except UnaskedEffectError as error:
+            fix = "Mock it, or add --yes to let it really run, many times"
+            raise CommandError(f"{error} was stopped as it began an effect. {fix}") from None
         finally:
             _write_junit(request.junit, name, tried, is_complete=False)
     _write_junit(request.junit, name, tried, is_complete=True)
@@ -96,10 +101,10 @@ async def _subject(runner: Runner, name: str, trial: Trial, assignments: Sequenc
     return Subject(name, uploaded.model_copy(update={"params": arguments}), as_typed)
 
 
-async def _confirm(runner: Runner, trial: Trial, *, is_confirmed: bool) -> None:
-    if not (steps := unmocked_side_effects(trial, runner.definition_of(trial), runner.found.workflows)):
+async def _confirm(steps: Sequence[str], *, is_confirmed: bool) -> None:
+    if not steps:
         return
-    terminal.note(f"These have side effects and no mock, and will really run, many times: {', '.join(steps)}")
+    terminal.note(f"These may have side effects, have no mock, and will really run, many times: {', '.join(steps)}")
     if not (is_confirmed or await terminal.confirm("Go on?")):
         raise CommandError("nothing was run" + ("" if sys.stdin.isatty() else ". To go on unasked, add --yes"))
 

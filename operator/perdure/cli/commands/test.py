@@ -43,7 +43,7 @@ async def test(files: list[Path], names: Sequence[str], report: Path | None, out
             uploaded = await parameters.with_uploads(api, spec, runner.definition_of(spec))
             results.append(result := await run_test(runner, name, uploaded))
             look = f"\n  To look into it: perdure journal {result.run} --local -n {runner.namespace}"
-            write(_described(result) + look * bool(result.problems))
+            write(_described(result) + (look if result.problems else ""))
             bar.advance()
     if output is Format.json:
         terminal.emit([{"phase": _phase_of(each)} | dataclasses.asdict(each) for each in results])
@@ -55,8 +55,8 @@ async def test(files: list[Path], names: Sequence[str], report: Path | None, out
 def _chosen(found: Manifests, names: Sequence[str]) -> dict[str, TestSpec]:
     if not found.tests:
         raise BadInputError("there is no Test in the files")
-    for name in (name for name in names if name not in found.tests):
-        raise BadInputError(f'there is no Test "{name}".{suggest(name, found.tests)}')
+    if unknown := next((name for name in names if name not in found.tests), None):
+        raise BadInputError(f'there is no Test "{unknown}".{suggest(unknown, found.tests)}')
     chosen = {name: spec for name, spec in found.tests.items() if not names or name in names}
     for name, spec in chosen.items():
         selection.check_trial(found, name, spec)

@@ -23,8 +23,9 @@ def of_the_next_attempt(state: RunState, task: Task) -> Mock | None:
 
 
 def needs_no_worker(state: RunState, task: Task) -> bool:
-    """Of a task that is ready. It must not get one, even if a commit has ended before `begin` was asked."""
-    is_refused = state.worker_of(task).side_effects and are_effects_forbidden(state, task)
+    """Whether a ready task is mocked or refused. Its commit may have ended before `begin` got to it."""
+    worker = state.worker_of(task)
+    is_refused = (worker.side_effects or worker.overwrites) and are_effects_forbidden(state, task)
     return is_refused or of_the_next_attempt(state, task) is not None
 
 
@@ -38,7 +39,7 @@ def refuse(state: RunState, task: Task) -> list[Event]:
 
 
 def begin(state: RunState, task: Task, now: datetime) -> Decision:
-    """Of a worker's task. A mock calls nothing, so it waits for no turn under a `rateLimit`."""
+    """Start the mock of a worker's task, or refuse that. A mock calls nothing, so it needs no turn of a `rateLimit`."""
     if (mock := of_the_next_attempt(state, task)) is None:
         yield from refuse(state, task)
         return
@@ -50,10 +51,11 @@ def begin(state: RunState, task: Task, now: datetime) -> Decision:
 
 
 def instead_of_the_work(state: RunState, task: Task, mock: Mock, now: datetime) -> Decision:
-    """Of a task that would run in the engine."""
+    """Start the mock of a task that would run in the engine."""
     if state.step_of(task).approvers and not (state.context.harness and state.context.harness.may_approve):
         raise ExpressionError("in a cluster, no mock may stand in for an approval")
-    return emit(_mocked(task, mock.takes, now))
+    limit = _limit_of(state, task)
+    return emit(_mocked(task, min(mock.takes, limit or mock.takes), now))
 
 
 def end(state: RunState, task: Task, now: datetime) -> Decision | None:
@@ -68,12 +70,15 @@ def end(state: RunState, task: Task, now: datetime) -> Decision | None:
 
 
 def _timeout(state: RunState, task: Task, mock: Mock, now: datetime) -> Failure | None:
-    worker = state.step_of(task).worker
-    limit = (task.bounds and task.bounds.timeout) or (worker and worker.timeout)
-    is_cut_short = mock.takes > (limit or mock.takes) or (
-        mock.takes and bounds.is_out_of_time(task, task.due_at or now)
-    )
-    return Failure(reason="Timeout", message="its mock takes longer than it may") if worker and is_cut_short else None
+    is_too_long = mock.takes > (_limit_of(state, task) or mock.takes)
+    if is_too_long or (mock.takes and bounds.is_out_of_time(task, task.due_at or now)):
+        return Failure(reason="Timeout", message="its mock takes longer than it may")
+    return None
+
+
+def _limit_of(state: RunState, task: Task) -> float | None:
+    planned = (step := state.step_of(task)).worker or step.group
+    return (task.bounds and task.bounds.timeout) or (planned.timeout if planned else None)
 
 
 def _mocked(task: Task, seconds: float, now: datetime) -> e.TaskMocked:

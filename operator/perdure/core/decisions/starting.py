@@ -67,11 +67,14 @@ def _begin(state: RunState, task: Task, now: datetime) -> Decision:
 
 def _schedule(state: RunState, task: Task, worker: Worker, payload: Payload, room: Bounds | None) -> Decision:
     """Make the task ready for a worker, unless its output is cached."""
-    key = payload.keys.get("cache") if worker.cache and not state.context.harness else None
+    harness = state.context.harness
+    key = payload.keys.get("cache") if worker.cache and not harness else None
     if key and (cached := (yield from cache.look_up(state, task, key))):
         yield e.TaskCached(task=task.name, output=cached.output, files=cached.files, source=cached.run)
         return
-    limit, rate, is_a_request = worker.concurrency_limit, worker.rate_limit, not worker.runs_user_code
+    limit, is_a_request = worker.concurrency_limit, not worker.runs_user_code
+    # Turns come by the database's clock, which cannot skip.
+    rate = None if harness and harness.skips_time else worker.rate_limit
     slot = concurrency.nested(state, task, Limit(key=payload.keys["concurrency"], limit=limit) if limit else None)
     if slot and state.hold_behind_a_group(task, slot):
         return

@@ -25,9 +25,12 @@ Point = Literal[
     "after-start",
     "before-effect-record",
     "after-effect",
+    "after-checkpoint",
     "before-report",
     "after-report",
 ]
+
+AT_AN_EFFECT: Final[tuple[Point, ...]] = ("before-effect-record", "after-effect")
 
 ANY: Final = "<any>"
 """In an expected value, it matches whatever is at its place."""
@@ -51,7 +54,7 @@ class Fault(Record):
     duration: float | None
     delay: float
     status: int
-    effect: int | None = None
+    nth: int | None = None
 
     def names(self, path: str) -> bool:
         """Whether it is for the step at this path. Its `step` may leave out the loops and groups around that."""

@@ -50,7 +50,7 @@ class Mock(Record):
 class Harness(Record):
     mocks: list[Mock]
     real: list[str] | None
-    """The steps that may have a side effect. None allows all."""
+    """The whole paths of the steps that may have a side effect, with all within them. None allows all."""
     signals: dict[str, Json]
     """Each is sent when a wait for it opens."""
     may_approve: bool
@@ -73,7 +73,7 @@ class Harness(Record):
 
     def forbids_effects_of(self, task: str) -> bool:
         around = _with_all_around(step_path(within(self.scope, task)))
-        return self.real is not None and not any(is_named_by(step, each) for step in self.real for each in around)
+        return self.real is not None and not any(each in self.real for each in around)
 
     def for_a_child(self, task: str, skipped: float = 0) -> "Harness":
         own = {"scope": within(self.scope, task), "cancel_after": None, "clock_offset": self.clock_offset + skipped}

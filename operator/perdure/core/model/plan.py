@@ -70,6 +70,8 @@ class Worker(Record):
     runs_user_code: bool
     """If not, it runs Perdure's own code, in the worker image and without the workspace."""
     side_effects: bool
+    overwrites: bool
+    """Whether it changes something outside, in a way that is safe to repeat."""
     reattaches: bool
     """Whether the next worker goes on with the side effect of a lost one, and does not repeat it."""
     may_compensate: bool

@@ -41,6 +41,8 @@ class Checkpoints:
 
 
 async def _fingerprint(uow: UnitOfWork, task: Task) -> str:
-    """It leaves out the Pod and the limits, so that a step which is resumed with more room goes on where it was."""
+    """It leaves out resources and limits, so that a step which is resumed with more room goes on where it was."""
+    worker = uow.state.worker_of(task)
     payload = (await uow.payload(task)).model_dump(mode="json", include={"input", "env", "image", "action", "load"})
-    return hashlib.sha256(values.dumps([uow.state.worker_of(task).action, payload]).encode()).hexdigest()[:16]
+    described = [worker.action, worker.references, worker.pod.get("envFrom"), worker.pool, payload]
+    return hashlib.sha256(values.dumps(described).encode()).hexdigest()[:16]

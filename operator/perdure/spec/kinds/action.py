@@ -56,6 +56,11 @@ class WorkerAction(Action):
         return False
 
     @property
+    def overwrites(self) -> bool:
+        """Whether it changes something outside, in a way that is safe to repeat."""
+        return False
+
+    @property
     def calls_an_effect(self) -> bool:
         """As far as its own text tells."""
         return self.runs_user_code and CALLS_AN_EFFECT.search(str(self.written())) is not None

@@ -36,6 +36,10 @@ class CopyAction(WorkerAction):
     headers: dict[HeaderName, HeaderValue] = Field({}, description="For a web server: headers, as in `http`.")
     auth: Auth | None = Field(None, description="For a web server or git: a credential from a Secret, as in `http`.")
 
+    @property
+    def overwrites(self) -> bool:
+        return self.to is not None
+
     def conversions(self) -> dict[str, Conversion]:
         return {"from": "url" if re.match(_SERVER, str(self.from_)) else "source"}
 

@@ -25,8 +25,8 @@ class Fault(Model):
     )
     task: str | None = Field(None, max_length=512, description="Only this task, such as `each[3].charge`.")
     at: Point = Field("after-start", description="Where the worker is held while the fault lands.")
-    effect: int | None = Field(
-        None, ge=1, description="At an effect: which of those that the attempt performs, from 1. By default the first."
+    nth: int | None = Field(
+        None, ge=1, description="At an effect or a checkpoint: which of the attempt's, from 1. By default the first."
     )
     probability: float = Field(1, gt=0, le=1, description="The share of chances that it takes. The seed picks them.")
     attempt: Attempts | None = Field(

@@ -9,5 +9,7 @@ from perdure.spec.resources.trial import RunExpectations, Trial
 class TestSpec(Trial):
     __test__ = False  # Or pytest would collect it.
 
-    real: list[TaskName] = Field([], description="The steps that may have a side effect, with all that is within them.")
+    real: list[TaskName] = Field(
+        [], description="The whole names of the steps that may have a side effect, with all within them."
+    )
     expect: RunExpectations = Field(RunExpectations(), description="What is checked once the run has ended.")

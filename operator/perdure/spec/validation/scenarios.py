@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
-from perdure.core.model.chaos import LASTING
+from perdure.core.model.chaos import AT_AN_EFFECT, LASTING
 from perdure.primitives.problems import Problem, suggest
 from perdure.spec.kinds.step import Step
 from perdure.spec.resources.pool import WorkerPoolSpec
@@ -44,8 +44,8 @@ def _check_fault(fault: Fault) -> Iterator[Problem]:
     for field, owners in _FIELD_OWNERS.items():
         if field in fault.model_fields_set and fault.type not in owners:
             yield Problem((field,), f'"{field}" has no meaning for {fault.type}. It is for {", ".join(owners)}.')
-    if fault.effect and "effect" not in fault.at:
-        yield Problem(("effect",), '"effect" is for a fault at before-effect-record or after-effect.')
+    if fault.nth and fault.at not in (*AT_AN_EFFECT, "after-checkpoint"):
+        yield Problem(("nth",), '"nth" is for a fault at an effect or a checkpoint.')
     if fault.type == "http-error" and fault.at != "after-start":
         yield Problem(("at",), 'http-error fires when the request is made. Remove "at".')
     if fault.type == "duplicate-delivery" and fault.at == "after-report":
@@ -70,8 +70,12 @@ def _check_aim(
         why = "is mocked, and has no worker to break"
     elif not (steps := [step for path, step in named.items() if compiled.aims_at(path, step.kind)]):
         why = "is of another kind than http"
-    elif "effect" in fault.at and not any(step.worker_action and step.worker_action.records_effects for step in steps):
+    elif fault.at in AT_AN_EFFECT and not any(
+        step.worker_action and step.worker_action.records_effects for step in steps
+    ):
         why = "is of a kind that records no effect. Use before-report"
+    elif fault.at == "after-checkpoint" and not any(step.python for step in steps):
+        why = "is of another kind than python, and so has no checkpoint"
     elif fault.at != "before-claim":
         return _check_consent(fault, steps, pools)
     elif all(step.pool for step in steps):

@@ -84,6 +84,8 @@ def check_names(
         )
         yield from (problem.under("mocks", index) for step in filter(None, named) for problem in _check_fit(mock, step))
     for index, name in enumerate(spec.real if isinstance(spec, TestSpec) else ()):
+        if name not in steps and (whole := [f'"{path}"' for path in steps if is_named_by(name, path)]):
+            yield Problem(("real", index), f'a step under "real" takes its whole name. Write {" or ".join(whole)}.')
         yield from check(("real", index), name, is_a_task=False)
     for name in expect.steps:
         yield from check(("expect", "steps", name), name, is_a_task="[" in name)

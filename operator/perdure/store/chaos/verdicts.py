@@ -29,6 +29,15 @@ async def of_run(db: Session, uid: str) -> Verdict | None:
     return await db.first(Verdict, "verdicts.of_run", uid=uid)
 
 
+async def checkpoints(db: Session, uid: str) -> dict[str, int]:
+    """How many each task has saved."""
+    return {row["task"]: row["count"] for row in await db.execute("verdicts.checkpoints", uid=uid)}
+
+
+async def in_doubt(db: Session, uid: str) -> set[str]:
+    return set(await db.column("verdicts.in_doubt", uid=uid))
+
+
 async def page(db: Session, namespace_uid: str, *, before: int | None, limit: int) -> Page[ScenarioView]:
     """Newest first."""
     filters = {"namespace_uid": namespace_uid, "before": database.cursor_bound(before)}

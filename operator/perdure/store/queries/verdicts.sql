@@ -28,3 +28,9 @@ WHERE run_uid = %(uid)s;
 SELECT * FROM perdure.scenario_views
 WHERE namespace_uid = %(namespace_uid)s AND id < %(before)s
 ORDER BY id DESC LIMIT %(limit)s;
+
+-- name: checkpoints
+SELECT task, count(*) FROM perdure.events WHERE run = %(uid)s AND type = 'CHECKPOINT_SAVED' GROUP BY task;
+
+-- name: in_doubt
+SELECT task FROM perdure.dead_letters WHERE run = %(uid)s AND outcome_unknown;

@@ -26,7 +26,9 @@ _LONGER_THAN_ITS_RUN: Final = "365d"
 @dataclass
 class _Task:
     payload: Payload | None = None
-    started_at: datetime | None = None
+    timeout: float | None = None
+    ready_at: datetime | None = None
+    """A mock starts at once, so the wait for a worker counts as part of the attempt."""
     endings: list[tuple[dict[str, Json], float]] = field(default_factory=list)
     """For each attempt but those that lost their worker: what its mock says, and how long it took."""
 
@@ -66,9 +68,12 @@ class Recording:
         ending: dict[str, Json] | None = None
         match event:
             case e.TaskScheduled():
-                task.payload = event.payload
-            case e.TaskStarted():
-                task.started_at = time
+                worker = self._created.plan.step_of(event.task).worker
+                task.payload, task.ready_at = event.payload, time
+                task.timeout = (event.bounds and event.bounds.timeout) or (worker.timeout if worker else None)
+                self._begin_work(event.task)
+            case e.TaskAdmitted() | e.TaskRetryDue():
+                task.ready_at = time
                 self._begin_work(event.task)
             case e.TaskSucceeded() | e.TaskCached():
                 ending = {
@@ -79,14 +84,14 @@ class Recording:
                 ending = _as_a_mock(event.error)
             case e.TaskDeadLettered() if event.error.reason == "Lost":
                 ending = _as_a_mock(event.error) | {"reason": "InDoubt" if event.outcome_unknown else "NonRetryable"}
-            # Also one that waited for a worker or a turn, which a Test gives it at once.
-            case e.TaskCancelled() if event.task in self._working or (task.payload and not task.endings):
+            case e.TaskCancelled() if event.task in self._working:
                 ending = {"takes": _LONGER_THAN_ITS_RUN}
         if ending is not None:
             self._working.discard(event.task)
             # Whether the tasks beside it get to start or to finish depends on when it fails.
             self._depends_on_timing |= "error" in ending and self._has_overlaps
-            task.endings.append((ending, (time - (task.started_at or time)).total_seconds()))
+            seconds = (time - (task.ready_at or time)).total_seconds()
+            task.endings.append((ending, min(seconds, task.timeout or seconds)))
 
     def _does_work(self, task: str) -> bool:
         step = self._created.plan.step_of(task)

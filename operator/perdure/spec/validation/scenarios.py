@@ -21,7 +21,9 @@ _FIELD_OWNERS: Final[Mapping[str, Sequence[str]]] = {
 
 def check_scenario(spec: ScenarioSpec) -> Iterator[Problem]:
     yield from check_trial("Scenario", spec, spec.expect)
-    if not (spec.faults or spec.cancel_after is not None or any(mock.error for mock in spec.mocks)):
+    if not (
+        spec.expect.undone or spec.faults or spec.cancel_after is not None or any(mock.error for mock in spec.mocks)
+    ):
         yield Problem(("faults",), 'a Scenario must break something. Give it "faults", or a mock with an "error".')
     if spec.library and spec.workflow:
         yield Problem(("library",), '"library" is only for a definition in place. Write that under "workflowSpec".')

@@ -64,7 +64,7 @@ PLANTED = {
     "an ID that is made anew beside its effect": (
         [printing("order", 'id=$$; perdure-effect --on-doubt park make echo $id >/dev/null; echo "o$id"')],
         [printing("order", 'echo "o$(perdure-effect --on-doubt park make echo $$)"')],
-        ("order", "after a retry, order: output is"),
+        ("order", "the retry of order differs from the attempt before: output is"),
     ),
 }
 
@@ -84,7 +84,7 @@ def test_a_flaw_is_found_with_a_scenario_that_fails_until_it_is_repaired(perdure
     assert (finding["task"], said in finding["outcome"]) == (task, True), finding
     perdure("chaos", perdure.write(workflow(*flawed), finding["scenario"]), status=1)
     perdure("chaos", perdure.write(workflow(*repaired), finding["scenario"]))
-    assert explore(perdure, workflow(*repaired))["findings"] == []
+    assert explore(perdure, workflow(*repaired), finding["scenario"])["findings"] == []
 
 
 def test_the_order_example_has_no_finding_although_its_payment_id_is_new_in_every_run(perdure):
@@ -131,6 +131,7 @@ def test_a_budget_takes_the_same_sample_for_a_seed_from_the_first_a_middle_and_t
 def test_a_workflow_that_fails_unbroken_or_on_the_work_of_its_last_run_is_told_so(perdure):
     done = perdure("chaos", perdure.write(workflow(sh("a", "exit 3", retry={"maxAttempts": 1}))), "--explore", status=1)
     assert "with nothing broken, it ended as FAILED" in done.stderr
+    assert "nothing to break" in perdure("chaos", perdure.write(workflow(wait("a", 1))), "--explore", status=1).stderr
     [finding] = explore(perdure, workflow(sh("a", "mkdir shared")), status=1)["findings"]
     assert "when the workflow runs a second time" in finding["outcome"]
 

@@ -7,6 +7,7 @@ import pytest
 from tests.support import ROOT, web
 from tests.support.buckets import KEYS, free_port
 from tests.support.builders import call, fail, finally_, flow, loop, resource, sh, undo, uses, value, wait, when
+from tests.support.waiting import until
 
 
 def post(name, url="http://pay.example/x", **fields):
@@ -237,3 +238,37 @@ def test_a_rate_limit_holds_nothing_up_a_mocked_group_times_out_and_no_bucket_is
     )
     assert (problems["slow"], problems["upload"][0][:18]) == ([], "upload was refused")
     assert problems["absent"] == ["upload/undo: the run has had no such task"]
+
+
+def test_a_mocked_status_is_retried_as_a_real_one_and_a_mock_whose_error_never_comes_fails(check):
+    def answering(status, attempts):
+        mocks = [{"step": "pay", "error": "no", "response": {"status": status}}]
+        return {"mocks": mocks, "expect": {"phase": "FAILED", "steps": {"pay": {"attempts": attempts}}}}
+
+    pay = post("pay", retry={"maxAttempts": 3}, undo={"http": {"method": "POST", "url": "http://x/"}})
+    late = {"mocks": [{"step": "pay"}, {"step": "pay", "attempt": 2, "error": "no"}]}
+    problems = check(
+        flow(pay, value("then", "${{ 1 / params.n }}", needs=["pay"]), params={"n": {"default": 1}}),
+        status=1,
+        declined=answering(402, 1),
+        busy=answering(429, 3),
+        down=answering(503, 3),
+        late=late,
+        broken={"mocks": [{"step": "pay"}], "params": {"n": 0}},
+    )
+    assert [problems[name] for name in ("declined", "busy", "down")] == [[], [], []]
+    assert problems["late"] == ["pay: the run never got to the mock that has its error"]
+    assert problems["broken"][1].startswith('before that, the run had failed: task "then" failed')
+
+
+def test_a_test_made_from_a_run_has_a_late_signal_come_late_and_no_cookie(perdure):
+    with web.serving() as site:
+        site.answers((200, {"Set-Cookie": "session=crumb"}, b""))
+        first, second = wait("first", "100ms", signal="paid"), wait("second", signal="paid", needs=["remind"])
+        spec = flow(first, post("remind", site.url, **when("steps.first.output == null")), second)
+        running = perdure.start("run", file := perdure.write(resource("Workflow", "flow", spec)), "--name", "it")
+        until(lambda: site.asked)
+        perdure("signal", "it", "paid", "--local")
+        perdure.finish(running, 0)
+    (test := perdure.folder / "test.yaml").write_text(written := perdure("test", "--from", "it", "--local").stdout)
+    assert ("passed" in perdure("test", file, test).stderr, "crumb" in written) == (True, False)

@@ -46,6 +46,7 @@ FROM_KUBECTL = {
 SAME = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "byte order mark": codecs.BOM_UTF8 + CLEAN.encode(),
+    "byte order mark in a later document": b"# first\n---\n" + codecs.BOM_UTF8 + CLEAN.encode(),
     "utf-16 from PowerShell": CLEAN.encode("utf-16"),
     "separators": f"---\n{CLEAN}---\n",
     "no last newline": CLEAN.rstrip(),
@@ -104,6 +105,11 @@ async def test_a_scalar_means_what_it_means_to_kubectl(load, written, meaning, i
     [
         (CLEAN.replace("timeout", "timout", 1), 'flow.yaml:8: unknown field "timout". Did you mean "timeout"?'),
         (with_step("value: 1\n      value: 2"), 'flow.yaml:9: the key "value" is repeated from line 8.'),
+        (CLEAN + CLEAN, "put a line with --- before it"),
+        (
+            CLEAN.replace("  name: greet", "\xa0\xa0name: greet\n  labels:\n    a: b\n  namespace: c"),
+            "flow.yaml:4: a no-break",
+        ),
         (CLEAN.replace("  name: greet", "\tname: greet"), "flow.yaml:4: a tab is used for indentation."),
         (with_step("value: {on: 1}"), 'flow.yaml:8: kubectl reads the key on as true. Quote it: "on".'),
         (with_step("value: [${{ params.x }}]"), "Quote an expression inside [ ] or { }"),

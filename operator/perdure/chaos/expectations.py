@@ -33,7 +33,7 @@ async def unstable_outputs(faults: Iterable[FaultInjected], outcome: Outcome) ->
     """Where a task's output differs from the one that a broken attempt was about to report."""
     succeeded = {each.task.name: each for each in outcome.own if each.task.status is TaskStatus.SUCCEEDED}
     return [
-        f"after a retry, {fault.task}: {why}"
+        f"the retry of {fault.task} differs from the attempt before: {why}"
         for fault in faults
         if fault.output and fault.task in succeeded
         for why in differences(fault.output[0], await outcome.output_of(succeeded[fault.task]), ("output",))

@@ -39,7 +39,10 @@ async def read(
     if paths:
         from perdure.cli import transfers
 
-        arguments |= {name: (await transfers.upload(api, name, path)).model_dump() for name, path in paths.items()}
+        arguments |= {
+            name: (await transfers.upload(api, f'parameter "{name}"', path)).model_dump()
+            for name, path in paths.items()
+        }
     return arguments
 
 
@@ -54,15 +57,20 @@ async def read_some(api: Api, assignments: Sequence[str], declared: Mapping[str,
 async def with_uploads(api: Api, spec: _Trial, definition: WorkflowSpec | None) -> _Trial:
     """With a reference in place of each path among its parameters and its mocks' files."""
 
-    async def uploaded(given: Mapping[str, Json], paths: Iterable[str]) -> dict[str, Json]:
+    async def uploaded(given: Mapping[str, Json], paths: Iterable[str], what: str) -> dict[str, Json]:
         from perdure.cli import transfers
 
-        return {**given, **{name: (await transfers.upload(api, name, given[name])).model_dump() for name in paths}}
+        return {
+            **given,
+            **{name: (await transfers.upload(api, f'{what} "{name}"', given[name])).model_dump() for name in paths},
+        }
 
     if paths := definition and paths_among(spec.params, definition):
-        spec = spec.model_copy(update={"params": await uploaded(spec.params, paths)})
+        spec = spec.model_copy(update={"params": await uploaded(spec.params, paths, "parameter")})
     mocks = [
-        mock.model_copy(update={"files": await uploaded(mock.files, keys)}) if keys else mock
+        mock.model_copy(update={"files": await uploaded(mock.files, keys, f"in the mock of {mock.task or mock.step},")})
+        if keys
+        else mock
         for mock in spec.mocks
         for keys in [[key for key, file in mock.files.items() if isinstance(file, str)]]
     ]

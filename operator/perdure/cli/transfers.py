@@ -58,9 +58,9 @@ class _Ignored:
         return f"{count} of {self._folder} that .gitignore names or that no step needs: {terminal.one_line(listed)}"
 
 
-async def upload(api: Api, parameter: str, typed: str) -> File:
+async def upload(api: Api, what: str, typed: str) -> File:
     """A shell leaves the `~` in `-p data=~/rows.csv` as it is."""
-    subject, path = f'parameter "{parameter}" is a file, and', Path(typed).expanduser()  # noqa: ASYNC240
+    subject, path = f"{what} is a file, and", Path(typed).expanduser()  # noqa: ASYNC240
     if not (typed and (path.is_file() or path.is_dir())):
         raise BadInputError(f'{subject} there is no file or folder "{typed}"')
     try:

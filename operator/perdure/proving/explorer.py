@@ -219,8 +219,8 @@ class Explorer:
             return []
         fired = (each.event for each in await faults.of_run(outcome.db, outcome.run.uid))
         expect = _phase_of(due.baseline) | {"stableOutputs": True}
-        whys = await expectations.unstable_outputs(fired, outcome)
-        return [_Flawed(Flaw.CHANGED_OUTPUT, point.task, why, expect) for why in whys[:1]]
+        whys, when = await expectations.unstable_outputs(fired, outcome), f"when its worker is killed at {point.at}"
+        return [_Flawed(Flaw.CHANGED_OUTPUT, point.task, f"{when}, {why}", expect) for why in whys[:1]]
 
 
 def _standing(subject: Subject, outcome: Outcome, when: str) -> list[_Flawed]:

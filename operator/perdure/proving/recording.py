@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Final
@@ -21,6 +21,7 @@ from perdure.spec.fields.base import API_VERSION
 
 _RETRIED: Final = ("Error", "Timeout", "NoAnswer", "OutOfMemory", "OutOfDisk")
 _LONGER_THAN_ITS_RUN: Final = "365d"
+_COOKIES: Final = "set-cookie"
 
 
 @dataclass
@@ -33,11 +34,20 @@ class _Task:
     """For each attempt but those that lost their worker: what its mock says, and how long it took."""
 
 
+@dataclass
+class _Wait:
+    signal: str | None
+    began: datetime
+    has_missed_it: bool = False
+    mock: dict[str, Json] = field(default_factory=dict)
+
+
 class Recording:
     def __init__(self, run: RunDetail, created: e.RunCreated) -> None:
         self._run = run
         self._created = created
         self._tasks: dict[str, _Task] = defaultdict(_Task)
+        self._waits: dict[str, _Wait] = {}
         self._cancel_after: str | None = None
         self._signals: dict[str, Json] = {}
         self._working: set[str] = set()
@@ -55,10 +65,19 @@ class Recording:
                 self._signals[event.name] = event.payload
             case e.TaskEvent() if self._does_work(event.task):
                 self._add_to_a_task(self._tasks[event.task], event, entry.time)
-            case e.TaskWaiting():
-                self._begin_work(event.task)
-            case e.TaskSucceeded() | e.TaskCancelled():
-                self._working.discard(event.task)
+            case e.TaskEvent():
+                self._add_to_a_wait(event, entry.time)
+
+    def _add_to_a_wait(self, event: e.TaskEvent, time: datetime) -> None:
+        if isinstance(event, e.TaskWaiting):
+            self._begin_work(event.task)
+            self._waits[event.task] = _Wait(event.signal, time)
+        elif isinstance(event, e.TaskSucceeded | e.TaskCancelled) and (wait := self._waits.get(event.task)):
+            self._working.discard(event.task)
+            wait.has_missed_it, seconds = wait.signal not in self._signals, (time - wait.began).total_seconds()
+            is_cancelled = isinstance(event, e.TaskCancelled)
+            wait.mock = {"takes": _LONGER_THAN_ITS_RUN if is_cancelled else format_duration(seconds)}
+            wait.mock |= {"output": event.output} if isinstance(event, e.TaskSucceeded) else {}
 
     def _begin_work(self, task: str) -> None:
         self._working.add(task)
@@ -110,6 +129,11 @@ class Recording:
                     {"output": task.output} if task.status is TaskStatus.SUCCEEDED else _failure(task.error or "dead")
                 )
                 self._tasks[task.name].endings.append((ending, 0))
+        mocks = {name: [*self._mocks_of(each)] for name, each in self._tasks.items() if each.endings}
+        # A Test sends a signal as soon as a wait for it opens. Where that is too early, the wait is mocked.
+        for name, wait in self._waits.items():
+            if wait.signal in self._signals and (wait.has_missed_it or self._depends_on_timing):
+                mocks[name] = [_present(wait.mock)]
         spec: dict[str, Json] = (
             {"workflow": created.workflow} if created.workflow else {"workflowSpec": created.definition}
         )
@@ -117,18 +141,18 @@ class Recording:
         spec |= {
             "cancelAfter": self._cancel_after,
             "signals": self._signals,
-            "mocks": _by_step({name: [*self._mocks_of(each)] for name, each in self._tasks.items() if each.endings}),
+            "mocks": _by_step(mocks, self._waits.keys() - mocks.keys()),
         }
         expect: dict[str, Json] = {"phase": run.phase.value}
         expect |= {"output": self._without_its_identity(run.output)} if run.phase is RunPhase.SUCCEEDED else {}
         expect["steps"] = {task.name: self._expected_of(task) for task in tasks if self._is_worth_expecting(task)}
-        about = {"name": run.name}
-        return {
-            "apiVersion": API_VERSION,
-            "kind": "Test",
-            "metadata": about,
-            "spec": _present(spec | {"expect": expect}),
-        }
+        spec = _present(spec | {"expect": expect})
+        spec = spec if _COOKIES in self._plan_as_text else _without_cookies(spec)
+        return {"apiVersion": API_VERSION, "kind": "Test", "metadata": {"name": run.name}, "spec": spec}
+
+    @functools.cached_property
+    def _plan_as_text(self) -> str:
+        return self._created.plan.model_dump_json()
 
     def _is_taken_over(self, task: TaskView) -> bool:
         step = self._created.plan.step_of(task.name)
@@ -155,9 +179,12 @@ class Recording:
         own, expected = self._tasks[task.name], {"status": task.status.value}
         attempts = {"attempts": len(own.endings)} if own.endings[1:] else {}
         payload = own.payload or Payload()
-        given = payload.given("input" in self._created.plan.step_of(task.name).templates)
+        given = payload.given("input" in (step := self._created.plan.step_of(task.name)).templates)
         env = {name: text for name, text in payload.env.items() if self._without_its_identity(text) != ANY}
-        return _present(expected | attempts | {"input": self._without_its_identity(given), "env": env})
+        # The error of a mock needs no check, and that of a loop or a group quotes it.
+        is_its_own = task.status is TaskStatus.DEAD and not own.endings and not step.loop
+        error = task.error if is_its_own and self._without_its_identity(task.error) != ANY else None
+        return _present(expected | attempts | {"input": self._without_its_identity(given), "env": env, "error": error})
 
     def _without_its_identity(self, value: Json) -> Json:
         """The run of the Test has another name, UID and start."""
@@ -170,34 +197,40 @@ class Recording:
     @functools.cached_property
     def _identity(self) -> list[str]:
         """Only what an expression reads, since a name such as "order" may be in a text by chance."""
-        run, plan = self._run, self._created.plan.model_dump_json()
+        run = self._run
         own = {"name": run.name, "uid": run.uid, "startedAt": format_time(run.created_at)[:16]}
-        return [text for field, text in own.items() if f"run.{field}" in plan]
+        return [text for field, text in own.items() if f"run.{field}" in self._plan_as_text]
 
 
 def _as_a_mock(failure: Failure) -> dict[str, Json]:
     reason = failure.reason if failure.reason in (*_RETRIED, "InDoubt") else "NonRetryable"
     return {
         "error": failure.message or failure.reason,
-        "reason": None if reason == "Error" else reason,
+        "reason": None if reason == "Error" and not failure.response else reason,
         "exitCode": failure.exit_code,
         "response": failure.response and failure.response.model_dump(include={"status", "body"}),
     }
+
+
+def _without_cookies(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _without_cookies(each) for key, each in value.items() if key != _COOKIES}
+    return list(map(_without_cookies, value)) if isinstance(value, list) else value
 
 
 def _failure(message: str) -> dict[str, Json]:
     return {"error": message, "reason": "NonRetryable"}
 
 
-def _by_step(mocks: Mapping[str, list[dict[str, Json]]]) -> list[dict[str, Json]]:
+def _by_step(mocks: Mapping[str, list[dict[str, Json]]], unmocked: Iterable[str]) -> list[dict[str, Json]]:
     """A step whose tasks have all gone alike needs only one set."""
     by_path: dict[str, dict[str, list[dict[str, Json]]]] = defaultdict(dict)
     for task, its in mocks.items():
         by_path[step_path(task)][task] = its
-    written = []
+    written, mixed = [], set(map(step_path, unmocked))
     for path, tasks in by_path.items():
         first = next(iter(tasks.values()))
-        if all(its == first for its in tasks.values()):
+        if path not in mixed and all(its == first for its in tasks.values()):
             written += [{"step": path} | mock for mock in first]
         else:
             written += [{"task": task} | mock for task, its in tasks.items() for mock in its]

@@ -233,7 +233,7 @@ def _expand(paths: Sequence[pathlib.Path]) -> Iterator[pathlib.Path]:
         inside = []
         for folder, below, names in os.walk(path):
             below[:] = sorted(name for name in below if not name.startswith("."))
-            files = (pathlib.Path(folder, name) for name in sorted(names) if name.endswith(_SUFFIXES))
+            files = (pathlib.Path(folder, name) for name in sorted(names) if name.lower().endswith(_SUFFIXES))
             inside += [file for file in files if file.parent == path or _mentions_our_api(file)]
         yield from inside or [path]
 

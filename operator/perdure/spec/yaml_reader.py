@@ -35,6 +35,7 @@ _FLOAT: Final = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?
 _LEADING_ZERO: Final = re.compile(r"[-+]?0[0-9]")
 # In UTF-8: the control characters that JSON allows in a string, and YAML's own line breaks.
 _SPECIAL_IN_YAML: Final = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
+_LATER_BOM: Final = re.compile(rb"(?m)^(---\r?\n)\xef\xbb\xbf")
 _MAPS_OF_TEXT: Final = ("env", "headers", "query")
 _USERS_JSON: Final = frozenset({"input", "value", "json", "output", "params", "options", "over", "signals"})
 _GROWTH: Final = 8
@@ -98,11 +99,11 @@ def first_comment(content: bytes) -> int | None:
 
 
 def _escaped(content: bytes) -> bytes:
-    """kubectl reads a JSON file as JSON, which keeps some characters that YAML folds or refuses."""
+    """kubectl reads each document by itself, and JSON as JSON, which keeps characters that YAML folds or refuses."""
     try:
         json.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError):
-        return content
+        return _LATER_BOM.sub(rb"\1", content)
     return _SPECIAL_IN_YAML.sub(lambda found: rb"\u%04x" % ord(found[0].decode()), content)
 
 
@@ -113,6 +114,8 @@ def _explain(error: MarkedYAMLError, content: bytes) -> UnreadableError:
         return UnreadableError(line + 1, "a tab is used for indentation. YAML allows only spaces there.")
     if text.lstrip().startswith(b"```"):
         return UnreadableError(line + 1, "this is a Markdown fence, and not YAML. Remove the line.")
+    if (found := re.search(rb"(?m)^ *\xc2\xa0", content)) and (above := content.count(b"\n", 0, found.start())) <= line:
+        return UnreadableError(above + 1, "a no-break space is used for indentation. Type a plain one.")
     if "\N{NO-BREAK SPACE}".encode() in b"".join(content.splitlines()[max(line - 1, 0) : line + 1]):
         return UnreadableError(line + 1, "there is a no-break space in or just above this line. Type a plain one.")
     message = f"this is not valid YAML: {error.problem or error.context}"
@@ -175,7 +178,8 @@ class _Converter:
                 continue
             name = self._key(key, path)
             if name in own:
-                self._report((*path, name), f'the key "{name}" is repeated from line {own[name]}. Remove one of them.')
+                fix = "Remove one of them" if path else "If another manifest begins, put a line with --- before it"
+                self._report((*path, name), f'the key "{name}" is repeated from line {own[name]}. {fix}.')
             own[name] = key.start_mark.line + 1
             members[name] = (key, value)
         return members

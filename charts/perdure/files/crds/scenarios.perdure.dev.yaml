@@ -9650,7 +9650,7 @@ spec:
                       minLength: 1
                     reason:
                       type: string
-                      description: 'The kind of the error. `NonRetryable` and `InDoubt` are never retried. Default: Error.'
+                      description: The kind of the error. By default `Error`, or what the status of its `response` means.
                       enum:
                       - Error
                       - NonRetryable

@@ -63,22 +63,25 @@ async def explore(request: Request, output: Format) -> None:
             raise CommandError(f"{error} was stopped as it began an effect. {fix}") from None
         finally:
             _write_junit(request.junit, name, tried, is_complete=False)
+    if not tried:
+        raise CommandError("there is nothing to break, since no step succeeded in the unbroken run")
     _write_junit(request.junit, name, tried, is_complete=True)
     _report(explorer, tried, output)
 
 
 def _chosen(found: Manifests, request: Request) -> tuple[str, Trial]:
     """The one that is named, or the only one, or else the Run or the Workflow. Mocks are never left out unasked."""
-    trials: dict[str, TestSpec | ScenarioSpec] = {**found.scenarios, **found.tests}
+    trials: dict[str, Trial] = {name: _unbroken(each) for name, each in found.scenarios.items()} | found.tests
     if request.like and request.like not in trials:
         raise BadInputError(f'there is no Test or Scenario "{request.like}".{suggest(request.like, trials)}')
     fitting = {name: each for name, each in trials.items() if request.workflow in (None, each.workflow)}
-    fitting = {name: each for name, each in fitting.items() if each.mocks} or fitting
-    if request.like or len(fitting) == 1:
-        trial = trials[name := request.like or next(iter(fitting))]
+    mocking = {name: each for name, each in fitting.items() if each.mocks}
+    best = {name: each for name, each in mocking.items() if name in found.tests} or mocking or fitting
+    if request.like or (best and all(each == next(iter(best.values())) for each in best.values())):
+        trial = trials[name := request.like or next(iter(best))]
         terminal.note(f'taking the parameters, signals and mocks of "{name}"')
         return trial.workflow or name, trial
-    if any(each.mocks for each in fitting.values()):
+    if mocking:
         raise BadInputError(f"there are several sets of mocks. Pick one with --like: {', '.join(fitting)}")
     runs = {
         name: run for name, run in found.runs.items() if not run.resume and request.workflow in (None, run.workflow)
@@ -89,6 +92,13 @@ def _chosen(found: Manifests, request: Request) -> tuple[str, Trial]:
         return run.workflow or name, Trial().model_copy(update=given)
     selection.definition(found, workflow := request.workflow or selection.only_workflow(found))
     return workflow, Trial(workflow=workflow)
+
+
+def _unbroken(scenario: ScenarioSpec) -> Trial:
+    """Its faults, the errors of its mocks and its cancel are how it breaks the run."""
+    fields = scenario.model_fields_set & Trial.model_fields.keys() - {"cancel_after"}
+    mocks = [mock for mock in scenario.mocks if not mock.error]
+    return Trial().model_copy(update={field: getattr(scenario, field) for field in fields} | {"mocks": mocks})
 
 
 async def _subject(runner: Runner, name: str, trial: Trial, assignments: Sequence[str]) -> Subject:

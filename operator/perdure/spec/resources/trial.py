@@ -1,7 +1,8 @@
 """What a Test and a Scenario share: how their run is set up, and what is expected of it."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from http import HTTPStatus
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator
 
@@ -14,6 +15,8 @@ from perdure.primitives.identifiers import Name, ObjectName
 from perdure.spec.fields.base import ANY_JSON, AnyJson, Duration, JsonObject, Model
 from perdure.spec.resources.run import TaskName
 from perdure.spec.resources.workflow import WorkflowSpec
+
+_TRANSIENT: Final = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_EARLY, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 def _parse_attempts(value: object) -> list[int] | Literal["any"]:
@@ -37,6 +40,13 @@ class MockResponse(Model):
     status: int = Field(ge=100, le=599, description="The status of the answer.")
     body: AnyJson = Field(None, description="Its body.")
 
+    @property
+    def reason(self) -> str:
+        """As an `http` step would give it."""
+        if self.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            return "NoAnswer"
+        return "NonRetryable" if self.status >= HTTPStatus.BAD_REQUEST and self.status not in _TRANSIENT else "Error"
+
 
 class Mock(Model):
     step: TaskName | None = Field(
@@ -48,15 +58,18 @@ class Mock(Model):
     output: AnyJson = Field(None, description="The attempt succeeds, with this output.")
     files: dict[Name, AnyJson] = Field({}, description="What it has saved, by key: a path to upload, or a reference.")
     error: str | None = Field(None, min_length=1, description="The attempt fails, with this message.")
-    reason: Literal["Error", "NonRetryable", "Timeout", "NoAnswer", "OutOfMemory", "OutOfDisk", "InDoubt"] = Field(
-        "Error", description="The kind of the error. `NonRetryable` and `InDoubt` are never retried."
+    reason: Literal["Error", "NonRetryable", "Timeout", "NoAnswer", "OutOfMemory", "OutOfDisk", "InDoubt"] | None = (
+        Field(
+            None, description="The kind of the error. By default `Error`, or what the status of its `response` means."
+        )
     )
     exit_code: int | None = Field(None, ge=1, le=255, description="That of the script that has failed.")
     response: MockResponse | None = Field(None, description="The answer to an `http` step that has failed.")
 
     def compile(self) -> harness.Mock:
         """A path that has not been uploaded is left out."""
-        details = self.model_dump(include={"reason", "exit_code", "response"})
+        reason = self.reason or (self.response.reason if self.response else "Error")
+        details = self.model_dump(include={"exit_code", "response"}) | {"reason": reason}
         return harness.Mock(
             **self.model_dump(include={"step", "task", "takes", "output"}),
             attempt=None if self.attempt == "any" else self.attempt,

@@ -72,7 +72,7 @@ def check_names(
             fix = (
                 ' For one iteration, write "task".'
                 if "[" in name
-                else suggest(name, {*(each.name for each in steps.values())})
+                else suggest(name, steps if "." in name else {each.name for each in steps.values()})
             )
             yield Problem(where, f'the workflow has no step "{name}".{fix}')
 

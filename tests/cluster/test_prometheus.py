@@ -83,8 +83,9 @@ def dashboard_queries(namespace):
 
 
 def test_a_real_prometheus_evaluates_the_alerts_and_fills_the_dashboard(prometheus, operator_address, namespace):
+    pod = {"resources": {"requests": {"cpu": "10m", "memory": "32Mi"}}}
     namespace.apply(
-        resource("Workflow", "named", flow(sh("a", "echo kept >out", save={"out": "out"}))),
+        resource("Workflow", "named", flow(sh("a", "echo kept >out; sleep 1", save={"out": "out"}, pod=pod))),
         resource("Run", "succeeds", {"workflow": "named"}),
     )
     namespace.apply(resource("Workflow", "invalid", flow(job("a", needs=["b"]))))

@@ -35,6 +35,7 @@ SEARCHES = {
     "No filter": {},
     "A name that most have": {"name": "order"},
     "A name that one old run has": {"name": "r-0000124"},
+    "The whole name of one old run": {"name": "order-0000124"},
     "A name that 50 scattered runs have": {"name": "refund"},
     "A name that none has": {"name": "nightly"},
     "A label that one in 16 has": {"label": "team=t3"},

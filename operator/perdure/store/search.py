@@ -15,6 +15,7 @@ from perdure.core.search import Requirement, Search
 from perdure.store.database import Session
 
 _CANDIDATES_PER_ITEM: Final = 8
+_TRIGRAM: Final = 3
 _BAD_ENDINGS: Final = ENDED - {RunPhase.SUCCEEDED}
 
 
@@ -55,10 +56,9 @@ async def find(db: Session, namespace_uids: Sequence[str], search: Search, *, be
 async def _find_in(
     db: Session, namespace_uid: str, phase: RunPhase | None, search: Search, criteria: Criteria, before: int, limit: int
 ) -> list[Found]:
-    terms = [f"namespace:{namespace_uid}", *criteria.terms, *[f"phase:{phase}"] * (phase in _BAD_ENDINGS)]
     given: dict[str, object] = {
         "name": criteria.name,
-        "terms": terms,
+        "terms": criteria.terms,
         "labels": criteria.labels,
         "phase": phase,
         "limit": limit,
@@ -72,10 +72,26 @@ async def _find_in(
     given |= {"after": ids["after"], "before": min(before, ids["before"])}
     # The index by keys is of no help if an ordered one has just what is wanted, or only the few that are under way.
     is_ordered = not (criteria.name or criteria.labels or len(criteria.terms) > bool(search.workflow and not phase))
-    if is_ordered or (phase and phase not in ENDED):
+    keys = _keys_of(criteria, phase, search.workflow)
+    if is_ordered or (phase and phase not in ENDED) or not keys:
         return await db.all(Found, "search.newest+matching", candidates=None, **given)
     found = await db.all(Found, "search.newest+matching", candidates=_CANDIDATES_PER_ITEM * limit, **given)
-    return found if len(found) == limit else await db.all(Found, "search.by_keys", **given)
+    return found if len(found) == limit else await db.all(Found, "search.by_keys", keys=keys, **given)
+
+
+def _keys_of(criteria: Criteria, phase: RunPhase | None, workflow: str | None) -> list[str]:
+    """As few as will do, since one that most runs have takes long to read. So a name's trigrams hardly overlap."""
+    name, keys = criteria.name, set(criteria.terms)
+    if phase in _BAD_ENDINGS:
+        keys = keys - {f"workflow:{workflow}"} | {
+            f"phase:{phase} workflow:{workflow}" if workflow else f"phase:{phase}"
+        }
+    if len(name) >= _TRIGRAM:
+        keys.update(
+            name[start : start + _TRIGRAM]
+            for start in (*range(0, len(name) - _TRIGRAM, _TRIGRAM), len(name) - _TRIGRAM)
+        )
+    return sorted(keys)
 
 
 def _as_a_json_path(requirement: Requirement) -> str:

@@ -487,10 +487,13 @@ BEGIN
 END $$;
 
 -- A GIN index returns its rows in no order, and all at once. So each key is for one block of IDs, and a search goes back
--- block by block until its page is full. A name is found by its trigrams.
+-- block by block until its page is full. A name is found by its trigrams. The namespace is in each key, since a key that
+-- all runs have would be the slowest to read.
 CREATE FUNCTION perdure.block_of(id bigint) RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT id >> 15';
-CREATE FUNCTION perdure.search_keys(block bigint, name text, terms text[]) RETURNS text[] LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE FUNCTION perdure.search_keys(block bigint, namespace_uid text, name text, terms text[]) RETURNS text[]
+LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
+    prefix text := block || ' ' || right(namespace_uid, 6);
     keys text[];
     term text;
 BEGIN
@@ -498,7 +501,7 @@ BEGIN
         terms := terms || substr(name, place, 3);
     END LOOP;
     FOREACH term IN ARRAY terms LOOP
-        keys := keys || (block || ' ' || term);
+        keys := keys || (prefix || term);
     END LOOP;
     RETURN keys;
 END $$;
@@ -513,7 +516,7 @@ BEGIN
     INSERT INTO perdure.run_index
     SELECT $1.uid, $1.id, $1.namespace_uid, $1.created_at, $1.name, coalesce(labels, '{}'), coalesce(small, '{}'),
            coalesce(large, '{}'),
-           ARRAY['namespace:' || $1.namespace_uid, 'workflow:' || coalesce($1.workflow, '')] || of_params || ARRAY(
+           ARRAY['workflow:' || coalesce($1.workflow, '')] || of_params || ARRAY(
                SELECT unnest(ARRAY['label:' || key, 'label:' || key || '=' || value]) FROM jsonb_each_text(labels)
            )
     FROM json_to_record((SELECT perdure.readable(data) FROM perdure.events WHERE events.run = $1.uid AND seq = 1))
@@ -544,7 +547,8 @@ $$;
 -- Most runs succeed, so only a bad ending is worth a term.
 CREATE FUNCTION perdure.index_ending(run perdure.runs, may_need_attention boolean) RETURNS void LANGUAGE sql AS $$
     UPDATE perdure.run_index
-    SET terms = terms || ('phase:' || $1.phase) || CASE WHEN $2 AND perdure.is_unaccounted_for($1) THEN ARRAY['attention'] END
+    SET terms = terms || ARRAY['phase:' || $1.phase, concat('phase:', $1.phase, ' workflow:', $1.workflow)]
+                || CASE WHEN $2 AND perdure.is_unaccounted_for($1) THEN ARRAY['attention'] END
     WHERE run_index.run = $1.uid AND $1.phase IN ('FAILED', 'CANCELLED')
 $$;
 
@@ -556,7 +560,7 @@ SELECT perdure.index_ending(runs.*, finished_at > perdure.now() - interval '7 da
 CREATE INDEX run_index_by_time ON perdure.run_index (namespace_uid, created_at) INCLUDE (id);
 -- Each probe would read the whole list of pending entries.
 CREATE INDEX run_index_by_key ON perdure.run_index
-    USING gin ((perdure.search_keys(perdure.block_of(id), name, terms) COLLATE "C")) WITH (fastupdate = off);
+    USING gin ((perdure.search_keys(perdure.block_of(id), namespace_uid, name, terms) COLLATE "C")) WITH (fastupdate = off);
 
 -- Triggers, so that the runs of a replica of the release before are indexed too.
 CREATE FUNCTION perdure.keep_the_index() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -47,11 +47,12 @@ SELECT id, uid
 FROM generate_series(perdure.block_of(%(before)s), perdure.block_of(%(after)s), -1) block, LATERAL (
     SELECT id, run AS uid FROM (
         SELECT * FROM perdure.run_index
-        WHERE perdure.search_keys(perdure.block_of(id), name, terms) COLLATE "C"
-              @> perdure.search_keys(block, %(name)s, %(terms)s::text[])
+        WHERE perdure.search_keys(perdure.block_of(id), namespace_uid, name, terms) COLLATE "C"
+              @> perdure.search_keys(block, %(namespace_uid)s, '', %(keys)s::text[])
         OFFSET 0
     ) entry
-    WHERE id > %(after)s AND id < %(before)s AND perdure.matches(entry.*, %(name)s, '{}', %(labels)s::jsonpath)
+    WHERE namespace_uid = %(namespace_uid)s AND id > %(after)s AND id < %(before)s
+      AND perdure.matches(entry.*, %(name)s, '{}', %(labels)s::jsonpath)
       AND coalesce(created_at >= %(since)s, true) AND coalesce(created_at <= %(until)s, true)
     ORDER BY id DESC OFFSET 0
 ) found

@@ -18,6 +18,7 @@ from tests.support.rig import SHOP
 _FAILED_UNDOS = (
     "SELECT id, run FROM perdure.dead_letters WHERE status = 'PENDING' AND right(task, 5) = '/undo' ORDER BY number"
 )
+_UNFINISHED = "SELECT FROM perdure.runs WHERE finished_at IS NULL"
 _HAS_SUCCEEDED = """
 SELECT status = 'SUCCEEDED' AS is_so FROM perdure.tasks JOIN perdure.runs ON uid = run
 WHERE tasks.name = %s AND status <> 'CANCELLED' ORDER BY runs.id DESC LIMIT 1
@@ -34,6 +35,7 @@ class User:
     def __init__(self, world, replicas, postgres):
         self._pools = world.chance.choice([[None], [None], ["warm"], ["warm", "warm", None]])
         self.has_a_pool = any(self._pools)
+        self._is_patient = world.chance.random() < 0.5
         self._world = world
         self._call = replicas.call
         self._postgres = postgres
@@ -47,6 +49,9 @@ class User:
             definition = WorkflowSpec.model_validate(flow(call("c", "child"), output="${{ steps.c.output }}"))
         uid = await self._create(NewRun("flow", compile_workflow(definition), {}))
         while (run := await self._see_through(uid)).phase is not RunPhase.SUCCEEDED:
+            # The child of a deleted run may still be winding down. Some users wait for it, and some resume at once.
+            while self._postgres.rows(_UNFINISHED) and self._is_patient:
+                await asyncio.sleep(2)
             uid = await self._finish_the_undos(uid)
             self._check_that_nothing_stands()
             uid = await self._resume(uid)
@@ -68,7 +73,7 @@ class User:
 
     def _check_that_nothing_stands(self):
         """Among the steps that have an undo. A child that succeeded is not undone."""
-        if not self._postgres.rows("SELECT FROM perdure.runs WHERE phase = 'SUCCEEDED'"):
+        if not self._postgres.rows(f"{_UNFINISHED} OR phase = 'SUCCEEDED'"):
             standing = self._postgres.rows(_STANDING) if self._has_undos else []
             assert not standing, f"{standing} succeeded, and was never undone"
 

@@ -80,6 +80,8 @@ class Processes:
         try:
             for name in self._live:
                 self.send(name, signal.SIGINT)
+                # A shell's background job ignores SIGINT, and so does its worker until that has started up.
+                self.send(name, signal.SIGTERM)
             await self._wait()
         finally:
             for process in self._live.values():

@@ -162,8 +162,7 @@ class Local:
             await enter(contextlib.aclosing(processes))
             await enter(contextlib.aclosing(launcher))
             await engine.runs.take_over(uid)
-            # A harness sends each of its own when the wait opens.
-            for refusal in await engine.runs.deliver(uid, {} if created.harness else signals, user().name):
+            for refusal in await engine.runs.deliver(uid, signals, user().name):
                 _log.warning(refusal)
             await engine.runs.advance(uid)
             controllers = self._controllers(created, references, processes, launcher)

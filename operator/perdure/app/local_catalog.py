@@ -130,14 +130,12 @@ class LocalCatalog(LocalCluster):
 
     async def _drive(self, uid: str, origin: Origin, references: References) -> None:
         directory = origin.directory if origin.directory.is_dir() else None
-        chaos = (created := await self._local.first_event(uid)).chaos
+        created = await self._local.first_event(uid)
         try:
             async with contextlib.AsyncExitStack() as turn, contextlib.AsyncExitStack() as stack:
                 await turn.enter_async_context(self._turns)
                 driver = await stack.enter_async_context(open_local())
-                await stack.enter_async_context(
-                    driver.driving(uid, references, chaos.signals if chaos else {}, directory)
-                )
+                await stack.enter_async_context(driver.driving(uid, references, directory=directory))
                 while (run := await runs.view(self._db, uid)) and not await self._is_over(run):
                     # It may wait for days, and perhaps for one of the runs behind it.
                     if run.is_paused or "for signal" in (run.message or ""):

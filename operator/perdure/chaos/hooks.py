@@ -5,6 +5,7 @@ kills the engine be told from a repeat of the request.
 """
 
 from collections.abc import Callable
+from typing import Final
 
 from perdure.chaos import firing
 from perdure.core.model.chaos import FROM_OUTSIDE, Chaos
@@ -19,6 +20,8 @@ from perdure.store.chaos import faults
 from perdure.store.dispatch import launches, leases, workers
 from perdure.store.dispatch.workers import Worker
 
+_AFTER_THE_REPORT: Final = protocol.PointReached(point="after-report", lease=None)
+
 
 class FaultHooks:
     """Implements `ports.ChaosHooks`."""
@@ -31,7 +34,7 @@ class FaultHooks:
         self._committer = engine.committer
 
     async def before_report(self, uow: UnitOfWork, task: Task) -> None:
-        await self._fire(uow, task, protocol.PointReached(point="after-report", lease=None), task.worker or "")
+        await self._fire(uow, task, _AFTER_THE_REPORT, task.worker or "")
 
     async def _fire(self, uow: UnitOfWork, task: Task, reached: protocol.PointReached, worker: str) -> None:
         if uow.state.context.chaos:

@@ -11,7 +11,7 @@ from perdure.core.model.params import Parameter
 from perdure.primitives import values
 from perdure.primitives.problems import InvalidError, suggest
 from perdure.primitives.values import BadValueError, Json
-from perdure.spec.resources.trial import Trial
+from perdure.spec.resources.trial import Mock, Trial
 from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.spec.validation.resources import paths_among
 
@@ -36,14 +36,7 @@ async def read(
             given[name] = declared[name].read(text) if name in declared else text
     arguments = {name: value for name, value in {**base, **given}.items() if name not in paths}
     _check({name: param for name, param in declared.items() if name not in paths}, arguments)
-    if paths:
-        from perdure.cli import transfers
-
-        arguments |= {
-            name: (await transfers.upload(api, f'parameter "{name}"', path)).model_dump()
-            for name, path in paths.items()
-        }
-    return arguments
+    return arguments | await _uploaded(api, paths, "parameter")
 
 
 async def read_some(api: Api, assignments: Sequence[str], declared: Mapping[str, Parameter]) -> dict[str, Json]:
@@ -56,25 +49,25 @@ async def read_some(api: Api, assignments: Sequence[str], declared: Mapping[str,
 
 async def with_uploads(api: Api, spec: _Trial, definition: WorkflowSpec | None) -> _Trial:
     """With a reference in place of each path among its parameters and its mocks' files."""
-
-    async def uploaded(given: Mapping[str, Json], paths: Iterable[str], what: str) -> dict[str, Json]:
-        from perdure.cli import transfers
-
-        return {
-            **given,
-            **{name: (await transfers.upload(api, f'{what} "{name}"', given[name])).model_dump() for name in paths},
-        }
-
     if paths := definition and paths_among(spec.params, definition):
-        spec = spec.model_copy(update={"params": await uploaded(spec.params, paths, "parameter")})
-    mocks = [
-        mock.model_copy(update={"files": await uploaded(mock.files, keys, f"in the mock of {mock.task or mock.step},")})
-        if keys
-        else mock
-        for mock in spec.mocks
-        for keys in [[key for key, file in mock.files.items() if isinstance(file, str)]]
-    ]
+        spec = spec.model_copy(update={"params": spec.params | await _uploaded(api, paths, "parameter")})
+    mocks = [await _mock_with_uploads(api, mock) for mock in spec.mocks]
     return spec.model_copy(update={"mocks": mocks}) if mocks else spec
+
+
+async def _mock_with_uploads(api: Api, mock: Mock) -> Mock:
+    paths = {key: file for key, file in mock.files.items() if isinstance(file, str)}
+    files = await _uploaded(api, paths, f"in the mock of {mock.task or mock.step},")
+    return mock.model_copy(update={"files": mock.files | files}) if files else mock
+
+
+async def _uploaded(api: Api, paths: Mapping[str, str], what: str) -> dict[str, Json]:
+    """The reference of each, by its name. `what` goes before that name in an error."""
+    if not paths:
+        return {}
+    from perdure.cli import transfers
+
+    return {name: (await transfers.upload(api, f'{what} "{name}"', path)).model_dump() for name, path in paths.items()}
 
 
 def _check(declared: Mapping[str, Parameter], arguments: Mapping[str, Json]) -> None:

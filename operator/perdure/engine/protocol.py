@@ -223,7 +223,7 @@ class PointReached(Record):
     point: Point
     lease: Token | None
     nth: int | None = Field(None, ge=1, lt=2**31)
-    """Which of the effects that the attempt has performed, from 1."""
+    """Which of the attempt's effects or checkpoints, from 1."""
     output: Json = None
     """At `before-report`, if the step has succeeded."""
 

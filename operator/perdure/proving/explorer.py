@@ -147,7 +147,7 @@ class Explorer:
             return Tried(within(subject.scope, due.point.task), due.point, "missed", ending.seconds, [])
         self._add(subject, await Baseline.of(outcome), points.crashes_in(outcome))
         await self._begin_its_children(due.subject, outcome)
-        flaws += _standing(subject, outcome, f"when {due.point.task} fails")
+        flaws += _standing(subject, outcome, due.point.when)
         return self._tried(due.point, subject, ending, flaws, "held")
 
     async def _crash(self, due: _Pending) -> Tried:
@@ -186,7 +186,7 @@ class Explorer:
         repeats = (each for each in (told.repeats if told else ()) if each.effect and not each.is_idempotent)
         if (repeat := next(repeats, None)) is None or not outcome.created.plan.step_of(point.task).runs_user_code:
             return []
-        why = f'when its worker is killed at {point.at}, effect "{repeat.effect}" is performed again'
+        why = f'{point.when}, effect "{repeat.effect}" is performed again'
         return [_Flawed(Flaw.REPEATED_EFFECT, point.task, why, {"phase": "any", "duplicateEffects": 0})]
 
     async def _changes(self, due: _Pending, broken: Baseline) -> list[_Flawed]:
@@ -201,15 +201,14 @@ class Explorer:
             return [_death(baseline, again, None, "when the workflow runs a second time")]
         varying = baseline.ignore_what_varies_in(again) - {OF_THE_RUN}
         self.varying.update(step_path(within(due.subject.scope, name)) for name in varying)
-        when = f"when its worker is killed at {point.at}"
         if not baseline.has_ended_like(broken):
-            return [_death(baseline, broken, point.task, when)]
+            return [_death(baseline, broken, point.task, point.when)]
         if change := baseline.first_change_in(broken):
             name, difference = change
             expected = {"output": baseline.outputs[name]}
             whose = "the run's" if name == OF_THE_RUN else "its" if name == point.task else f"{name}'s"
             expect = _phase_of(baseline) | (expected if name == OF_THE_RUN else {"steps": {name: expected}})
-            return [_Flawed(Flaw.CHANGED_OUTPUT, point.task, f"{when}, {whose} {difference}", expect)]
+            return [_Flawed(Flaw.CHANGED_OUTPUT, point.task, f"{point.when}, {whose} {difference}", expect)]
         return []
 
     async def _instability(self, due: _Pending, ending: Ending) -> list[_Flawed]:
@@ -219,8 +218,8 @@ class Explorer:
             return []
         fired = (each.event for each in await faults.of_run(outcome.db, outcome.run.uid))
         expect = _phase_of(due.baseline) | {"stableOutputs": True}
-        whys, when = await expectations.unstable_outputs(fired, outcome), f"when its worker is killed at {point.at}"
-        return [_Flawed(Flaw.CHANGED_OUTPUT, point.task, f"{when}, {why}", expect) for why in whys[:1]]
+        whys = await expectations.unstable_outputs(fired, outcome)
+        return [_Flawed(Flaw.CHANGED_OUTPUT, point.task, f"{point.when}, {why}", expect) for why in whys[:1]]
 
 
 def _standing(subject: Subject, outcome: Outcome, when: str) -> list[_Flawed]:

@@ -24,6 +24,11 @@ class Point:
     """Which effect or checkpoint."""
     attempt: int = 1
 
+    @property
+    def when(self) -> str:
+        """How a finding begins."""
+        return f"when {self.task} fails" if self.at == "failure" else f"when its worker is killed at {self.at}"
+
     def __str__(self) -> str:
         return self.at + (f" number {self.nth}" if self.nth else "")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Final
 
+from perdure.core.decisions.attempts import WORTH_RETRYING
 from perdure.core.model import events as e
 from perdure.core.model.chaos import ANY
 from perdure.core.model.entries import Entry
@@ -19,7 +20,6 @@ from perdure.primitives.times import format_duration, format_time
 from perdure.primitives.values import Json
 from perdure.spec.fields.base import API_VERSION
 
-_RETRIED: Final = ("Error", "Timeout", "NoAnswer", "OutOfMemory", "OutOfDisk")
 _LONGER_THAN_ITS_RUN: Final = "365d"
 _COOKIES: Final = "set-cookie"
 
@@ -203,7 +203,7 @@ class Recording:
 
 
 def _as_a_mock(failure: Failure) -> dict[str, Json]:
-    reason = failure.reason if failure.reason in (*_RETRIED, "InDoubt") else "NonRetryable"
+    reason = failure.reason if failure.reason in (*WORTH_RETRYING, "InDoubt") else "NonRetryable"
     return {
         "error": failure.message or failure.reason,
         "reason": None if reason == "Error" and not failure.response else reason,

@@ -243,7 +243,7 @@ async def _start_locally(
     spec = await parameters.with_uploads(Api(local.http, namespace), spec, definition)
     new_run = new_trial_run(name, spec, definition, is_local=True)
     uid, _ = await local.begin(namespace, fresh_name(name), new_run, Origin.here(files), may_exist=False)
-    async with local.driving(uid, References.among(found), spec.signals):
+    async with local.driving(uid, References.among(found)):
         yield uid
 
 

@@ -22,7 +22,7 @@ from perdure.core.model.records import Failure, Reason, Resources
 from perdure.core.model.statuses import RunPhase, TaskStatus
 
 _CUT_SHORT: Final[frozenset[Reason]] = frozenset({"Timeout", "NoAnswer", "OutOfMemory", "OutOfDisk"})
-_WORTH_RETRYING: Final = _CUT_SHORT | {"Error"}
+WORTH_RETRYING: Final = _CUT_SHORT | {"Error"}
 _INCONCLUSIVE: Final = _CUT_SHORT | {"BadOutput"}
 # The pause after each loss that calls for one. With the default `maxLosses`, a node gets four minutes to recover.
 _PAUSES: Final = (2, 6, 18, 54, 160, 300)
@@ -104,7 +104,7 @@ def on_failure(state: RunState, task: Task, failure: Failure, now: datetime, use
 
 
 def _is_worth_retrying(task: Task, step: Step, failure: Failure) -> bool:
-    if not step.worker or failure.reason not in _WORTH_RETRYING:
+    if not step.worker or failure.reason not in WORTH_RETRYING:
         return False
     # For users' code, only the store of files can fail to answer. After the start, that means the code has succeeded.
     is_unsaved = step.runs_user_code and failure.reason == "NoAnswer" and task.status is TaskStatus.RUNNING

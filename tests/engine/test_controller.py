@@ -116,3 +116,28 @@ async def test_a_controller_is_idle_from_the_end_of_its_work_until_it_is_woken()
         assert finished.is_set()
         controller.wake()
         assert not controller.is_idle.is_set()
+
+
+async def test_a_job_that_ends_during_a_poll_which_still_found_it_is_not_done_again():
+    done, may_end = [], asyncio.Event()
+
+    async def work():
+        await may_end.wait()
+        done.append(1)
+
+    class Slow(Controller):
+        polls = 0
+
+        async def poll(self):
+            found = Work({} if done else {"work": work})
+            self.polls += 1
+            if self.polls == 1:
+                self.wake()
+            elif self.polls == 2:
+                may_end.set()
+                await self._woken.wait()
+            return found
+
+    async with running(slow := Slow("slow", Metrics())):
+        await slow.is_idle.wait()
+    assert done == [1]

@@ -105,9 +105,11 @@ class Controller(abc.ABC):
                     await self._back_off()
 
     async def _poll_and_start_jobs(self, group: asyncio.TaskGroup) -> None:
+        # A job that ends during the poll may be found as it was before. Its end causes another poll.
+        under_way = set(self._busy)
         work = await self.poll()
         for key, job in work.jobs.items():
-            if key not in self._busy and key not in self._failing and len(self._busy) < MAX_JOBS:
+            if key not in under_way and key not in self._failing and len(self._busy) < MAX_JOBS:
                 self._busy[key] = time.monotonic()
                 group.create_task(self._run_job(key, job))
         if not (self._busy or self._woken.is_set()):

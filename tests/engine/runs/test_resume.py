@@ -9,6 +9,7 @@ from perdure.engine.runs import dead_letters
 from perdure.primitives.problems import InvalidError
 from tests.support.builders import finally_, flow, from_secret, job, loop, value, wait, when
 from tests.support.postgres import sql
+from tests.support.rig import SHOP, PlayedRun
 
 ECHO = job("x", input="${{ item }}")
 THEN = job("y", input="${{ steps.x.output }}")
@@ -280,3 +281,17 @@ async def test_a_side_effect_that_is_cancelled_midway_has_an_unknown_outcome(rig
     for worker in workers:
         await worker.stop()
     assert [each["data"]["outcomeUnknown"] for each in (await run.journal()).all("TASK_CANCELLED")] == [True, False]
+
+
+async def test_a_retried_task_that_fails_before_it_is_scheduled_has_died_in_the_new_run(rig):
+    timeout = "${{ run.name == 'again' ? 'never' : '1m' }}"
+    told = value("told", "${{ [steps.a.error, steps.a.exitCode] }}")
+    run = await rig.begin(flow(job("a", timeout=timeout, input=7), **finally_(told)))
+    await run.work_off("a")
+    again = await run.resume()
+    [error, exit_code] = (await again.journal()).output_of("told")
+    assert ("never" in error, exit_code, (await again.detail()).error) == (True, None, f'task "a" failed: {error}')
+    await rig.engine.runs.accept("third", SHOP, "third", await again.new_resumed_run())
+    await rig.engine.runs.advance("third")
+    await rig.settle()
+    assert (await PlayedRun(rig, "third", SHOP).start("a")).lease.input == 7

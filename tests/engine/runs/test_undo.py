@@ -8,7 +8,7 @@ from perdure.engine import protocol
 from perdure.engine.errors import ConflictError
 from perdure.primitives.problems import InvalidError
 from tests.support.builders import call, fail, finally_, flow, job, loop, undo, value, wait, when
-from tests.support.rig import LEASE, open_rig
+from tests.support.rig import LEASE, SHOP, PlayedRun, open_rig
 
 SUCCESS = protocol.Succeeded(outcome="succeeded", output=None)
 
@@ -495,3 +495,13 @@ class TestFail:
         run = await rig.begin(flow(loop("each", *body, count=2, maxFailures=2)))
         assert (await run.work_off("each[1].ship"))[:2] == ["each[0].charge", "each[0].charge/undo"]
         assert await (await run.resume()).work_off() == ["each[1].charge", "each[1].ship"]
+
+
+async def test_the_retry_of_an_undo_that_was_stopped_before_it_began_does_not_go_forward(rig):
+    run = await rig.begin(flow(job("charge", **undo()), job("ship", needs=["charge"])))
+    await run.work_off("ship", "charge/undo")
+    await rig.engine.runs.accept(uid := "stopped", SHOP, uid, await run.new_resumed_run(rerun=["charge/undo"]))
+    await rig.engine.runs.abandon(uid)
+    stopped = PlayedRun(rig, uid, SHOP)
+    assert 'task "charge/undo" failed: the Run was deleted before it was done' in (await stopped.detail()).error
+    assert await (await stopped.retry("charge/undo")).work_off() == ["charge/undo"]

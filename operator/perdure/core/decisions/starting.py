@@ -29,8 +29,20 @@ def when_ready(state: RunState, task: Task, now: datetime) -> Decision | None:
     if state.step_of(task).join != "always" and any(_blocks(state, other) for other in awaited):
         return emit(e.TaskCancelled(task=task.name))
     if is_undo(task.name) and state.is_winding_down(task):
-        return emit(*attempts.on_cancel(state, task))
+        return _ending_here(task, emit(*attempts.on_cancel(state, task)))
     return None if state.hold_for_room(task) else _begin(state, task, now)
+
+
+def _ending_here(task: Task, ending: Decision) -> Decision:
+    """It takes a copy of an inherited payload first. A dead task with a `source` counts as having died in that run."""
+    if task.payload_seq:
+        yield e.TaskScheduled(task=task.name, payload=(yield from _stored_payload(task)))
+    yield from ending
+
+
+def _stored_payload(task: Task) -> Querying[Payload]:
+    assert task.payload_seq
+    return (yield from read_event(task.source, task.payload_seq, e.TaskScheduled)).payload or Payload()
 
 
 def _blocks(state: RunState, task: Task) -> bool:
@@ -53,7 +65,8 @@ def _begin(state: RunState, task: Task, now: datetime) -> Decision:
         work = mocks.instead_of_the_work(state, task, mock, now) if mock else work
         room = yield from bounds.evaluated(step, seen_from(task), payload)
     except ExpressionError as error:
-        yield from attempts.on_failure(state, task, Failure(reason="BadExpression", message=str(error)), now)
+        failure = Failure(reason="BadExpression", message=str(error))
+        yield from _ending_here(task, attempts.on_failure(state, task, failure, now))
         return
     if step.worker and payload:
         yield from _schedule(state, task, step.worker, payload, room)
@@ -116,10 +129,7 @@ def _prepare(state: RunState, task: Task, now: datetime) -> Querying[tuple[Paylo
     if compute := _INSTANT_KINDS.get(step.kind):
         output = yield from compute(step, task.scope)
         return None, emit(e.TaskSucceeded(task=task.name, attempt=1, output=output))
-    if task.payload_seq:
-        payload = (yield from read_event(task.source, task.payload_seq, e.TaskScheduled)).payload or Payload()
-    else:
-        payload = yield from _evaluate_payload(state, task)
+    payload = yield from _stored_payload(task) if task.payload_seq else _evaluate_payload(state, task)
     return payload, emit() if step.worker else _LASTING_KINDS[step.kind](state, task, payload.action, now)
 
 

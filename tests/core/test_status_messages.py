@@ -16,6 +16,12 @@ def task(status, **facts):
     [
         (task("RUNNING"), None),
         (task("RUNNING", progress=PROGRESS), "3 of 9 iterations, 1 failed"),
+        (task("RUNNING", progress=PROGRESS | {"failed": 0}), "3 of 9 iterations"),
+        (task("RUNNING", progress=PROGRESS | {"isGroup": True, "begun": 1}), None),
+        (task("RUNNING", progress=PROGRESS | {"isGroup": True, "begun": 2}), "try 2 of 9"),
+        (task("SUCCEEDED", actor="ann", signal="go"), 'signal "go" came from ann'),
+        (task("SUCCEEDED", actor="ann"), "decided by ann"),
+        (task("WAITING", child="c"), 'waits for run "c"'),
         (task("SUCCEEDED", is_cached=True), "taken from the cache"),
         (task("READY", error="earlier", holdup={"pool": "warm"}), 'WorkerPool "warm" does not exist'),
         (task("WAITING", due_at="2030-01-01T02:00:00+02:00"), "waits until 2030-01-01T00:00:00Z"),
@@ -57,3 +63,18 @@ def test_a_run_says_why_it_stands_still(facts, message):
 def test_a_run_names_its_tasks_in_doubt_whatever_ended_it(error, tasks, message):
     facts = RunFacts(name="r", error=error, tasks_in_doubt=list(tasks))
     assert (facts.message(), facts.full_error()) == (message, error and message)
+
+
+@pytest.mark.parametrize(
+    ("waiting", "words"),
+    [
+        (task("READY", error="no", holdup={"launch": "quota"}), "cannot start yet: quota"),
+        (task("READY", error="no"), "is being retried after: no"),
+    ],
+)
+def test_a_run_tells_a_task_that_is_held_up_from_one_that_is_retried(waiting, words):
+    assert RunFacts(name="r", waiting_task=waiting).message() == f'task "a" {words}'
+
+
+def test_a_run_names_three_tasks_in_doubt_in_full():
+    assert RunFacts(name="r", tasks_in_doubt=[*"abc"]).message() == 'outcome unknown for tasks "a", "b", "c"'

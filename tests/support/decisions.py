@@ -4,24 +4,45 @@ from datetime import UTC, datetime, timedelta
 
 from perdure.compiler import compile_workflow
 from perdure.core.decisions import attempts, scheduling
-from perdure.core.decisions.queries import Evaluate, FindCached, ReadEvent
+from perdure.core.decisions.queries import (
+    Evaluate,
+    FindCached,
+    FindEarlierTasks,
+    FindEffect,
+    FindIteration,
+    FindLastTry,
+    FindOutcome,
+    FindSignal,
+    Outcome,
+    ReadEvent,
+)
 from perdure.core.decisions.run_state import RunContext, RunState
 from perdure.core.model import events as e
 from perdure.core.model import reducer
 from perdure.core.model.entries import Entry
-from perdure.core.model.records import Failure
-from perdure.core.model.statuses import TaskStatus
-from perdure.core.resume.history import History, PastTask
+from perdure.core.model.names import iteration_name, step_path
+from perdure.core.model.records import ChildResume, Ending, Failure, Payload, ResumeDecision
+from perdure.core.model.statuses import LetterStatus, RunPhase, TaskStatus
+from perdure.core.resume.history import History, PastChild, PastLetter, PastTask
+from perdure.core.resume.requests import Request
+from perdure.core.resume.review import review
 from perdure.expressions.cel.budget import Budget
 from perdure.expressions.rendering import render_within
 from perdure.expressions.templates import ExpressionError, steps_read
+from perdure.spec.kinds.uses import Reference
 from perdure.spec.resources.workflow import WorkflowSpec
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
 
 def compiled(workflow, **options):
-    return compile_workflow(WorkflowSpec.model_validate(workflow), **options)
+    return compile_workflow(_linked(**workflow), **options)
+
+
+def _linked(library=(), **workflow):
+    """A `library` beside the steps has the Workflows that they use, by name."""
+    used = {Reference(name): _linked(**each) for name, each in dict(library).items()}
+    return WorkflowSpec.model_validate(workflow).linked_to(used)
 
 
 def run_created(workflow, /, **fields):
@@ -31,17 +52,57 @@ def run_created(workflow, /, **fields):
 
 
 def past(name, status="SUCCEEDED", **facts):
-    return PastTask(name, TaskStatus(status), run="u", has_begun=True, **facts)
+    return PastTask(name, TaskStatus(status), **{"run": "u", "has_begun": True} | facts)
 
 
-def history(workflow, *tasks):
-    return History(compiled(workflow).plan, {task.name: task for task in tasks}, heads=["u"])
+def dead(name, letter="PENDING", **facts):
+    return past(name, "DEAD", letter=PastLetter(f"of-{name}", "r", LetterStatus(letter), "later"), **facts)
+
+
+def unreached(name):
+    return past(name, "CANCELLED", has_begun=False)
+
+
+def child(phase="FAILED", **facts):
+    return PastChild("child", RunPhase(phase), **facts)
+
+
+def reviewed(workflow, *tasks, has_succeeded=False, facts=None, rerun=(), keep=(), skip=(), parent=None, **asked):
+    """The review of a resume. `facts` are further fields of the history, and `parent` what a parent has decided."""
+    ending = {} if has_succeeded else {"ending": Ending(phase=RunPhase.FAILED, runs=["u"]), "failed_runs": {"u"}}
+    named = {"rerun": rerun, "keep": keep, "skip": skip}
+    decisions = [ResumeDecision(verb=verb, task=task) for verb, names in named.items() for task in names]
+    asked |= {"repaired": compiled(asked["repaired"]).plan} if "repaired" in asked else {}
+    request = Request(
+        has_succeeded, ChildResume(decisions=decisions, **parent or {}), is_for_a_parent=parent is not None, **asked
+    )
+    return review(history(workflow, *tasks, **ending | (facts or {})), request)
+
+
+def questions(result):
+    return {each.task: each.why for each in result.undecided}
+
+
+def consequences(result):
+    return {each.task: (each.action, each.why) for each in result.consequences}
+
+
+def refusals(result):
+    return {decision.task: why for decision, why in result.refused}
+
+
+def history(workflow, *tasks, **facts):
+    return History(compiled(workflow).plan, {task.name: task for task in tasks}, heads=["u"], **facts)
 
 
 class PureRun:
-    """Each action records its own events and all that follows from them. `fields` are those of `RUN_CREATED`."""
+    """Each action records its own events and all that follows from them. `fields` are those of `RUN_CREATED`.
 
-    def __init__(self, workflow, /, *, cache=None, **fields):
+    `earlier` is what the runs before it know of tasks and iterations, and `effects` the tasks that have performed one.
+    """
+
+    def __init__(self, workflow, /, *, cache=None, earlier=(), effects=(), **fields):
+        self._earlier, self._effects, self._every_task = {each.part.name: each for each in earlier}, effects, {}
         created = run_created(workflow, **fields)
         self.now, self.events, self._cache = START, [created], cache or {}
         self.state = RunState(RunContext.of(created), reducer.begin(Entry(1, START, created)))
@@ -115,6 +176,12 @@ class PureRun:
     def cancel(self):
         self.add(*scheduling.on_cancel(self.state, e.RunCancelRequested()))
 
+    def pause(self, is_paused=True):
+        self.add(*scheduling.on_pause(self.state, "ann", is_paused=is_paused))
+
+    def delete(self):
+        self.add(*scheduling.on_delete(self.state))
+
     def signal(self, name, payload=None):
         self.add(e.SignalReceived(name=name, payload=payload, at=self.now))
 
@@ -128,7 +195,7 @@ class PureRun:
 
     def _record(self, event):
         self.events.append(event)
-        self.state.record(event, self.now)
+        self._every_task |= self.state.record(event, self.now)[1].tasks
 
     def _carry_out(self, decision):
         answer = None
@@ -143,6 +210,20 @@ class PureRun:
         match query:
             case ReadEvent(None, seq):
                 return self.events[seq - 1]
+            case ReadEvent():
+                return e.TaskScheduled(task="", payload=Payload(input="as it was", action={"count": 2}))
+            case FindEarlierTasks(_, tasks):
+                return [self._earlier[name] for name in tasks if name in self._earlier]
+            case FindIteration(_, loop, index):
+                return self._earlier.get(iteration_name(loop, index))
+            case FindOutcome(task):
+                return Outcome(self._every_task[task]) if task in self._every_task else None
+            case FindEffect(_, prefix, paths):
+                return next(
+                    (task for task in self._effects if task.startswith(prefix) and step_path(task) in paths), None
+                )
+            case FindLastTry() | FindSignal():
+                return None
             case FindCached(key):
                 return self._cache.get(key)
             case Evaluate(fields, scope, _, failure):
@@ -152,10 +233,10 @@ class PureRun:
                     )
                 except ExpressionError as error:
                     return error
-        raise AssertionError(f"a run in memory has no earlier run to answer {query}")
+        raise AssertionError(query)
 
     def _variables(self, fields, scope):
         """Of what the engine offers: `params`, `index`, and the output of a step that is not a loop."""
         steps = {step: {"output": self.output(self.state.find(scope, step).name)} for step in steps_read(fields)}
-        index = self.state.iterations[scope].index if scope else None
+        index = self.state.iterations[scope].index if scope in self.state.iterations else None
         return {"params": self.state.context.params, "steps": steps, "index": index}

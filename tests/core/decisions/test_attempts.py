@@ -4,7 +4,7 @@ from perdure.core.decisions import attempts
 from perdure.core.decisions.attempts import backoff
 from perdure.core.model import events as e
 from perdure.core.model.records import Failure
-from tests.support.builders import flow, job, kubernetes
+from tests.support.builders import flow, http, job, kubernetes
 from tests.support.decisions import PureRun, compiled
 
 
@@ -166,3 +166,104 @@ def test_such_a_side_effect_is_in_doubt_if_no_worker_takes_it_over():
     abandoned.claim("a")
     abandoned.lose("a")
     assert (doubts(cancelled), doubts(abandoned)) == ([True], [True])
+
+
+MANIFEST = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"generateName": "j-"}}
+
+
+def park_an_effect(run):
+    run.add(e.SideEffectStarted(task="a", attempt=run["a"].attempt, key="k", call="c", on_doubt="park"))
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason", "is_unknown"),
+    [({}, "InDoubt", True), ({}, "Timeout", False), ({"sideEffects": True}, "Timeout", True)],
+)
+def test_a_failure_leaves_the_outcome_unknown_if_it_says_so_or_cuts_a_side_effect_short(fields, reason, is_unknown):
+    run = started(retry={"maxAttempts": 1}, **fields)
+    run.fail("a", reason)
+    assert run.last(e.TaskFailed).outcome_unknown == run.last(e.TaskDeadLettered).outcome_unknown == is_unknown
+
+
+def test_the_doubt_of_one_attempt_outlasts_a_plain_failure_of_the_next():
+    run = started(sideEffects=True, retry={"maxAttempts": 2, "delay": 1})
+    run.fail("a", "Timeout")
+    run.let_pass(1)
+    run.fail("a", "Error")
+    assert run.last(e.TaskDeadLettered).error.message == "outcome unknown: it broke"
+
+
+def test_a_parked_effect_is_in_doubt_while_its_task_waits_for_a_retry():
+    park_an_effect(run := started(retry={"delay": 60}))
+    run.fail("a", "Error")
+    run.cancel()
+    letter = run.last(e.TaskDeadLettered)
+    assert (letter.error.message, letter.attempt) == (
+        "outcome unknown: it was cancelled, and its side effect had begun",
+        None,
+    )
+
+
+def test_a_parked_effect_that_is_recorded_leaves_no_doubt():
+    park_an_effect(run := started())
+    assert run["a"].parked_effects == 1
+    run.add(e.SideEffectRecorded(task="a", attempt=1, key="k", call="c"))
+    run.lose("a")
+    assert run.ready() == ["a"]
+
+
+def test_an_error_says_only_once_that_the_outcome_is_unknown():
+    run = started()
+    run.decide(attempts.on_failure(run.state, run["a"], Failure(reason="InDoubt", message="outcome unknown!"), run.now))
+    assert run["a"].error == "outcome unknown!"
+
+
+@pytest.mark.parametrize(
+    ("step", "has_started", "status"),
+    [
+        (job("a", sideEffects=True), True, "DEAD"),
+        (job("a", sideEffects=True), False, "RETRYING"),
+        (job("a"), True, "RETRYING"),
+        (http("a", "https://shop.example", method="POST"), True, "RETRYING"),
+    ],
+)
+def test_a_side_effect_that_has_succeeded_is_not_repeated_for_want_of_saving_its_files(step, has_started, status):
+    run = PureRun(flow(step | {"retry": {"maxAttempts": 2}}))
+    (run.start if has_started else run.claim)("a")
+    run.decide(attempts.on_failure(run.state, run["a"], Failure(reason="NoAnswer", message="no store"), run.now))
+    assert run["a"].status == status
+
+
+def test_each_loss_that_calls_for_a_pause_gets_a_longer_one_up_to_five_minutes():
+    run = PureRun(flow(job("a", retry={"maxLosses": 9})))
+    for backs_off in (*[True] * 7, False):
+        run.add(*attempts.on_loss(run.state, run["a"], attempts.Loss("OutOfcpu", "w", backs_off=backs_off)))
+    assert [each.delay for each in run.all(e.TaskRequeued)] == [2, 6, 18, 54, 160, 300, 300, 0]
+    assert (run["a"].launch, run["a"].error) == (9, "lost its worker: OutOfcpu")
+
+
+def test_retry_within_leaves_no_room_for_an_attempt_that_would_begin_as_it_runs_out():
+    run = started(retry={"within": 10, "delay": 10})
+    run.fail("a", "Error")
+    assert run["a"].error == "it broke; retry.within, 10s, leaves no time for another attempt"
+
+
+def test_an_object_that_was_created_is_picked_up_again_although_retry_within_has_run_out():
+    run = PureRun(flow(kubernetes("a", "create", MANIFEST, step={"retry": {"within": 10}})))
+    run.start("a")
+    run.lose("a")
+    run.let_pass(11)
+    run.start("a")
+    assert run["a"].status == "RUNNING"
+
+
+@pytest.mark.parametrize("fate", ["lost before its start", "failed"])
+def test_a_step_that_reattaches_is_in_doubt_between_workers_only_if_one_was_lost_midway(fate):
+    run = PureRun(flow(kubernetes("a", "create", MANIFEST, step={"retry": {"maxAttempts": 2}})))
+    if fate == "failed":
+        run.fail("a", "Error")
+    else:
+        run.claim("a")
+        run.lose("a")
+    run.cancel()
+    assert run["a"].status == "CANCELLED"

@@ -59,3 +59,8 @@ def test_code_with_no_key_of_its_own_finds_only_outputs_that_had_no_effect():
 def test_a_cached_task_succeeds_with_no_attempt():
     run = PureRun(flow(step := job("a", **PLAIN)), cache={key_of(step): Cached("earlier", 42)})
     assert (run.phase, run.output("a"), run["a"].attempt) == ("SUCCEEDED", 42, 0)
+
+
+def test_the_users_own_key_does_not_hide_a_change_of_text_that_is_loaded():
+    step = job("a", load={"/tmp/n": {"text": N}}, **KEYED)
+    assert key_of(step, n="one") != key_of(step, n="other")

@@ -2,7 +2,7 @@ import pytest
 
 from perdure.core.decisions.concurrency import Admit, Ticket, admit
 from perdure.core.model import events as e
-from perdure.core.model.records import Limit, Parent
+from perdure.core.model.records import Cause, Limit, Parent
 from tests.support.builders import flow, job, loop
 from tests.support.decisions import PureRun
 
@@ -20,6 +20,15 @@ CASES = {
     "nobody overtakes": ([ticket("a", 5, slot=0), ticket("b", 1), ticket("c", 5)], {}),
     "half an admission is finished": ([ticket("a", slot=0, is_admitted=False)], {"a": 0}),
     "another driver's ticket is left to it": ([ticket("a", is_ours=False), ticket("b")], {"b": 0}),
+    "the lowest of several holders' limits counts": (
+        [ticket("a", 2, slot=0), ticket("b", 5, slot=1), ticket("c", 5)],
+        {},
+    ),
+    "another driver's half admission is left to it": ([ticket("a", slot=0, is_admitted=False, is_ours=False)], {}),
+    "one that is skipped holds up no other": (
+        [ticket("a", 2, slot=0), ticket("b", 1, "Skip"), ticket("c", 2)],
+        {"b": "cancelled", "c": 1},
+    ),
     "Skip cancels the newcomer": ([ticket("a", slot=0), ticket("b", 1, "Skip")], {"b": "cancelled"}),
     "Replace cancels the oldest": (
         [ticket("a", 2, "Replace", 0), ticket("b", 2, "Replace", 1), ticket("c", 2, "Replace")],
@@ -56,3 +65,22 @@ def test_children_take_turns_within_the_slot_that_their_parent_holds():
 def test_a_step_with_no_key_shares_its_limit_with_all_its_iterations_and_runs():
     run = PureRun(flow(loop("each", job("x", concurrency={"limit": 2}), count=1)), workflow="billing")
     assert run["each[0].x"].concurrency == Limit(key="billing/each.x", limit=2)
+
+
+@pytest.mark.parametrize(
+    ("cause", "policy"), [(None, "Skip"), (Cause(webhook="w"), "Skip"), (Cause(is_backfill=True), "Queue")]
+)
+def test_a_backfill_queues_whatever_the_policy(cause, policy):
+    assert PureRun(flow(job("a"), concurrency={"policy": "Skip"}), cause=cause).state.run.concurrency.policy == policy
+
+
+def test_a_run_of_no_workflow_has_keys_of_its_own_name():
+    run = PureRun(flow(job("a", concurrency={}), concurrency={}), name="alone")
+    run.add(e.RunAdmitted())
+    assert (run.state.run.concurrency.key, run["a"].concurrency.key) == ("alone", "alone/a")
+
+
+def test_the_key_of_a_step_is_not_that_of_its_run():
+    run = PureRun(flow(job("a", concurrency={"key": "k"}), concurrency={"key": "k"}))
+    run.add(e.RunAdmitted())
+    assert run["a"].concurrency.key == "k"

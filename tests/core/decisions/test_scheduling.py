@@ -1,6 +1,10 @@
+from datetime import timedelta
+
+import pytest
+
 from perdure.core.decisions import scheduling
 from perdure.core.model import events as e
-from tests.support.builders import finally_, flow, job, wait
+from tests.support.builders import fail, finally_, flow, job, loop, value, wait
 from tests.support.decisions import PureRun
 
 TIDY = finally_(job("tidy"))
@@ -94,3 +98,107 @@ def test_a_deleted_run_ends_at_once_and_without_finally():
     run.start("a")
     run.add(*scheduling.on_delete(run.state))
     assert (run.phase, run.statuses()) == ("CANCELLED", {"a": "CANCELLED"})
+
+
+def test_a_deadline_that_passes_as_the_last_task_ends_fails_nothing():
+    run = PureRun(flow(job("a"), timeout=5))
+    run.start("a")
+    run.now += timedelta(seconds=6)
+    run.add(e.TaskSucceeded(task="a", attempt=1))
+    assert run.phase == "SUCCEEDED"
+
+
+@pytest.mark.parametrize(("fields", "phase"), [({}, "SUCCEEDED"), (TIDY, "RUNNING")])
+def test_a_paused_run_ends_with_its_last_task_unless_a_stage_would_follow(fields, phase):
+    run = PureRun(flow(job("a"), **fields))
+    run.start("a")
+    run.pause()
+    run.succeed("a")
+    assert (run.phase, run.ready(), run.state.run.is_paused) == (phase, [], phase == "RUNNING")
+
+
+GENTLY = e.RunCancelRequested(reason="with its parent", lets_workers_finish=True)
+
+
+def under_way(*events, **fields):
+    run = PureRun(flow(job("a"), **fields))
+    run.start("a")
+    run.add(*events)
+    return run
+
+
+@pytest.mark.parametrize(
+    ("events", "may_pause"),
+    [
+        ((), True),
+        ((e.RunFailing(error="no"),), True),
+        ((GENTLY,), False),
+        ((e.RunTimedOut(error="late"),), False),
+        ((e.TaskSucceeded(task="a", attempt=1),), False),
+    ],
+)
+def test_a_run_can_be_paused_until_it_is_stopped_or_over(events, may_pause):
+    assert scheduling.may_pause(under_way(*events).state.run) == may_pause
+
+
+def test_a_pause_or_a_deletion_that_is_no_news_is_not_recorded():
+    paused, ended = under_way(e.RunPaused()), under_way(e.TaskSucceeded(task="a", attempt=1))
+    assert (scheduling.on_pause(paused.state, "ann", is_paused=True), scheduling.on_delete(ended.state)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("events", "request_", "is_news"),
+    [
+        ((e.RunFailing(error="no"),), GENTLY, False),
+        ((e.RunFailing(error="no"), e.RunPaused()), GENTLY, True),
+        ((GENTLY,), e.RunCancelRequested(), True),
+        ((e.RunCancelRequested(),), e.RunCancelRequested(), False),
+    ],
+)
+def test_a_cancel_counts_if_it_stops_more_than_is_stopped_already(events, request_, is_news):
+    assert bool(scheduling.on_cancel(under_way(*events).state, request_)) == is_news
+
+
+@pytest.mark.parametrize("cancel", [GENTLY, e.RunCancelRequested()])
+def test_a_cancel_does_not_hide_the_failure_before_it(cancel):
+    run, plain = under_way(e.RunFailing(error="no"), cancel).state.run, under_way(cancel).state.run
+    assert ((run.ending, run.error), plain.error) == (("FAILED", "no"), f"cancelled {cancel.reason}")
+
+
+def test_a_run_names_the_later_failures_only_of_work_that_went_on():
+    def error(**fields):
+        run = PureRun(flow(job("a"), job("b"), **fields))
+        run.start("b")
+        run.fail("a")
+        run.fail("b")
+        return run.error
+
+    assert [error(), error(failFast=False)] == [
+        'task "a" failed: it broke',
+        'task "a" failed: it broke; task "b" failed: it broke',
+    ]
+
+
+def test_a_timeout_of_the_steps_is_told_once_and_a_deletion_in_finally_is_no_timeout():
+    late, deleted = PureRun(flow(job("a"), timeout=5)), PureRun(flow(job("a"), **TIDY))
+    late.let_pass(5)
+    deleted.fail("a")
+    deleted.delete()
+    assert (late.error, deleted.error) == ("the run timed out after 5s", 'task "a" failed: it broke')
+
+
+def test_in_finally_a_failure_stops_only_what_needs_it_but_within_a_loop_it_stops_the_iteration():
+    run = PureRun(
+        flow(value("v", 1), **finally_(job("bad"), job("beside"), loop("each", job("x"), job("y"), count=1)))
+        | {"failFast": False}
+    )
+    assert [step.fails_fast for path, step in run.state.plan.steps.items() if path in ("v", "bad", "each.x")] == [
+        False,
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(("reason", "error"), [("no stock", "no stock"), ("${{ '' }}", 'task "f" failed')])
+def test_a_fail_step_gives_the_run_its_reason(reason, error):
+    assert PureRun(flow(fail("f", reason))).error == error

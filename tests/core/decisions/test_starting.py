@@ -50,3 +50,35 @@ def test_a_bad_expression_fails_its_task_for_good_before_any_attempt(fields, sai
     run = PureRun(flow(job("a", **fields)))
     error = run.last(e.TaskDeadLettered).error
     assert (error.reason, error.message.startswith(said), run["a"].attempt) == ("BadExpression", True, 0)
+
+
+FILE = {"sha256": "0" * 64, "size": 1, "name": "rows.csv"}
+
+
+def loading(load, **fields):
+    run = PureRun(
+        flow(job("first", save={"rows": "/tmp/rows"}), job("a", needs=["first"], load=load)),
+        params={"f": FILE | fields},
+    )
+    run.start("first")
+    run.add(e.TaskSucceeded(task="first", attempt=1, files={"rows": FILE}))
+    return run
+
+
+def test_a_file_goes_into_a_path_that_ends_with_a_slash():
+    assert list(loading({"/data/": "${{ params.f }}"}).last(e.TaskScheduled).payload.load) == ["/data/rows.csv"]
+
+
+@pytest.mark.parametrize(
+    ("load", "said"),
+    [
+        ({"/data": "${{ steps.first.output }}"}, 'What step "first" has saved is in steps.first.files'),
+        ({"/data/": {"text": "hello"}}, "its path must end with the file's name"),
+    ],
+)
+def test_a_mistake_in_load_is_explained(load, said):
+    assert said in loading(load)["a"].error
+
+
+def test_a_step_without_needs_runs_whatever_its_join():
+    assert PureRun(flow(job("a", join="any"))).ready() == ["a"]

@@ -4,7 +4,7 @@ import pytest
 
 from perdure.core.decisions import waits
 from perdure.primitives.problems import InvalidError
-from tests.support.builders import finally_, flow, job, loop, wait
+from tests.support.builders import approval, finally_, flow, job, loop, value, wait
 from tests.support.decisions import PureRun, compiled
 
 
@@ -52,3 +52,53 @@ def test_a_signal_that_no_step_can_wait_for_is_refused():
     waits.check_signal(plan, "paid-17")
     with pytest.raises(InvalidError, match='Did you mean "approve"'):
         waits.check_signal(plan, "aprove")
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_one"),
+    [
+        ([approval("a", signal="go"), wait("b", signal="other")], True),
+        ([approval("a", signal="${{ 'go' }}")], True),
+        ([approval("a", signal="${{ 'go' }}"), wait("b", signal="${{ 'go' }}")], False),
+        ([approval("a", signal="go"), wait("b", signal="${{ 'go' }}")], True),
+        ([wait("b", signal="other")], False),
+    ],
+)
+def test_before_its_wait_a_signal_is_an_approval_if_it_is_spelt_out_as_one_or_can_be_nothing_else(steps, is_one):
+    run = PureRun(flow(job("first"), *(step | {"needs": ["first"]} for step in steps)))
+    assert waits.is_an_approval(run.state, "go") == is_one
+
+
+@pytest.mark.parametrize(("is_open", "is_one"), [("a", True), ("b", False)])
+def test_once_a_wait_for_it_is_open_that_wait_decides(is_open, is_one):
+    steps = approval("a", signal="go"), wait("b", signal="go")
+    run = PureRun(flow(job("first"), *(step | {"needs": ["first"] * (step["name"] != is_open)} for step in steps)))
+    assert waits.is_an_approval(run.state, "go") == is_one
+
+
+def test_two_plain_waits_may_share_a_signal_and_an_approval_may_join_none():
+    run = PureRun(
+        flow(wait("a", signal="go"), wait("b", signal="go"), approval("c", signal="go", continueOnFailure=True))
+    )
+    assert list(run.statuses().values()) == ["WAITING", "WAITING", "DEAD"]
+
+
+def test_a_wait_that_has_ended_no_longer_listens():
+    run = PureRun(flow(wait("w", "1s", signal="go"), job("other")))
+    run.let_pass(1)
+    assert list(run.state.waiting_for("go")) == []
+
+
+@pytest.mark.parametrize(
+    "workflow",
+    [
+        flow(wait("w", "1s", signal="go"), job("other"), job("pending", needs=["other"])),
+        flow(loop("each", wait("w", "1s", signal="go"), job("other"), count=1)),
+        flow(value("v", 1), **finally_(wait("w", "1s", signal="go"), job("other"))),
+    ],
+)
+def test_a_signal_is_too_late_once_no_task_of_its_own_step_can_follow(workflow):
+    run = PureRun(workflow)
+    [task] = (each.name for each in run.state.waiting_for("go"))
+    run.let_pass(1)
+    assert waits.is_too_late(run.state, "go", task, run.now)

@@ -21,7 +21,11 @@ def test_a_number_takes_the_declared_type_where_that_loses_nothing(kind, given, 
     [
         *(("integer", given, "must be of type integer") for given in (2.5, 2.0**53, True)),
         ("string", 3.1, "Quote it"),
+        ("string", [1], r"but is \[1\]$"),
+        ("array", 1, "but is 1$"),
         ("array", "[1,", "As text, it"),
+        ("number", 2**63, "only about 15 digits"),
+        ("number", float("nan"), "(?i)finite|nan"),
     ],
 )
 def test_a_value_of_another_type_is_refused(kind, given, said):

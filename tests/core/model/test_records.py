@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from perdure.core.model.records import Failure, Resources
+from perdure.core.model.records import Approvers, Caller, Failure, Payload, Resources, StepProgress
 
 
 def test_an_error_gets_through_whatever_it_quotes():
@@ -26,3 +26,33 @@ def test_an_error_gets_through_whatever_it_quotes():
 )
 def test_resources_are_described_with_no_more_than_is_known(known, words):
     assert Resources(**{"seconds": 3, "cpu_seconds": 1.2} | known).describe() == words
+
+
+def test_an_error_is_cut_only_past_its_limit_and_says_how_much_is_missing():
+    assert Failure(reason="Error", message="x" * 2000).message == "x" * 2000
+    head, missing, tail = re.fullmatch(
+        r"(x+) … (\d+) more … (x+)", Failure(reason="Error", message="x" * 2001).message
+    ).groups()
+    assert (len(head) + int(missing) + len(tail), 1900 < len(head + tail) < 1970) == (2001, True)
+
+
+@pytest.mark.parametrize(("done", "words"), [(1999, "1,999 of 2,000 done (99%)"), (2500, "2,500 of 2,000 done (100%)")])
+def test_progress_is_rounded_down_and_ends_at_the_whole(done, words):
+    assert str(StepProgress(done=done, total=2000)) == words
+
+
+@pytest.mark.parametrize(
+    ("payload", "has_an_input", "given"),
+    [
+        (Payload(input=1, action={"url": "u"}), True, 1),
+        (Payload(action={"url": "u"}), False, {"url": "u"}),
+        (Payload(action={"params": {"n": 1}}), False, {"n": 1}),
+        (Payload(), False, None),
+    ],
+)
+def test_what_a_task_was_given_is_its_input_or_else_its_own_fields(payload, has_an_input, given):
+    assert payload.given(has_an_input) == given
+
+
+def test_an_approver_may_be_listed_by_name():
+    assert Approvers(users=["ann"], groups=[]).why_not(Caller(name="ann"), submitters=[]) is None

@@ -64,3 +64,47 @@ def test_an_unknown_type_is_refused():
 
 def test_every_type_of_event_has_a_rule():
     assert set(e.TYPES.values()) == {e.RunCreated, *RUN_TRANSITIONS, *TASK_TRANSITIONS}
+
+
+LOOPING = (*UNTIL_STARTED, e.LoopStarted(task="a", size=2, max_failures=0))
+SIGNAL = e.SignalReceived(name="go", payload=None, at=TIME)
+
+
+def opened(index):
+    return e.IterationStarted(task="a", index=index, steps=[])
+
+
+def closed(index):
+    return e.IterationFinished(task="a", index=index, status="SUCCEEDED")
+
+
+@pytest.mark.parametrize(
+    ("events", "said"),
+    [
+        ((CREATED, e.RunStarted()), "the run is CREATED"),
+        ((*UNTIL_STARTED, e.FinallyStarted(tasks=[], timeout=1)), "the run is RUNNING"),
+        ((*UNTIL_STARTED, SIGNAL, SIGNAL), "has already come"),
+        ((CREATED, e.TaskScheduled(task="a", concurrency={"key": "k", "limit": 1}), UNTIL_STARTED[3]), "has no slot"),
+        ((*UNTIL_STARTED, opened(0)), "is not looping"),
+        ((*LOOPING, opened(1)), "the cursor is at 0"),
+        ((*LOOPING, opened(0), opened(1), opened(2)), "the cursor is at 2"),
+        ((*LOOPING, closed(0)), "is not under way"),
+        ((*LOOPING, opened(0), closed(0), closed(0)), "is not under way"),
+        (
+            (*UNTIL_STARTED, e.SideEffectSkipped(task="a", attempt=1, key="k", call="c", result_seq=1)),
+            "is not recorded",
+        ),
+    ],
+)
+def test_an_event_that_the_state_rules_out_is_refused(events, said):
+    with pytest.raises(JournalError, match=said):
+        replay(numbered(events))
+
+
+def test_an_event_that_comes_twice_is_out_of_order():
+    with pytest.raises(JournalError, match="is out of order"):
+        replay([*(entries := numbered(UNTIL_STARTED)), entries[-1]])
+
+
+def test_a_task_has_a_time_of_ending_only_once_it_has_ended():
+    assert [replay(numbered(events)).tasks["a"].finished_at for events in (UNTIL_STARTED, WHOLE)] == [None, TIME]

@@ -2,20 +2,14 @@ import pytest
 
 from perdure.core.model.lineage import Lineage
 from perdure.core.model.records import Reset, ResumeDecision
-from perdure.core.model.statuses import LetterStatus
 from perdure.core.resume import compensation
-from perdure.core.resume.history import PastLetter
-from tests.support.builders import finally_, flow, from_secret, job, value, when
-from tests.support.decisions import history, past
+from tests.support.builders import finally_, flow, from_secret, job, loop, switch, value, when
+from tests.support.decisions import dead, history, past
 
 CHARGE = "${{ steps.charge.output }}"
 STEPS = job("charge", sideEffects=True), job("reserve", sideEffects=True), value("receipt", CHARGE), job("ship")
 ON_FAILURE = when("run.status == 'FAILED'")
 REFUND = job("final", input=CHARGE, sideEffects=True, **ON_FAILURE)
-
-
-def dead(name):
-    return past(name, "DEAD", letter=PastLetter(f"of-{name}", "r", LetterStatus.PENDING, None))
 
 
 def after_a_failure(step, task):
@@ -63,3 +57,33 @@ def test_a_charge_is_not_done_again_by_the_resume_that_retries_its_refund(restar
     lineage = Lineage(["u"], [Reset(restarts=[restarted])])
     found = compensation.check_unfinished(after_a_failure(REFUND, dead("final")), [], "of-final", lineage)
     assert ["Retry dead letter of-final first" in why for why in found] == [True] * refusals
+
+
+@pytest.mark.parametrize(
+    ("step", "is_only_finally"),
+    [
+        (job("final"), False),
+        (job("final", **when("params.refunds")), True),
+        (job("final", needs=["charge"]), False),
+        (switch("final", failed="${{ run.status == 'FAILED' }}"), True),
+        (value("final", "${{ steps.ship.error }}"), True),
+        (loop("final", job("x"), over="${{ run.error == null ? [] : [1] }}"), True),
+        (loop("final", job("x"), over="${{ [run.name] }}"), False),
+    ],
+)
+def test_naming_a_step_that_would_run_after_a_success_too_does_not_keep_the_run_from_going_forward(
+    step, is_only_finally
+):
+    for verb in ("rerun", "skip"):
+        found = compensation.is_only_about_finally(
+            after_a_failure(step, dead("final")), [ResumeDecision(verb=verb, task="final")], None
+        )
+        assert found == (is_only_finally and verb == "rerun")
+
+
+@pytest.mark.parametrize(("reads", "taken_back"), [("status", ["ship", "charge", "reserve"]), ("output", ["ship"])])
+def test_a_value_through_which_finally_learns_of_a_failure_counts_as_its_own_condition(reads, taken_back):
+    steps = *STEPS, value("how", f"${{{{ steps.ship.{reads} }}}}")
+    workflow = flow(*steps, **finally_(job("final", input="${{ steps.how.output }}")))
+    found = compensation.may_take_back(history(workflow, past("charge"), past("reserve"), dead("ship")), "final")
+    assert found == ["how", *taken_back]

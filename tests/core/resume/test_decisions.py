@@ -1,8 +1,8 @@
 import pytest
 
-from perdure.core.model.records import ResumeDecision
-from perdure.core.resume.decisions import Decisions, resolve
-from tests.support.builders import call, flow, job, loop
+from perdure.core.model.records import ChildResume, ResumeDecision
+from perdure.core.resume.decisions import Decisions, merged, resolve
+from tests.support.builders import call, flow, job, loop, undo
 from tests.support.decisions import compiled
 
 LOOPS = loop("each", job("charge"), job("log"), count=9), loop("other", job("log"), count=9)
@@ -48,3 +48,32 @@ def test_the_entry_that_names_a_task_most_closely_wins(index, step, verb, is_exa
 def test_a_skip_does_not_reach_the_tasks_within_the_one_that_it_names():
     each = Decisions.of(entries(skip="each")).at("each")
     assert (each.verb, each.at_iteration(0).at("charge").verb) == ("skip", None)
+
+
+def test_an_entry_is_for_one_task_only_if_it_gives_every_index_and_a_group_needs_none():
+    def is_exact(name, **inner):
+        return (
+            Decisions.of(entries(skip=name)).at("a").at_iteration(0).at("g").at_iteration(-1, **inner).at("x").is_exact
+        )
+
+    assert [is_exact("a[0].g.x", is_a_try=True), is_exact("a.g.x", is_a_try=True), is_exact("a[0].g.x")] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_an_entry_is_found_by_the_whole_name_of_its_task_and_keeps_its_name_below():
+    decisions = Decisions.of(entries(rerun="ship.each[3].x"))
+    assert (decisions.at_task("ship.each[3].x").verb, decisions.at("ship").below[0][1]) == ("rerun", "each[3].x")
+
+
+def test_the_undo_of_a_loop_cannot_be_named():
+    plan = compiled(flow(loop("each", job("charge", **undo()), count=1))).plan
+    assert "Name that of a step in it" in resolve(entries(rerun="each/undo"), plan)[1][0][1]
+
+
+@pytest.mark.parametrize("flag", ["follows_a_rerun", "follows_an_undo", "outdates_signals"])
+def test_what_either_of_two_resumes_has_decided_about_a_child_holds(flag):
+    one, other = ChildResume(**{flag: True}, actor="ann"), ChildResume()
+    assert merged(one, other) == merged(other, one) == one

@@ -1,11 +1,13 @@
 import asyncio
 import secrets
+from types import SimpleNamespace
 
 import psycopg
 import pytest
 
 from perdure.core.model.records import Failure
-from perdure.engine.controllers.lease_expiry import LeaseReaper
+from perdure.engine.controllers import lease_expiry
+from perdure.engine.controllers.lease_expiry import LeaseMonitor, LeaseReaper
 from perdure.engine.errors import ConflictError, LeaseGoneError, NotOursError
 from perdure.engine.ports import Tenant
 from perdure.store import runs
@@ -286,3 +288,21 @@ async def test_what_the_cluster_knows_of_a_loss_takes_the_place_of_the_workers_g
     journal = await run.journal()
     assert (journal.types("a")[3:], "evicted" in str(journal.one(events[0]))) == (events, True)
     assert ("outcome unknown" in (await run.detail()).message) == side_effects
+
+
+async def test_the_monitor_ticks_expires_and_knows_for_how_long_workers_could_reach_it(rig, monkeypatch):
+    run, now = await rig.begin(ONE_STEP), 1000
+    await run.start("a")
+    monkeypatch.setattr(lease_expiry, "time", SimpleNamespace(monotonic=lambda: now))
+    monitor = LeaseMonitor(rig.engine, lambda: asyncio.sleep(0))
+    rig.reaper.is_idle.set()
+    for _ in range(LEASE + 1):
+        now += 1
+        await monitor.poll()
+        rig.be_down_for(1)
+    assert (monitor.listening_for, rig.reaper.is_idle.is_set(), monitor.is_rewound.is_set()) == (LEASE, False, False)
+    now += 3600
+    await rig.settle()
+    rig.be_down_for(3600)
+    await monitor.poll()
+    assert (monitor.listening_for, worker_statuses(rig), monitor.interval) == (0, [], HEARTBEAT / 4)

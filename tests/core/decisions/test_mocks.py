@@ -5,7 +5,7 @@ from perdure.core.model import events as e
 from perdure.core.model.harness import NOT_MOCKED
 from perdure.spec.resources.scenario import ScenarioSpec
 from perdure.spec.resources.test import TestSpec
-from tests.support.builders import approval, finally_, flow, job, kubernetes, loop, uses, value, wait
+from tests.support.builders import approval, finally_, flow, job, loop, uses, value, wait
 from tests.support.decisions import START, PureRun
 
 MOMENT = 0.001
@@ -92,7 +92,7 @@ def test_only_on_a_laptop_may_a_mock_approve(is_local, status):
     assert (run["a"].status, run["b"].status != "DEAD") == (status, True)
 
 
-@pytest.mark.parametrize("step", [PAY, kubernetes("pay", "apply", {"apiVersion": "v1", "kind": "ConfigMap"})])
+@pytest.mark.parametrize("step", [PAY, {"name": "pay", "copy": {"from": "${{ [] }}", "to": "s3://shop/"}}])
 @pytest.mark.parametrize(
     ("real", "status"), [([], "DEAD"), (["other"], "DEAD"), (["each"], "READY"), (["each.pay"], "READY")]
 )

@@ -2,8 +2,9 @@ import pytest
 
 from perdure.core.model.names import Span
 from perdure.core.model.records import ResumeDecision
+from perdure.core.resume.staleness import Staleness
 from tests.support.builders import call, fail, finally_, flow, http, job, loop, uses, value, wait, when
-from tests.support.decisions import child, consequences, dead, past, questions, refusals, reviewed, unreached
+from tests.support.decisions import child, consequences, dead, history, past, questions, refusals, reviewed, unreached
 
 N = "${{ params.n }}"
 CHAIN = flow(job("a"), job("b", needs=["a"]), job("c", needs=["b"]), job("beside"))
@@ -577,3 +578,22 @@ class TestRepairs:
     def test_a_loop_that_has_begun_may_not_become_a_group(self, task, problems):
         repaired = flow(uses("g", "part"), library={"part": flow(job("x"))})
         assert len(reviewed(flow(loop("g", job("x"), count=1)), task, repaired=repaired).problems) == problems
+
+
+@pytest.mark.parametrize("flag", ["follows_a_rerun", "follows_an_undo"])
+def test_a_child_that_is_done_anew_drops_a_signal_that_came_early(flag):
+    workflow = flow(job("a"), wait("w", signal="go", needs=["a"]))
+    assert reviewed(workflow, unreached("a"), facts={"signals": {"go"}}, parent={flag: True}).reset.signals == ["go"]
+
+
+@pytest.mark.parametrize(
+    ("task", "step"),
+    [
+        (past("a", "DEAD", has_effects=True), job("a")),
+        (past("a", "DEAD", child=child()), call("a", "w")),
+        (past("a[0].x", child=child("SUCCEEDED")), loop("a", call("x", "w"), count=1)),
+        (past("a"), value("a", 1)),
+    ],
+)
+def test_finally_may_have_taken_back_the_work_of_any_task_that_did_some(task, step):
+    assert Staleness(history(flow(step), task), (), {"a": "refund"}, None, outdates_signals=False).of(task)

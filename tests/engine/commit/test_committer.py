@@ -92,3 +92,12 @@ async def test_time_is_skipped_while_nothing_else_can_change_the_runs(rig):
     await rig.engine.runs.skip_time([run.uid], how_long)
     await signalling[0]
     assert (await run.journal()).has_in_order("TIME_SKIPPED", "SIGNAL_RECEIVED")
+
+
+async def test_after_a_failover_nothing_that_was_cached_is_trusted(rig, monkeypatch):
+    worker = await (await rig.begin(flow(job("a", input=1), job("b")))).claim("a")
+    await rig.engine.clear_caches()
+    asked = spy_on(rig.engine.db, monkeypatch)
+    await worker.start()
+    await worker.claim()
+    assert (asked[0], asked.count("journal.at")) == ("leases.by_token", 2)

@@ -115,3 +115,14 @@ async def test_a_worker_is_forgotten_an_hour_after_it_has_gone_unless_it_still_h
     rig.be_down_for(3601)
     await workers.forget(rig.engine.db, "operator", 3600)
     assert sql(rig.url, "SELECT name FROM perdure.workers") == [(holding.name,)]
+
+
+async def test_a_report_ends_its_lease_also_beside_other_events(rig):
+    await (await rig.begin(flow(job("a"), job("b", needs=["a"])))).succeed("a")
+    assert sql(rig.url, "SELECT ended_by FROM perdure.leases") == [("TASK_SUCCEEDED",)]
+
+
+async def test_a_success_that_lacks_a_file_which_is_not_optional_is_a_failure(rig):
+    run = await rig.begin(flow(job("a", save={"rows": "/tmp/a"})))
+    await (await run.start("a")).succeed(files={})
+    assert "too old to save files" in (await run.detail()).error

@@ -1,9 +1,15 @@
 import pytest
 
-from perdure.engine.errors import ConflictError
+from perdure.compiler import compile_harness
+from perdure.core.model.harness import NOT_MOCKED
+from perdure.engine.errors import ConflictError, LeaseGoneError
+from perdure.engine.ports import NewRun
+from perdure.engine.protocol import EffectRecord
+from perdure.spec.resources.test import TestSpec
 from perdure.store import projections
 from tests.support.builders import flow, job
-from tests.support.rig import LEASE
+from tests.support.decisions import START, compiled
+from tests.support.rig import LEASE, SHOP, PlayedRun
 
 
 async def lost_after(rig, *, recording):
@@ -88,3 +94,53 @@ async def test_an_effect_that_is_on_record_under_its_alias_stays_one_effect(rig)
     worker = await (await run.resume()).start("a")
     begun = await worker.begin_effect("load-orders", alias="load-***#1")
     assert (begun.verdict, begun.result) == ("skip", 7)
+
+
+@pytest.mark.parametrize(
+    ("is_lost", "calls", "told"), [(False, "aab", [False, False, True]), (True, "aa", [True, True])]
+)
+async def test_a_worker_is_told_if_the_effect_may_have_been_performed_already(rig, is_lost, calls, told):
+    worker = (
+        (await lost_after(rig, recording=False))[2] if is_lost else await (await rig.begin(flow(job("a")))).start("a")
+    )
+    assert [(await worker.begin_effect("charge", call=call * 16)).was_begun for call in calls] == told
+
+
+async def test_what_an_earlier_run_had_begun_must_be_begun_again(rig):
+    run = await rig.begin(flow(job("a")))
+    await (first := await run.start("a")).begin_effect("charge")
+    await first.fail("NonRetryable")
+    second = await (await run.resume()).start("a")
+    with pytest.raises(ConflictError, match="never begun"):
+        await second.record_effect("charge", 1)
+    assert not (await second.begin_effect("charge")).was_begun
+
+
+@pytest.mark.parametrize(
+    ("step", "tokens"),
+    [(job("a"), None), ({"name": "a", "ai": {"prompt": "Hi", "model": "m", "endpoint": "https://ai.example"}}, 2)],
+)
+async def test_tokens_are_counted_only_from_the_answer_of_a_model(rig, step, tokens):
+    worker = await (run := await rig.begin(flow(step))).start("a")
+    await worker.begin_effect("ask")
+    await worker.record_effect("ask", {"usage": {"model": "m", "inputTokens": 2, "outputTokens": 3}})
+    assert ((await run.journal()).one("SIDE_EFFECT_RECORDED")["data"]["usage"] or {}).get("inputTokens") == tokens
+
+
+async def test_a_result_that_the_worker_could_not_send_is_not_recorded_as_null(rig):
+    worker = await (run := await rig.begin(flow(job("a")))).start("a")
+    await worker.begin_effect("charge")
+    await rig.engine.attempts.record_effect(
+        worker.lease.token, EffectRecord(key="charge", call="c" * 16, problem="is too large")
+    )
+    assert (await run.journal()).types()[-1] == "SIDE_EFFECT_UNSTORABLE"
+
+
+async def test_in_a_test_an_effect_that_is_not_mocked_ends_its_task_before_it_is_performed(rig):
+    harness = compile_harness(TestSpec(workflow="flow"), START, is_local=True)
+    await rig.engine.runs.accept("u", SHOP, "run", NewRun("flow", compiled(flow(job("a"))), {}, harness=harness))
+    await rig.engine.runs.advance("u")
+    worker = await (run := PlayedRun(rig, "u", SHOP)).start("a")
+    with pytest.raises(LeaseGoneError):
+        await worker.begin_effect("charge")
+    assert NOT_MOCKED in (await run.detail()).error

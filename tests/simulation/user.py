@@ -23,6 +23,13 @@ _HAS_SUCCEEDED = """
 SELECT status = 'SUCCEEDED' AS is_so FROM perdure.tasks JOIN perdure.runs ON uid = run
 WHERE tasks.name = %s AND status <> 'CANCELLED' ORDER BY runs.id DESC LIMIT 1
 """
+_DELETED_WHEN_THE_WORK_WAS_DONE = """
+SELECT FROM perdure.events began JOIN perdure.events deleted USING (run)
+WHERE began.type = 'FINALLY_STARTED' AND deleted.type = 'RUN_DELETED' AND NOT EXISTS (
+    SELECT FROM perdure.events WHERE run = began.run AND seq < began.seq
+    AND type IN ('RUN_FAILING', 'RUN_CANCEL_REQUESTED', 'RUN_TIMED_OUT', 'UNDO_STARTED')
+)
+"""
 _STANDING = """
 SELECT task FROM perdure.events done
 WHERE type = 'TASK_SUCCEEDED' AND task ~ '(plain|effect|park|long|pay)[0-9]$' AND NOT EXISTS (
@@ -72,8 +79,10 @@ class User:
         return root
 
     def _check_that_nothing_stands(self):
-        """Among the steps that have an undo. A child that succeeded is not undone."""
-        if not self._postgres.rows(f"{_UNFINISHED} OR phase = 'SUCCEEDED'"):
+        """Among the steps that have an undo. Work stands once a child has succeeded, or `finally` has been told so."""
+        if not any(
+            map(self._postgres.rows, [f"{_UNFINISHED} OR phase = 'SUCCEEDED'", _DELETED_WHEN_THE_WORK_WAS_DONE])
+        ):
             standing = self._postgres.rows(_STANDING) if self._has_undos else []
             assert not standing, f"{standing} succeeded, and was never undone"
 

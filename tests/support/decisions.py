@@ -59,6 +59,10 @@ def dead(name, letter="PENDING", **facts):
     return past(name, "DEAD", letter=PastLetter(f"of-{name}", "r", LetterStatus(letter), "later"), **facts)
 
 
+def looped(name, status="SUCCEEDED"):
+    return past(name, status, is_a_started_loop=True)
+
+
 def unreached(name):
     return past(name, "CANCELLED", has_begun=False)
 

@@ -4,7 +4,18 @@ from perdure.core.model.names import Span
 from perdure.core.model.records import ResumeDecision
 from perdure.core.resume.staleness import Staleness
 from tests.support.builders import call, fail, finally_, flow, http, job, loop, uses, value, wait, when
-from tests.support.decisions import child, consequences, dead, history, past, questions, refusals, reviewed, unreached
+from tests.support.decisions import (
+    child,
+    consequences,
+    dead,
+    history,
+    looped,
+    past,
+    questions,
+    refusals,
+    reviewed,
+    unreached,
+)
 
 N = "${{ params.n }}"
 CHAIN = flow(job("a"), job("b", needs=["a"]), job("c", needs=["b"]), job("beside"))
@@ -15,10 +26,6 @@ STALE = 'it read the parameter "n", which changes'
 
 def in_doubt(name, **facts):
     return dead(name, is_in_doubt=True, **facts)
-
-
-def looped(name, status="SUCCEEDED"):
-    return past(name, status, is_a_started_loop=True)
 
 
 class TestTasks:

@@ -4,7 +4,18 @@ from perdure.core.model.names import Span
 from perdure.core.model.statuses import RunPhase
 from perdure.core.resume import undos
 from tests.support.builders import call, flow, from_secret, job, loop, undo, uses, value
-from tests.support.decisions import child, consequences, dead, history, past, questions, refusals, reviewed, unreached
+from tests.support.decisions import (
+    child,
+    consequences,
+    dead,
+    history,
+    looped,
+    past,
+    questions,
+    refusals,
+    reviewed,
+    unreached,
+)
 
 CHARGE = job("charge", **undo())
 ORDER = flow(
@@ -13,10 +24,6 @@ ORDER = flow(
 UNDONE = past("charge"), past("charge/undo")
 AFTER_AN_UNDO = ("rerun", "it depends on a task that was undone")
 STANDS = "its side effect stands, and it follows a task that was undone"
-
-
-def looped(name, status="SUCCEEDED"):
-    return past(name, status, is_a_started_loop=True)
 
 
 class TestGoingForward:

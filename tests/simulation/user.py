@@ -23,9 +23,8 @@ _HAS_SUCCEEDED = """
 SELECT status = 'SUCCEEDED' AS is_so FROM perdure.tasks JOIN perdure.runs ON uid = run
 WHERE tasks.name = %s AND status <> 'CANCELLED' ORDER BY runs.id DESC LIMIT 1
 """
-_DELETED_WHEN_THE_WORK_WAS_DONE = """
-SELECT FROM perdure.events began JOIN perdure.events deleted USING (run)
-WHERE began.type = 'FINALLY_STARTED' AND deleted.type = 'RUN_DELETED' AND NOT EXISTS (
+_FINALLY_AFTER_A_SUCCESS = """
+SELECT FROM perdure.events began WHERE type = 'FINALLY_STARTED' AND NOT EXISTS (
     SELECT FROM perdure.events WHERE run = began.run AND seq < began.seq
     AND type IN ('RUN_FAILING', 'RUN_CANCEL_REQUESTED', 'RUN_TIMED_OUT', 'UNDO_STARTED')
 )
@@ -80,9 +79,7 @@ class User:
 
     def _check_that_nothing_stands(self):
         """Among the steps that have an undo. Work stands once a child has succeeded, or `finally` has been told so."""
-        if not any(
-            map(self._postgres.rows, [f"{_UNFINISHED} OR phase = 'SUCCEEDED'", _DELETED_WHEN_THE_WORK_WAS_DONE])
-        ):
+        if not any(map(self._postgres.rows, [f"{_UNFINISHED} OR phase = 'SUCCEEDED'", _FINALLY_AFTER_A_SUCCESS])):
             standing = self._postgres.rows(_STANDING) if self._has_undos else []
             assert not standing, f"{standing} succeeded, and was never undone"
 

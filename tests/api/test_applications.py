@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 
 import httpx
 import pytest
@@ -106,12 +107,18 @@ async def test_twenty_requests_with_one_key_to_two_replicas_make_one_run_and_all
         ("?wait=2h", {}, "at most 10m"),
         ("", {"labels": {"perdure.dev/created-by": "cron"}}, "other than perdure.dev/"),
         ("", {"labels": {"team": "two words"}}, "up to 63 letters"),
+        ("", {"labels": {"\ud800": "web"}}, "not valid Unicode"),
+        ("", {"name": "\ud800"}, "not valid Unicode"),
         ("", {"actor": "root"}, 'unknown field "actor"'),
     ],
 )
 async def test_a_bad_request_starts_nothing(url, rig, query, body, said):
-    async with httpx.AsyncClient(trust_env=False, headers={"X-Perdure-Token": "ann"}) as http:
-        reply = await http.post(f"{url}/api/v1/namespaces/shop/runs{query}", json={"workflow": "order", **body})
+    async with httpx.AsyncClient(
+        trust_env=False, headers={"X-Perdure-Token": "ann", "Content-Type": "application/json"}
+    ) as http:
+        reply = await http.post(
+            f"{url}/api/v1/namespaces/shop/runs{query}", content=json.dumps({"workflow": "order", **body})
+        )
     assert (reply.status_code, said in reply.json()["detail"]) == (422, True), reply.text
     assert rig.connection.execute("SELECT FROM perdure.runs").fetchall() == []
 

@@ -207,5 +207,11 @@ async def test_text_in_a_json_file_is_what_json_says(load, is_escaped):
     assert (found.findings, found.workflows["greet"].params["sent"].default) == ([], {"🚀": text})
 
 
+@pytest.mark.parametrize("metadata", [{"name": "\ud800"}, {"name": "greet", "labels": {"\udc00": "a"}}])
+async def test_half_of_a_surrogate_pair_is_named(load, metadata):
+    [finding] = (await load(json.dumps(AS_JSON | {"metadata": metadata}))).findings
+    assert "flow.yaml:1: this value holds text that is not valid Unicode" in str(finding)
+
+
 async def test_a_markdown_fence_is_named(load):
     assert "flow.yaml:1: this is a Markdown fence" in str((await load(f"```yaml\n{CLEAN}```\n")).findings[0])

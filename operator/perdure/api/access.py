@@ -1,12 +1,13 @@
 """Who is asking, and which run they mean. Every user route passes through here before it reads anything."""
 
+import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Final
 
 from fastapi import Depends, Path, Query, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
 from perdure.api import strictness
 from perdure.api.ports import Access, Authenticator, Catalog
@@ -14,7 +15,7 @@ from perdure.core.model.records import Caller, Record
 from perdure.engine.engine import Engine
 from perdure.engine.errors import ConflictError, NotFoundError
 from perdure.engine.ports import Tenant
-from perdure.primitives import identifiers, limits
+from perdure.primitives import identifiers, limits, values
 from perdure.primitives.times import format_duration, parse_duration
 from perdure.store import runs
 
@@ -33,6 +34,18 @@ _OWN_HEADER: Final = APIKeyHeader(
 class RequestBody(Record):
     # Built late, it would escape the filter with which FastAPI silences a warning of pydantic's.
     model_config = ConfigDict(extra="forbid", defer_build=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_lone_surrogates(cls, body: object) -> object:
+        """pydantic cannot report an error whose message quotes one."""
+        try:
+            json.dumps(body, ensure_ascii=False, default=str).encode()
+        except UnicodeEncodeError:
+            raise ValueError(values.NOT_UNICODE) from None
+        except RecursionError:
+            raise ValueError("is nested too deeply") from None
+        return body
 
 
 @dataclass(frozen=True, slots=True)

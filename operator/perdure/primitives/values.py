@@ -3,12 +3,14 @@
 import collections
 import json
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from perdure.primitives import limits
 
 Json: TypeAlias = Any
 Path: TypeAlias = tuple[str | int, ...]
+
+NOT_UNICODE: Final = "holds text that is not valid Unicode"
 
 
 class BadValueError(ValueError):
@@ -60,7 +62,7 @@ def check(value: Json) -> None:
     try:
         size = len(dumps(value).encode())
     except UnicodeEncodeError:
-        raise BadValueError("holds text that is not valid Unicode") from None
+        raise BadValueError(NOT_UNICODE) from None
     except ValueError:
         raise not_finite() from None
     if size > limits.VALUE_BYTES:

@@ -217,7 +217,11 @@ class _Converter:
 def _text(node: ScalarNode) -> str:
     """JSON escapes an emoji as a pair of surrogates, which the library leaves apart."""
     text: str = node.value
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+    try:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le")
+    except UnicodeDecodeError:
+        message = f"this value {values.NOT_UNICODE}: an escape in it is half of a surrogate pair."
+        raise UnreadableError(node.start_mark.line + 1, message) from None
 
 
 def _is_plain(node: ScalarNode) -> bool:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import random
-import tracemalloc
 
 import psycopg
 import pytest
@@ -17,6 +16,7 @@ from perdure.local.cluster import tenant
 from perdure.store import journal, runs
 from perdure.store.database import Session, connection_options, sql_of
 from tests.support.builders import flow, job
+from tests.support.memory import traced
 
 OUTPUTS = 40
 OUTPUT_BYTES = 250_000
@@ -72,12 +72,9 @@ async def test_the_commands_hold_a_page_of_outputs_at_a_time(run):
             await follow.print_result(api, run.uid, Format.json)
 
     async def peak_of(command):
-        tracemalloc.start()
-        try:
+        with traced() as memory:
             await command
-            return tracemalloc.get_traced_memory()[1] / TOTAL_BYTES
-        finally:
-            tracemalloc.stop()
+            return memory()[1] / TOTAL_BYTES
 
     with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):  # noqa: PTH123
         await conclude()  # So that what is imported or built on first use is not counted.

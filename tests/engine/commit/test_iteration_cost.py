@@ -1,7 +1,7 @@
 import sys
-import tracemalloc
 
 from tests.support.builders import flow, job, loop, value, when
+from tests.support.memory import traced
 
 _BODY = job(
     "work",
@@ -41,15 +41,14 @@ async def cost_of_an_iteration(rig, size):
         nonlocal calls
         calls += 1
 
-    tracemalloc.start()
-    sys.setprofile(count)
-    try:
-        await worker.succeed()
-        await run.start(run.ready()[0])
-        return calls, tracemalloc.get_traced_memory()[1]
-    finally:
-        sys.setprofile(None)
-        tracemalloc.stop()
+    with traced() as memory:
+        sys.setprofile(count)
+        try:
+            await worker.succeed()
+            await run.start(run.ready()[0])
+            return calls, memory()[1]
+        finally:
+            sys.setprofile(None)
 
 
 async def test_an_iteration_costs_the_same_however_long_the_lists_that_it_indexes(rig):

@@ -1,5 +1,4 @@
 import gc
-import tracemalloc
 
 import pytest
 
@@ -7,6 +6,7 @@ from perdure.engine.commit import run_cache
 from perdure.primitives.limits import MIB
 from perdure.store import projections
 from tests.support.builders import flow, loop, wait
+from tests.support.memory import traced
 from tests.support.rig import open_rig
 
 BUDGET = 2 * MIB
@@ -32,17 +32,14 @@ async def rig(database, monkeypatch):
 async def test_runs_that_wait_hold_no_more_memory_than_the_budget(rig, spec, params):
     runs = [await rig.begin(spec, **params) for _ in range(12)]
     await rig.engine.clear_caches()
-    tracemalloc.start()
-    try:
+    with traced() as memory:
         for run in runs:
             await rig.engine.runs.advance(run.uid)
         gc.collect()
-        with_the_cache, _ = tracemalloc.get_traced_memory()
+        with_the_cache, _ = memory()
         await rig.engine.clear_caches()
         gc.collect()
-        assert BUDGET / 4 < with_the_cache - tracemalloc.get_traced_memory()[0] < BUDGET
-    finally:
-        tracemalloc.stop()
+        assert BUDGET / 4 < with_the_cache - memory()[0] < BUDGET
 
 
 async def test_a_run_that_is_larger_than_the_budget_is_not_loaded_for_each_change(rig, monkeypatch):

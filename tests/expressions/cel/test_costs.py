@@ -2,7 +2,6 @@ import asyncio
 import random
 import sys
 import threading
-import tracemalloc
 
 import pytest
 
@@ -15,6 +14,7 @@ from perdure.expressions.threads import run
 from perdure.primitives import limits
 from perdure.spec.validation.resources import validate_workflow
 from tests.support.builders import flow, value
+from tests.support.memory import traced
 
 
 def data(size):
@@ -126,13 +126,10 @@ def test_a_runaway_expression_ends_at_a_limit_and_within_its_memory(monkeypatch,
     monkeypatch.setattr(limits, "EXPRESSION_STEPS", 100_000)
     monkeypatch.setattr(limits, "EXPRESSION_MEMORY_BYTES", 2 * limits.MIB)
     params = data(1000) | {"text": "a" * 100_000}
-    tracemalloc.start()
-    try:
+    with traced() as memory:
         with pytest.raises(ExpressionError, match=said):
             evaluate(source, params)
-        assert tracemalloc.get_traced_memory()[1] < 3 * limits.MIB
-    finally:
-        tracemalloc.stop()
+        assert memory()[1] < 3 * limits.MIB
 
 
 def test_a_pattern_that_makes_other_engines_backtrack_is_cheap():

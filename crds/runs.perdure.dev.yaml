@@ -46,6 +46,7 @@ spec:
     - jsonPath: .status.phase
     - jsonPath: .status.workflow
     - jsonPath: .spec.workflow
+    - jsonPath: .status.seq
     schema:
       openAPIV3Schema:
         type: object
@@ -177,6 +178,9 @@ spec:
                           startTimeout:
                             description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                             x-kubernetes-preserve-unknown-fields: true
+                          startAhead:
+                            type: boolean
+                            description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                           resources:
                             type: object
                             description: Requests and limits of the step's container. By default the installation's.
@@ -618,6 +622,9 @@ spec:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                               x-kubernetes-preserve-unknown-fields: true
+                            startAhead:
+                              type: boolean
+                              description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                             resources:
                               type: object
                               description: Requests and limits of the step's container. By default the installation's.
@@ -4069,6 +4076,9 @@ spec:
                                 startTimeout:
                                   description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                                   x-kubernetes-preserve-unknown-fields: true
+                                startAhead:
+                                  type: boolean
+                                  description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                                 resources:
                                   type: object
                                   description: Requests and limits of the step's container. By default the installation's.
@@ -5058,6 +5068,9 @@ spec:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                               x-kubernetes-preserve-unknown-fields: true
+                            startAhead:
+                              type: boolean
+                              description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                             resources:
                               type: object
                               description: Requests and limits of the step's container. By default the installation's.
@@ -8509,6 +8522,9 @@ spec:
                                 startTimeout:
                                   description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                                   x-kubernetes-preserve-unknown-fields: true
+                                startAhead:
+                                  type: boolean
+                                  description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                                 resources:
                                   type: object
                                   description: Requests and limits of the step's container. By default the installation's.
@@ -9607,6 +9623,9 @@ spec:
                       allRuns:
                         type: boolean
                         description: Also deletes Run objects that others created. GitOps would create and run those again.
+                  runObjects:
+                    type: boolean
+                    description: With false, the runs that the API, a trigger or a parent starts have no Run object. They are faster, and kubectl does not show them.
               resume:
                 type: object
                 description: Goes on from where another run ended, instead of `workflow`.

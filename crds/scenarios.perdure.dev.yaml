@@ -175,6 +175,9 @@ spec:
                           startTimeout:
                             description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                             x-kubernetes-preserve-unknown-fields: true
+                          startAhead:
+                            type: boolean
+                            description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                           resources:
                             type: object
                             description: Requests and limits of the step's container. By default the installation's.
@@ -616,6 +619,9 @@ spec:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                               x-kubernetes-preserve-unknown-fields: true
+                            startAhead:
+                              type: boolean
+                              description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                             resources:
                               type: object
                               description: Requests and limits of the step's container. By default the installation's.
@@ -4067,6 +4073,9 @@ spec:
                                 startTimeout:
                                   description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                                   x-kubernetes-preserve-unknown-fields: true
+                                startAhead:
+                                  type: boolean
+                                  description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                                 resources:
                                   type: object
                                   description: Requests and limits of the step's container. By default the installation's.
@@ -5056,6 +5065,9 @@ spec:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                               x-kubernetes-preserve-unknown-fields: true
+                            startAhead:
+                              type: boolean
+                              description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                             resources:
                               type: object
                               description: Requests and limits of the step's container. By default the installation's.
@@ -8507,6 +8519,9 @@ spec:
                                 startTimeout:
                                   description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                                   x-kubernetes-preserve-unknown-fields: true
+                                startAhead:
+                                  type: boolean
+                                  description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                                 resources:
                                   type: object
                                   description: Requests and limits of the step's container. By default the installation's.
@@ -9605,6 +9620,9 @@ spec:
                       allRuns:
                         type: boolean
                         description: Also deletes Run objects that others created. GitOps would create and run those again.
+                  runObjects:
+                    type: boolean
+                    description: With false, the runs that the API, a trigger or a parent starts have no Run object. They are faster, and kubectl does not show them.
               params:
                 type: object
                 description: Values for the workflow's parameters.

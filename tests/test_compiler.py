@@ -133,3 +133,45 @@ async def test_a_resume_keeps_the_old_defaults_unless_it_takes_the_latest_workfl
     with changed_defaults(LATER_DEFAULTS):
         assert await settings_of(await one.resume()) == OLD
         assert await settings_of(await other.resume(repaired=FETCH)) == NEW
+
+
+DIGEST, GPU = f"shop/app:1@sha256:{'0' * 64}", {"resources": {"limits": {"example.com/gpu": 1}}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "by_default", "when_asked"),
+    [
+        ({}, True, True),
+        ({"image": DIGEST}, True, True),
+        ({"pod": {"resources": {"requests": {"cpu": 1}}, "nodeSelector": {"disk": "ssd"}}}, True, True),
+        ({"image": "shop/app:1"}, False, True),
+        ({"env": {"KEY": {"secretKeyRef": {"name": "s", "key": "k"}}}}, False, True),
+        ({"pod": {"envFrom": [{"configMapRef": {"name": "c"}}]}}, False, True),
+        ({"pod": {"volumes": [{"name": "v", "emptyDir": {}}]}}, False, True),
+        ({"pod": {"sidecars": [{"name": "s", "image": DIGEST}]}}, False, True),
+        ({"pod": {"serviceAccountName": "deployer"}}, False, True),
+        ({"pod": {"annotations": {"vault.example/inject": "true"}}}, False, True),
+        ({"pod": GPU}, False, True),
+        ({"image": "${{ params.image }}"}, False, False),
+        ({"pod": {"nodeSelector": {"disk": "${{ params.image }}"}}}, False, False),
+        ({"load": {"/data": "${{ params.image }}"}}, False, False),
+        ({"pool": "warm"}, False, False),
+        ({"concurrency": {"key": "k"}}, False, False),
+        ({"rateLimit": {"limit": 1, "per": 1}}, False, False),
+    ],
+)
+def test_a_pod_starts_ahead_by_default_only_where_no_earlier_step_could_change_it(fields, by_default, when_asked):
+    def starts_ahead(**pod):
+        step = job("a", **fields | {"pod": fields.get("pod", {}) | pod})
+        return compiled(flow(step)).plan.steps["a"].worker.starts_ahead
+
+    assert [starts_ahead(), starts_ahead(startAhead=True), starts_ahead(startAhead=False)] == [
+        by_default,
+        when_asked,
+        False,
+    ]
+
+
+def test_a_workspace_is_a_volume_for_the_steps_that_run_the_users_code():
+    plan = compiled(flow(job("a"), http("b", "http://shop/"), workspace={"size": "1Gi"})).plan
+    assert [worker.starts_ahead for worker in plan.workers()] == [False, True]

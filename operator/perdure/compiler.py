@@ -16,6 +16,7 @@ from perdure.core.model.plan import CompiledWorkflow, Plan, StagePlan
 from perdure.core.model.records import Approvers
 from perdure.core.model.statuses import Stage
 from perdure.expressions import urls
+from perdure.expressions.templates import holds_an_expression
 from perdure.primitives import values
 from perdure.primitives.values import Json
 from perdure.spec import dependencies
@@ -88,7 +89,9 @@ class _Compiler:
             steps=steps,
             parallelism=_literal(spec.parallelism),
             bounds=spec.bounds(),
-            **spec.model_dump(include={"description", "output", "concurrency", "workspace", "retention"}),
+            **spec.model_dump(
+                include={"description", "output", "concurrency", "workspace", "retention", "run_objects"}
+            ),
         )
 
     def steps(self, loop: str, steps: Sequence[Step], stage: Stage) -> Iterator[tuple[str, plan.Step]]:
@@ -197,12 +200,24 @@ class _Compiler:
             retry=step.retry.compile(),
             pool=step.pool,
             pod=step.pod.written() | {"startTimeout": step.pod.start_timeout},
+            starts_ahead=self._starts_ahead(step, action),
             waiting_timeout=step.pod.start_timeout if "start_timeout" in step.pod.model_fields_set else None,
             references={name: reference.written() for name, reference in step.references.items()},
             concurrency_limit=step.concurrency.limit if step.concurrency else None,
             rate_limit=step.rate_limit and plan.RateLimit(limit=step.rate_limit.limit, per=step.rate_limit.per),
             cache=self._cache(step),
         )
+
+    def _starts_ahead(self, step: Step, action: WorkerAction) -> bool:
+        is_unknown = holds_an_expression(step.image) or step.pod.templates() or step.load
+        if is_unknown or step.pool or step.concurrency or step.rate_limit:
+            return False
+        if step.pod.start_ahead is not None:
+            return step.pod.start_ahead
+        # An earlier step may push that tag, write that Secret, or need that volume on another node.
+        has_a_tag = step.image and "@sha256:" not in step.image
+        has_a_workspace = self._outermost.workspace and action.runs_user_code
+        return step.pod.is_self_contained and not (has_a_tag or has_a_workspace or step.references)
 
     def _cache(self, step: Step) -> plan.Cache | None:
         # A step whose cache could give a wrong result always runs. It is from format 1, or is inlined in a workspace.
@@ -211,7 +226,7 @@ class _Compiler:
         fields = {"input", "env", "image", "pod", "pool", "load", "save"}
         # Keys are not sorted, since a script can see their order.
         described = step.kind + step.model_dump_json(
-            include=fields, exclude={"pod": {"start_timeout"}}, exclude_unset=True
+            include=fields, exclude={"pod": {"start_timeout", "start_ahead"}}, exclude_unset=True
         )
         return plan.Cache(ttl=step.cache.ttl, fingerprint=hashlib.sha256(described.encode()).hexdigest())
 

@@ -35,13 +35,17 @@ def test_after_the_documented_restore_journals_are_whole_and_nothing_executes_ag
     finished.ends()
     for run in (idle, ahead, done):
         run.says("approved")
+    unseen = namespace.start_without_an_object(paying_on_approval("unseen"), "unseen")
+    unseen.says("approved")
     journals = finished.journal(), idle.journal()
     follow_the_manual("pg_dump", tmp_path)
 
     ahead.patch({"signals": {"approved": {}}})
     done.patch({"signals": {"approved": {}, "receipt": {}}})
     unknown = namespace.start(flow(witnessed("a", "tell('unknown')")), "unknown")
+    unseen.signal("approved")
     ahead.says("receipt")
+    unseen.says("receipt")
     endings = done.ends(), unknown.ends()
     follow_the_manual("pg_restore", tmp_path)
     cluster.wait_until_healthy()
@@ -49,23 +53,31 @@ def test_after_the_documented_restore_journals_are_whole_and_nothing_executes_ag
     assert ((finished.journal(), idle.journal()), finished.log("a")) == (journals, "logged\n")
     wait_for(lambda: ahead.conditions()["Stalled"] == ("True", "JournalLost"))
     assert "set aside" in namespace.read("runs/done")["message"]
+    assert ("set aside" in unseen.view()["message"], namespace.post("runs/unseen/signals/approved").is_success) == (
+        True,
+        False,
+    )
+    assert "unseen" in perdure("runs", "--attention", "-n", namespace.name).stdout
+    namespace.start_without_an_object(flow(witnessed("a", "tell('later')")), "later").ends()
     idle.patch({"signals": {"approved": {}, "receipt": {}}})
     idle.ends()
     perdure("cancel", ahead.object()["metadata"]["uid"], "-n", namespace.name)
     ahead.ends("CANCELLED")
     assert (done.status(), unknown.status()) == endings
-    assert witness.heard() == dict.fromkeys(("finished", "idle", "ahead", "done", "unknown"), 1)
+    assert witness.heard() == dict.fromkeys(("finished", "idle", "ahead", "done", "unknown", "unseen", "later"), 1)
 
 
 def test_after_postgres_is_emptied_under_the_operator_nothing_executes_again(cluster, namespace, witness):
     finished = namespace.start(flow(witnessed("a", "tell('finished')")), "finished")
     unfinished = namespace.start(flow(witnessed("a", "tell('unfinished'); hold('never')")), "unfinished")
+    unseen = namespace.start_without_an_object(flow(witnessed("a", "tell('unseen'); hold('never')")), "unseen")
     before = finished.ends()
     witness.hears("unfinished")
+    witness.hears("unseen")
     cluster.psql("DROP SCHEMA perdure CASCADE")
     wait_for(lambda: unfinished.conditions()["Stalled"] == ("True", "JournalLost"))
     cluster.wait_until_healthy()
-    wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in unfinished.pods()))
-    assert (finished.status(), witness.heard()) == (before, {"finished": 1, "unfinished": 1})
+    wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in unfinished.pods()) and not unseen.pods())
+    assert (finished.status(), witness.heard()) == (before, {"finished": 1, "unfinished": 1, "unseen": 1})
     gauge = f'perdure_runs_without_journal{{namespace="{namespace.name}"}} 1.0'
     wait_for(lambda: gauge in cluster.metrics_of(cluster.leader()))

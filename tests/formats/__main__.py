@@ -10,7 +10,7 @@ from perdure.chaos.hooks import FaultHooks
 from perdure.core.model.events import FORMAT
 from perdure.engine.engine import open_engine
 from tests.support import postgres
-from tests.support.builders import call, finally_, flow, job, loop, value, wait
+from tests.support.builders import call, fail, finally_, flow, job, loop, undo, value, wait
 from tests.support.rig import HEARTBEAT, Rig
 
 
@@ -33,6 +33,12 @@ async def fill(url):
         await worker.record_effect("charge", "receipt")
         await worker.print("charged\n")
         await worker.fail()
+
+        book = job("book", save={"ticket": "ticket"}, **undo())
+        trip = await rig.begin(
+            flow(book, fail("full", "no room", needs=["book"]), undoTimeout="3650d"), name="undoing", has_object=False
+        )
+        await (await trip.start("book")).save(ticket=b"seat 7")
 
 
 with tempfile.TemporaryDirectory() as folder, postgres.embedded(Path(folder)) as url:

@@ -16,13 +16,13 @@ from perdure.spec.kinds.notify import NotifyAction
 from perdure.spec.kinds.run import RunAction
 from perdure.spec.kinds.step import LoopAction, Step
 from perdure.spec.resources.workflow import WorkflowSpec
-from perdure.store import dead_letters, logs, runs, schema
+from perdure.store import dead_letters, logs, projections, runs, schema
 from perdure.store.upcast import read_entry
 from tests.support.builders import finally_, flow, from_secret, http, job, loop
 from tests.support.decisions import compiled
 from tests.support.defaults import changed_defaults
 from tests.support.postgres import assert_every_run_replays, sql
-from tests.support.rig import SHOP, PlayedRun, open_rig
+from tests.support.rig import SHOP, PlayedRun, file_of, open_rig
 from tests.support.waiting import eventually
 
 _SHAPE = """
@@ -88,6 +88,16 @@ async def test_its_runs_open_and_go_on(stored):
         worker = await (again := await dead.resume()).child("c").start("pay")
         await worker.succeed((await worker.begin_effect("charge")).result)
         assert (await again.detail()).output == "receipt"
+
+
+@pytest.mark.parametrize("stored", range(2, FORMAT + 1), indirect=True)
+async def test_its_run_without_an_object_has_its_file_and_finishes_its_undo(stored):
+    async with open_rig(stored) as rig:
+        trip = PlayedRun(rig, await runs.resolve(rig.engine.db, SHOP.uid, "undoing"), SHOP)
+        worker = await trip.start("book/undo")
+        assert await worker.download(file_of(b"seat 7", "ticket")) == b"seat 7"
+        await worker.succeed()
+        assert (await trip.phase(), (await projections.run(rig.engine.db, trip.uid)).has_object) == ("FAILED", False)
 
 
 def created_in_format_1(definition, **more):

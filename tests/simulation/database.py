@@ -10,6 +10,7 @@ import itertools
 from pathlib import Path
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg.rows import dict_row
 
 from perdure.store.database import Session, UnavailableError, sql_of
@@ -17,7 +18,10 @@ from tests.simulation.clock import now
 
 _EPOCH = datetime.datetime(2030, 1, 1, tzinfo=datetime.UTC)
 _VACUUM_EVERY = 25
-_INVARIANTS = Path(__file__).with_name("invariants.sql").read_text()
+_INVARIANTS = f"""
+SELECT * FROM ({Path(__file__).with_name("invariants.sql").read_text()}) found
+WHERE NOT EXISTS (SELECT FROM perdure.runs WHERE uid = found.run AND driver IS NULL)
+"""
 _CHECKED = ("journal.create", "append.", "journal.set_timer", "workers.expire_leases", "workers.end")
 _SET_UP = """
 CREATE OR REPLACE FUNCTION perdure.now() RETURNS timestamptz LANGUAGE sql STABLE
@@ -45,8 +49,16 @@ class Postgres(Session):
         for table in ("runs", "file_holds", "files", "uploads", "turns", "workers", "drivers"):
             self._postgres.execute(f"DELETE FROM perdure.{table}")
 
+    @contextlib.contextmanager
+    def backed_up(self):
+        """It is restored at the end of the block."""
+        with self._postgres.transaction(force_rollback=True):
+            yield
+
     def rows(self, statement, params=None):
-        self._cursor.execute(statement, params, prepare=True)
+        is_backed_up = self._postgres.info.transaction_status is not TransactionStatus.IDLE
+        with self._postgres.transaction() if is_backed_up else contextlib.nullcontext():
+            self._cursor.execute(statement, params, prepare=True)
         return self._cursor.fetchall() if self._cursor.rownumber is not None else []
 
     async def execute(self, query, /, **params):

@@ -1,4 +1,4 @@
--- One row for each thing that must never be true.
+-- One row for each thing that must never be true of a run that has not been set aside.
 SELECT 'the journal has a gap, or disagrees with its run' AS broken, uid AS run, NULL AS task FROM perdure.runs
 WHERE (seq, seq) <> (SELECT count(*), max(seq) FROM perdure.events WHERE run = uid)
 UNION ALL
@@ -7,7 +7,10 @@ WHERE runs.finished_at IS NOT NULL AND tasks.finished_at IS NULL
 UNION ALL
 SELECT 'a task and its launch disagree', run, name FROM perdure.tasks
 WHERE (pool IS NULL AND NOT is_held AND (status = 'READY' OR worker IS NOT NULL AND status IN ('LEASED', 'RUNNING')))::integer
-   <> (SELECT count(*) FROM perdure.launches WHERE run = tasks.run AND task = tasks.name)
+   <> (SELECT count(*) FROM perdure.launches WHERE run = tasks.run AND task = tasks.name AND is_ready)
+UNION ALL
+SELECT 'a worker waits for a task that is not pending', run, name FROM perdure.tasks
+WHERE status <> 'PENDING' AND EXISTS (SELECT FROM perdure.launches WHERE run = tasks.run AND task = tasks.name AND NOT is_ready)
 UNION ALL
 SELECT 'a task and its lease disagree', run, name FROM perdure.tasks
 WHERE CASE WHEN worker IS NOT NULL AND status IN ('LEASED', 'RUNNING') THEN attempt END IS DISTINCT FROM

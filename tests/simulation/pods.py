@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 
+from perdure.core.model.names import AHEAD
 from perdure.core.model.records import Failure
 from perdure.engine import protocol
 from perdure.engine.controller import OUTAGES
 from perdure.engine.errors import LeaseGoneError, NotYetError
 from perdure.engine.workers.checkpoints import Checkpoints
+from perdure.store.dispatch import launches
 from perdure.store.dispatch.workers import Identity
 from tests.simulation.clock import now
 from tests.support.rig import HEARTBEAT, LEASE, SHOP, file_of
@@ -31,10 +33,15 @@ class Pods:
         await self._world.moment()
         if self._world.strikes("launch is refused"):
             raise NotYetError("over quota")
+        if not launch.is_ahead and self._world.strikes("a ready task needs room"):
+            self._world.spawn(self.replicas.call(self._make_room))
         if launch.name not in self._created:
             self._created.add(launch.name)
             for _ in range(1 + self._world.strikes("worker has a twin")):
                 self._world.spawn(_Worker(self._world, self.replicas, self._witness, launch.name).live())
+
+    async def _make_room(self, engine):
+        self._witness.deleted.update(name for _, name in await launches.dismiss_ahead(engine.db, engine.driver))
 
     async def fill_a_slot(self):
         while True:
@@ -76,10 +83,25 @@ class _Worker:
     async def _work(self):
         request, identity = self._world.token(), Identity(SHOP.name, SHOP.uid, self._name, "node")
         await self._call("register", lambda engine: engine.workers.register(self._key, identity))
-        if leases := await self._call("claim", lambda engine: engine.claims.claim(self._key, request)):
-            [self._lease] = leases
-            with contextlib.suppress(LeaseGoneError):
-                await self._attempt(self._lease.token)
+        while not (leases := await self._call("claim", lambda engine: engine.claims.claim(self._key, request))):
+            if not await self._wait():
+                self._world.reached["a worker that started ahead is sent away"] += self._name.endswith(AHEAD)
+                return
+        [self._lease] = leases
+        assert self._name not in self._witness.deleted, "a worker that was given up has got a lease"
+        self._world.reached["a worker that started ahead gets its task"] += self._name.endswith(AHEAD)
+        with contextlib.suppress(LeaseGoneError):
+            await self._attempt(self._lease.token)
+
+    async def _wait(self):
+        async def wait(engine):
+            return await engine.idle_workers.wait(await engine.workers.identify(self._key))
+
+        try:
+            return await self._replicas.try_once(wait, LEASE)
+        except (TimeoutError, *OUTAGES):
+            await asyncio.sleep(1)
+            return True
 
     async def _attempt(self, token, **next_claim):
         read = await self._load() if self._lease.load else None
@@ -201,12 +223,3 @@ class _PoolWorker(_Worker):
                     world.reached["a pool's worker outlives its lease"] += 1
                     leases = []
                 self._lease = None
-
-    async def _wait(self):
-        async def wait(engine):
-            await engine.pool_waiters.wait(await engine.workers.identify(self._key))
-
-        try:
-            await self._replicas.try_once(wait, LEASE)
-        except (TimeoutError, *OUTAGES):
-            await asyncio.sleep(1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 
 from perdure.chaos.hooks import FaultHooks
 from perdure.compiler import compile_workflow
@@ -15,6 +16,7 @@ from perdure.engine.controllers.rate_limits import RateLimiter
 from perdure.engine.controllers.timers import TimerController
 from perdure.engine.engine import Engine
 from perdure.engine.errors import ConflictError, LeaseGoneError
+from perdure.kube.progress_mark import ProgressMark
 from perdure.store.dispatch.launches import Caps
 from perdure.store.retention import Lifetimes
 from tests.support.rig import HEARTBEAT
@@ -31,7 +33,9 @@ class _RunFactory:
         return compile_workflow(self._world.workflows[name])
 
     async def create_child(self, tenant, name, new_run):
-        await self._runs.accept(self._world.token(), tenant, name, new_run, is_due=True)
+        await self._runs.accept(
+            self._world.token(), tenant, name, replace(new_run, has_object=self._world.has_objects), is_due=True
+        )
 
 
 class _Replica:
@@ -40,17 +44,27 @@ class _Replica:
         self._db = db
         self._launcher = launcher
         self._tasks = []
+        self.is_rewound = asyncio.Event()
         self._start()
 
     def _start(self):
-        self.engine = engine = Engine(self._db, self._db, DRIVER, HEARTBEAT, FaultHooks)
+        self.engine = None
+        self.run(self._check_and_serve(Engine(self._db, self._db, DRIVER, HEARTBEAT, FaultHooks)))
+
+    async def _check_and_serve(self, engine):
+        if not self._world.has_objects:
+            mark = ProgressMark(self._world.leases, engine, "system", self.is_rewound)
+            mark.interval = 4 * HEARTBEAT
+            self.run(mark.run())
+            await mark.has_checked.wait()
+        self.engine, room = engine, self._world.chance.choice([3, 8, 8])
         factory = _RunFactory(self._world, engine)
         for loop in (
             LeaseMonitor(engine, self._probe),
             LeaseReaper(engine),
             TimerController(engine),
-            Dispatcher(engine, self._launcher, Caps(3, 3)),
-            engine.pool_waiters,
+            Dispatcher(engine, self._launcher, Caps(room, room), starts_ahead=True),
+            engine.idle_workers,
             ConcurrencyController(engine),
             RateLimiter(engine),
             FileCleaner(engine, Lifetimes()),
@@ -59,7 +73,7 @@ class _Replica:
             # Looking less often than in production makes a schedule cheaper, and a missed wake-up no less visible.
             loop.interval = HEARTBEAT if isinstance(loop, LeaseMonitor) else 4 * HEARTBEAT
             self.run(loop.run())
-        engine.pool_waiters.poll_interval = HEARTBEAT
+        engine.idle_workers.poll_interval = HEARTBEAT
         engine.committer.listeners.append(lambda _: self.tempt_fate())
 
     async def _probe(self):
@@ -70,16 +84,30 @@ class _Replica:
 
     def tempt_fate(self):
         if self.engine and self._world.strikes("replica crashes"):
-            for task in self._tasks:
-                task.cancel()
-            self.engine, self._tasks = None, []
-            asyncio.get_running_loop().call_later(self._world.a_while(), self._start)
+            self.crash()
+
+    def crash(self):
+        for task in self._tasks:
+            task.cancel()
+        self.engine, self._tasks = None, []
+        self.run(self._restart())
+
+    async def _restart(self):
+        await asyncio.sleep(self._world.a_while())
+        self._start()
 
 
 class Replicas:
     def __init__(self, world, db, launcher):
         self._world = world
         self._replicas = [_Replica(world, db, launcher) for _ in range(2)]
+
+    def crash(self):
+        for replica in self._replicas:
+            replica.crash()
+
+    def has_any_seen_a_restore(self):
+        return any(replica.is_rewound.is_set() for replica in self._replicas)
 
     async def call(self, request):
         """Until it is answered, as every client does. `request` takes an engine."""

@@ -1,6 +1,7 @@
 """One seed, from its first run to the last check."""
 
 import asyncio
+import itertools
 import math
 from collections import Counter
 from unittest import mock
@@ -9,6 +10,8 @@ import structlog
 
 from perdure.engine.commit import clock, committer
 from perdure.engine.runs.replay import replay
+from perdure.engine.workers import pool_queues
+from perdure.kube import progress_mark
 from perdure.store import recoveries
 from perdure.store.dispatch import workers
 from tests.simulation.clock import VirtualLoop, now
@@ -25,6 +28,7 @@ _STORM_SECONDS = 45
 _CALM_SECONDS = 300
 _POOL_SLOTS = 2
 
+_RESTORED = "a run without an object is set aside after a restore"
 _IN_JOURNALS = {
     "a lease expires through silence": ("WORKER_LOST", lambda event: "missed" in event["data"]["reason"]),
     "a worker is lost before its claim": ("WORKER_LOST", lambda event: event["attempt"] is None),
@@ -58,6 +62,7 @@ _IN_POOLS = ["a report brings the next lease", "a claim recovers a lost lease", 
 _TOLD = [f"a recovery is told as {outcome}" for outcome in ("recovered", "repeated", "failed")]
 _IN_STEPS = ["a failure is tolerated", "a resumed run loads a file", "a step goes on from its checkpoint"]
 RARE_PATHS = [*FAULTS, *_IN_STEPS, *_TOLD, *_IN_JOURNALS, *_IN_LEASES, *_FENCED, *_IN_APPENDS, *_IN_POOLS]
+RARE_PATHS += ["a worker that started ahead gets its task", "a worker that started ahead is sent away", _RESTORED]
 
 
 def play(postgres, seed):
@@ -68,6 +73,9 @@ def play(postgres, seed):
     with (
         mock.patch.multiple(committer, **timeless, _BATCH_EVENTS=(2, 500)[seed % 3 > 0]),
         mock.patch.object(clock, "monotonic", now),
+        mock.patch.object(pool_queues, "monotonic", now),
+        mock.patch.object(progress_mark, "monotonic", now),
+        mock.patch.object(progress_mark, "token_hex", side_effect=map(str, itertools.count())),
         structlog.testing.capture_logs() as logged,
         asyncio.Runner(loop_factory=VirtualLoop) as runner,
     ):
@@ -77,7 +85,8 @@ def play(postgres, seed):
             error.add_note(f"To reproduce: make simulate SEEDS={seed}")
             raise
         finally:
-            assert [line for line in logged if line["exc_info"]] == [], f"a background loop failed, with seed {seed}"
+            failures = [line["error"] for line in logged if line["exc_info"]]
+            assert not failures, f"a background loop failed, with seed {seed}: {failures}"
 
 
 async def _carry_out(postgres, seed):
@@ -89,11 +98,13 @@ async def _carry_out(postgres, seed):
     for _ in range(_POOL_SLOTS * user.has_a_pool):
         world.spawn(pods.fill_a_slot())
     asyncio.get_running_loop().call_later(_STORM_SECONDS, world.calm_down)
+    working = world.spawn(user.get_it_done())
+    if not world.has_objects and world.chance.random() < 0.15:
+        return await _restore(world, postgres, pods), {}
     done, _ = await asyncio.wait(
-        [world.spawn(user.get_it_done()), world.verdict],
-        timeout=_STORM_SECONDS + _CALM_SECONDS,
-        return_when="FIRST_COMPLETED",
+        [working, world.verdict], timeout=_STORM_SECONDS + _CALM_SECONDS, return_when="FIRST_COMPLETED"
     )
+    assert not pods.replicas.has_any_seen_a_restore()
     assert done, "a run hangs, although the faults have stopped"
     for each in done:
         each.result()
@@ -103,6 +114,34 @@ async def _carry_out(postgres, seed):
     for uid, events in journals.items():
         world.reached.update(await _check_the_recoveries(postgres, uid, events, witness))
     return world.reached + _paths_in(postgres, journals), journals
+
+
+async def _restore(world, postgres, pods):
+    """Everything stops, and starts again from a backup. If that has lost progress, nothing may go on."""
+
+    def progress():
+        return postgres.rows("SELECT epoch, progress FROM perdure.drivers")[0]
+
+    def journals():
+        return postgres.rows("SELECT uid, seq FROM perdure.runs ORDER BY id")
+
+    await asyncio.sleep(world.chance.expovariate(1 / 3))
+    backup = progress()
+    with postgres.backed_up():
+        await asyncio.sleep(world.a_while())
+        world.stop_everything()
+    marks = (world.leases.lease or {"metadata": {}})["metadata"].get("annotations", {})
+    if any(int(count) > backup["progress"] for name, count in marks.items() if name.endswith(f"-{backup['epoch']}")):
+        before = journals()
+        pods.replicas.crash()
+        for _ in range(_POOL_SLOTS):
+            world.spawn(pods.fill_a_slot())
+        await asyncio.wait([world.verdict], timeout=3 * _STORM_SECONDS)
+        assert journals() == before, "a run has gone on from a backup"
+        world.reached[_RESTORED] += len(postgres.rows("SELECT FROM perdure.runs WHERE driver IS NULL"))
+    if world.verdict.done():
+        world.verdict.result()
+    return world.reached
 
 
 async def _journal_of(postgres, uid):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 
 from perdure.compiler import compile_workflow
 from perdure.core.model.statuses import RunPhase
@@ -94,7 +95,7 @@ class User:
         return compile_workflow(self._world.workflows[name])
 
     async def _create(self, new_run):
-        uid = self._world.token()
+        uid, new_run = self._world.token(), replace(new_run, has_object=self._world.has_objects)
         with contextlib.suppress(ConflictError):
             await self._call(lambda engine: engine.runs.accept(uid, SHOP, uid, new_run))
             return uid

@@ -17,6 +17,8 @@ class Witness:
     def __init__(self, postgres):
         self.performed = Counter()
         self.checkpoints = Counter()
+        self.deleted = set()
+        """The workers whose Pods have had to make room."""
         self._postgres = postgres
         self._ran = Counter()
         self._recorded = {}

@@ -5,6 +5,7 @@ import itertools
 import random
 from collections import Counter
 
+from tests.support.objects import Leases
 from tests.support.rig import LEASE
 
 # The odds at each opportunity, in a schedule that has this kind of fault at full strength.
@@ -26,6 +27,7 @@ FAULTS = {
     "worker freezes": 0.2,
     "worker has a twin": 0.3,
     "launch is refused": 0.05,
+    "a ready task needs room": 0.2,
     "step fails": 0.25,
     "user cancels": 0.2,
     "user pauses": 0.2,
@@ -40,6 +42,8 @@ class World:
         self._odds = {fault: odds * self.chance.choice([0, 0, 0.5, 1, 2]) for fault, odds in FAULTS.items()}
         self.reached = Counter()
         self.workflows = {}
+        self.has_objects = self.chance.random() < 0.5
+        self.leases = Leases(self.moment)
         self.verdict = asyncio.get_running_loop().create_future()
         self._serial = itertools.count()
 
@@ -66,6 +70,10 @@ class World:
         task = asyncio.create_task(work)
         task.add_done_callback(lambda _: task.cancelled() or task.exception() is None or self.fail(task.exception()))
         return task
+
+    def stop_everything(self):
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
 
     def fail(self, error):
         if not self.verdict.done():

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from perdure.core.model.names import AHEAD
 from perdure.engine.runs.replay import replay
 from tests.support.journals import Journal
 
@@ -13,6 +14,7 @@ VIOLATIONS = (
     "side-effecting steps repeated",
     "journals with a gap or a replay mismatch",
     "failovers that stopped work for too long",
+    "failovers taken for a restore",
 )
 
 
@@ -27,6 +29,9 @@ async def audit(db, uids, witness):
         for task in events[0]["data"]["tasks"]:
             found += (_of_a_payment if task == "pay" else _of_an_effect)(events, task, performed[uid, task])
         found["attempts in a pool"] += sum("pool-" in event["data"]["worker"] for event in events.all("TASK_LEASED"))
+        found["attempts that started ahead"] += sum(
+            event["data"]["worker"].endswith(AHEAD) for event in events.all("TASK_LEASED")
+        )
         found["leases expired"] += len(events.all("TASK_LEASE_EXPIRED"))
         found["recorded effects skipped"] += len(events.all("SIDE_EFFECT_SKIPPED"))
     return found

@@ -14,6 +14,7 @@ from perdure.chaos.hooks import FaultHooks
 from perdure.engine.controller import running
 from perdure.engine.controllers.dispatcher import Dispatcher
 from perdure.engine.engine import open_engine
+from perdure.kube.progress_mark import ProgressMark
 from perdure.local.cluster import LocalCluster
 from perdure.local.home import Home
 from perdure.local.launcher import ProcessLauncher
@@ -23,11 +24,12 @@ from perdure.local.references import References
 from perdure.local.workspaces import LocalWorkspaces
 from perdure.spec.resources.pool import WorkerPoolSpec
 from perdure.store.dispatch.launches import Caps
+from tests.support.objects import Leases
 from tests.support.postgres import replicated, sql
 from tests.support.waiting import eventually
 
 HEARTBEAT = 1
-_MAX_WORKERS = 8
+_MAX_WORKERS = 12
 _WORKERS_EVENTS = "SELECT count(*) FROM perdure.events WHERE type IN ('TASK_LEASED', 'TASK_STARTED', 'TASK_SUCCEEDED')"
 _POOLS = {"warm": WorkerPoolSpec(replicas=2, slots=2)}
 
@@ -50,10 +52,13 @@ async def open_plant(folder):
             references := References([], _POOLS),
             LocalWorkspaces(engine.db, home.workspaces),
         )
-        dispatcher = Dispatcher(engine, launcher, Caps(_MAX_WORKERS, _MAX_WORKERS))
+        dispatcher = Dispatcher(engine, launcher, Caps(_MAX_WORKERS, _MAX_WORKERS), starts_ahead=True)
         dispatcher.interval = 0.2
         await enter(running(dispatcher, LocalPools(engine.metrics, cluster, processes, references, "soak", _POOLS)))
-        yield await enter(contextlib.aclosing(Plant(home, pair, engine, apart)))
+        plant = await enter(contextlib.aclosing(Plant(home, pair, engine, apart)))
+        await enter(running(mark := ProgressMark(Leases(), engine, "soak", plant.is_rewound)))
+        await mark.has_checked.wait()
+        yield plant
 
 
 class Plant:
@@ -63,6 +68,7 @@ class Plant:
         self.engine = engine
         self.gaps = []
         """For each failover, the seconds from the promotion until a worker's call was committed again."""
+        self.is_rewound = asyncio.Event()
         self._home = home
         self._pair = pair
         self._apart = apart

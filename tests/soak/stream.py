@@ -11,7 +11,7 @@ from perdure.compiler import compile_workflow
 from perdure.engine.ports import NewRun
 from perdure.local.cluster import tenant
 from perdure.spec.resources.workflow import WorkflowSpec
-from perdure.store import runs
+from perdure.store import objectless, runs
 from perdure.store.database import UnavailableError
 from tests.soak.audit import audit
 from tests.soak.plant import open_plant
@@ -85,6 +85,7 @@ async def soak(folder, *, seed, count, faults, seconds, kinds=tuple(FAULTS)):
         found = Counter(runs=len(uids), faults=landed.total()) + landed
         found["milliseconds without work after the slowest failover"] = round(1000 * max(plant.gaps, default=0))
         found["failovers that stopped work for too long"] = sum(gap > _FAILOVER_SECONDS for gap in plant.gaps)
+        found["failovers taken for a restore"] = plant.is_rewound.is_set()
         return found + await audit(engine.db, uids, witness)
 
 
@@ -104,7 +105,8 @@ async def _wreak(plant, seed, kinds, landed, is_due):
 async def _begin(engine, uid, definition):
     while True:
         with contextlib.suppress(UnavailableError):
-            await engine.runs.accept(uid, tenant("soak"), uid, NewRun("soak", compile_workflow(definition), {}))
+            new_run = NewRun("soak", compile_workflow(definition), {}, has_object=uid[-1] in "02468")
+            await engine.runs.accept(uid, tenant("soak"), uid, new_run)
             return await engine.runs.advance(uid)
         await asyncio.sleep(0.2)
 
@@ -112,6 +114,7 @@ async def _begin(engine, uid, definition):
 async def _until_fewer_than(most, engine):
     while True:
         with contextlib.suppress(UnavailableError):
-            if len(await runs.unfinished(engine.db, engine.driver)) < most:
+            with_objects = await runs.unfinished(engine.db, engine.driver)
+            if len(with_objects + await objectless.unfinished(engine.db, engine.driver, tenant("soak").uid)) < most:
                 return
         await asyncio.sleep(0.2)

@@ -27,4 +27,4 @@ async def test_the_audit_notices_what_the_journal_does_not_tell(rig, tmp_path):
         "".join(f"{run.uid} {task} {n}\n" for task in ("a", "pay") for n in "12")
     )
     found = await audit(rig.engine.db, [run.uid], witness)
-    assert [found[name] for name in VIOLATIONS] == [1, 1, 1, 1, 1, 0, 0]
+    assert [found[name] for name in VIOLATIONS] == [1, 1, 1, 1, 1, 0, 0, 0]

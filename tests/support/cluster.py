@@ -220,6 +220,13 @@ class Namespace:
         self.create(resource("Run", name, {"workflowSpec": spec}))
         return ClusterRun(self, name)
 
+    def post(self, path, body=None):
+        return self.cluster.api(f"/api/v1/namespaces/{self.name}/{path}", method="POST", json=body)
+
+    def start_without_an_object(self, spec, name="run"):
+        self.apply(resource("Workflow", name, spec | {"runObjects": False}))
+        return ObjectlessRun(self, self.post("runs", {"workflow": name, "name": name}).raise_for_status().json()["uid"])
+
     def serve(self, name, source, port, image="python:3.12-slim"):
         """A Python program behind a Service."""
         container = {"name": name, "image": image, "command": ["python", "-c", source]}
@@ -294,3 +301,26 @@ class ClusterRun:
     def patch(self, spec, **options):
         patch = json.dumps({"spec": spec})
         return self.namespace.kubectl("patch", "prun", self.name, "--type=merge", "-p", patch, **options)
+
+
+class ObjectlessRun:
+    def __init__(self, namespace, uid):
+        self.namespace = namespace
+        self.uid = uid
+
+    def view(self):
+        return self.namespace.read(f"runs/{self.uid}")
+
+    def ends(self, phase="SUCCEEDED"):
+        view = wait_for(lambda: (found := self.view())["finishedAt"] and found, 180)
+        assert view["phase"] == phase, view["message"]
+        return view
+
+    def says(self, words):
+        return wait_for(lambda: words in (self.view()["message"] or ""))
+
+    def signal(self, name):
+        self.namespace.post(f"runs/{self.uid}/signals/{name}").raise_for_status()
+
+    def pods(self):
+        return self.namespace.cluster.pods(self.namespace.name, f"perdure.dev/run-uid={self.uid}")

@@ -10,6 +10,7 @@ import psycopg
 from perdure.api.ports import compiled_workflows
 from perdure.chaos.hooks import FaultHooks
 from perdure.compiler import compile_workflow
+from perdure.core.model.names import AHEAD
 from perdure.core.model.records import Caller, Failure
 from perdure.core.search import LetterSearch
 from perdure.engine import protocol
@@ -40,6 +41,7 @@ LEASE = 5 * HEARTBEAT
 SHOP = Tenant("shop", "shop-uid")
 ANN = Caller(name="ann")
 
+_WORKER = f"name || CASE WHEN is_ahead THEN '{AHEAD}' ELSE '' END"
 _CLOCK = """
 CREATE TABLE IF NOT EXISTS public.clock AS SELECT timestamptz '2030-01-01 00:00Z' AS time;
 CREATE OR REPLACE FUNCTION perdure.now() RETURNS timestamptz LANGUAGE sql STABLE AS 'SELECT time FROM public.clock';
@@ -92,19 +94,21 @@ class Rig:
     async def __aexit__(self, *_):
         self.connection.close()
 
-    def limit_launches(self, caps):
-        self._dispatcher = Dispatcher(self.engine, self, caps)
+    def limit_launches(self, caps, **options):
+        self._dispatcher = Dispatcher(self.engine, self, caps, **options)
 
     async def launch(self, launch):
         if self.refusal:
             raise self.refusal
         self.launched.append(launch)
 
-    async def accept(self, spec, *, name="run", tenant=SHOP, workflow="flow", by=None, labels=None, **params):
+    async def accept(
+        self, spec, *, name="run", tenant=SHOP, workflow="flow", by=None, labels=None, has_object=True, **params
+    ):
         definition = await self.linked(spec)
         uid = str(uuid.uuid4())
-        new_run = NewRun(workflow, compile_workflow(definition), params, labels=labels or {}).asked_for_by(by)
-        await self.engine.runs.accept(uid, tenant, name, new_run)
+        new_run = NewRun(workflow, compile_workflow(definition), params, labels=labels or {}, has_object=has_object)
+        await self.engine.runs.accept(uid, tenant, name, new_run.asked_for_by(by))
         return PlayedRun(self, uid, tenant)
 
     async def define(self, name, spec):
@@ -175,7 +179,7 @@ class PlayedRun:
         return PlayedRun(self.rig, uid, self.tenant)
 
     def launch_of(self, task):
-        [name] = self._column("SELECT name FROM perdure.launches WHERE run = %s AND task = %s", task)
+        [name] = self._column(f"SELECT {_WORKER} FROM perdure.launches WHERE run = %s AND task = %s", task)
         return name
 
     async def worker_for(self, task):

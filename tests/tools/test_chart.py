@@ -136,7 +136,7 @@ def test_a_new_release_does_not_restart_postgres():
     assert old["spec"] == new["spec"]
 
 
-def test_confined_it_may_in_the_whole_cluster_only_check_callers_and_read_cluster_workflows():
+def test_confined_it_may_in_the_whole_cluster_only_check_callers_and_read_cluster_workflows_and_its_own_namespaces():
     objects = rendered(*EVERYTHING)
     assert [each["roleRef"]["name"] for each in objects if each["kind"] == "ClusterRoleBinding"] == [
         "system:auth-delegator",
@@ -146,8 +146,9 @@ def test_confined_it_may_in_the_whole_cluster_only_check_callers_and_read_cluste
     assert {each["resources"][0]: each["verbs"] for each in rules if len(each["resources"]) == 1} == {
         "clusterworkflows": ["get", "list", "watch"],
         "clusterworkflows/status": ["update"],
+        "namespaces": ["get"],
     }
-    assert len(rules) == 2
+    assert [each.get("resourceNames") for each in rules] == [None, None, ["shop", "123a"]]
     granted = [each["metadata"] for each in objects if each["kind"] == "RoleBinding"]
     assert {each["namespace"] for each in granted if each["name"] == "perdure-operator"} == {"shop", "123a"}
 

@@ -113,7 +113,7 @@ async def test_a_small_script_is_not_said_to_have_the_memory_of_its_worker(lapto
     assert used_by(run, "slow")[1] < 8
 
 
-async def test_a_steps_own_module_may_be_called_resource(laptop, where):
+async def test_a_steps_own_module_may_wait_on_resource(laptop, where):
     Path("resource.py").write_text("KIND = 'disk'")
     step = py("a", "import resource\ndef main(ctx): return resource.KIND", env={"PYTHONPATH": "."}, **where)
     run = await laptop.run(flow(step), pool(slots=1))

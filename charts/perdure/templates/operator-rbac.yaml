@@ -10,7 +10,7 @@
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [limitranges], verbs: [list]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create, patch, delete]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, create, patch, delete]}
 # Only Events say why a volume cannot be mounted.
 - {apiGroups: [""], resources: [events], verbs: [list, create]}
 # History is kept by the namespace's UID.
@@ -42,6 +42,10 @@ metadata:
 rules:
   - {apiGroups: [perdure.dev], resources: [clusterworkflows], verbs: [get, list, watch]}
   - {apiGroups: [perdure.dev], resources: [clusterworkflows/status], verbs: [update]}
+  {{- with .Values.namespaces }}
+  # The Role in a namespace is deleted with it, and so cannot tell that the namespace is gone.
+  - {apiGroups: [""], resources: [namespaces], resourceNames: {{ toJson . }}, verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -52,12 +56,15 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: perdure-
 subjects:
   - {kind: ServiceAccount, name: perdure, namespace: {{ .Release.Namespace | quote }}}
 ---
-# The Pod of `helm test` registers as a worker, from a namespace that a confined installation does not serve.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "perdure.metadata" (list . "perdure-own-namespace") | nindent 2 }}
 rules:
+  # The Pod of `helm test` registers as a worker, from a namespace that a confined installation does not serve.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  # The mark that tells when the database has been restored. A creation cannot be limited by name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [perdure-progress], verbs: [get, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -10,7 +10,7 @@ from perdure.core.model.plan import CompiledWorkflow
 from perdure.core.model.projection import Run
 from perdure.core.model.records import Caller, Cause
 from perdure.core.views import Page, WorkflowBrief
-from perdure.engine.ports import Tenant, WorkflowSource
+from perdure.engine.ports import NewRun, Tenant, WorkflowSource
 from perdure.primitives.values import Json
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import ScenarioSpec
@@ -46,6 +46,11 @@ class RunRequest:
         if self.key and self.trigger_kind:
             return tenant.origin_key(self.spec.workflow or "", self.key)
         return self.key and tenant.request_key(self.key)
+
+    def new_run(self, tenant: Tenant, compiled: CompiledWorkflow, inherited_labels: Mapping[str, str]) -> NewRun:
+        """Of one that resumes none."""
+        labels, key = {**inherited_labels, **self.labels}, self.origin_key(tenant)
+        return NewRun(self.spec.workflow, compiled, self.spec.params, cause=self.cause, origin_key=key, labels=labels)
 
 
 @dataclass(frozen=True, slots=True)

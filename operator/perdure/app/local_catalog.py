@@ -81,14 +81,7 @@ class LocalCatalog(LocalCluster):
             new_run = await local.new_resumed_run(tenant.name, spec.resume, spec.params, latest)
         else:
             compiled = compile_workflow(await self._definition(tenant, spec, found, like))
-            new_run = NewRun(
-                spec.workflow,
-                compiled,
-                spec.params,
-                cause=request.cause,
-                origin_key=request.origin_key(tenant),
-                labels={**found.labels_of(spec.workflow), **request.labels},
-            )
+            new_run = request.new_run(tenant, compiled, found.labels_of(spec.workflow))
         of_its_tick = request.trigger_kind and identifiers.suffixed(spec.workflow or "", request.key or "")
         name = request.name or of_its_tick or manifests.fresh_name(spec.workflow or "run")
         return await self._begin(tenant, name, new_run, origin, found)

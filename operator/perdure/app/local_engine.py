@@ -60,7 +60,7 @@ async def serving(engine: Engine, app: FastAPI, listener: socket.socket) -> Asyn
             LeaseMonitor(engine, functools.partial(probe.reach, own_api)),
             LeaseReaper(engine),
             TimerController(engine),
-            engine.pool_waiters,
+            engine.idle_workers,
         ),
     ):
         yield

@@ -14,6 +14,7 @@ from perdure.api.server import api, listen, serving
 from perdure.app.settings import OperatorSettings
 from perdure.chaos.controller import FaultController
 from perdure.chaos.evaluator import ScenarioEvaluator
+from perdure.core.model.projection import Run
 from perdure.engine.controller import Controller, running
 from perdure.engine.controllers.child_runs import ChildRunController
 from perdure.engine.controllers.concurrency import ConcurrencyController
@@ -32,9 +33,11 @@ from perdure.kube.client import Client
 from perdure.kube.events import EventRecorder
 from perdure.kube.identities import Identities
 from perdure.kube.injector import ClusterInjector
+from perdure.kube.objectless import ObjectlessRuns
 from perdure.kube.pods.launcher import PodLauncher
 from perdure.kube.pods.template import Installation
 from perdure.kube.pods.workspaces import Workspaces
+from perdure.kube.progress_mark import ProgressMark
 from perdure.kube.reconcilers.acceptance import Acceptance
 from perdure.kube.reconcilers.pods import PendingPodMonitor, PodReconciler
 from perdure.kube.reconcilers.pools import PoolReconciler
@@ -71,27 +74,36 @@ class Replica:
         self._gauges = gauges.Reader(engine.db, engine.driver)
         self._recorder = EventRecorder(cluster, engine)
 
-        workflows = WorkflowReconciler(cluster, engine)
-        scenarios = ScenarioReconciler(cluster, engine, workflows, may_hit_the_engine=settings.engine_faults)
         barred = None if settings.runs_in_own_namespace else settings.namespace
+        objectless = ObjectlessRuns(cluster, engine, barred)
+        self._progress_mark = ProgressMark(cluster, engine, settings.namespace, self.lease_monitor.is_rewound)
+        workflows = WorkflowReconciler(cluster, engine, objectless)
+        scenarios = ScenarioReconciler(cluster, engine, workflows, may_hit_the_engine=settings.engine_faults)
         run_status = RunStatusWriter(cluster, engine)
         runs = RunReconciler(
             cluster, engine, Acceptance(cluster, engine, workflows, scenarios, barred), run_status, self._recorder
         )
-        catalog = ClusterCatalog(cluster, engine.db, workflows, runs, scenarios, barred)
+        catalog = ClusterCatalog(cluster, engine.db, workflows, runs, scenarios, objectless, barred)
         self._proxy = Proxy(settings.sso_header, settings.sso_sign_out_url) if settings.sso_header else None
         self._backend = Backend(engine, Identities(cluster), catalog)
 
         installation = _installation(settings)
         pools = PoolReconciler(cluster, engine, installation, barred)
-        workspaces = Workspaces(cluster, engine.db)
         lifetimes = Lifetimes(settings.keep_runs, settings.keep_journals, settings.keep_files)
-        launcher = PodLauncher(cluster, engine, runs.may_execute, workspaces, installation, self._recorder)
-        dispatcher = Dispatcher(engine, launcher, Caps(settings.max_pods, settings.max_pods_per_namespace))
+        workspaces = Workspaces(cluster, engine.db, lifetimes)
+
+        async def may_execute(run: Run) -> bool:
+            if run.has_object:
+                return await runs.may_execute(run)
+            return await self.lease_monitor.check_continuity() and await objectless.may_execute(run)
+
+        launcher = PodLauncher(cluster, engine, may_execute, workspaces, installation, self._recorder)
+        caps = Caps(settings.max_pods, settings.max_pods_per_namespace)
+        dispatcher = Dispatcher(engine, launcher, caps, starts_ahead=True)
         pods = PodReconciler(cluster, engine, self.lease_monitor, launcher, self._recorder, dispatcher.wake)
-        queues = WorkQueues(engine, workflows, runs, scenarios, pools, pods, RunCleaner(cluster, engine, lifetimes))
+        queues = WorkQueues(engine, workflows, runs, scenarios, pools, pods)
         watches = watches_of(cluster, engine.metrics, settings.namespaces, queues.handlers)
-        self._resync = Resync(cluster, engine, runs, queues, watches)
+        self._resync = Resync(cluster, engine, runs, objectless, workspaces, queues, watches)
         final_statuses = StatusPublisher(engine, workspaces, run_status, scenarios, of_ended_runs=True)
         after_a_commit = [
             LeaseReaper(engine, pods.explain_loss),
@@ -101,7 +113,7 @@ class Replica:
             RateLimiter(engine),
             ChildRunController(engine, compiled_workflows(catalog), catalog),
             final_statuses,
-            StatusPublisher(engine, run_status, scenarios, of_ended_runs=False),
+            StatusPublisher(engine, run_status, scenarios, of_ended_runs=False, yields_to=final_statuses),
             FaultController(engine, ClusterInjector(cluster, launcher), may_hit_the_engine=settings.engine_faults),
             ScenarioEvaluator(engine),
         ]
@@ -111,6 +123,7 @@ class Replica:
             self._resync,
             *queues.controllers,
             PendingPodMonitor(engine, pods),
+            RunCleaner(cluster, engine, lifetimes, settings.namespaces),
             JournalCleaner(engine, lifetimes),
             FileCleaner(engine, lifetimes),
         ]
@@ -120,7 +133,7 @@ class Replica:
         # One that is cut off from the API server lets another try.
         self._election = LeaderElection(engine, settings.replica, led, is_unfit=self._resync.keeps_failing)
         # The lease monitor is among these so that a lease expires on time although the leader was lost with it.
-        self._everywhere: list[Controller] = [self.lease_monitor, self._election, engine.pool_waiters]
+        self._everywhere: list[Controller] = [self.lease_monitor, self._election, engine.idle_workers]
         if not settings.pgbouncer:
             self._everywhere.append(LeaderNotifier(engine, self._election))
 
@@ -134,8 +147,10 @@ class Replica:
                 await enter(client)
             await enter(running(self._recorder, *filter(None, certificates.values())))
             # Nothing may move before we know which journals can be trusted.
+            await enter(running(self._progress_mark))
+            await self._progress_mark.has_checked.wait()
             async with running(self._resync):
-                await self._resync.has_synced.wait()
+                await self._resync.has_compared_runs.wait()
             app = beside(api(self._backend), self._proxy)
             for port, certificate in certificates.items():
                 await enter(serving(app, listen("", port), certificate.for_servers if certificate else None))

@@ -96,6 +96,7 @@ class RunFacts(Record):
     ending: RunPhase | None = None
     error: str | None = None
     is_paused: bool = False
+    has_object: bool = True
     is_set_aside: bool = False
     is_undriven: bool = False
     """Whether it is a local run whose command has ended."""
@@ -119,6 +120,11 @@ class RunFacts(Record):
         return _with_doubts(message, self.tasks_in_doubt) if self.tasks_in_doubt else message
 
     def _cause(self) -> str | None:
+        if self.is_set_aside and not self.has_object:
+            return (
+                "set aside: the database was restored, and this run may have done more than its journal shows. "
+                "It does not go on. Check what it has done, dismiss it, and start a new run"
+            )
         if self.is_set_aside:
             return "set aside: this journal has lost events, so its phase is out of date. kubectl shows the Run's"
         if self.is_undriven:

@@ -12,8 +12,9 @@ from perdure.engine.runs.service import RunService
 from perdure.engine.runs.waiters import EndWaiters
 from perdure.engine.workers.attempts import Attempts
 from perdure.engine.workers.claims import Claims
+from perdure.engine.workers.idle_workers import IdleWorkers
 from perdure.engine.workers.launches import Launches
-from perdure.engine.workers.pool_queues import PoolQueues, PoolWaiters
+from perdure.engine.workers.pool_queues import PoolQueues
 from perdure.engine.workers.registry import WorkerRegistry
 from perdure.engine.workers.transfers import Transfers
 from perdure.store import schema
@@ -46,9 +47,9 @@ class Engine:
         self.runs = RunService(db, driver, self.committer, self.metrics)
         self.end_waiters = EndWaiters(db, self.committer)
         self.workers = WorkerRegistry(db, heartbeat_db, driver, heartbeat, self.notify_of_expiry)
-        queues = PoolQueues(db, driver, self.workers)
+        queues = PoolQueues(db, driver, self.workers, self.committer)
         self.claims = Claims(db, driver, self.committer, self.workers, queues)
-        self.pool_waiters = PoolWaiters(queues, self.committer, self.metrics)
+        self.idle_workers = IdleWorkers(db, driver, queues, self.committer, self.metrics)
         self.chaos = chaos(self)
         self.files = FileStorage(db, files)
         self.transfers = Transfers(db, self.files)

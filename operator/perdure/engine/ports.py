@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias
 
 from perdure.core.model.chaos import Chaos
 from perdure.core.model.harness import Harness
-from perdure.core.model.plan import CompiledWorkflow, Worker, Workspace
+from perdure.core.model.plan import CompiledWorkflow, Retention, Worker, Workspace
 from perdure.core.model.projection import Run, Task
 from perdure.core.model.records import Caller, Cause, Failure, Parent, Payload, Resumption, actor_of
 from perdure.engine import protocol
@@ -50,6 +50,7 @@ class NewRun:
     cause: Cause | None = None
     is_disposable: bool = False
     """Whether retention may delete its Run object."""
+    has_object: bool = True
     actor: str | None = None
     submitters: Sequence[str] = ()
     """Those who have chosen its parameters or outputs through the API, for this run or one that it is part of."""
@@ -75,6 +76,9 @@ class Launch:
     labels: Mapping[str, str] = field(default_factory=dict)
     """The run's."""
     needs_its_entrypoint: bool = False
+    is_ahead: bool = False
+    """Whether the task is not ready yet. Its payload then has only its image."""
+    retention: Retention | None = None
 
 
 class Launcher(Protocol):

@@ -70,6 +70,11 @@ class Assignments(Record):
     leases: list[Assignment]
 
 
+class Waited(Record):
+    is_wanted: bool
+    """False for a worker that is never going to get a task."""
+
+
 class Heartbeat(Record):
     leases: list[Token] = Field(max_length=1_000)
     progress: dict[Token, StepProgress] = Field({}, max_length=1_000)

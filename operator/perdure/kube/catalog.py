@@ -4,11 +4,14 @@ import base64
 from datetime import datetime
 from typing import Final
 
-from perdure.api.ports import Created, RunRequest
+from perdure.api.ports import Created, RunRequest, compiled_workflows
+from perdure.compiler import compile_workflow
+from perdure.core.model.params import bind
 from perdure.core.model.projection import Run
 from perdure.core.views import Page, WorkflowBrief
 from perdure.engine.errors import CannotStartError, ConflictError, NotYetError
 from perdure.engine.ports import NewRun, Tenant
+from perdure.engine.runs.resume import new_resumed_run
 from perdure.kube import run_objects, statuses
 from perdure.kube.client import (
     RUNS,
@@ -23,16 +26,18 @@ from perdure.kube.client import (
     owned_by,
     stub,
 )
+from perdure.kube.objectless import ObjectlessRuns
 from perdure.kube.reconcilers.runs import RunReconciler
 from perdure.kube.reconcilers.scenarios import ScenarioReconciler, run_name
 from perdure.kube.reconcilers.workflows import WorkflowReconciler
 from perdure.primitives import identifiers
 from perdure.primitives.values import BadValueError, Json
 from perdure.spec.fields.base import API_VERSION, GROUP
+from perdure.spec.labels import inherited_labels
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.scenario import ScenarioSpec
 from perdure.spec.resources.workflow import WorkflowSpec
-from perdure.store import journal, runs
+from perdure.store import journal, projections, runs
 from perdure.store.database import Database
 from perdure.store.dispatch import submissions
 
@@ -49,11 +54,13 @@ class ClusterCatalog:
         workflows: WorkflowReconciler,
         runs: RunReconciler,
         scenarios: ScenarioReconciler,
+        objectless: ObjectlessRuns,
         own_namespace: str | None,
     ) -> None:
         """`own_namespace` is the operator's, unless Runs are allowed there."""
         self._own_namespace = own_namespace
         self._scenarios = scenarios
+        self._objectless = objectless
         self._cluster = cluster
         self._db = db
         self._workflows = workflows
@@ -78,6 +85,8 @@ class ClusterCatalog:
         return await self._workflows.definition(tenant.name, name)
 
     async def create_run(self, tenant: Tenant, request: RunRequest) -> str:
+        if uid := await self._start_without_an_object(tenant, request):
+            return uid
         try:
             run = await self._create_run(tenant, request)
         except ApiError as error:
@@ -85,6 +94,8 @@ class ClusterCatalog:
         return await self._begin(tenant, run)
 
     async def trigger(self, tenant: Tenant, request: RunRequest) -> str:
+        if uid := await self._start_without_an_object(tenant, request):
+            return uid
         try:
             run = await self._create_run(tenant, request)
         except ApiError as error:
@@ -106,7 +117,7 @@ class ClusterCatalog:
         return value
 
     async def show_a_pause(self, run: Run, *, is_paused: bool) -> None:
-        body = await run_objects.fetch(self._cluster, stub(run.namespace, run.name, run.uid))
+        body = run.has_object and await run_objects.fetch(self._cluster, stub(run.namespace, run.name, run.uid))
         if body and body["spec"].get("paused", False) != is_paused:
             await self._patch(body, {"paused": is_paused})
 
@@ -115,6 +126,10 @@ class ClusterCatalog:
 
     async def create_child(self, tenant: Tenant, name: str, new_run: NewRun) -> None:
         assert new_run.parent
+        # An object could have no owner, if its parent has none.
+        if not (new_run.compiled.plan.run_objects and (await projections.run(self._db, new_run.parent.uid)).has_object):
+            await self._objectless.start(tenant, name, await self._workflows.labelled(tenant.name, new_run))
+            return
         owner = owned_by("Run", {"name": new_run.parent.name, "uid": new_run.parent.uid})
         manifest = run_objects.manifest(
             RunSpec(workflow=new_run.workflow), "parent", {"name": name, "ownerReferences": [owner]}
@@ -190,6 +205,32 @@ class ClusterCatalog:
         patch = {"metadata": {"uid": body["metadata"]["uid"]}, "spec": spec}
         await self._cluster.change("PATCH", RUNS.path_of(body), patch)
 
+    async def _start_without_an_object(self, tenant: Tenant, request: RunRequest) -> str | None:
+        """None if the run is to have one."""
+        if (new_run := await self._without_an_object(tenant, request)) is None:
+            if request.name:
+                await self._objectless.check_the_name(tenant, request.name)
+            return None
+        # Its Workflow may have had objects until a moment ago.
+        if request.name and await self._cluster.get(RUNS.path(tenant.name, request.name)):
+            raise ConflictError(f'there is already a Run "{request.name}"')
+        return await self._objectless.start(tenant, run_objects.name_for(request), new_run)
+
+    async def _without_an_object(self, tenant: Tenant, request: RunRequest) -> NewRun | None:
+        """A resumed run has an object if the run before it had one."""
+        spec, caller = request.spec, request.caller
+        if spec.resume and not (await projections.run(self._db, spec.resume.run)).has_object:
+            latest = compiled_workflows(self)
+            return await new_resumed_run(self._db, tenant, spec.resume.compile(caller), spec.params, latest)
+        if not spec.workflow:
+            return None
+        definition = await self._workflows.definition_of(body := await self._workflows.read(tenant.name, spec.workflow))
+        if definition.run_objects:
+            # Tried first, so that a request which cannot be met leaves no failed Run behind.
+            bind(definition.parameters, spec.params)
+            return None
+        return request.new_run(tenant, compile_workflow(definition), inherited_labels(body)).asked_for_by(caller)
+
     async def _create_run(self, tenant: Tenant, request: RunRequest) -> Object:
         name = run_objects.name_for(request)
         manifest = run_objects.of_a_request(
@@ -207,7 +248,8 @@ class ClusterCatalog:
         raise ConflictError(f'there is already a Run "{name}"' + (f", which has not begun: {why}" if why else ""))
 
     async def _begin(self, tenant: Tenant, run: Object, child: NewRun | None = None) -> str:
-        await self._runs.reconcile(run, child)
-        if why := await self.why_unaccepted(tenant, name := run["metadata"]["name"]):
+        name, uid = run["metadata"]["name"], str(run["metadata"]["uid"])
+        await self._runs.reconcile_unless_begun(run, child, is_fresh=True)
+        if not await journal.head(self._db, uid) and (why := await self.why_unaccepted(tenant, name)):
             raise ConflictError(f'Run "{name}" was created, but has not begun: {why}')
-        return str(run["metadata"]["uid"])
+        return uid

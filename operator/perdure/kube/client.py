@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final, Self, TypeAlias
 from urllib.parse import urlencode
+from weakref import WeakValueDictionary
 
 import aiohttp
 import aiohttp_socks
@@ -66,6 +67,7 @@ PODS: Final = Resource("v1", "pods")
 CLAIMS: Final = Resource("v1", "persistentvolumeclaims")
 EVENTS: Final = Resource("v1", "events")
 SECRETS: Final = Resource("v1", "secrets")
+LEASES: Final = Resource("coordination.k8s.io/v1", "leases")
 NAMESPACES: Final = Resource("v1", "namespaces")
 
 
@@ -160,6 +162,7 @@ class Client:
         self._login: Login | None = None
         self._logging_in = asyncio.Lock()
         self._session: aiohttp.ClientSession | None = None
+        self._reads: WeakValueDictionary[str, asyncio.Task[Reply]] = WeakValueDictionary()
 
     @classmethod
     def in_a_pod(cls) -> Self:
@@ -261,12 +264,22 @@ class Client:
     async def get(self, path: str) -> Object | None:
         """Always fresh, so None proves that the object is gone."""
         try:
-            return await self.send("GET", path)
+            return (await self._read(path)).json()
         except ApiError as error:
             # A 404 with no reason comes from a server that does not serve this kind yet, and proves nothing.
             if error.reason == "NotFound":
                 return None
             raise
+
+    async def _read(self, path: str) -> Reply:
+        """Those who ask for one object while it is being read share the next request, which begins after they asked."""
+        if earlier := self._reads.get(path):
+            await asyncio.wait([earlier])
+        if (read := self._reads.get(path)) is earlier or read is None:
+            read = self._reads[path] = asyncio.create_task(self.request("GET", path, None, {}))
+            # Or its error would be logged, if all who wanted it have been cancelled.
+            read.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(read)
 
     async def change(self, method: str, path: str, body: Object) -> Object | None:
         """For a request that names a UID or a version. None when the object is no longer that one."""

@@ -5,6 +5,7 @@ import functools
 import itertools
 import logging
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Final
 
@@ -25,6 +26,8 @@ _MAX_WAITING: Final = 1_000
 _POSTS_PER_POLL: Final = 4
 _MAX_OF_TASKS: Final = 20
 _QUIET_SECONDS: Final = 600
+# Nobody reads more, and each costs the API server about as much as a status.
+_MAX_NORMAL_IN_A_MINUTE: Final = 100
 
 
 class EventRecorder(Controller):
@@ -35,10 +38,17 @@ class EventRecorder(Controller):
         self._numbers = itertools.count()
         self._of_tasks: TTLCache[str, int] = TTLCache(10 * _MAX_WAITING, _QUIET_SECONDS)
         self._holdups: TTLCache[str, set[str]] = TTLCache(10 * _MAX_WAITING, _QUIET_SECONDS)
+        self._normal: TTLCache[str, Iterator[int]] = TTLCache(10 * _MAX_WAITING, 60)
+        """Counts those of each namespace."""
         engine.committer.listeners.append(self._on_commit)
 
     def record(self, run: Object, reason: str, message: str, *, is_warning: bool) -> None:
         about = {key: run["metadata"][key] for key in ("namespace", "name", "uid")}
+        if (
+            not is_warning
+            and next(self._normal.setdefault(about["namespace"], itertools.count())) >= _MAX_NORMAL_IN_A_MINUTE
+        ):
+            return
         now = format_time(datetime.now(UTC))
         if len(self._waiting) < _MAX_WAITING:
             self._waiting[next(self._numbers)] = {
@@ -77,9 +87,9 @@ class EventRecorder(Controller):
 
     def _on_commit(self, commit: Commit) -> None:
         run = commit.change.run
-        for event in (
-            entry.event for entry in commit.entries if type(entry.event) in NOTABLE_EVENTS and not run.is_deleted
-        ):
+        if run.is_deleted or not run.has_object:
+            return
+        for event in (entry.event for entry in commit.entries if type(entry.event) in NOTABLE_EVENTS):
             message = event.describe()
             if isinstance(event, TaskEvent):
                 if (count := self._of_tasks.get(run.uid, 0)) == _MAX_OF_TASKS:

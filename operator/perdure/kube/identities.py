@@ -1,5 +1,6 @@
 """Who a token belongs to and what they may do. Kubernetes decides both, so there are no accounts of our own."""
 
+import contextlib
 from typing import Final
 
 from cachetools import TTLCache
@@ -32,6 +33,14 @@ async def tenant(cluster: Client, namespace: str) -> Tenant:
     if found is None:
         raise NotFoundError(f'there is no namespace "{namespace}"')
     return Tenant(namespace, found["metadata"]["uid"])
+
+
+async def is_deleted(cluster: Client, tenant: Tenant) -> bool:
+    """Or being deleted. One that we may no longer read could still be there."""
+    with contextlib.suppress(ApiError):
+        found = await cluster.get(NAMESPACES.path(None, tenant.name))
+        return found is None or found["metadata"]["uid"] != tenant.uid or "deletionTimestamp" in found["metadata"]
+    return False
 
 
 class Identities:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from perdure.api.ports import RunRequest
 from perdure.core.model.records import Caller, Cause
+from perdure.core.model.statuses import ENDED
 from perdure.engine.ports import NewRun, Tenant
 from perdure.kube.client import RUNS, Client, Object
 from perdure.primitives import identifiers
@@ -21,6 +22,11 @@ from perdure.store.dispatch import submissions
 CREATED_BY: Final = f"{GROUP}/created-by"
 ACCEPTED: Final = f"{GROUP}/accepted"
 """Holds the Run's own UID, which tells a copy of the object from the original."""
+UNFINISHED: Final = ",".join(f"status.phase!={phase}" for phase in sorted(ENDED))
+"""A field selector. Nothing that happens to the others matters, so they are neither watched nor listed."""
+REFUSED: Final = {"fieldSelector": "status.seq=", "labelSelector": CREATED_BY}
+"""The selectors for those of our own making that have no journal."""
+IN_OWN_NAMESPACE: Final = "a Run in the operator's own namespace could read its credentials. Use another namespace"
 
 _CAUSE: Final = f"{GROUP}/cause"
 _KEY: Final = f"{GROUP}/origin-key"

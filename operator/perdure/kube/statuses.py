@@ -104,11 +104,13 @@ async def write(
 ) -> bool:
     """False when the object has changed since `body` was read, so that an older status never replaces a newer one.
 
-    `observedGeneration` moves only for a caller that has acted on the spec, or a cancel in it could go unseen.
+    `observedGeneration` moves only for a caller that has acted on the spec, or a cancel in it could go unseen. A
+    Run that has ended has none. It is no longer watched, and tools would wait for ever for a later edit to be observed.
     """
     old, new = body.get("status", {}), status.model_dump(mode="json", exclude_none=True)
     since = {(each["type"], each["status"]): each.get("lastTransitionTime") for each in old.get("conditions", ())}
-    if observed := body["metadata"]["generation"] if has_read_the_spec else old.get("observedGeneration"):
+    observed = body["metadata"]["generation"] if has_read_the_spec else old.get("observedGeneration")
+    if observed and not (isinstance(status, RunStatus) and status.phase in ENDED):
         for part in (new, *new["conditions"]):
             part["observedGeneration"] = observed
     for each in new["conditions"]:

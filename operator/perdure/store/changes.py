@@ -36,6 +36,8 @@ class Commit:
     tasks_before: dict[int, Task] = field(default_factory=dict)
     """By the number of each event of an attempt: its task as that event found it."""
     grants: list[Grant] = field(default_factory=list)
+    upcoming: list[Task] = field(default_factory=list)
+    """The tasks whose workers may start ahead of them."""
     wake_at: datetime | None = None
 
     @property
@@ -73,16 +75,18 @@ class _Change(TypedDict):
     effects: list[Effect]
     dead_letters: list[dict[str, Json]]
     retried_groups: list[str]
-    launches: list[dict[str, str | datetime | None]]
+    launches: list[dict[str, str | datetime | bool | None]]
     leases: list[Grant]
     tickets: list[_Claimant]
-    children: list[dict[str, str | int]]
+    children: list[dict[str, object]]
+    dismissals: list[str]
     files: list[str] | None
 
 
 def pack(commit: Commit) -> Packed:
     state, tasks = commit.change, list(commit.change.tasks.values())
     events = [entry.row() for entry in commit.entries]
+    dismissals = [task.name for task in tasks if task.has_given_up_its_child]
     change = _Change(
         after=commit.after,
         now=commit.now,
@@ -108,17 +112,19 @@ def pack(commit: Commit) -> Packed:
             and event.index != FIRST_TRY
         ],
         launches=[
-            {"name": launch_name(state.run, task), "task": task.name, "ready_at": task.ready_at}
-            for task in tasks
-            if task.is_launched
+            *(_launch(state.run, task, is_ready=True) for task in tasks if task.is_launched),
+            *(_launch(state.run, task, is_ready=False) for task in commit.upcoming),
         ],
         leases=commit.grants,
         tickets=list(_claimants(state)) if commit.moves_tickets else [],
         children=[
-            {"name": entry.event.name, "task": entry.event.task, "seq": entry.seq}
+            {"name": event.name, "task": event.task, "seq": entry.seq}
+            # Polled from the start if no dismissal will mark it: a tool call has none, nor has the release before.
+            | {"is_watched": bool(event.call) or event.task in dismissals or state.run.format < e.FORMAT}
             for entry in commit.entries
-            if type(entry.event) is e.ChildRequested
+            if type(event := entry.event) is e.ChildRequested
         ],
+        dismissals=dismissals,
         files=[*{digest for event in events for digest in digests_in(str(event["data"]))}] or None,
     )
     needs = {
@@ -127,15 +133,20 @@ def pack(commit: Commit) -> Packed:
         "effects": state.effects,
         "dead_letters": change["dead_letters"],
         "old_dead_letters": change["retried_groups"],
-        "launches": any(task.launch and not task.pool for task in tasks),
+        "launches": commit.upcoming or any((task.launch or task.finished_at) and not task.pool for task in tasks),
         "tickets": change["tickets"],
         "children": change["children"],
+        "dismissals": dismissals,
         "files": change["files"],
         "new_leases": commit.grants,
         "old_leases": any(type(entry.event) in _ENDS_AN_ATTEMPT for entry in commit.entries),
     }
     parts = frozenset(part for part, is_needed in needs.items() if is_needed)
     return Packed(state.run.uid, parts, adapter(_Change).dump_json(change, exclude_none=True).decode())
+
+
+def _launch(run: Run, task: Task, *, is_ready: bool) -> dict[str, str | datetime | bool | None]:
+    return {"name": launch_name(run, task), "task": task.name, "ready_at": task.ready_at, "is_ready": is_ready}
 
 
 def _claimants(state: Projection) -> Iterator[_Claimant]:

@@ -56,7 +56,7 @@ async def create(
     is_disposable: bool,
     is_due: bool,
 ) -> bool:
-    """Begin a journal. False when the run already has one, or another run has the key or has made the claim."""
+    """Begin a journal. False when the run already has one, or another has the key, the name or the claim."""
     assert isinstance(entry.event, RunCreated)
     plan, resumes = entry.event.plan, entry.event.resumes
     sharing_a_workspace = Lineage(resumes.lineage, resumes.resets).of_workspace() if resumes else []

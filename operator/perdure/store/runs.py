@@ -84,7 +84,7 @@ async def detail(db: Session, uid: str) -> RunDetail:
     run = await summary(db, uid)
     created = await journal.event_at(db, uid, 1, RunCreated)
     later = await latest_to_resume(db, uid)
-    may_need_attention = run.phase is RunPhase.FAILED or run.scenario is not None
+    may_need_attention = run.phase is not RunPhase.SUCCEEDED or run.scenario is not None
     return RunDetail(
         **dict(run),
         params=created.params,
@@ -228,7 +228,12 @@ async def ended_among(db: Session, uids: list[str]) -> list[str]:
     return await db.column("runs.ended_among", uids=uids)
 
 
+async def is_under_way(db: Session, uid: str) -> bool:
+    return bool(await db.execute("runs.is_under_way", uid=uid))
+
+
 async def unfinished(db: Session, driver: str) -> list[RunRef]:
+    """Those that have a Run object."""
     return await db.all(RunRef, "runs.unfinished", driver=driver)
 
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from perdure.engine.controller import running
-from perdure.engine.errors import ConflictError, LeaseGoneError
+from perdure.engine.errors import LeaseGoneError
 from perdure.engine.ports import Tenant
 from perdure.store.dispatch import pools
 from tests.support.builders import flow, job
@@ -143,10 +143,10 @@ async def test_no_task_is_handed_out_of_a_database_that_has_gone_back_in_time(ri
 
 
 async def test_a_waiting_worker_is_called_for_a_task_that_another_replica_made_ready(rig, monkeypatch):
-    monkeypatch.setattr("perdure.engine.workers.pool_queues._LONGEST_WAIT_SECONDS", None)
+    monkeypatch.setattr("perdure.engine.workers.idle_workers._LONGEST_WAIT_SECONDS", None)
     worker = await rig.engine.workers.identify((await rig.pool_worker()).key)
-    async with running(rig.engine.pool_waiters), open_rig(rig.url) as other:
-        waiting = asyncio.create_task(rig.engine.pool_waiters.wait(worker))
+    async with running(rig.engine.idle_workers), open_rig(rig.url) as other:
+        waiting = asyncio.create_task(rig.engine.idle_workers.wait(worker))
         await other.begin(flow(job("elsewhere", pool="cold")))
         assert not waiting.done()
         await other.begin(pooled(job("a")))
@@ -155,8 +155,21 @@ async def test_a_waiting_worker_is_called_for_a_task_that_another_replica_made_r
 
 async def test_the_worker_of_a_pod_may_not_wait_for_more(rig):
     worker = await (await rig.begin(flow(job("a")))).worker_for("a")
-    with pytest.raises(ConflictError, match="only the workers of a pool"):
-        await rig.engine.pool_waiters.wait(await rig.engine.workers.identify(worker.key))
+    assert await rig.engine.idle_workers.wait(await rig.engine.workers.identify(worker.key)) is False
+
+
+async def test_a_replica_prefers_the_runs_in_its_cache_and_starves_no_other(rig, replica, monkeypatch):
+    async def next_run():
+        return (await claimant(rig)).lease.run
+
+    monkeypatch.setattr("perdure.engine.workers.pool_queues._AFFINITY_SECONDS", 3600)
+    for name, through in [("theirs", replica), ("ours", rig), ("theirs-too", replica)]:
+        await through.begin(pooled(job("a")), name=name)
+        rig.be_down_for(1)
+    assert [await next_run(), await next_run()] == ["ours", "theirs"]
+    await rig.begin(pooled(job("a")), name="later")
+    monkeypatch.setattr("perdure.engine.workers.pool_queues._AFFINITY_SECONDS", 0)
+    assert [await next_run(), await next_run()] == ["theirs-too", "later"]
 
 
 async def test_a_run_says_why_its_pool_sends_no_worker(rig):

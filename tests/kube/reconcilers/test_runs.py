@@ -7,7 +7,6 @@ from tests.support.objects import run_object
 MARK, RUNNING = {ACCEPTED: "uid-r"}, {"phase": "RUNNING", "seq": 5, "observedGeneration": 1}
 CASES = {
     "under way": (run_object(status=RUNNING, annotations=MARK), True),
-    "refused": (run_object(status={"phase": "FAILED", "observedGeneration": 1}), True),
     "new": (run_object(), False),
     "waiting for its Workflow": (run_object(status={"phase": "CREATED", "observedGeneration": 1}), False),
     "with a changed spec": (run_object(status=RUNNING, annotations=MARK, generation=2), False),

@@ -70,7 +70,7 @@ class Objects(dict):
 
 async def test_the_condition_of_a_workflow_follows_a_cluster_workflow_that_it_uses(rig):
     root, objects = "/apis/perdure.dev/v1alpha1", Objects()
-    reconciler = WorkflowReconciler(objects, rig.engine)
+    reconciler = WorkflowReconciler(objects, rig.engine, objectless=None)
     user = objects.apply(f"{root}/namespaces/shop/workflows/user", "Workflow", USER["spec"], namespace="shop")
 
     async def publish(*steps):
@@ -92,7 +92,7 @@ async def test_a_scenario_from_the_command_uses_what_is_in_its_files_and_the_res
     rig, tmp_path, is_in_the_files
 ):
     root, objects = "/apis/perdure.dev/v1alpha1", Objects()
-    workflows, own = WorkflowReconciler(objects, rig.engine), flow(uses("g", "middle"))
+    workflows, own = WorkflowReconciler(objects, rig.engine, objectless=None), flow(uses("g", "middle"))
     for name, spec in {"own": own, "middle": flow(uses("h", "shared", cluster=True))}.items():
         objects.apply(f"{root}/namespaces/shop/workflows/{name}", "Workflow", spec, namespace="shop")
     objects.apply(f"{root}/clusterworkflows/shared", "ClusterWorkflow", flow(job("old")))

@@ -86,8 +86,11 @@ class _Worker:
     def _serve_its_task(self, heartbeat: Heartbeat) -> int:
         if self._options.chaos:
             self._open_to_faults().reach("before-claim", None)
-        if not (lease := self._claim(os.urandom(16).hex())):
-            return 0
+        request = os.urandom(16).hex()
+        # One that has started ahead of its task waits for it.
+        while not (lease := self._claim(request)):
+            if not self._wait_for_work():
+                return 0
         with self._holding(lease, heartbeat) as attempt:
             if self._stop or not (report := attempt.run()):
                 return 1
@@ -130,13 +133,16 @@ class _Worker:
             return None
         return next(iter(self._client.call("claim", self._key, {"request": request}, is_owed=False)["leases"]), None)
 
-    def _wait_for_work(self) -> None:
-        """In a thread, so that a worker which is told to go need not wait for the answer."""
+    def _wait_for_work(self) -> bool:
+        """False if there will be none. In a thread, so that one which is told to go need not wait for the answer."""
+        answer = {"isWanted": True}
 
         def wait() -> None:
             try:
-                self._client.try_once("wait", self._key, {}, timeout=_WAIT_SECONDS, keeps_alive=True)
-            except (RefusedError, UnreachableError):
+                reply = self._client.try_once("wait", self._key, {}, timeout=_WAIT_SECONDS, keeps_alive=True)
+                answer.update(reply or {})
+            except (RefusedError, UnreachableError) as error:
+                answer["isWanted"] = isinstance(error, UnreachableError)
                 time.sleep(_PAUSE_SECONDS)
             finally:
                 self._may_have_work.set()
@@ -145,6 +151,7 @@ class _Worker:
         if not self._is_leaving:
             threading.Thread(target=wait, daemon=True).start()
             self._may_have_work.wait()
+        return answer["isWanted"] and not self._is_leaving
 
     @contextlib.contextmanager
     def _holding(self, lease: dict[str, Any], heartbeat: Heartbeat) -> Iterator[Attempt]:

@@ -86,6 +86,9 @@ spec:
                   startTimeout:
                     description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                     x-kubernetes-preserve-unknown-fields: true
+                  startAhead:
+                    type: boolean
+                    description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                   resources:
                     type: object
                     description: Requests and limits of the step's container. By default the installation's.

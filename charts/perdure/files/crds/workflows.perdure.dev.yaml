@@ -161,6 +161,9 @@ spec:
                       startTimeout:
                         description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                         x-kubernetes-preserve-unknown-fields: true
+                      startAhead:
+                        type: boolean
+                        description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                       resources:
                         type: object
                         description: Requests and limits of the step's container. By default the installation's.
@@ -602,6 +605,9 @@ spec:
                         startTimeout:
                           description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                           x-kubernetes-preserve-unknown-fields: true
+                        startAhead:
+                          type: boolean
+                          description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                         resources:
                           type: object
                           description: Requests and limits of the step's container. By default the installation's.
@@ -4053,6 +4059,9 @@ spec:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                               x-kubernetes-preserve-unknown-fields: true
+                            startAhead:
+                              type: boolean
+                              description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                             resources:
                               type: object
                               description: Requests and limits of the step's container. By default the installation's.
@@ -5042,6 +5051,9 @@ spec:
                         startTimeout:
                           description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                           x-kubernetes-preserve-unknown-fields: true
+                        startAhead:
+                          type: boolean
+                          description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                         resources:
                           type: object
                           description: Requests and limits of the step's container. By default the installation's.
@@ -8493,6 +8505,9 @@ spec:
                             startTimeout:
                               description: 'How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If you set it, it also limits the wait for quota, for a node, and for a volume that is in use. Default: 300s.'
                               x-kubernetes-preserve-unknown-fields: true
+                            startAhead:
+                              type: boolean
+                              description: 'Whether the Pod starts while the steps before it run. By default it does if none of them could change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.'
                             resources:
                               type: object
                               description: Requests and limits of the step's container. By default the installation's.
@@ -9591,6 +9606,9 @@ spec:
                   allRuns:
                     type: boolean
                     description: Also deletes Run objects that others created. GitOps would create and run those again.
+              runObjects:
+                type: boolean
+                description: With false, the runs that the API, a trigger or a parent starts have no Run object. They are faster, and kubectl does not show them.
           status:
             description: What the operator has seen.
             default:

@@ -32,7 +32,6 @@ from perdure.api.routes import scenarios
 from perdure.api.search import NamespaceUids, RunFilters, Text
 from perdure.core.decisions.scheduling import may_pause
 from perdure.core.model.events import RunCreated
-from perdure.core.model.params import bind
 from perdure.core.model.projection import Run
 from perdure.core.model.records import Cause, scheduled_at
 from perdure.core.model.statuses import ENDED, RunPhase, Stage, TaskStatus
@@ -89,7 +88,6 @@ async def create_run(
     key = given_key and idempotency.digest(given_key)
 
     async def create() -> str:
-        bind((await backend.catalog.workflow(tenant, submission.workflow)).parameters, submission.params)
         spec, cause = RunSpec(workflow=submission.workflow, params=submission.params), Cause(fingerprint=asked)
         request = RunRequest(
             spec, caller, submission.name, cause=cause if key else None, key=key, labels=submission.labels
@@ -174,8 +172,6 @@ async def run_again(
     old, key = await journal.event_at(db, uid, 1, RunCreated), given_key and idempotency.digest(given_key)
 
     async def create() -> str:
-        if old.workflow:
-            bind((await backend.catalog.workflow(tenant, old.workflow, like=uid)).parameters, old.params)
         began = scheduled_at(old.cause, (await projections.run(db, uid)).created_at)
         cause = Cause(scheduled_at=began, repeats=old.name, fingerprint=key and asked)
         request = RunRequest(_spec_of(old), caller, like=uid, cause=cause, key=key, labels=old.labels)

@@ -49,8 +49,8 @@ def _calls(backend: Backend) -> Mapping[str, tuple[Any, _Call]]:
     async def claim(key: str, claim: protocol.Claim) -> protocol.Assignments:
         return protocol.Assignments(leases=await engine.claims.claim(key, claim.request))
 
-    async def wait(key: str, _: Record) -> None:
-        await engine.pool_waiters.wait(await engine.workers.identify(key))
+    async def wait(key: str, _: Record) -> protocol.Waited:
+        return protocol.Waited(is_wanted=await engine.idle_workers.wait(await engine.workers.identify(key)))
 
     async def report(lease: str, report: protocol.Report) -> protocol.Assignments:
         return protocol.Assignments(leases=await engine.attempts.report(lease, report))

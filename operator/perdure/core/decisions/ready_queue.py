@@ -23,6 +23,10 @@ class ReadyQueue:
             heapq.heappop(self._timers)
         return self._timers[0][0] if self._timers else None
 
+    @property
+    def first_held(self) -> str | None:
+        return self._held[0][1] if self._held else None
+
     def add(self, name: str, priority: Priority) -> None:
         heapq.heappush(self._due, (priority, name))
 

@@ -113,6 +113,12 @@ class RunState:
         return timedelta(seconds=harness.clock_offset + self.run.skipped if harness else 0)
 
     @property
+    def next_to_get_room(self) -> Task | None:
+        """Of those that wait only for the workflow's `parallelism`."""
+        task = self.tasks.get(self._queue.first_held or "")
+        return task if task and task.status is TaskStatus.PENDING else None
+
+    @property
     def _has_room(self) -> bool:
         return len(self._busy) < (self.plan.parallelism or math.inf) and not self.run.is_paused
 

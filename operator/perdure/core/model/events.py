@@ -103,6 +103,7 @@ class RunCreated(HasActor):
     cause: Cause | None = None
     labels: dict[str, str] = {}
     submitters: list[str] = []
+    has_object: bool = Field(True, exclude_if=bool)
 
     def _what(self) -> str:
         if self.parent:

@@ -8,10 +8,13 @@ from typing import Final
 
 from perdure.core.model.projection import Run, Task
 from perdure.core.model.records import Progress
+from perdure.core.model.statuses import TaskStatus
 from perdure.primitives import identifiers
 
 TWIN: Final = "-twin"
 """Ends the name of the second worker that `duplicate-delivery` launches."""
+AHEAD: Final = "-ahead"
+"""Ends the name of a worker that starts ahead of its task. Should it be given up, the next has the plain name."""
 UNDO: Final = "/undo"
 """Ends the name of the step or task that undoes another, as in `each[3].charge/undo`."""
 FIRST_TRY: Final = -1
@@ -103,8 +106,12 @@ def letter_id(uid: str, task: str) -> str:
 
 
 def launch_name(run: Run, task: Task) -> str:
-    """The name of the Pod or process for the task's latest launch: a DNS label, whatever the run and task are named."""
-    digest = hashlib.sha256(f"{run.uid}/{task.name}/{task.launch}".encode()).hexdigest()[:14]
+    """The name of the Pod or process for the task's latest launch, or for the next of one that is pending.
+
+    It is a DNS label, whatever the run and task are named.
+    """
+    number = task.launch + (task.status is TaskStatus.PENDING)
+    digest = hashlib.sha256(f"{run.uid}/{task.name}/{number}".encode()).hexdigest()[:14]
     words = re.findall(r"[a-z0-9]+", f"{run.name[:26]}-{task.name[:20]}".lower())
     return "-".join([*words, digest])
 

@@ -83,6 +83,8 @@ class Worker(Record):
     retry: Retry
     pool: str | None
     pod: dict[str, Json]
+    starts_ahead: bool
+    """Whether its Pod may start while the steps before it run."""
     waiting_timeout: float | None
     """How long its Pod may wait for what others are using: quota, a node or a volume."""
     references: dict[str, dict[str, Json]]
@@ -237,6 +239,7 @@ class Plan(Record):
     concurrency: Concurrency | None
     workspace: Workspace | None
     retention: Retention
+    run_objects: bool
 
     def within(self, bounds: Bounds) -> "Plan":
         steps = self.stages[Stage.STEPS]
@@ -279,6 +282,10 @@ class Plan(Record):
 
     def workers(self) -> Iterator[Worker]:
         return (step.worker for step in self.steps.values() if step.worker)
+
+    @functools.cached_property
+    def has_workers_ahead(self) -> bool:
+        return any(worker.starts_ahead for worker in self.workers())
 
     def has_several_images(self) -> bool:
         """Whether the user's own code may run in more than one."""

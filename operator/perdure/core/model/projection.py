@@ -34,6 +34,8 @@ class Run:
     created_at: datetime
     scenario: str | None = None
     parent: str | None = None
+    has_object: bool = True
+    """In a cluster: whether there is a Run object for it."""
     concurrency: Limit | None = None
     is_held: bool = False
     """Whether it has yet to get the slot that it asked for."""
@@ -156,6 +158,10 @@ class Task:
     @property
     def awaits_its_pool(self) -> bool:
         return self.pool is not None and self.status is TaskStatus.READY and not self.is_held
+
+    @property
+    def has_given_up_its_child(self) -> bool:
+        return self.child is not None and (self.has_dismissed_its_child or self.status is TaskStatus.CANCELLED)
 
     @property
     def is_passed_over(self) -> bool:

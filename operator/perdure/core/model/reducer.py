@@ -36,7 +36,7 @@ def begin(entry: Entry) -> Projection:
         raise JournalError(f"the journal has format {created.format}, which needs a newer Perdure")
     run = Run(created.uid, created.namespace, created.name, created.workflow, created.format, entry.time, seq=1)
     run = replace(run, scenario=created.chaos.scenario if created.chaos else None)
-    run = replace(run, parent=created.parent.uid if created.parent else None)
+    run = replace(run, parent=created.parent.uid if created.parent else None, has_object=created.has_object)
     return _counted(Projection(run), Projection(run, _new_tasks(run, "", created.tasks)))
 
 

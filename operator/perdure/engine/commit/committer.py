@@ -11,7 +11,7 @@ import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Final, TypeVar
 
-from perdure.core.decisions import scheduling
+from perdure.core.decisions import scheduling, upcoming
 from perdure.core.decisions.queries import (
     Decision,
     Evaluate,
@@ -194,8 +194,11 @@ class Committer:
                     return problem
 
     async def _append(self, uow: UnitOfWork) -> bool:
+        uow.commit.upcoming = upcoming.after(uow.state, uow.commit.change.tasks.values())
         if is_written := await self._appender.append(packed := changes.pack(uow.commit)):
             self._put_back(uow.state)
+            # The next change is likely to record the effect that this one has begun.
+            uow.state.effects.update(uow.commit.change.effects)
             self._event_cache.remember(packed.uid, uow.commit.entries, len(packed.json))
             for listener in self.listeners:
                 listener(uow.commit)

@@ -47,7 +47,7 @@ class LeaseMonitor(Controller):
 
     async def poll(self) -> Work:
         engine = self._engine
-        await self._check_for_rewind()
+        await self.check_continuity()
         await self._probe()
         if (now := time.monotonic()) - self._reached_at > BEATS_TO_SUSPECT * engine.workers.heartbeat:
             self._listening_since = now
@@ -60,15 +60,18 @@ class LeaseMonitor(Controller):
             self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
         return Work()
 
-    async def _check_for_rewind(self) -> None:
+    async def check_continuity(self) -> bool:
+        """Whether the database is still the one that this process has been using. If not, it sets `is_rewound`."""
+        known = self._engine.workers.listened
         try:
             listened = await workers.listened(self._engine.db, self._engine.driver)
         except EmptiedError:
             listened = None
-        if listened is None or listened < self._engine.workers.listened:
+        if listened is None or listened < known:
             self.is_rewound.set()
         else:
-            self._engine.workers.listened = listened
+            self._engine.workers.listened = max(listened, self._engine.workers.listened)
+        return not self.is_rewound.is_set()
 
 
 class LeaseReaper(Controller):

@@ -16,7 +16,7 @@ from perdure.engine.errors import ConflictError
 from perdure.engine.ports import NewRun, Tenant, WorkflowSource
 from perdure.engine.runs.resume import new_resumed_run
 from perdure.primitives import limits
-from perdure.store import dead_letters, journal, projections, runs
+from perdure.store import dead_letters, journal, objectless, projections, runs
 from perdure.store.database import Database
 from perdure.store.dispatch import child_requests
 from perdure.store.dispatch.child_requests import ChildRequest
@@ -66,7 +66,10 @@ async def new_child_run(db: Database, request: ChildRequest, workflows: Workflow
 async def child_outcome(db: Database, request: ChildRequest) -> ChildOutcome | None:
     """How the child ended, or why it was refused. None if it has not been created or has not ended."""
     if request.child is None:
-        return ChildOutcome(error=request.refusal, is_cancelled=True) if request.refusal else None
+        is_in_doubt = request.refusal == objectless.MAY_HAVE_RUN
+        return (
+            ChildOutcome(error=request.refusal, is_cancelled=True, is_in_doubt=is_in_doubt) if request.refusal else None
+        )
     if (child := await runs.view(db, request.child)) is None:
         return ChildOutcome(error="its child's journal has been removed")
     if child.phase not in ENDED:

@@ -59,6 +59,7 @@ class RunService:
             actor=new_run.actor,
             submitters=[*new_run.submitters],
             labels=dict(new_run.labels),
+            has_object=new_run.has_object,
         )
         # A mocked step loads no file.
         if not (new_run.resumes or new_run.parent or (new_run.harness and new_run.harness.mocks)):

@@ -82,7 +82,7 @@ class Attempts:
 
     async def record_effect(self, token: str, request: protocol.EffectRecord) -> None:
         async def decide(uow: UnitOfWork, task: Task) -> None:
-            known = await self._effect(uow, task, request)
+            known = uow.state.effects.get((task.name, request.key)) or await self._effect(uow, task, request)
             if known is None or (known.source and not known.result_seq):
                 raise ConflictError(f'effect "{request.key}" was never begun')
             if problem := request.problem or refusal:

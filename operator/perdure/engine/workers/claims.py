@@ -66,7 +66,8 @@ class Claims:
 
         async def decide(uow: UnitOfWork) -> list[Assignment]:
             task = uow.launched(wanted.task, wanted.name)
-            if task and task.status is TaskStatus.READY:
+            # A worker that has started ahead may be given up at any moment until its launch is ready.
+            if task and task.status is TaskStatus.READY and wanted.is_ready:
                 return await self._grant(uow, task, worker, request)
             lease = await leases.by_request(self._db, worker.id, request)
             return await self._assign(uow, lease) if lease else []

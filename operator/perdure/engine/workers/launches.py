@@ -10,7 +10,7 @@ from perdure.core.decisions.attempts import Loss
 from perdure.core.decisions.queries import Decision
 from perdure.core.model.names import TWIN
 from perdure.core.model.projection import Task
-from perdure.core.model.records import Failure
+from perdure.core.model.records import Failure, Payload
 from perdure.core.model.statuses import TaskStatus, WorkerStatus
 from perdure.engine.commit.committer import Committer
 from perdure.engine.commit.unit_of_work import UnitOfWork
@@ -26,17 +26,20 @@ async def describe_launch(uow: UnitOfWork, task: Task, name: str) -> Launch:
     first_run = [uow.run.uid, *state.lineage.of_workspace()][-1]
     # A repair may have changed the image, and so the user, since the earlier runs left their files.
     is_repaired = first_run != uow.run.uid and state.context.resumes and state.context.resumes.reevaluates
+    is_ahead = task.status is TaskStatus.PENDING
     return Launch(
         name,
         uow.run,
         task,
         worker,
-        await uow.payload(task),
+        Payload(image=state.step_of(task).templates.get("image")) if is_ahead else await uow.payload(task),
         workspace,
         first_run,
         shares_a_group=bool(workspace and (is_repaired or state.plan.has_several_images())),
         labels=state.context.labels,
         needs_its_entrypoint=state.step_of(task).runs_the_entrypoint,
+        is_ahead=is_ahead,
+        retention=state.plan.retention,
     )
 
 
@@ -64,11 +67,11 @@ class Launches:
             self._on_expired()
 
     async def replace(self, wanted: WantedLaunch, reason: str, *, backs_off: bool = False) -> None:
-        """Give up on a worker that has not claimed its task. That spends a loss."""
+        """Give up on a worker that has not claimed its task. That spends a loss, unless it had started ahead."""
 
         def lose(uow: UnitOfWork, task: Task) -> Decision:
             if task.status is TaskStatus.READY:
-                yield from attempts.on_loss(uow.state, task, Loss(reason, wanted.name, backs_off=backs_off))
+                yield from attempts.on_loss(uow.state, task, Loss(reason, wanted.worker, backs_off=backs_off))
 
         await self._while_current(wanted, lose)
 
@@ -88,4 +91,8 @@ class Launches:
             if task and (task.worker or wanted.name).endswith(TWIN) == wanted.is_twin:
                 await self._committer.carry_out(uow, decide(uow, task))
 
-        await self._committer.apply(wanted.run, if_current)
+        if wanted.is_ahead and wanted.is_unclaimed:
+            # Whatever went wrong may be the fault of the early start. So the task gets the worker it would have had.
+            await launches.postpone(self._db, wanted)
+        else:
+            await self._committer.apply(wanted.run, if_current)

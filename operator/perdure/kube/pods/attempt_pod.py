@@ -28,6 +28,8 @@ RUN_LABEL: Final = f"{GROUP}/run"
 RUN_UID_LABEL: Final = f"{GROUP}/run-uid"
 _WORKFLOW_LABEL: Final = f"{GROUP}/workflow"
 _STEP_LABEL: Final = f"{GROUP}/step"
+OWNERLESS: Final = f"{GROUP}/pod-of-a-run-without-object"
+"""An annotation with the Pod's own name."""
 START_TIMEOUT: Final = f"{GROUP}/start-timeout"
 WAITING_TIMEOUT: Final = f"{GROUP}/waiting-timeout"
 _WORKSPACE_LABEL: Final = f"{GROUP}/workspace"
@@ -41,6 +43,9 @@ def build_pod(
 ) -> Object:
     run, worker, pod = launch.run, launch.worker, _pod_of(launch)
     timeouts = {START_TIMEOUT: pod.start_timeout, WAITING_TIMEOUT: worker.waiting_timeout or math.inf}
+    merged = pod_merging.merged(installation.pod_defaults, pod)
+    if launch.is_ahead and not (merged.is_self_contained if merged.start_ahead is None else merged.start_ahead):
+        raise CannotStartError("the installation's podDefaults keep it from starting ahead")
     names = {RUN_LABEL: run.name, _WORKFLOW_LABEL: run.workflow, _STEP_LABEL: launch.task.step}
     options = PodOptions(
         launch.payload.image,
@@ -58,7 +63,11 @@ def build_pod(
     # Only those that the installation lists, since a label can put a Pod behind a Service.
     copied = {key: launch.labels[key] for key in installation.propagated_labels if key in launch.labels}
     body["metadata"]["labels"] = copied | body["metadata"]["labels"]
-    body["metadata"] |= {"name": launch.name, "namespace": run.namespace, "ownerReferences": [owner]}
+    body["metadata"] |= {"name": launch.name, "namespace": run.namespace}
+    if run.has_object:
+        body["metadata"]["ownerReferences"] = [owner]
+    else:
+        body["metadata"]["annotations"][OWNERLESS] = launch.name
     body["spec"] |= {"restartPolicy": "Never", "affinity": _avoiding(suspect_nodes, body["spec"].get("affinity", {}))}
     if launch.workspace:
         _add_the_workspace(body, launch, launch.workspace)

@@ -1,5 +1,6 @@
 """Creates the Pod for a launch, and tells the refusals that pass from those that last."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -18,12 +19,18 @@ from perdure.kube.pods.holdups import Holdup, Kind
 from perdure.kube.pods.template import Installation
 from perdure.kube.pods.users import RootImages
 from perdure.kube.pods.workspaces import Workspaces
-from perdure.store.dispatch import workers
+from perdure.store.dispatch import launches, workers
 
 # Until Kubernetes has noticed the trouble of a node for itself.
 _AVOID_SECONDS: Final = 120
 _MAX_REMEMBERED: Final = 100_000
+_QUOTA_TRIES: Final = 20
+_QUOTA_PAUSE_SECONDS: Final = 0.1
 _NO_ACCOUNT: Final = "error looking up service account"
+
+
+class _OverQuotaError(NotYetError):
+    pass
 
 
 class PodLauncher:
@@ -45,17 +52,41 @@ class PodLauncher:
         self._recorder = recorder
         self._avoided_at: TTLCache[str, float] = TTLCache(_MAX_REMEMBERED, _AVOID_SECONDS)
         self._refused_since: TTLCache[str, datetime] = TTLCache(_MAX_REMEMBERED, _AVOID_SECONDS)
+        self._injecting: TTLCache[str, bool] = TTLCache(_MAX_REMEMBERED, 5 * _AVOID_SECONDS)
+        """For each namespace, whether admission has lately added to a Pod what an earlier step could change."""
+
+    async def make_room(self, namespace: str | None) -> bool:
+        """Delete the Pods that have started ahead and still wait, in a namespace or in all. False if there are none."""
+        dismissed = await launches.dismiss_ahead(self._engine.db, self._engine.driver, namespace=namespace)
+        for pod in dismissed:
+            await self._cluster.change("DELETE", PODS.path(*pod), {"gracePeriodSeconds": 0})
+        return bool(dismissed)
 
     def avoid(self, node: str) -> None:
         self._avoided_at[node] = time.monotonic()
 
     async def launch(self, launch: Launch) -> None:
+        if _starts_ahead_unasked(launch) and self._injecting.get(launch.run.namespace):
+            raise NotYetError("admission would add to it")
         try:
             if not await self._may_execute(launch.run):
                 raise NotYetError("its Run is gone, or is at odds with its journal")
-            await self._create(launch, await self._build(launch))
+            await self._create_within_quota(launch)
         except (ConnectionError, ApiError) as error:
             raise NotYetError(str(error)) from error
+
+    async def _create_within_quota(self, launch: Launch) -> None:
+        tries = 0
+        while True:
+            try:
+                return await self._create(launch, await self._build(launch))
+            except _OverQuotaError as error:
+                # A quota's count follows a deletion a moment later.
+                tries = _QUOTA_TRIES if await self.make_room(launch.run.namespace) else tries - 1
+                if tries <= 0:
+                    self._record(launch, str(error))
+                    raise
+            await asyncio.sleep(_QUOTA_PAUSE_SECONDS)
 
     async def _build(self, launch: Launch) -> Object:
         installation = await admission.for_namespace(self._cluster, self._installation, launch.run.namespace)
@@ -69,21 +100,52 @@ class PodLauncher:
             path = PODS.path(launch.run.namespace)
             if lookup := entrypoints.lookup_of(pod):
                 entrypoints.mount_pull_secrets(pod, lookup, await self._cluster.send("POST", path, pod, dryRun="All"))
-            await self._cluster.send("POST", path, pod, fieldValidation="Strict")
+            if _starts_ahead_unasked(launch) and launch.run.namespace not in self._injecting:
+                self._refuse_if_injected(launch, pod, await self._cluster.send("POST", path, pod, dryRun="All"))
+            admitted = await self._cluster.send("POST", path, pod, fieldValidation="Strict")
         except ApiError as error:
             cause = str(error).removeprefix(f'pods "{launch.name}" is forbidden: ')
             # Quota is checked before the name, and this very Pod may be what has used it up.
             if error.reason == "AlreadyExists" or ("quota" in cause and await self._cluster.get(PODS.path_of(pod))):
                 return
-            if not error.may_pass:
+            if launch.is_ahead or not error.may_pass:
                 raise CannotStartError(f"Kubernetes refused the Pod: {cause}") from None
             await admission.free_quota(self._cluster, self._engine, launch.run.namespace, cause)
             raise self._held_up(launch, pod, cause) from None
+        if _starts_ahead_unasked(launch):
+            self._refuse_if_injected(launch, pod, admitted)
+
+    def _refuse_if_injected(self, launch: Launch, pod: Object, admitted: Object) -> None:
+        is_injected = self._injecting[launch.run.namespace] = _needs_of(admitted) != _needs_of(pod)
+        if is_injected:
+            raise NotYetError("admission adds to it")
 
     def _held_up(self, launch: Launch, pod: Object, cause: str) -> Exception:
         why = f"waiting for quota ({cause})" if "quota" in cause else cause
         since = self._refused_since[launch.name] = self._refused_since.get(launch.name, datetime.now(UTC))
         if complaint := Holdup(Kind.FAULT if _NO_ACCOUNT in cause else Kind.WAIT, why).lateness(pod, since):
             return CannotStartError(complaint)
-        self._recorder.record_holdup(stub(launch.run.namespace, launch.run.name, launch.run.uid), launch.task.name, why)
+        if "quota" in cause:
+            return _OverQuotaError(why)
+        self._record(launch, why)
         return NotYetError(why)
+
+    def _record(self, launch: Launch, why: str) -> None:
+        if (run := launch.run).has_object:
+            self._recorder.record_holdup(stub(run.namespace, run.name, run.uid), launch.task.name, why)
+
+
+def _starts_ahead_unasked(launch: Launch) -> bool:
+    return launch.is_ahead and not launch.worker.pod.get("startAhead")
+
+
+def _needs_of(pod: Object) -> list[int]:
+    """How many containers and volumes it has, and how many variables that come from other objects."""
+    containers = [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
+    sources = [each.get("valueFrom", ()) for container in containers for each in container.get("env", ())]
+    return [
+        len(containers),
+        len(pod["spec"]["volumes"]),
+        sum(len(container.get("envFrom", ())) for container in containers),
+        sum("secretKeyRef" in source or "configMapKeyRef" in source for source in sources),
+    ]

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Final, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -102,8 +101,7 @@ class Acceptance:
         if body["metadata"].get("annotations", {}).get(ACCEPTED):
             return statuses.of_stalled_run({"phase": RunPhase.CREATED.value}, "AlreadyAccepted", _ALREADY_ACCEPTED)
         if namespace == self._barred_namespace:
-            message = "a Run in the operator's own namespace could read its credentials. Use another namespace"
-            return statuses.of_unaccepted_run(RunPhase.FAILED, "Forbidden", message)
+            return statuses.of_unaccepted_run(RunPhase.FAILED, "Forbidden", run_objects.IN_OWN_NAMESPACE)
         engine = self._engine
         try:
             spec = (await validate_run(body["spec"])).valid()
@@ -126,9 +124,7 @@ class Acceptance:
                 new_run = new_run if run_objects.is_of_a_tick(body) and not caller else new_run.asked_for_by(caller)
                 if definition.concurrency and pending:
                     await pending.reconcile_older(body)
-            if new_run.workflow and not new_run.resumes:
-                inherited = await self._workflows.labels_for_runs(namespace, new_run.workflow)
-                new_run = replace(new_run, labels={**inherited, **new_run.labels})
+            new_run = await self._workflows.labelled(namespace, new_run)
             await engine.runs.accept(uid, tenant, name, run_objects.with_annotations(new_run, tenant, body))
         except (InvalidError, ConflictError, ForbiddenError, NotFoundError) as error:
             # The one who got there first may have been another reconciliation of this same Run.

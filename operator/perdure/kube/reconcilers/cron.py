@@ -6,20 +6,28 @@ tick, so whoever tries it a second time makes no second run.
 
 import asyncio
 import collections
+import contextlib
 import itertools
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Final
 
+from perdure.compiler import compile_workflow
 from perdure.core.model.records import Cause
 from perdure.engine.controller import Controller, Work
+from perdure.engine.errors import ConflictError, ForbiddenError
 from perdure.engine.metrics import Metrics
+from perdure.engine.ports import NewRun
 from perdure.kube import identities, run_objects, statuses
 from perdure.kube.client import RUNS, ApiError, Client, Object, stub
+from perdure.kube.objectless import ObjectlessRuns
 from perdure.primitives import limits
+from perdure.primitives.problems import InvalidError
+from perdure.spec.labels import inherited_labels
 from perdure.spec.resources.run import RunSpec
 from perdure.spec.resources.status import Schedule
 from perdure.spec.resources.triggers import Trigger
+from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.store import runs
 from perdure.store.database import Database
 
@@ -28,11 +36,14 @@ _LONGEST_OUTAGE: Final = timedelta(days=400)
 
 
 class Schedules:
-    def __init__(self, cluster: Client, db: Database) -> None:
+    def __init__(self, cluster: Client, db: Database, objectless: ObjectlessRuns) -> None:
         self._cluster = cluster
         self._db = db
+        self._objectless = objectless
 
-    async def advance(self, workflow: Object, trigger: Trigger) -> tuple[Schedule, str | None]:
+    async def advance(
+        self, workflow: Object, definition: WorkflowSpec, trigger: Trigger
+    ) -> tuple[Schedule, str | None]:
         """Start what is due. Returns the trigger's status, and why a Run could not be created."""
         identity = trigger.id_in(workflow["metadata"]["name"])
         old: Object = next((each for each in workflow["status"].get("schedules", ()) if each["id"] == identity), {})
@@ -41,22 +52,28 @@ class Schedules:
         due = await asyncio.to_thread(_due, trigger, cursor, now) if cursor and cursor <= now else collections.deque()
         try:
             for _ in range(min(len(due), _MAX_STARTS_AT_ONCE)):
-                last_run = await self._start(workflow, trigger, due[0])
+                last_run = await self._start(workflow, definition, trigger, due[0])
                 due.popleft()
-        except ApiError as error:
+        except (ApiError, ForbiddenError, InvalidError) as error:
             refusal = f'the tick of "{trigger.cron}" at {statuses.format_stamp(due[0])} has no Run yet: {error}'
         upcoming = None if trigger.suspend else next(itertools.chain(due, trigger.ticks_after(now)), None)
         fields = {"id": identity, "cron": trigger.cron or "", "timezone": trigger.timezone}
         return Schedule(**fields, next_tick=statuses.format_stamp(upcoming), last_run=last_run), refusal
 
-    async def _start(self, workflow: Object, trigger: Trigger, tick: datetime) -> str:
-        namespace, key = workflow["metadata"]["namespace"], trigger.key_of_tick(workflow["metadata"]["name"], tick)
-        spec = RunSpec(workflow=workflow["metadata"]["name"], params=trigger.params)
-        run = run_objects.of_a_tick(spec, Cause(scheduled_at=tick), key)
+    async def _start(self, workflow: Object, definition: WorkflowSpec, trigger: Trigger, tick: datetime) -> str:
+        namespace, name = workflow["metadata"]["namespace"], workflow["metadata"]["name"]
+        key, cause = trigger.key_of_tick(name, tick), Cause(scheduled_at=tick)
+        run = run_objects.of_a_tick(RunSpec(workflow=name, params=trigger.params), cause, key)
         tenant = await identities.tenant(self._cluster, namespace)
         # Its object may have been deleted since.
-        if not await runs.by_origin_key(self._db, tenant.origin_key(workflow["metadata"]["name"], key)):
+        is_new = not await runs.by_origin_key(self._db, origin_key := tenant.origin_key(name, key))
+        if is_new and definition.run_objects:
             await self._cluster.create_once(RUNS, namespace, run)
+        elif is_new:
+            compiled, labels = compile_workflow(definition), inherited_labels(workflow)
+            new_run = NewRun(name, compiled, trigger.params, cause=cause, origin_key=origin_key, labels=labels)
+            with contextlib.suppress(ConflictError):
+                await self._objectless.start(tenant, run["metadata"]["name"], new_run)
         return str(run["metadata"]["name"])
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Final
 
+from perdure.core.model.names import AHEAD
 from perdure.core.model.records import Failure
 from perdure.core.model.statuses import BEATS_TO_LOST, WorkerStatus
 from perdure.engine.controller import MAX_JOBS, Controller, Work
@@ -19,11 +20,23 @@ from perdure.engine.protocol import SHUT_DOWN
 from perdure.kube.client import PODS, ApiError, Client, Object, controller_of, stub
 from perdure.kube.events import EventRecorder
 from perdure.kube.pods import endings, holdups, secrets, states
+from perdure.kube.pods.attempt_pod import OWNERLESS, RUN_UID_LABEL
 from perdure.kube.pods.endings import Ending
 from perdure.kube.pods.holdups import Kind
 from perdure.kube.pods.launcher import PodLauncher
-from perdure.kube.pods.states import Doomed, Exited, RefusedAsRoot, Running, Starting, Unacknowledged, Unscheduled
-from perdure.store.dispatch import launches, workers
+from perdure.kube.pods.states import (
+    Doomed,
+    Exited,
+    Exiting,
+    PodState,
+    RefusedAsRoot,
+    Running,
+    Starting,
+    Unacknowledged,
+    Unscheduled,
+)
+from perdure.store import runs
+from perdure.store.dispatch import launches, leases, workers
 from perdure.store.dispatch.launches import WantedLaunch
 from perdure.store.dispatch.leases import ExpiredLease
 from perdure.store.dispatch.workers import Identity
@@ -62,21 +75,25 @@ class PodReconciler:
 
     async def reconcile(self, pod: Object) -> None:
         """The body may be stale, so only what cannot be undone is taken from it."""
-        if not controller_of(pod, "Run"):
+        if not _is_of_an_attempt(pod):
             return
         self._launcher.root_images.observe(pod)
         namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
         wanted = await self._engine.launches.wanted(namespace, name)
         match state := states.read(pod):
+            case _ if wanted and not wanted.is_ready:
+                await self._give_up_if_troubled(pod, state, wanted)
+            case Unscheduled() if wanted and state.why:
+                await self._launcher.make_room(None)
             case Exited():
                 if wanted:
                     await self._end(pod, wanted, state.ending)
                 await self._engine.launches.ended(namespace, name, state.ending.message)
-                if state.code == 0 or not _is_worth_keeping(pod, state.at):
+                if state.code == 0 or not await self._is_worth_keeping(pod, state.at):
                     # The step's grace period may be long, and is not meant for its sidecars.
                     await self._delete(pod, gracePeriodSeconds=_SIDECAR_GRACE_SECONDS)
             case Doomed() if wanted is None:
-                if not _is_worth_keeping(pod, state.at):
+                if not await self._is_worth_keeping(pod, state.at):
                     await self._delete(pod)
             case Doomed() if wanted and wanted.is_unclaimed:
                 await self._end(pod, wanted, state.ending)
@@ -88,10 +105,10 @@ class PodReconciler:
 
     async def inspect(self, launch: WantedLaunch) -> None:
         """Find out why a launch has not claimed its task. Never twice at once for one, or it could miss its own Pod."""
-        wanted = await self._engine.launches.wanted(launch.namespace, launch.name)
+        wanted = await self._engine.launches.wanted(launch.namespace, launch.worker)
         if not (wanted and wanted.is_created):
             return
-        if (pod := await self._cluster.get(PODS.path(wanted.namespace, wanted.name))) is None:
+        if (pod := await self._cluster.get(PODS.path(wanted.namespace, wanted.worker))) is None:
             await self._engine.launches.replace(wanted, endings.DELETED.message)
             return
         waiting_for = None
@@ -107,7 +124,7 @@ class PodReconciler:
                 await self._unacknowledged(pod, state, wanted)
             case Running() if self._waited(state.since) > self._lease * _LEASES_TO_CLAIM:
                 await self._give_up(pod, wanted, "its Pod started, and never reached the operator")
-        await launches.mark_created(self._engine.db, wanted.name, waiting_for=waiting_for)
+        await launches.mark_created(self._engine.db, wanted, waiting_for=waiting_for)
 
     async def explain_loss(self, lease: ExpiredLease) -> Failure | str | None:
         """A worker knows only that it got SIGTERM. Its Pod shows why, at the latest a moment after the goodbye."""
@@ -120,11 +137,26 @@ class PodReconciler:
                     if ending := _ending_since(pod, lease.last_heartbeat):
                         self._avoid_if_blamed(pod, ending)
                         # In a pool, another task may be the one that has used up a limit.
-                        return (ending.failure if controller_of(pod, "Run") else None) or ending.message
+                        return (ending.failure if _is_of_an_attempt(pod) else None) or ending.message
                     if not has_left:
                         break
                     await asyncio.sleep(0.25)
         return None
+
+    async def _give_up_if_troubled(self, pod: Object, state: PodState, wanted: WantedLaunch) -> None:
+        """A Pod that has started ahead of its task is given up at the first sign of trouble, which may pass by then."""
+        is_held_up = state.why if isinstance(state, Unscheduled) else holdups.in_containers(pod)
+        if is_held_up or isinstance(state, Exited | Exiting | Doomed | RefusedAsRoot):
+            await launches.postpone(self._engine.db, wanted)
+            await self.reconcile(pod)
+            self._wake_dispatcher()
+
+    async def _is_worth_keeping(self, pod: Object, ended_at: datetime) -> bool:
+        """For people to look at. Without an owner, nothing else would delete it once its run is over."""
+        db, name, uid = self._engine.db, pod["metadata"]["name"], pod["metadata"]["labels"][RUN_UID_LABEL]
+        if not _may_stay(pod, ended_at) or (name.endswith(AHEAD) and not await leases.was_any_held_by(db, uid, name)):
+            return False
+        return bool(controller_of(pod, "Run")) or await runs.is_under_way(db, uid)
 
     async def _end(self, pod: Object, wanted: WantedLaunch, ending: Ending) -> None:
         self._avoid_if_blamed(pod, ending)
@@ -141,7 +173,7 @@ class PodReconciler:
         """Under the same name, and at no cost to the task. With no grace, the name is free at once."""
         self._launcher.root_images.observe(pod)
         await self._cluster.delete(PODS, pod, gracePeriodSeconds=0)
-        await launches.postpone(self._engine.db, wanted.name, waiting_for=None, pause=0)
+        await launches.postpone(self._engine.db, wanted)
         self._wake_dispatcher()
 
     async def _unacknowledged(self, pod: Object, state: Unacknowledged, wanted: WantedLaunch) -> None:
@@ -149,7 +181,7 @@ class PodReconciler:
         # Then its kubelet is more likely busy than dead.
         is_alive = await workers.is_heard_on(engine.db, engine.driver, node)
         if not is_alive or self._waited(state.since) > self._lease * _LEASES_TO_CLAIM:
-            await engine.workers.never_came(Identity(wanted.namespace, wanted.namespace_uid, wanted.name, node))
+            await engine.workers.never_came(Identity(wanted.namespace, wanted.namespace_uid, wanted.worker, node))
             await self._give_up(pod, wanted, f"node {node} never took up its Pod")
 
     async def _held_up(self, pod: Object, state: Unscheduled | Starting, wanted: WantedLaunch) -> str | None:
@@ -192,7 +224,13 @@ class PodReconciler:
         return min(states.age(since), self._lease_monitor.listening_for)
 
 
-def _is_worth_keeping(pod: Object, ended_at: datetime) -> bool:
+def _is_of_an_attempt(pod: Object) -> bool:
+    """Someone's copy, as from `kubectl debug`, has no owner and another name."""
+    about = pod["metadata"]
+    return bool(controller_of(pod, "Run") or about.get("annotations", {}).get(OWNERLESS) == about["name"])
+
+
+def _may_stay(pod: Object, ended_at: datetime) -> bool:
     """Not if it holds on to quota: with a volume, or with a container that has had its time to stop."""
     if any("ephemeral" in each for each in pod["spec"]["volumes"]):
         return False

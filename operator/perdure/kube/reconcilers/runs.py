@@ -3,10 +3,14 @@
 Each step is decided from what is so, never from what changed, so a missed, stale or repeated event is harmless.
 """
 
+import asyncio
 import contextlib
 import functools
+from typing import Final
+from weakref import WeakValueDictionary
 
 import structlog
+from cachetools import TTLCache
 
 from perdure.core.model.projection import Run
 from perdure.core.model.records import THROUGH_THE_OBJECT
@@ -25,12 +29,15 @@ from perdure.primitives.conversions import storable_signals
 from perdure.spec.resources.status import RunStatus
 from perdure.store import runs
 
+# For so long a watch event is taken for the echo of our own writes, unless the spec has changed.
+_ECHO_SECONDS: Final = 2
+_MAX_REMEMBERED: Final = 10_000
 _log = structlog.get_logger("perdure")
 
 
 def is_settled(body: Object) -> bool:
     """Whether the object asks for nothing. Its status may still lag behind the journal."""
-    has_begun = run_objects.is_marked(body) if "seq" in body.get("status", {}) else statuses.is_finished(body)
+    has_begun = run_objects.is_marked(body) and "seq" in body.get("status", {})
     return has_begun and statuses.is_current(body) and "deletionTimestamp" not in body["metadata"]
 
 
@@ -43,17 +50,35 @@ class RunReconciler:
         self._acceptance = acceptance
         self._status = status
         self._recorder = recorder
-        self._pending = PendingRuns(functools.partial(self._reconcile, pending=None, child=None))
+        self._pending = PendingRuns(functools.partial(self._reconcile, pending=None))
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._begun: TTLCache[tuple[str, int | None], None] = TTLCache(_MAX_REMEMBERED, _ECHO_SECONDS)
+        """The UID and the generation of each Run that has just been given its mark and its first status."""
 
     def observe(self, body: Object, is_deleted: bool) -> None:
-        if is_deleted or run_objects.is_accepted(body) or statuses.is_finished(body):
+        if is_deleted or run_objects.is_accepted(body):
             self._pending.remove(body["metadata"]["namespace"], body["metadata"]["uid"])
         else:
             self._pending.add(body)
 
-    async def reconcile(self, ref: Object, child: NewRun | None = None) -> None:
-        """`child` is what the Run is to do, if it has just been created for a parent."""
-        await self._reconcile(ref, self._pending, child)
+    async def reconcile(self, ref: Object) -> None:
+        await self._reconcile(ref, self._pending)
+
+    async def reconcile_unless_begun(self, ref: Object, child: NewRun | None = None, *, is_fresh: bool = False) -> None:
+        """The request that creates a Run and the watch that sees it would otherwise both do all the work.
+
+        `child` is what the Run is to do, if it has just been created for a parent.
+        """
+        about = ref["metadata"]
+        async with self._locks.setdefault(about["uid"], asyncio.Lock()):
+            if (about["uid"], about.get("generation")) not in self._begun:
+                is_whole = is_fresh and "deletionTimestamp" not in about
+                await self._reconcile(ref, self._pending, child, ref if is_whole else None)
+
+    async def reconcile_unless_ended(self, ref: Object) -> None:
+        """For a Run that has left the watch, as it does both when it ends and when it is deleted."""
+        if not await runs.ended_among(self._engine.db, [ref["metadata"]["uid"]]):
+            await self.reconcile(ref)
 
     async def may_execute(self, run: Run) -> bool:
         """Asked before each Pod, since the database may have been restored a moment ago."""
@@ -63,12 +88,15 @@ class RunReconciler:
         await self.reconcile(ref)
         return False
 
-    async def _reconcile(self, ref: Object, pending: PendingRuns | None, child: NewRun | None) -> None:
+    async def _reconcile(
+        self, ref: Object, pending: PendingRuns | None, child: NewRun | None = None, body: Object | None = None
+    ) -> None:
         """From a fresh read, which alone can prove that the Run was deleted, and again if the object has changed."""
         with contextlib.suppress(NotOursError):
-            while body := await run_objects.fetch(self._cluster, ref):
+            while body := body or await run_objects.fetch(self._cluster, ref):
                 if await self._take_the_steps(body, pending, child):
                     return
+                body = None
             with contextlib.suppress(NotFoundError):
                 await self._engine.runs.abandon(ref["metadata"]["uid"])
 
@@ -87,7 +115,10 @@ class RunReconciler:
                 return True
 
         started = await self._start(body, run)
-        return started is not None and await self._status.write(started, has_read_the_spec=True)
+        is_written = started is not None and await self._status.write(started, has_read_the_spec=True)
+        if is_written and run.phase is RunPhase.CREATED:
+            self._begun[uid, body["metadata"]["generation"]] = None
+        return is_written
 
     async def _start(self, body: Object, run: RunView) -> Object | None:
         """Mark the object as accepted, pass on what its spec asks for, and let the run begin. Returns the object."""

@@ -16,17 +16,19 @@ import kopf
 
 from perdure.engine.controller import Controller, Work
 from perdure.engine.metrics import Metrics
-from perdure.kube.client import PODS, Client, Object, Resource
+from perdure.kube.client import PODS, RUNS, Client, Object, Resource
 from perdure.kube.pods.attempt_pod import RUN_UID_LABEL
+from perdure.kube.run_objects import UNFINISHED
 
 # A connection that has gone silent is given up after this, so a watch that lags for longer is dead.
 _CONNECTION_SECONDS: Final = 75
+_SELECTORS: Final = {PODS: {"labelSelector": RUN_UID_LABEL}, RUNS: {"fieldSelector": UNFINISHED}}
 
 
 @dataclass(frozen=True, slots=True)
 class Handler:
     call: Callable[[Object, bool], None]
-    """Takes the object, and whether it was deleted."""
+    """Takes the object, and whether it was deleted. A Run that ends leaves the watch as if it had been."""
     when: Callable[[Object], bool] = lambda _: True
     """Which changes matter. Most are the echo of a status, and those never reach the engine's event loop."""
 
@@ -56,8 +58,8 @@ class Watch(Controller):
         return Work({self.namespace: self._watch})
 
     async def items(self, resource: Resource) -> AsyncIterator[Object]:
-        selector, newest = {"labelSelector": RUN_UID_LABEL} if resource == PODS else {}, 0
-        async for body in self._cluster.items(resource.path(self.namespace), **selector):
+        newest = 0
+        async for body in self._cluster.items(resource.path(self.namespace), **_SELECTORS.get(resource, {})):
             newest = max(newest, _version(body))
             yield body
         now = time.monotonic()
@@ -143,6 +145,7 @@ def _settings() -> kopf.OperatorSettings:
     settings.posting.enabled = False
     settings.process.ultimate_exiting_timeout = None
     settings.watching.label_selectors[PODS.api_version, PODS.plural] = RUN_UID_LABEL
+    settings.watching.field_selectors[RUNS.api_version, RUNS.plural] = UNFINISHED
     settings.watching.chunk_size = 200
     settings.watching.connect_timeout = 10
     settings.watching.server_timeout = _CONNECTION_SECONDS - 15

@@ -12,7 +12,6 @@ from perdure.kube.client import CLUSTER_WORKFLOWS, PODS, POOLS, RUNS, SCENARIOS,
 from perdure.kube.reconcilers.cron import CronScheduler
 from perdure.kube.reconcilers.pods import PodReconciler
 from perdure.kube.reconcilers.pools import PoolReconciler
-from perdure.kube.reconcilers.run_cleaner import RunCleaner
 from perdure.kube.reconcilers.runs import RunReconciler, is_settled
 from perdure.kube.reconcilers.scenarios import ScenarioReconciler, has_its_verdict
 from perdure.kube.reconcilers.watches import Handler
@@ -53,23 +52,25 @@ class WorkQueues:
         scenarios: ScenarioReconciler,
         pools: PoolReconciler,
         pods: PodReconciler,
-        cleaner: RunCleaner,
     ) -> None:
-        self._cleaner = cleaner
         self._runs = runs
         self._dependencies = workflows.dependencies
         self.workflows = WorkQueue("workflows", engine.metrics, workflows.reconcile)
-        self.runs = WorkQueue("runs", engine.metrics, runs.reconcile)
+        self.runs = WorkQueue("runs", engine.metrics, runs.reconcile_unless_begun)
+        self._departed = WorkQueue("departed-runs", engine.metrics, runs.reconcile_unless_ended)
         self.scenarios = WorkQueue("scenarios", engine.metrics, scenarios.reconcile)
         self.pods = WorkQueue("pods", engine.metrics, pods.reconcile)
         self.pools = WorkQueue("pools", engine.metrics, functools.partial(self._follow_pool, pools))
         self.pools.rest = 1.0
         self._cron = CronScheduler(engine.metrics, self.workflows.put)
-        self.controllers = (self._cron, cleaner, self.workflows, self.runs, self.scenarios, self.pools, self.pods)
+        self.controllers = (
+            *(self._cron, self.workflows, self.runs, self._departed),
+            *(self.scenarios, self.pools, self.pods),
+        )
         self.handlers = {
             WORKFLOWS: Handler(self._on_workflow),
             CLUSTER_WORKFLOWS: Handler(self._on_definition),
-            RUNS: Handler(self._on_run, when=lambda run: not is_settled(run) or "seq" not in run["status"]),
+            RUNS: Handler(self._on_run, when=lambda run: not is_settled(run)),
             SCENARIOS: Handler(self._on_scenario, when=lambda scenario: not has_its_verdict(scenario)),
             POOLS: Handler(self._on_pool),
             PODS: Handler(self._on_pod),
@@ -97,9 +98,9 @@ class WorkQueues:
 
     def _on_run(self, body: Object, is_deleted: bool) -> None:
         self._runs.observe(body, is_deleted)
-        if not is_deleted:
-            self._cleaner.observe(body)
-        if is_deleted or not is_settled(body):
+        if is_deleted:
+            self._departed.put(body)
+        elif not is_settled(body):
             self._put_awaiting(self.runs, body)
         # A Run that has no journal is not published, so its Scenario would not hear of it.
         if "seq" not in body.get("status", {}) and (owner := controller_of(body, "Scenario")):
@@ -125,6 +126,7 @@ class WorkQueues:
 
     def _put_awaiting(self, queue: WorkQueue, body: Object) -> None:
         namespace, name, uid = (body["metadata"][key] for key in ("namespace", "name", "uid"))
-        queue.put(waiting := stub(namespace, name, uid))
+        waiting = stub(namespace, name, uid)
+        queue.put({"metadata": waiting["metadata"] | {"generation": body["metadata"]["generation"]}})
         if workflow := body["spec"].get("workflow"):
             self.awaiting.setdefault((namespace, workflow), {})[uid] = queue, waiting

@@ -4,6 +4,7 @@ import functools
 import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Final, TypeAlias
 
 from cachetools import LRUCache
@@ -11,8 +12,10 @@ from cachetools import LRUCache
 from perdure.core.model.names import is_undo
 from perdure.engine.engine import Engine
 from perdure.engine.errors import NotFoundError
+from perdure.engine.ports import NewRun
 from perdure.kube import statuses
 from perdure.kube.client import CLUSTER_WORKFLOWS, WORKFLOWS, Client, Object, Resource, stub
+from perdure.kube.objectless import ObjectlessRuns
 from perdure.kube.reconcilers.cron import Schedules
 from perdure.primitives.problems import InvalidError
 from perdure.spec import linking
@@ -78,10 +81,10 @@ class Dependencies:
 
 
 class WorkflowReconciler:
-    def __init__(self, cluster: Client, engine: Engine) -> None:
+    def __init__(self, cluster: Client, engine: Engine, objectless: ObjectlessRuns) -> None:
         self.dependencies = Dependencies()
         self._cluster = cluster
-        self._schedules = Schedules(cluster, engine.db)
+        self._schedules = Schedules(cluster, engine.db, objectless)
         self._checked: LRUCache[_Version, Checked[WorkflowSpec]] = LRUCache(_REMEMBERED)
 
     async def read(self, namespace: str, name: str) -> Object:
@@ -92,11 +95,19 @@ class WorkflowReconciler:
 
     async def definition(self, namespace: str, name: str) -> WorkflowSpec:
         """Linked to what it uses, as that is now."""
-        return await self._linked(await self.read(namespace, name), {})
+        return await self.definition_of(await self.read(namespace, name))
 
-    async def labels_for_runs(self, namespace: str, name: str) -> dict[str, str]:
-        body = await self._cluster.get(WORKFLOWS.path(namespace, name))
-        return inherited_labels(body) if body else {}
+    async def definition_of(self, workflow: Object) -> WorkflowSpec:
+        return await self._linked(workflow, {})
+
+    async def labelled(self, namespace: str, new_run: NewRun) -> NewRun:
+        """With the labels that it has from its Workflow."""
+        body = (
+            new_run.workflow
+            and not new_run.resumes
+            and await self._cluster.get(WORKFLOWS.path(namespace, new_run.workflow))
+        )
+        return replace(new_run, labels={**inherited_labels(body), **new_run.labels}) if body else new_run
 
     async def link(self, namespace: str, inline: WorkflowSpec, library: Sequence[LibraryEntry] = ()) -> WorkflowSpec:
         return await linking.link(inline, linking.preferring(library, functools.partial(self._find, namespace, {})))
@@ -115,7 +126,7 @@ class WorkflowReconciler:
             self.dependencies.record(body, used)
 
     async def _status_of(self, body: Object, definition: WorkflowSpec) -> WorkflowStatus:
-        advanced = [await self._schedules.advance(body, trigger) for trigger in definition.triggers if trigger.cron]
+        advanced = [await self._schedules.advance(body, definition, each) for each in definition.triggers if each.cron]
         warnings = [*(refusal for _, refusal in advanced if refusal), *map(str, (await self._check(body)).problems)]
         steps = sum(not is_undo(step.name) for step in definition.every_step())
         said = "; ".join(f"warning: {each}" for each in warnings)

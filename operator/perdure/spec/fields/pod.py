@@ -35,6 +35,12 @@ EVALUATED: Final = (
     "priorityClassName",
 )
 """The fields that may hold expressions. None of them says who the Pod is, or what it may read."""
+ORDINARY_RESOURCES: Final = frozenset({"cpu", "memory", "ephemeral-storage"})
+_SELF_CONTAINED: Final = (
+    *("start_timeout", "start_ahead", "resources", "image_pull_policy", "security_context", "run_as_image_user"),
+    *("node_selector", "affinity", "tolerations", "topology_spread_constraints", "runtime_class_name"),
+    *("host_aliases", "dns_policy", "dns_config"),
+)
 
 
 def _unless_an_expression(value: object, check: Callable[[object], object]) -> object:
@@ -126,6 +132,11 @@ class Pod(Model):
         description="How long a Pod may be held up by its image, a sidecar, or an object that it names and lacks. If "
         "you set it, it also limits the wait for quota, for a node, and for a volume that is in use.",
     )
+    start_ahead: bool | None = Field(
+        None,
+        description="Whether the Pod starts while the steps before it run. By default it does if none of them could "
+        "change it: in the worker image or one named by digest, with no Secret, ConfigMap, volume or sidecar.",
+    )
     resources: JsonObject | None = Field(
         None, description="Requests and limits of the step's container. By default the installation's."
     )
@@ -164,6 +175,13 @@ class Pod(Model):
         [], description="Containers that run to their end, in turn, before all else."
     )
     sidecars: list[Sidecar] = Field([], description="Containers that start before the step and stop after it.")
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether it needs no other object and no device, and asks no admission webhook for anything."""
+        amounts = (self.resources or {}).values()
+        is_plain = all(isinstance(each, dict) and each.keys() <= ORDINARY_RESOURCES for each in amounts if each)
+        return is_plain and not any(value for name, value in self if name not in _SELF_CONTAINED)
 
     def templates(self) -> dict[str, Json]:
         written = self.written() if self.model_fields_set else {}

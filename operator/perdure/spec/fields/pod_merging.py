@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from perdure.expressions.templates import holds_an_expression
 from perdure.primitives.values import BadValueError, Json, format_path
-from perdure.spec.fields.pod import Pod
+from perdure.spec.fields.pod import ORDINARY_RESOURCES, Pod
 
 # An item of these lists takes the place of the default's that has the same value under this key.
 _ITEM_KEYS: Final = {
@@ -76,7 +76,7 @@ def _resources(default: Json, own: Json) -> Json:
     for name in requests.keys() & limits.keys():
         request, limit = amount(requests[name]), amount(limits[name])
         # Of any other resource, such as a GPU, the two must be equal.
-        if request > limit if name in ("cpu", "memory", "ephemeral-storage") else request != limit:
+        if request > limit if name in ORDINARY_RESOURCES else request != limit:
             set_here = [side for side in ("requests", "limits") if name in (own.get(side) or ())]
             if len(set_here) == 1:
                 del (limits if set_here == ["requests"] else requests)[name]

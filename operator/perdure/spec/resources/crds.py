@@ -207,7 +207,7 @@ def definitions() -> list[dict[str, Json]]:
             spec=RunSpec,
             status=RunStatus,
             rules=_RUN_RULES,
-            selectable=(".status.phase", ".status.workflow", ".spec.workflow"),
+            selectable=(".status.phase", ".status.workflow", ".spec.workflow", ".status.seq"),
             columns=[
                 _column("Workflow", ".status.workflow"),
                 _column("Phase", ".status.phase"),

@@ -68,6 +68,11 @@ class WorkflowSpec(Model):
     retention: Retention = Field(
         Retention(), description="How long a run is kept. Each run keeps its own copy of this."
     )
+    run_objects: bool = Field(
+        True,
+        description="With false, the runs that the API, a trigger or a parent starts have no Run object. They are "
+        "faster, and kubectl does not show them.",
+    )
 
     _used: Mapping[Reference, "WorkflowSpec"] = PrivateAttr({})
     _pod_of_its_caller: Pod = PrivateAttr(Pod())

@@ -61,3 +61,7 @@ async def expired(db: Session, driver: str, limit: int) -> list[ExpiredLease]:
 
 async def keep_late_report(db: Session, token: str, report: Json) -> None:
     await db.execute("leases.keep_late_report", token=token, report=values.dumps(report))
+
+
+async def was_any_held_by(db: Session, uid: str, worker: str) -> bool:
+    return bool(await db.execute("leases.held_by", uid=uid, worker=worker))

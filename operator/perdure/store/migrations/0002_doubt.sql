@@ -38,11 +38,48 @@ ALTER TABLE perdure.runs
     ADD published_at      timestamptz,
     ADD skipped           double precision NOT NULL DEFAULT 0,
     ADD has_files         boolean NOT NULL DEFAULT false,
-    ADD keep_files        interval NOT NULL DEFAULT '-1 second';
+    ADD keep_files        interval NOT NULL DEFAULT '-1 second',
+    ADD has_object        boolean NOT NULL DEFAULT true,
+    ADD is_collected      boolean NOT NULL DEFAULT true;  -- Of a child: whether its parent has been told of its end.
+ALTER TABLE perdure.runs ALTER is_collected SET DEFAULT false;
+UPDATE perdure.runs SET is_collected = false WHERE uid IN (SELECT child FROM perdure.children WHERE NOT is_settled);
+CREATE INDEX runs_to_collect ON perdure.runs (finished_at)
+    WHERE parent IS NOT NULL AND finished_at IS NOT NULL AND NOT is_collected;
+-- Kubernetes keeps the names of the others apart.
+CREATE UNIQUE INDEX names_without_objects ON perdure.runs (namespace_uid, name) WHERE NOT has_object;
 CREATE INDEX runs_with_files ON perdure.runs (keep_files, finished_at) WHERE has_files AND finished_at IS NOT NULL;
 DROP INDEX perdure.runs_to_publish;
 CREATE INDEX runs_to_publish ON perdure.runs (driver, (finished_at IS NOT NULL), published_at NULLS FIRST, id)
     WHERE published < revision;
+
+-- How far the runs without objects have come. The cluster has a copy, and a database that is behind it begins a new epoch.
+ALTER TABLE perdure.drivers
+    ADD epoch    text NOT NULL DEFAULT '',
+    ADD progress bigint NOT NULL DEFAULT 0;
+
+ALTER TABLE perdure.launches
+    ADD id        bigint GENERATED ALWAYS AS IDENTITY,
+    ADD driver    text,  -- These two are its run's, so that one index is the queue of every namespace.
+    ADD namespace text,
+    ADD is_ready  boolean NOT NULL DEFAULT true,  -- False while the steps before its task are still at work.
+    ADD is_ahead  boolean NOT NULL DEFAULT false;  -- Whether it counts on a worker that starts ahead of the task.
+UPDATE perdure.launches SET (driver, namespace) = (SELECT driver, namespace FROM perdure.runs WHERE uid = run);
+CREATE INDEX launches_to_create ON perdure.launches (driver, namespace, not_before, id) WHERE is_ready AND NOT is_created;
+CREATE INDEX launches_created ON perdure.launches (driver, namespace) WHERE is_created;
+CREATE INDEX launches_ahead ON perdure.launches (driver, is_created, not_before) WHERE is_ahead AND NOT is_ready;
+
+-- A trigger, so that the launches of a replica of the release before are queued too.
+CREATE FUNCTION perdure.queue_a_launch() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT driver, namespace INTO NEW.driver, NEW.namespace FROM perdure.runs WHERE uid = NEW.run;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER queue_a_launch BEFORE INSERT ON perdure.launches FOR EACH ROW EXECUTE FUNCTION perdure.queue_a_launch();
+
+-- Whether each poll looks at the request. The others are found only when their child is to be made or has ended.
+ALTER TABLE perdure.children ADD is_watched boolean NOT NULL DEFAULT true;
+CREATE INDEX children_to_make ON perdure.children (not_before, seq) WHERE child IS NULL AND NOT is_settled;
+CREATE INDEX children_watched ON perdure.children (run) WHERE is_watched AND NOT is_settled;
 
 CREATE INDEX tasks_by_signal ON perdure.tasks (run, signal) WHERE signal IS NOT NULL;
 
@@ -582,3 +619,16 @@ CREATE TRIGGER index_a_bad_ending AFTER UPDATE OF phase ON perdure.runs FOR EACH
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE (datname, usename) = (current_database(), current_user) AND starts_with(application_name, 'perdure ')
   AND pid <> pg_backend_pid();
+
+-- A run that is set aside never ends. With no object to delete, it is over once someone has dismissed it.
+CREATE OR REPLACE FUNCTION perdure.is_open(run text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
+            SELECT FROM perdure.runs WHERE uid = $1 AND finished_at IS NULL AND (
+                has_object OR driver IS NOT NULL
+                OR (SELECT 'attention' = ANY(terms) FROM perdure.run_index entry WHERE entry.run = $1)
+            )
+        )
+        OR EXISTS (SELECT FROM perdure.dead_letters letter WHERE letter.run = $1 AND status = 'PENDING')
+        OR coalesce((SELECT bool_or(perdure.is_open(uid)) FROM perdure.runs WHERE resumes = $1), false);
+END $$;

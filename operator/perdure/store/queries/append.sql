@@ -14,7 +14,7 @@ WITH run AS (
     FROM json_to_recordset(%(changes)b::text::json) change (
              after bigint, now timestamptz, slack float, wake_at timestamptz, run json, events json, tasks json,
              iterations json, signals json, effects json, dead_letters json, launches json, leases json,
-             tickets json, children json, retried_groups json, files text[]
+             tickets json, children json, dismissals json, retried_groups json, files text[]
          ),
          json_populate_record(NULL::perdure.runs, change.run) new
     WHERE runs.uid = ANY(%(uids)b::text[]) AND runs.uid = new.uid AND runs.seq = change.after AND runs.driver IS NOT NULL
@@ -83,11 +83,14 @@ WITH run AS (
 
 -- name: launches
 , wanted AS (
-    SELECT uid, now, launch.* FROM run, json_to_recordset(launches) launch (name text, task text, ready_at timestamptz)
+    SELECT uid, now, launch.*
+    FROM run, json_to_recordset(launches) launch (name text, task text, ready_at timestamptz, is_ready boolean)
 ), new_launches AS (
-    INSERT INTO perdure.launches (name, run, task, not_before)
-    SELECT name, uid, task, greatest(now, ready_at) FROM wanted
-    ON CONFLICT (name) DO UPDATE SET waiting_for = NULL WHERE launches.waiting_for IS NOT NULL
+    INSERT INTO perdure.launches AS old (name, run, task, not_before, is_ready, is_ahead)
+    SELECT name, uid, task, greatest(now, ready_at), is_ready, NOT is_ready FROM wanted
+    ON CONFLICT (name) DO UPDATE
+    SET waiting_for = NULL, not_before = excluded.not_before, is_ready = true, is_ahead = old.is_ahead AND old.is_created
+    WHERE excluded.is_ready AND (old.waiting_for IS NOT NULL OR NOT old.is_ready)
 ), old_launches AS (
     DELETE FROM perdure.launches WHERE name = ANY(ARRAY(
         SELECT (SELECT name FROM perdure.launches WHERE run = tasks.run AND task = tasks.name) FROM tasks
@@ -117,9 +120,16 @@ WITH run AS (
 
 -- name: children
 , children AS (
-    INSERT INTO perdure.children (run, name, task, seq)
-    SELECT uid, name, task, seq FROM run, json_to_recordset(children) child (name text, task text, seq bigint)
+    INSERT INTO perdure.children (run, name, task, seq, is_watched)
+    SELECT uid, name, task, seq, is_watched
+    FROM run, json_to_recordset(children) child (name text, task text, seq bigint, is_watched boolean)
     ON CONFLICT DO NOTHING
+)
+
+-- name: dismissals
+, dismissals AS (
+    UPDATE perdure.children SET is_watched = true FROM run, json_array_elements_text(dismissals) dismissed
+    WHERE children.run = ANY(%(uids)b::text[]) AND (children.run, task) = (uid, dismissed) AND NOT is_watched
 )
 
 -- name: new_leases

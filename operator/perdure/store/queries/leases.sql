@@ -24,3 +24,7 @@ ORDER BY leases.last_heartbeat LIMIT %(limit)s;
 
 -- name: keep_late_report
 UPDATE perdure.leases SET late_report = %(report)s::json WHERE token = %(token)s;
+
+-- name: held_by
+SELECT FROM perdure.leases JOIN perdure.workers ON workers.id = leases.worker
+WHERE run = %(uid)s AND workers.name = %(worker)s LIMIT 1;

@@ -93,8 +93,12 @@ ORDER BY wake_at LIMIT %(limit)s;
 -- name: ended_among
 SELECT uid FROM perdure.runs WHERE uid = ANY(%(uids)s::text[]) AND finished_at IS NOT NULL;
 
+-- name: is_under_way
+SELECT FROM perdure.runs WHERE uid = %(uid)s AND finished_at IS NULL AND driver IS NOT NULL;
+
 -- name: unfinished
-SELECT uid, namespace, name, scenario, seq, revision FROM perdure.runs WHERE driver = %(driver)s AND finished_at IS NULL;
+SELECT uid, namespace, name, scenario, seq, revision FROM perdure.runs
+WHERE driver = %(driver)s AND finished_at IS NULL AND has_object;
 
 -- name: at_work
 -- A task that has or wants a worker, or its turn. An agent that waits for a tool does not count.
@@ -119,7 +123,7 @@ ORDER BY published_at NULLS FIRST, id LIMIT %(limit)s;
 UPDATE perdure.runs SET published = greatest(published, %(revision)s), published_at = perdure.now() WHERE uid = %(uid)s;
 
 -- name: set_driver
-WITH forgotten AS (UPDATE perdure.launches SET is_created = false WHERE run = %(uid)s),
+WITH forgotten AS (UPDATE perdure.launches SET driver = %(driver)s, is_created = false, is_ahead = false WHERE run = %(uid)s),
      freed AS (DELETE FROM perdure.tickets WHERE run = %(uid)s AND %(driver)s::text IS NULL)
 UPDATE perdure.runs SET driver = %(driver)s WHERE uid = %(uid)s;
 

@@ -15,6 +15,7 @@ from perdure import __version__
 from perdure.api import problems
 from perdure.api.access import Backend
 from perdure.api.body_limit import BodyLimit
+from perdure.api.http_protocol import HttpProtocol
 from perdure.api.routes import (
     dead_letters,
     files,
@@ -88,7 +89,7 @@ async def serving(app: FastAPI, listener: socket.socket, tls: ssl.SSLContext | N
     """Serve until the block ends, and then finish the requests that are under way."""
     config = uvicorn.Config(
         app,
-        http="httptools",
+        http=HttpProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -94,7 +94,8 @@ generate: .venv/.dev
 
 bench: .venv/.dev
 	$(PIP) --editable '.[bench]'
-	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
+	-npm install --silent --ignore-scripts --prefix .venv/npm @restatedev/restate-server
+	PATH="$$PATH:$(CURDIR)/.venv/npm/node_modules/.bin" $(BIN)/python -m benchmarks $(BENCH_FLAGS)
 
 bench-expressions: .venv/.local
 	$(BIN)/python -m benchmarks.expressions $(BENCH_FLAGS)

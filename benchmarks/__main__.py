@@ -2,14 +2,20 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks import commands, figures, memory, pods, pool, retention, statuses
+from benchmarks import cluster_pool, commands, figures, memory, pods, pool, retention, scale, statuses
 
-ON_THIS_MACHINE = {"pool": pool.compare, "commands": commands.compare, "retention": retention.compare}
+ON_THIS_MACHINE = {
+    "pool": pool.compare,
+    "commands": commands.compare,
+    "retention": retention.compare,
+    "backlog": scale.compare_backlogs,
+}
 IN_A_CLUSTER = {
     "pods": pods.compare,
-    "cluster-pool": pods.compare_a_pool,
+    "cluster-pool": cluster_pool.compare,
     "statuses": statuses.compare,
     "memory": memory.compare,
+    "finished-runs": scale.compare_finished_runs,
 }
 CHARTED = ("pool", "pods")
 

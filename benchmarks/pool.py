@@ -1,4 +1,4 @@
-"""Empty Python steps in a pool, beside DBOS on the same Postgres and Temporal's development server."""
+"""Empty Python steps in a pool, beside DBOS on the same Postgres, Restate, and Temporal's development server."""
 
 import json
 import shutil
@@ -16,10 +16,18 @@ from benchmarks.figures import Comparison
 from tests.support import postgres
 from tests.support.postgres import sql
 
+# The program that each needs on the PATH, and its module.
+_SERVERS = {
+    "Restate": ("restate-server", "restate_server"),
+    "Temporal's development server": ("temporal", "temporal_dev"),
+}
+
 
 def compare(rounds: int) -> Iterator[Comparison]:
     throughput = Comparison(f"{RUNS} runs of {STEPS} steps", "steps a second")
     latency = Comparison(f"A chain of {CHAIN} steps", "ms a step")
+    effect = Comparison(f"{CHAIN} effects in turn", "ms an effect")
+    comparisons = {"throughput": throughput, "latency": latency, "effect": effect}
     with tempfile.TemporaryDirectory() as folder, postgres.embedded(Path(folder)) as server:
         assert sql(server, "SELECT current_setting('fsync'), current_setting('synchronous_commit')") == [("on", "on")]
         history.fill(crowded := _database(server, "crowded"))
@@ -29,16 +37,17 @@ def compare(rounds: int) -> Iterator[Comparison]:
                 "Perdure": ("perdure_pool", _database(server, f"perdure{number}")),
                 f"Perdure, {history.FINISHED:,} runs stored, {history.WAITING:,} waiting": ("perdure_pool", crowded),
             }
-            if shutil.which("temporal"):
-                turns["Temporal's development server"] = ("temporal_dev", f"{folder}/temporal{number}.sqlite")
+            for name, (program, module) in _SERVERS.items():
+                if shutil.which(program):
+                    turns[name] = (module, f"{folder}/{module}{number}")
             for name, (module, store) in turns.items():
                 command = [sys.executable, "-m", f"benchmarks.contenders.{module}", store]
-                figures = json.loads(subprocess.check_output(command).splitlines()[-1])
-                throughput.add(name, figures["throughput"])
-                latency.add(name, figures["latency"])
-    if not shutil.which("temporal"):
-        print("Temporal is left out, since there is no `temporal` on the PATH.\n")
-    yield from (throughput, latency)
+                for kind, figure in json.loads(subprocess.check_output(command).splitlines()[-1]).items():
+                    comparisons[kind].add(name, figure)
+    for name, (program, _) in _SERVERS.items():
+        if not shutil.which(program):
+            print(f"{name} is left out, since there is no `{program}` on the PATH.\n")
+    yield from comparisons.values()
 
 
 def _database(server: str, name: str) -> str:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from tests.support.builders import pool, resource
-from tests.support.cluster import Cluster, wait_for
+from tests.support.cluster import Cluster, ClusterRun, wait_for
 
 Object = dict[str, Any]
 
@@ -47,6 +47,11 @@ class Stage:
         self.namespace.kubectl("wait", f"pwf/{name}", "--for", "condition=Ready")
         runs = [resource("Run", f"{name}-{number}", {"workflow": name}) for number in range(count)]
         return self.seconds_until(runs, lambda status: status.get("phase") == phase)
+
+    def output_of(self, spec: Object) -> Any:
+        run = resource("Run", name := f"r{time.time_ns()}", {"workflowSpec": spec})
+        self.seconds_until([run], lambda status: "finishedAt" in status)
+        return ClusterRun(self.namespace, name).ends()["output"]
 
     def delete_runs(self) -> None:
         self.namespace.kubectl("delete", "--raw", f"/apis/perdure.dev/v1alpha1/namespaces/{self.namespace.name}/runs")

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from dbos import DBOS
 from psycopg.conninfo import conninfo_to_dict
@@ -34,5 +35,6 @@ if __name__ == "__main__":
     url = "postgresql://{user}@/{dbname}?host={host}".format(**conninfo_to_dict(sys.argv[1]))
     DBOS(config={"name": "bench", "system_database_url": url, "log_level": "WARNING"})
     DBOS.launch()
-    asyncio.run(measure(lambda runs, steps: asyncio.to_thread(run_chains, runs, steps)))
+    # A step of DBOS is a call within its workflow's function, and so is also what an effect compares with.
+    asyncio.run(measure(partial(asyncio.to_thread, run_chains), partial(asyncio.to_thread, run_chains, 1)))
     DBOS.destroy()

@@ -46,7 +46,14 @@ class Chains:
         engine.committer.listeners.append(self._on_commit)
 
     async def run(self, runs: int, steps: int) -> None:
-        await self.start(runs, NewRun("chain", compile_workflow(WorkflowSpec.model_validate(chain(steps))), {}))
+        await self._complete(runs, chain(steps))
+
+    async def run_effects(self, count: int) -> None:
+        source = f"def main(ctx):\n  for n in range({count}): ctx.effect(str(n), lambda: None)"
+        await self._complete(1, flow(py("effects", source, pool="warm")))
+
+    async def _complete(self, runs: int, spec: dict[str, object]) -> None:
+        await self.start(runs, NewRun("chain", compile_workflow(WorkflowSpec.model_validate(spec)), {}))
         for _ in range(runs):
             assert await self._ended.get() is RunPhase.SUCCEEDED
 
@@ -55,7 +62,8 @@ class Chains:
 
     async def _start(self, new_run: NewRun) -> None:
         async with self._clients:
-            await self._engine.runs.accept(uid := str(uuid.uuid4()), TENANT, uid, new_run)
+            uid = str(uuid.uuid4())
+            await self._engine.runs.accept(uid, TENANT, f"chain-{uid[:5]}", new_run)
             await self._engine.runs.advance(uid)
 
     def _on_commit(self, commit: Commit) -> None:
@@ -79,7 +87,8 @@ async def opened(url: str) -> AsyncIterator[Engine]:
 
 async def main(url: str) -> None:
     async with opened(url) as engine:
-        await measure(Chains(engine).run)
+        chains = Chains(engine)
+        await measure(chains.run, chains.run_effects)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ class Replica:
             RateLimiter(engine),
             ChildRunController(engine, compiled_workflows(catalog), catalog),
             final_statuses,
-            StatusPublisher(engine, run_status, scenarios, of_ended_runs=False, yields_to=final_statuses),
+            StatusPublisher(engine, run_status, scenarios, of_ended_runs=False),
             FaultController(engine, ClusterInjector(cluster, launcher), may_hit_the_engine=settings.engine_faults),
             ScenarioEvaluator(engine),
         ]

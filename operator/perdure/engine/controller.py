@@ -89,11 +89,6 @@ class Controller(abc.ABC):
         self.is_idle.clear()
         self._woken.set()
 
-    async def until_idle(self, most_seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(most_seconds):
-                await self.is_idle.wait()
-
     def health_problem(self) -> str | None:
         seconds = time.monotonic() - min([self._polled_at, *(() if self.has_lasting_jobs else self._busy.values())])
         return f"the {self._name} loop has stood still for {seconds:.0f}s" if seconds > self.stall_timeout else None

@@ -30,6 +30,17 @@ async def test_runs_that_keep_changing_take_turns_and_a_quiet_one_goes_first(rig
     assert sink[2 * len(names)] == "quiet"
 
 
+async def test_a_stream_of_new_runs_does_not_keep_the_status_of_an_old_one_waiting(rig):
+    publisher = StatusPublisher(rig.engine, sink := Sink(), of_ended_runs=False)
+    await rig.begin(BUSY, name="old")
+    await turn(publisher)
+    await rig.let_pass(11)
+    for number in range(8):
+        await rig.begin(BUSY, name=f"new-{number}")
+    await turn(publisher)
+    assert sink[:2] == ["old", "old"]
+
+
 async def test_a_run_that_has_ended_waits_for_none_that_has_not(rig):
     await rig.begin(BUSY, name="busy")
     await rig.begin(flow(value("a", 1)), name="short")

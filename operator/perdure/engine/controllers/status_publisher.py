@@ -16,25 +16,18 @@ from perdure.store.runs import RunRef
 
 # With the pause between polls, this bounds what the progress of busy runs can take from the work itself.
 _PROGRESS_PER_POLL: Final = 4
-# While runs keep ending, most of the progress would be out of date as soon as it is written.
-_MAX_YIELD_SECONDS: Final = 1.0
 
 
 class StatusPublisher(Controller):
-    def __init__(
-        self, engine: Engine, *sinks: RunSink, of_ended_runs: bool, yields_to: Controller | None = None
-    ) -> None:
+    def __init__(self, engine: Engine, *sinks: RunSink, of_ended_runs: bool) -> None:
         super().__init__("status-publisher", engine.metrics)
         self.rest, self.pause = (0, 0.01) if of_ended_runs else (0.3, 0.15)
         self._engine = engine
         self._sinks = sinks
-        self._yields_to = yields_to
         self._of_ended_runs = of_ended_runs
         engine.committer.listeners.append(self._on_commit)
 
     async def poll(self) -> Work:
-        if self._yields_to:
-            await self._yields_to.until_idle(_MAX_YIELD_SECONDS)
         limit = self.fetch_limit(MAX_JOBS if self._of_ended_runs else _PROGRESS_PER_POLL)
         changed = await runs.unpublished(self._engine.db, self._engine.driver, limit, have_ended=self._of_ended_runs)
         return Work({run.uid: functools.partial(self._publish, run) for run in changed})

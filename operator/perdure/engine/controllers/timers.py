@@ -1,5 +1,7 @@
 """Advances a run when a retry, a wait or a deadline is due, or when its last change left work undone."""
 
+import asyncio
+import contextlib
 import functools
 from typing import Final
 
@@ -25,7 +27,9 @@ class TimerController(Controller):
 
     async def poll(self) -> Work:
         if self._yields_to:
-            await self._yields_to.until_idle(_MAX_YIELD_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_MAX_YIELD_SECONDS):
+                    await self._yields_to.is_idle.wait()
         engine = self._engine
         timers = await runs.timers(engine.db, engine.driver, self.fetch_limit(2 * MAX_JOBS))
         return Work(

@@ -15,14 +15,16 @@ WITH letters AS (
     INSERT INTO perdure.runs (
         uid, namespace, name, workflow, format, created_at, seq, phase, counts, interrupted, is_in_finally, is_deleted,
         scenario, parent, is_held, namespace_uid, driver, origin, origin_key, resumes, workspace, is_disposable, keep_run,
-        keep_journal, keep_files, has_files, wake_at, has_object, published
+        keep_journal, keep_files, has_files, wake_at, has_object, published, published_at
     )
     SELECT uid, namespace, name, workflow, format, created_at, seq, phase, counts, interrupted, false, is_deleted,
            scenario, parent, is_held, %(namespace_uid)s, %(driver)s, %(origin)s::json, %(origin_key)s, %(resumes)s,
            %(workspace)s, %(is_disposable)s, %(keep_run)s, %(keep_journal)s, %(keep_files)s,
            EXISTS (SELECT FROM files), CASE WHEN %(is_due)s THEN created_at END, has_object,
            -- With no object to write a status to, it never falls behind.
-           CASE WHEN has_object THEN 0 ELSE 2 ^ 62 END
+           CASE WHEN has_object THEN 0 ELSE 2 ^ 62 END,
+           -- Its first status goes before those of busy runs, but a stream of new runs must not keep these waiting.
+           created_at - interval '10 seconds'
     FROM json_populate_record(NULL::perdure.runs, %(run)s::json)
     WHERE (SELECT count(*) FROM letters) = cardinality(%(letters)s::text[])
       AND (SELECT count(*) FROM needed_files) = cardinality(%(needed_files)s::text[])

@@ -6,7 +6,7 @@ import pytest
 
 from perdure.engine.errors import ConflictError, NotOursError
 from perdure.kube.progress_mark import ProgressMark
-from perdure.store import objectless, runs
+from perdure.store import objectless, retention, runs
 from perdure.store.retention import Lifetimes
 from tests.support.builders import call, flow, job, wait
 from tests.support.objects import Leases
@@ -150,6 +150,26 @@ async def test_two_runs_without_objects_cannot_have_one_name(rig):
     await rig.begin(WAITS, name="order-7", has_object=False)
     with pytest.raises(ConflictError):
         await rig.begin(WAITS, name="order-7", has_object=False)
+
+
+@pytest.mark.parametrize("is_a_resume", [False, True])
+async def test_the_journal_of_a_run_that_is_set_aside_expires_once_it_is_dismissed(rig, start, leases, is_a_resume):
+    async def left_after(days):
+        rig.be_down_for(timedelta(days=days).total_seconds())
+        await retention.remove_journals(db, Lifetimes(journal=timedelta(days=7)), runs=10, events=1000)
+        return sql(rig.url, "SELECT count(*) FROM perdure.runs")[0][0]
+
+    await start()
+    db, first = rig.engine.db, await rig.begin(flow(job("a")), has_object=False)
+    uid, other = first.uid, await rig.begin(WAITS, name="other", has_object=False)
+    if is_a_resume:
+        await first.fail("a", reason="NonRetryable")
+        resumed = replace(await first.new_resumed_run(), has_object=False, is_disposable=False)
+        await rig.engine.runs.accept(uid := "second", SHOP, "again", resumed)
+    leases.lease = None
+    await start()
+    await runs.dismiss(db, uid)
+    assert (await left_after(6), await left_after(2), await is_set_aside(other)) == (2 + is_a_resume, 1, True)
 
 
 async def test_a_resumed_run_that_is_set_aside_keeps_the_workspace_until_it_is_dismissed(rig, start, leases):

@@ -42,7 +42,8 @@ class Workspaces:
         was_made = await runs.had_a_workspace(self._db, launch.first_run)
         claim = await self._cluster.get(CLAIMS.path(run.namespace, name))
         if claim and "deletionTimestamp" not in claim["metadata"]:
-            if run.has_object:
+            # An owner would take with it what the runs without objects still need.
+            if run.has_object and _FIRST_RUN not in claim["metadata"].get("labels", ()):
                 await self._share(claim, owner)
         elif claim or was_made:
             raise WorkspaceGoneError
@@ -65,7 +66,7 @@ class Workspaces:
         """Those whose time is up. One that the database lacks goes by its age, since the database may be wrong."""
         async for claim in self._cluster.items(CLAIMS.path(namespace), labelSelector=_FIRST_RUN):
             about = claim["metadata"]
-            if about["name"] != claim_name(first := about["labels"][_FIRST_RUN]) or about.get("ownerReferences"):
+            if about["name"] != claim_name(first := about["labels"][_FIRST_RUN]):
                 continue
             if (is_needed := await objectless.needs_its_workspace(self._db, first, self._lifetimes)) is None:
                 age = datetime.now(UTC) - datetime.fromisoformat(about["creationTimestamp"])

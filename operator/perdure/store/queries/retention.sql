@@ -7,20 +7,28 @@ WITH RECURSIVE lifetimes AS (
     UNION ALL
     SELECT (SELECT min(keep_journal) FROM perdure.runs WHERE finished_at IS NOT NULL AND resumes IS NULL AND keep_journal > own)
     FROM lifetimes WHERE own IS NOT NULL
+), removable AS NOT MATERIALIZED (
+    SELECT * FROM perdure.runs root WHERE resumes IS NULL AND NOT EXISTS (
+        SELECT FROM perdure.with_its_retries(root.uid) member
+        -- One that is set aside never ends. With no object, it is needed until it is dismissed.
+        WHERE (coalesce(finished_at, (
+                  SELECT time FROM perdure.events WHERE (run, seq) = (uid, member.seq) AND driver IS NULL AND NOT has_object
+              )) < perdure.now() - perdure.lifetime(keep_journal, %(default)s)) IS NOT TRUE
+           OR is_disposable OR perdure.is_needed(member.uid)
+           OR published < revision AND NOT starts_with(namespace_uid, 'local/')
+        OFFSET 0
+    )
 ), expired AS (
-    SELECT root.*, sum(seq) OVER (ROWS UNBOUNDED PRECEDING) - seq AS events_before FROM lifetimes, LATERAL (
-        SELECT uid, seq FROM perdure.runs root
-        WHERE resumes IS NULL AND keep_journal = own AND finished_at < perdure.now() - perdure.lifetime(own, %(default)s)
-          AND NOT EXISTS (
-              SELECT FROM perdure.with_its_retries(root.uid) member
-              WHERE (finished_at < perdure.now() - perdure.lifetime(keep_journal, %(default)s)) IS NOT TRUE
-                 OR is_disposable OR perdure.is_needed(member.uid)
-                 OR published < revision AND NOT starts_with(namespace_uid, 'local/')
-              OFFSET 0
-          )
-        ORDER BY finished_at LIMIT %(runs)s
+    SELECT root.*, sum(seq) OVER (ROWS UNBOUNDED PRECEDING) - seq AS events_before FROM (
+        SELECT ended.* FROM lifetimes, LATERAL (
+            SELECT uid, seq FROM removable
+            WHERE keep_journal = own AND finished_at < perdure.now() - perdure.lifetime(own, %(default)s)
+            ORDER BY finished_at LIMIT %(runs)s
+        ) ended
+        UNION ALL
+        SELECT uid, seq FROM removable WHERE driver IS NULL AND finished_at IS NULL AND NOT has_object
+        LIMIT %(runs)s
     ) root
-    LIMIT %(runs)s
 )
 DELETE FROM perdure.runs WHERE uid = ANY(ARRAY(
     SELECT member.uid FROM expired, perdure.with_its_retries(expired.uid) member WHERE events_before < %(events)s

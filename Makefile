@@ -94,7 +94,7 @@ generate: .venv/.dev
 
 bench: .venv/.dev
 	$(PIP) --editable '.[bench]'
-	-npm install --silent --ignore-scripts --prefix .venv/npm @restatedev/restate-server
+	-npm install --silent --ignore-scripts --prefix .venv/npm @restatedev/restate-server@1.8.1
 	PATH="$$PATH:$(CURDIR)/.venv/npm/node_modules/.bin" $(BIN)/python -m benchmarks $(BENCH_FLAGS)
 
 bench-expressions: .venv/.local

@@ -196,7 +196,7 @@ def submit(
     server: Server = None,
     output: Output = Format.text,
 ) -> None:
-    """Create a Run in the cluster."""
+    """Start a run in the cluster."""
     from perdure.cli.commands import control
 
     run_command(control.submit(Target(namespace, context, server), workflow, params or [], name, wait, output))
@@ -365,7 +365,7 @@ def resume(
     wait: Wait = False,
     output: Output = Format.text,
 ) -> None:
-    """Go on from a run that has ended, or from all that match, in a new Run. With --local, run that here."""
+    """Go on from a run that has ended, or from all that match, in a new run. With --local, run that here."""
     from perdure.cli.commands.resume import Flags, resume_runs
 
     run_command(resume_runs(target, runs or [], search, Flags(repairs, yes, wait), output))

@@ -42,7 +42,7 @@ def uses_in(spec: WorkflowSpec) -> Iterator[Use]:
 
 def check_cluster_workflow(spec: WorkflowSpec) -> Iterator[Problem]:
     """It belongs to no namespace, and runs only inlined."""
-    for field in sorted(spec.written().keys() & {"triggers", "retention", "finally", "finallyTimeout"}):
+    for field in sorted(spec.written().keys() & {"triggers", "retention", "runObjects", "finally", "finallyTimeout"}):
         yield Problem((field,), f'a ClusterWorkflow has no runs of its own. Put "{field}" in a Workflow that uses it.')
     if spec.concurrency and spec.concurrency.policy != "Queue":
         yield Problem(("concurrency", "policy"), "a ClusterWorkflow has no runs of its own to cancel. Remove this.")

@@ -17,7 +17,7 @@ from perdure.core.model.records import Approvers
 from perdure.core.model.statuses import Stage
 from perdure.expressions import urls
 from perdure.expressions.templates import holds_an_expression
-from perdure.primitives import values
+from perdure.primitives import identifiers, values
 from perdure.primitives.values import Json
 from perdure.spec import dependencies
 from perdure.spec.kinds.action import WorkerAction
@@ -215,7 +215,7 @@ class _Compiler:
         if step.pod.start_ahead is not None:
             return step.pod.start_ahead
         # An earlier step may push that tag, write that Secret, or need that volume on another node.
-        has_a_tag = step.image and "@sha256:" not in step.image
+        has_a_tag = step.image and not identifiers.is_pinned(step.image)
         has_a_workspace = self._outermost.workspace and action.runs_user_code
         return step.pod.is_self_contained and not (has_a_tag or has_a_workspace or step.references)
 

@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from perdure.store.dispatch.launches import LONGEST_WAIT_AHEAD
-from tests.support.builders import flow, from_secret, job, secret, sh, when
+from tests.support.builders import flow, from_secret, job, pool, secret, sh, when
 from tests.support.cluster import control_node, wait_for
 from tests.support.witness import witnessed
 
@@ -90,6 +90,18 @@ def test_a_step_runs_the_tag_as_the_step_before_it_has_left_it(namespace, witnes
     run = namespace.start(flow(FIRST, says | {"retry": {"maxAttempts": 1}}, job("plain", needs=["first"])))
     waiting_pod(run, "plain")
     push("new")
+    witness.tell("go")
+    run.ends()
+
+
+def test_a_waiting_pod_yields_its_quota_to_a_pool(namespace, witness):
+    namespace.kubectl("create", "quota", "with-the-witness", "--hard=pods=3")
+    run = namespace.start(flow(FIRST, job("next", needs=["first"])))
+    waiting_pod(run, "next")
+    namespace.apply(pool())
+    wait_for(lambda: not pods_of(run, "next"), LONGEST_WAIT_AHEAD.total_seconds() * 0.75)
+    namespace.kubectl("wait", "ppool/warm", "--for", "condition=Ready", "--timeout=120s")
+    namespace.kubectl("delete", "ppool/warm")
     witness.tell("go")
     run.ends()
 

@@ -33,7 +33,7 @@ class Pods:
         await self._world.moment()
         if self._world.strikes("launch is refused"):
             raise NotYetError("over quota")
-        if not launch.is_ahead and self._world.strikes("a ready task needs room"):
+        if launch.is_ready and self._world.strikes("a ready task needs room"):
             self._world.spawn(self.replicas.call(self._make_room))
         if launch.name not in self._created:
             self._created.add(launch.name)

@@ -76,8 +76,8 @@ class Launch:
     labels: Mapping[str, str] = field(default_factory=dict)
     """The run's."""
     needs_its_entrypoint: bool = False
-    is_ahead: bool = False
-    """Whether the task is not ready yet. Its payload then has only its image."""
+    is_ready: bool = True
+    """False if the worker starts ahead of its task. The payload then has only the image."""
     retention: Retention | None = None
 
 

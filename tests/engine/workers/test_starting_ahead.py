@@ -15,6 +15,7 @@ from tests.support.builders import flow, job, loop, switch, value, wait, when
 from tests.support.postgres import sql
 from tests.support.rig import SHOP
 
+DEPLOYER = job("a", pod={"serviceAccountName": "deployer"})
 CHAIN = flow(job("a"), job("b", needs=["a"], input="${{ steps.a.output }}"), job("c", needs=["b"]))
 
 
@@ -24,7 +25,7 @@ def starting_ahead(rig):
 
 
 def launched(rig):
-    return [launch.task.name + "?" * launch.is_ahead for launch in rig.launched]
+    return [launch.task.name + "?" * (not launch.is_ready) for launch in rig.launched]
 
 
 async def is_wanted(rig, worker):
@@ -57,6 +58,15 @@ async def test_after_a_brief_step_the_workers_of_three_steps_start_ahead(rig, mo
     assert launched(rig) == ["a", "b?", *(f"{name}?" for name in ahead)]
 
 
+async def test_nothing_starts_ahead_once_the_run_is_paused(rig):
+    rig.limit_launches(Caps(100, 100))
+    await (run := await rig.begin(CHAIN)).start("a")
+    await run.pause()
+    rig.limit_launches(Caps(100, 100), starts_ahead=True)
+    await rig.settle()
+    assert launched(rig) == ["a"]
+
+
 async def test_the_journal_is_the_same_as_without(rig):
     journals = []
     for starts_ahead in (True, False):
@@ -73,6 +83,9 @@ async def test_the_journal_is_the_same_as_without(rig):
         ([job("a"), job("b"), job("c", needs=["a", "b"])], {}, ["a", "b", "c?"]),
         ([job("a"), wait("w", "1h"), job("c", needs=["a", "w"])], {}, ["a"]),
         ([job("a"), wait("w", "1h", needs=["a"]), job("c", needs=["w"])], {}, ["a"]),
+        ([DEPLOYER, job("b", needs=["a"])], {}, ["a"]),
+        ([DEPLOYER, value("v", 1, needs=["a"]), job("b", needs=["v"])], {}, ["a"]),
+        ([DEPLOYER, job("b", needs=["a"], pod={"startAhead": True})], {}, ["a", "b?"]),
         ([job("a", pool="warm"), job("b", needs=["a"])], {}, []),
         ([job("a"), job("b"), job("c")], {"parallelism": 1}, ["a", "b?"]),
         ([loop("each", job("a"), job("b", needs=["a"]), count=2)], {}, ["each[0].a", "each[0].b?"]),

@@ -45,7 +45,11 @@ def after(state: RunState, changed: Collection[Task]) -> list[Task]:
 def _starts_ahead(state: RunState, task: Task, distance: int) -> bool:
     """Whoever asks for it has vouched only for the steps just before. An earlier one may push its image."""
     worker = state.step_of(task).worker
-    return bool(worker and worker.starts_ahead and (distance == 1 or not worker.pod.get("startAhead")))
+    return bool(worker and worker.starts_ahead and (distance == 1 or not _asks_for_it(state, task)))
+
+
+def _asks_for_it(state: RunState, task: Task) -> bool:
+    return bool((worker := state.step_of(task).worker) and worker.pod.get("startAhead"))
 
 
 def _was_brief(task: Task) -> bool:
@@ -66,7 +70,9 @@ def _following(state: RunState, tasks: list[Task], imminent: set[str]) -> Iterat
             task = state.tasks.get(task_name(before.scope, step))
             if task is None or task.status is not TaskStatus.PENDING or task.name in seen:
                 continue
-            if all(each.name in imminent or _is_over_or_under_way(each) for each in state.awaited_by(task)):
+            if all(
+                each.status in FINISHED or _may_overlap(state, each, task, imminent) for each in state.awaited_by(task)
+            ):
                 seen.add(task.name)
                 if state.step_of(task).kind in _INSTANT_KINDS:
                     imminent.add(task.name)
@@ -74,5 +80,8 @@ def _following(state: RunState, tasks: list[Task], imminent: set[str]) -> Iterat
                 yield task
 
 
-def _is_over_or_under_way(task: Task) -> bool:
-    return task.status in FINISHED or _is_under_way(task)
+def _may_overlap(state: RunState, before: Task, task: Task, imminent: set[str]) -> bool:
+    """A step with rights in the cluster may need the room for a Pod of its own, or change what the next is given."""
+    step = state.step_of(before)
+    has_rights = step.kind == "kubernetes" or bool(step.worker and "serviceAccountName" in step.worker.pod)
+    return (before.name in imminent or _is_under_way(before)) and (_asks_for_it(state, task) or not has_rights)

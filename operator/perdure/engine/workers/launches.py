@@ -26,19 +26,19 @@ async def describe_launch(uow: UnitOfWork, task: Task, name: str) -> Launch:
     first_run = [uow.run.uid, *state.lineage.of_workspace()][-1]
     # A repair may have changed the image, and so the user, since the earlier runs left their files.
     is_repaired = first_run != uow.run.uid and state.context.resumes and state.context.resumes.reevaluates
-    is_ahead = task.status is TaskStatus.PENDING
+    is_ready = task.status is not TaskStatus.PENDING
     return Launch(
         name,
         uow.run,
         task,
         worker,
-        Payload(image=state.step_of(task).templates.get("image")) if is_ahead else await uow.payload(task),
+        await uow.payload(task) if is_ready else Payload(image=state.step_of(task).templates.get("image")),
         workspace,
         first_run,
         shares_a_group=bool(workspace and (is_repaired or state.plan.has_several_images())),
         labels=state.context.labels,
         needs_its_entrypoint=state.step_of(task).runs_the_entrypoint,
-        is_ahead=is_ahead,
+        is_ready=is_ready,
         retention=state.plan.retention,
     )
 

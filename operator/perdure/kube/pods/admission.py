@@ -1,6 +1,7 @@
 """What a namespace's LimitRanges and ResourceQuotas mean for our Pods."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from typing import Final
 
@@ -9,8 +10,10 @@ from perdure.kube.client import PODS, Client, Object, Resource
 from perdure.kube.pods.attempt_pod import RUN_UID_LABEL
 from perdure.kube.pods.template import Installation
 from perdure.spec.fields.pod_merging import amount
+from perdure.store.dispatch import launches
 
 _LIMIT_RANGES: Final = Resource("v1", "limitranges")
+_FULL_NODE: Final = re.compile(r"Insufficient |Too many pods|anti-affinity|topology spread")
 
 
 async def for_namespace(cluster: Client, installation: Installation, namespace: str) -> Installation:
@@ -45,6 +48,17 @@ def _has_a_default_request(limits: Sequence[Object], name: str) -> bool:
         for limit in limits
         if name in limit.get("defaultRequest", ())
     )
+
+
+async def make_room(cluster: Client, engine: Engine, namespace: str, holdup: str) -> bool:
+    """Delete the Pods that have started ahead and still wait, if they may be in another's way. False if none is."""
+    is_for_a_node = bool(_FULL_NODE.search(holdup))
+    if not (is_for_a_node or "quota" in holdup):
+        return False
+    dismissed = await launches.dismiss_ahead(engine.db, engine.driver, namespace=None if is_for_a_node else namespace)
+    for pod in dismissed:
+        await cluster.change("DELETE", PODS.path(*pod), {"gracePeriodSeconds": 0})
+    return bool(dismissed)
 
 
 async def free_quota(cluster: Client, engine: Engine, namespace: str, refusal: str) -> None:

@@ -44,7 +44,7 @@ def build_pod(
     run, worker, pod = launch.run, launch.worker, _pod_of(launch)
     timeouts = {START_TIMEOUT: pod.start_timeout, WAITING_TIMEOUT: worker.waiting_timeout or math.inf}
     merged = pod_merging.merged(installation.pod_defaults, pod)
-    if launch.is_ahead and not (merged.is_self_contained if merged.start_ahead is None else merged.start_ahead):
+    if not launch.is_ready and not (merged.is_self_contained if merged.start_ahead is None else merged.start_ahead):
         raise CannotStartError("the installation's podDefaults keep it from starting ahead")
     names = {RUN_LABEL: run.name, _WORKFLOW_LABEL: run.workflow, _STEP_LABEL: launch.task.step}
     options = PodOptions(

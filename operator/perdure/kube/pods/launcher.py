@@ -19,7 +19,7 @@ from perdure.kube.pods.holdups import Holdup, Kind
 from perdure.kube.pods.template import Installation
 from perdure.kube.pods.users import RootImages
 from perdure.kube.pods.workspaces import Workspaces
-from perdure.store.dispatch import launches, workers
+from perdure.store.dispatch import workers
 
 # Until Kubernetes has noticed the trouble of a node for itself.
 _AVOID_SECONDS: Final = 120
@@ -55,13 +55,6 @@ class PodLauncher:
         self._injecting: TTLCache[str, bool] = TTLCache(_MAX_REMEMBERED, 5 * _AVOID_SECONDS)
         """For each namespace, whether admission has lately added to a Pod what an earlier step could change."""
 
-    async def make_room(self, namespace: str | None) -> bool:
-        """Delete the Pods that have started ahead and still wait, in a namespace or in all. False if there are none."""
-        dismissed = await launches.dismiss_ahead(self._engine.db, self._engine.driver, namespace=namespace)
-        for pod in dismissed:
-            await self._cluster.change("DELETE", PODS.path(*pod), {"gracePeriodSeconds": 0})
-        return bool(dismissed)
-
     def avoid(self, node: str) -> None:
         self._avoided_at[node] = time.monotonic()
 
@@ -82,7 +75,11 @@ class PodLauncher:
                 return await self._create(launch, await self._build(launch))
             except _OverQuotaError as error:
                 # A quota's count follows a deletion a moment later.
-                tries = _QUOTA_TRIES if await self.make_room(launch.run.namespace) else tries - 1
+                tries = (
+                    _QUOTA_TRIES
+                    if await admission.make_room(self._cluster, self._engine, launch.run.namespace, str(error))
+                    else tries - 1
+                )
                 if tries <= 0:
                     self._record(launch, str(error))
                     raise
@@ -108,7 +105,7 @@ class PodLauncher:
             # Quota is checked before the name, and this very Pod may be what has used it up.
             if error.reason == "AlreadyExists" or ("quota" in cause and await self._cluster.get(PODS.path_of(pod))):
                 return
-            if launch.is_ahead or not error.may_pass:
+            if not launch.is_ready or not error.may_pass:
                 raise CannotStartError(f"Kubernetes refused the Pod: {cause}") from None
             await admission.free_quota(self._cluster, self._engine, launch.run.namespace, cause)
             raise self._held_up(launch, pod, cause) from None
@@ -136,7 +133,7 @@ class PodLauncher:
 
 
 def _starts_ahead_unasked(launch: Launch) -> bool:
-    return launch.is_ahead and not launch.worker.pod.get("startAhead")
+    return not launch.is_ready and not launch.worker.pod.get("startAhead")
 
 
 def _needs_of(pod: Object) -> list[int]:

@@ -19,7 +19,7 @@ from perdure.engine.engine import Engine
 from perdure.engine.protocol import SHUT_DOWN
 from perdure.kube.client import PODS, ApiError, Client, Object, controller_of, stub
 from perdure.kube.events import EventRecorder
-from perdure.kube.pods import endings, holdups, secrets, states
+from perdure.kube.pods import admission, endings, holdups, secrets, states
 from perdure.kube.pods.attempt_pod import OWNERLESS, RUN_UID_LABEL
 from perdure.kube.pods.endings import Ending
 from perdure.kube.pods.holdups import Kind
@@ -84,7 +84,7 @@ class PodReconciler:
             case _ if wanted and not wanted.is_ready:
                 await self._give_up_if_troubled(pod, state, wanted)
             case Unscheduled() if wanted and state.why:
-                await self._launcher.make_room(None)
+                await admission.make_room(self._cluster, self._engine, namespace, state.why)
             case Exited():
                 if wanted:
                     await self._end(pod, wanted, state.ending)

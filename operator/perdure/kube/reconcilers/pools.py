@@ -112,9 +112,11 @@ class PoolReconciler:
             return _Verdict("Available" if wanted else "ScaledToZero", is_ready=True)
         conditions = {each["type"]: each for each in status.get("conditions", ())}
         why = conditions.get("ReplicaFailure", {}).get("message")
-        await admission.free_quota(self._cluster, self._engine, deployment["metadata"]["namespace"], why or "")
+        namespace = deployment["metadata"]["namespace"]
+        await admission.free_quota(self._cluster, self._engine, namespace, why or "")
         for pod in pods:
             why = why or await holdups.why_not_running(self._cluster, pod)
+        await admission.make_room(self._cluster, self._engine, namespace, why or "")
         has_given_up = conditions.get("Progressing", {}).get("reason") == "ProgressDeadlineExceeded"
         return _Verdict("Progressing", why or "its Pods are starting or stopping", is_stalled=has_given_up)
 

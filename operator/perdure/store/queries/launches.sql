@@ -57,7 +57,7 @@ ORDER BY place, not_before LIMIT least(%(limit)s, greatest(0, %(in_all)s - (SELE
 -- Only while half of the room is free, and no ready task of the namespace is waiting for its own worker.
 SELECT launch.*, (SELECT namespace_uid FROM perdure.runs WHERE uid = run), true AS is_unclaimed FROM perdure.launches launch
 WHERE driver = %(driver)s AND is_ahead AND NOT is_ready AND NOT is_created AND not_before > perdure.now() - %(patience)s
-  AND (SELECT format <= %(format)s FROM perdure.runs WHERE uid = run)
+  AND (SELECT format <= %(format)s AND NOT is_paused FROM perdure.runs WHERE uid = run)
   AND NOT EXISTS (
       SELECT FROM perdure.launches
       WHERE (driver, namespace) = (launch.driver, launch.namespace) AND is_ready AND NOT is_created OFFSET 0

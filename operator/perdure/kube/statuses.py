@@ -101,8 +101,8 @@ async def write(
     status: RunStatus | ScenarioStatus | WorkerPoolStatus | WorkflowStatus,
     *,
     has_read_the_spec: bool = True,
-) -> bool:
-    """False when the object has changed since `body` was read, so that an older status never replaces a newer one.
+) -> Object | None:
+    """The object with it. None if that has changed since it was read, so that no older status replaces a newer one.
 
     `observedGeneration` moves only for a caller that has acted on the spec, or a cancel in it could go unseen. A
     Run that has ended has none. It is no longer watched, and tools would wait for ever for a later edit to be observed.
@@ -116,10 +116,10 @@ async def write(
     for each in new["conditions"]:
         each["lastTransitionTime"] = since.get((each["type"], each["status"])) or format_stamp(datetime.now(UTC))
     if new == old:
-        return True
+        return body
     metadata = {key: each for key, each in body["metadata"].items() if key in _IDENTITY}
     update = {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata, "status": new}
-    return await cluster.change("PUT", resource.path_of(body, "status"), update) is not None
+    return await cluster.change("PUT", resource.path_of(body, "status"), update)
 
 
 def _in_phase(phase: RunPhase, reason: str, message: str | None) -> RunStatus:

@@ -21,11 +21,13 @@ async def test_runs_that_keep_changing_take_turns_and_a_quiet_one_goes_first(rig
     publisher = StatusPublisher(rig.engine, sink, of_ended_runs=False)
     for name in names:
         await rig.begin(BUSY, name=name)
+    await rig.let_pass(1)
     while len(sink) < 2 * len(names):
         await turn(publisher)
         await rig.let_pass(1)
     assert sink == 2 * names
     await rig.begin(flow(wait("gate", signal="go")), name="quiet")
+    await rig.let_pass(1)
     await turn(publisher)
     assert sink[2 * len(names)] == "quiet"
 
@@ -33,10 +35,12 @@ async def test_runs_that_keep_changing_take_turns_and_a_quiet_one_goes_first(rig
 async def test_a_stream_of_new_runs_does_not_keep_the_status_of_an_old_one_waiting(rig):
     publisher = StatusPublisher(rig.engine, sink := Sink(), of_ended_runs=False)
     await rig.begin(BUSY, name="old")
+    await rig.let_pass(1)
     await turn(publisher)
     await rig.let_pass(11)
     for number in range(8):
         await rig.begin(BUSY, name=f"new-{number}")
+    await rig.let_pass(1)
     await turn(publisher)
     assert sink[:2] == ["old", "old"]
 
@@ -63,6 +67,7 @@ async def test_runs_whose_status_cannot_be_written_hold_up_no_other(rig, trouble
 
     for name in [*(f"bad-{number}" for number in range(count)), "good"]:
         await rig.begin(flow(value("a", 1) if of_ended_runs else wait("gate", signal="go")), name=name)
+    await rig.let_pass(1)
     async with running(StatusPublisher(rig.engine, sink := Picky(), of_ended_runs=of_ended_runs)):
         await eventually(lambda: sink)
     assert sink == ["good"]

@@ -1,11 +1,15 @@
 """Writes a Run's status from its journal, and detects a journal that has lost events which the status shows."""
 
+import json
 from typing import Final
+
+from cachetools import TTLCache
 
 from perdure.core.model.statuses import RunPhase
 from perdure.engine.engine import Engine
 from perdure.kube import run_objects, statuses
 from perdure.kube.client import RUNS, ApiError, Client, Object, stub
+from perdure.primitives import limits
 from perdure.primitives.times import format_time
 from perdure.spec.resources.status import RunStatus
 from perdure.store import journal, runs
@@ -15,19 +19,26 @@ _JOURNAL_LOST: Final = (
     "the database has lost all or part of this Run's journal, so the Run cannot go on. "
     "Restore a newer backup, or else check what it had done, cancel it and create a new Run"
 )
+_REMEMBERED_SECONDS: Final = 30
+_REMEMBERED_CHARACTERS: Final = 8 * limits.MIB
 
 
 class RunStatusWriter:
     def __init__(self, cluster: Client, engine: Engine) -> None:
         self._cluster = cluster
         self._engine = engine
+        self._written: TTLCache[str, Object] = TTLCache(_REMEMBERED_CHARACTERS, _REMEMBERED_SECONDS, getsizeof=_size)
+        """Each Run as our last write left it. The next needs no read, since a write from a stale one is refused."""
 
     async def publish(self, run: RunRef) -> None:
         """Write the status after a commit. The reconciler handles a Run that is deleted or has lost events."""
+        known = self._written.pop(run.uid, None)
+        body = known if known and known["status"]["seq"] < run.seq else None
         try:
-            while body := await run_objects.fetch(self._cluster, stub(run.namespace, run.name, run.uid)):
+            while body := body or await run_objects.fetch(self._cluster, stub(run.namespace, run.name, run.uid)):
                 if await self.set_aside_if_lost(body) or await self.write(body, has_read_the_spec=False):
                     return
+                body = None
         except ApiError as error:
             # Its namespace is no longer served. If it is served again, the resync writes the status.
             if error.status != 403:
@@ -40,7 +51,10 @@ class RunStatusWriter:
             return True
         tasks = await runs.notable_tasks(db, run.uid, statuses.MAX_TASKS)
         status = statuses.of_run(run, tasks, await runs.output(db, run))
-        return await statuses.write(self._cluster, RUNS, body, status, has_read_the_spec=has_read_the_spec)
+        written = await statuses.write(self._cluster, RUNS, body, status, has_read_the_spec=has_read_the_spec)
+        if written and not run.finished_at:
+            self._written[run.uid] = written
+        return bool(written)
 
     async def set_aside_if_lost(self, body: Object) -> bool:
         """Whether the journal has lost events. If so, the run is stopped for good, or it would repeat their work."""
@@ -56,6 +70,10 @@ class RunStatusWriter:
             return True
         time = await journal.time_at(self._engine.db, body["metadata"]["uid"], status.get("seq", 1))
         return time is None or status.get("lastEventAt") not in (None, format_time(time))
+
+
+def _size(body: Object) -> int:
+    return min(len(json.dumps(body)), _REMEMBERED_CHARACTERS)
 
 
 def without_journal(body: Object) -> RunStatus:

@@ -158,7 +158,7 @@ class RunReconciler:
 
     async def _explain(self, body: Object, status: RunStatus) -> bool:
         """Write the status of a Run that has no journal to speak for it, with an Event and a log line if it is news."""
-        is_written = await statuses.write(self._cluster, RUNS, body, status)
+        is_written = bool(await statuses.write(self._cluster, RUNS, body, status))
         if is_written and status.message and status.message != body.get("status", {}).get("message"):
             reason, about = status.conditions[0].reason, body["metadata"]
             self._recorder.record(body, reason, status.message, is_warning=status.phase != RunPhase.CANCELLED)

@@ -30,12 +30,16 @@ class WorkQueue(Controller):
         self._waiting[body["metadata"]["uid"]] = body
         self.wake()
 
+    def discard(self, body: Object) -> None:
+        self._waiting.pop(body["metadata"]["uid"], None)
+
     async def poll(self) -> Work:
         first = itertools.islice(self._waiting, self.fetch_limit(2 * MAX_JOBS))
         return Work({uid: functools.partial(self._take, uid) for uid in first})
 
     async def _take(self, uid: str) -> None:
-        body = self._waiting.pop(uid)
+        if (body := self._waiting.pop(uid, None)) is None:
+            return
         try:
             await self._handle(body)
         except OUTAGES:
@@ -99,6 +103,7 @@ class WorkQueues:
     def _on_run(self, body: Object, is_deleted: bool) -> None:
         self._runs.observe(body, is_deleted)
         if is_deleted:
+            self.runs.discard(body)
             self._departed.put(body)
         elif not is_settled(body):
             self._put_awaiting(self.runs, body)

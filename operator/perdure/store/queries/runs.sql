@@ -112,11 +112,12 @@ SELECT FROM perdure.runs, LATERAL (
 WHERE driver = %(driver)s AND finished_at IS NULL LIMIT 1;
 
 -- name: unpublished
+-- A Run gets its first status as it begins. If it ends within a second, the final one is the only other.
 SELECT uid, namespace, name, scenario, seq, revision,
        CASE WHEN phase = 'SUCCEEDED' AND workspace IS NOT NULL AND NOT perdure.is_open(workspace) THEN workspace END AS spent_workspace
 FROM perdure.runs
 WHERE driver = %(driver)s AND published < revision AND (finished_at IS NOT NULL) = %(have_ended)s
-  AND format <= %(format)s
+  AND format <= %(format)s AND (%(have_ended)s OR created_at <= perdure.now() - interval '1 second')
 ORDER BY published_at NULLS FIRST, id LIMIT %(limit)s;
 
 -- name: mark_published

@@ -9711,7 +9711,7 @@ spec:
             properties:
               observedGeneration:
                 type: integer
-                description: The generation that this status describes.
+                description: The generation that this status describes, until the Run has ended.
               workflow:
                 type: string
                 description: The Workflow that it runs, also when it resumes another run.

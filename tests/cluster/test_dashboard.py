@@ -147,8 +147,12 @@ async def test_through_a_proxy_nobody_pastes_a_token_and_one_that_expires_causes
 
                 await page.get_by_role("link", name="Overview").click()
                 await expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+                # The proxy would send a request for a script or an image to the provider, which the page forbids.
+                await page.wait_for_load_state("networkidle")
                 await page.context.clear_cookies()
                 await page.get_by_role("link", name="Log in").click()
+                await expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+                await page.wait_for_load_state("networkidle")
                 await page.get_by_role("link", name="Sign out").click()
                 await expect(page.get_by_role("link", name="Log in")).to_be_visible()
                 await page.goto(address)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.builders import flow, job, resource, sh, value
+from tests.support.builders import flow, job, resource, sh, value, wait
 from tests.support.cluster import SYSTEM, ClusterRun, Namespace, kubectl, wait_for
 
 
@@ -66,8 +66,12 @@ def test_only_cancel_may_change_and_only_one_way(namespace):
     run.reaches("TASK_STARTED")
     wait_for(lambda: run.log("a"))
     assert "params cannot change" in run.patch({"params": {"x": 1}}, check=False)
+    run.patch({"signals": {"early": 1}})
+    wait_for(lambda: run.status()["observedGeneration"] == 2)
     run.patch({"cancel": True})
-    assert run.ends("CANCELLED")["observedGeneration"] == 2
+    assert "observedGeneration" not in run.ends("CANCELLED")
+    run.patch({"signals": {"late": 1}})
+    namespace.kubectl("wait", "prun/run", "--for", "condition=Finished")
     assert "cannot be taken back" in run.patch({"cancel": False}, check=False)
     assert run.log("a") == "up\ntidying\n"
 
@@ -82,9 +86,11 @@ def test_deleting_a_run_seals_its_journal_and_a_new_one_of_that_name_is_another_
 
 
 def test_a_copy_of_an_accepted_run_executes_only_when_someone_asks(namespace):
-    (run := namespace.start(flow(value("a", 1)))).ends()
+    (run := namespace.start(flow(wait("gate", signal="go")))).says("go")
     namespace.kubectl("annotate", "prun", "run", "perdure.dev/accepted-")
     wait_for(lambda: "perdure.dev/accepted" in run.object()["metadata"].get("annotations", {}))
+    run.patch({"signals": {"go": {}}})
+    run.ends()
     saved = run.object()
     namespace.kubectl("delete", "prun", "run")
     saved["metadata"] = {key: saved["metadata"][key] for key in ("name", "annotations")}

@@ -11,6 +11,7 @@ from perdure.engine.controllers.lease_expiry import LeaseMonitor
 from perdure.engine.ports import Tenant
 from perdure.kube.client import Client, Login
 from perdure.kube.events import EventRecorder
+from perdure.kube.objectless import ObjectlessRuns
 from perdure.kube.pods.launcher import PodLauncher
 from perdure.kube.pods.template import Installation
 from perdure.kube.pods.workspaces import Workspaces
@@ -70,20 +71,21 @@ async def parts(cluster, namespace, rig, tmp_path):
         return Login(str(cluster.http.base_url))
 
     async with Client(log_in) as client:
-        engine, workflows = rig.engine, WorkflowReconciler(client, rig.engine)
+        engine, objectless = rig.engine, ObjectlessRuns(client, rig.engine, None)
+        workflows = WorkflowReconciler(client, engine, objectless)
         scenarios = ScenarioReconciler(client, engine, workflows, may_hit_the_engine=False)
         acceptance, status = Acceptance(client, engine, workflows, scenarios, None), RunStatusWriter(client, engine)
-        workspaces, recorder = Workspaces(client, engine.db), EventRecorder(client, engine)
+        workspaces, recorder = Workspaces(client, engine.db, Lifetimes()), EventRecorder(client, engine)
         runs = RunReconciler(client, engine, acceptance, status, recorder)
         installation = Installation("https://nowhere", "worker", "Never", ["pull"], SMALL, authority)
         launcher = PodLauncher(client, engine, runs.may_execute, workspaces, installation, recorder)
         pools = PoolReconciler(client, engine, installation, None)
         dispatcher = Dispatcher(engine, launcher, Caps(9, 9))
         pods = PodReconciler(client, engine, LeaseMonitor(engine, None), launcher, recorder, dispatcher.wake)
-        cleaner = RunCleaner(client, engine, Lifetimes(run=timedelta(milliseconds=1)))
-        queues = WorkQueues(engine, workflows, runs, scenarios, pools, pods, cleaner)
+        cleaner = RunCleaner(client, engine, Lifetimes(run=timedelta(milliseconds=1)), [namespace.name])
+        queues = WorkQueues(engine, workflows, runs, scenarios, pools, pods)
         watch = Watch(client, engine.metrics, namespace.name, queues.handlers)
-        resync = Resync(client, engine, runs, queues, [watch])
+        resync = Resync(client, engine, runs, objectless, workspaces, queues, [watch])
         yield SimpleNamespace(
             runs=runs,
             scenarios=scenarios,
@@ -96,7 +98,7 @@ async def parts(cluster, namespace, rig, tmp_path):
 
 
 async def test_the_resync_makes_progress_without_a_watch_which_is_then_found_dead(namespace, parts):
-    run = namespace.start(flow(value("a", 1)))
+    run, _ = namespace.start(flow(value("a", 1))), namespace.start(flow(wait("a", signal="go")), "waiting")
     parts.watch.longest_lag = 0
     await turn(parts.resync)
     await turn(parts.queues.runs)
@@ -143,7 +145,6 @@ async def test_a_refused_run_is_deleted_in_time_only_if_perdure_created_it(names
         refused = resource("Run", name, {"workflowSpec": flow(value("a", 1)), "params": {"unknown": 1}})
         namespace.apply(refused | {"metadata": {"name": name, "labels": labels}})
         await parts.runs.reconcile(ClusterRun(namespace, name).object())
-    await turn(parts.resync)
     await turn(parts.cleaner)
     assert namespace.kubectl("get", "prun", "-o", "jsonpath={.items[*].metadata.name}") == "theirs"
 
@@ -166,7 +167,6 @@ async def test_only_a_fresh_look_proves_that_a_run_was_deleted(namespace, parts,
 
     async def phase_after_a_resync():
         await turn(parts.resync)
-        assert await turn(parts.queues.runs)
         return (await stored.view(rig.engine.db, first["metadata"]["uid"])).phase
 
     monkeypatch.setattr(parts.watch, "items", from_before_it_was_created)

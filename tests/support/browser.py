@@ -30,7 +30,7 @@ async def tab(browser, **options):
         page.on("dialog", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         yield page
-    assert faults == []
+    assert faults == [], faults
 
 
 @contextlib.asynccontextmanager

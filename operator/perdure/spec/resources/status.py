@@ -44,7 +44,9 @@ class TaskBrief(_Status):
 
 
 class RunStatus(_Status):
-    observed_generation: int | None = Field(None, description="The generation that this status describes.")
+    observed_generation: int | None = Field(
+        None, description="The generation that this status describes, until the Run has ended."
+    )
     workflow: str | None = Field(None, description="The Workflow that it runs, also when it resumes another run.")
     phase: str | None = Field(None, description="CREATED, QUEUED, RUNNING, SUCCEEDED, FAILED or CANCELLED.")
     message: str | None = Field(None, description="What the run waits for, or which task failed and why.")

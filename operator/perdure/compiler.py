@@ -217,7 +217,8 @@ class _Compiler:
         # An earlier step may push that tag, write that Secret, or need that volume on another node.
         has_a_tag = step.image and not identifiers.is_pinned(step.image)
         has_a_workspace = self._outermost.workspace and action.runs_user_code
-        return step.pod.is_self_contained and not (has_a_tag or has_a_workspace or step.references)
+        reads_an_object = any(each.secret_key_ref or each.config_map_key_ref for each in step.references.values())
+        return step.pod.is_self_contained and not (has_a_tag or has_a_workspace or reads_an_object)
 
     def _cache(self, step: Step) -> plan.Cache | None:
         # A step whose cache could give a wrong result always runs. It is from format 1, or is inlined in a workspace.

@@ -45,7 +45,7 @@ class JournalCatalog(LocalCluster):
             resume = spec.resume.compile(request.caller)
             new_run = await new_resumed_run(engine.db, tenant, resume, spec.params, compiled_workflows(self))
         else:
-            compiled, key = compile_workflow(self._rig.workflows[spec.workflow]), request.origin_key(tenant)
+            compiled, key = compile_workflow(await self.workflow(tenant, spec.workflow)), request.origin_key(tenant)
             new_run = NewRun(
                 spec.workflow, compiled, spec.params, cause=request.cause, origin_key=key, labels=request.labels
             ).asked_for_by(request.caller)

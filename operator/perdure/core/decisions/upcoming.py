@@ -45,11 +45,11 @@ def after(state: RunState, changed: Collection[Task]) -> list[Task]:
 def _starts_ahead(state: RunState, task: Task, distance: int) -> bool:
     """Whoever asks for it has vouched only for the steps just before. An earlier one may push its image."""
     worker = state.step_of(task).worker
-    return bool(worker and worker.starts_ahead and (distance == 1 or not _asks_for_it(state, task)))
+    return bool(worker and worker.starts_ahead and (distance == 1 or not worker.asks_to_start_ahead))
 
 
 def _asks_for_it(state: RunState, task: Task) -> bool:
-    return bool((worker := state.step_of(task).worker) and worker.pod.get("startAhead"))
+    return bool((worker := state.step_of(task).worker) and worker.asks_to_start_ahead)
 
 
 def _was_brief(task: Task) -> bool:

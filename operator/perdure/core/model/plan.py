@@ -98,6 +98,10 @@ class Worker(Record):
         """As far as its own text tells."""
         return self.runs_user_code and CALLS_AN_EFFECT.search(str(self.action)) is not None
 
+    @property
+    def asks_to_start_ahead(self) -> bool:
+        return bool(self.pod.get("startAhead"))
+
 
 class Switch(Record):
     cases: dict[str, Condition]

@@ -43,8 +43,7 @@ def build_pod(
 ) -> Object:
     run, worker, pod = launch.run, launch.worker, _pod_of(launch)
     timeouts = {START_TIMEOUT: pod.start_timeout, WAITING_TIMEOUT: worker.waiting_timeout or math.inf}
-    merged = pod_merging.merged(installation.pod_defaults, pod)
-    if not launch.is_ready and not (merged.is_self_contained if merged.start_ahead is None else merged.start_ahead):
+    if not (launch.is_ready or _may_start_ahead(pod_merging.merged(installation.pod_defaults, pod))):
         raise CannotStartError("the installation's podDefaults keep it from starting ahead")
     names = {RUN_LABEL: run.name, _WORKFLOW_LABEL: run.workflow, _STEP_LABEL: launch.task.step}
     options = PodOptions(
@@ -76,6 +75,10 @@ def build_pod(
     if launch.needs_its_entrypoint:
         entrypoints.provide(body, installation)
     return {"apiVersion": "v1", "kind": "Pod", **body}
+
+
+def _may_start_ahead(pod: Pod) -> bool:
+    return pod.is_self_contained if pod.start_ahead is None else pod.start_ahead
 
 
 def _pod_of(launch: Launch) -> Pod:

@@ -74,12 +74,9 @@ class PodLauncher:
             try:
                 return await self._create(launch, await self._build(launch))
             except _OverQuotaError as error:
+                has_made_room = await admission.make_room(self._cluster, self._engine, launch.run.namespace, str(error))
                 # A quota's count follows a deletion a moment later.
-                tries = (
-                    _QUOTA_TRIES
-                    if await admission.make_room(self._cluster, self._engine, launch.run.namespace, str(error))
-                    else tries - 1
-                )
+                tries = _QUOTA_TRIES if has_made_room else tries - 1
                 if tries <= 0:
                     self._record(launch, str(error))
                     raise
@@ -133,7 +130,7 @@ class PodLauncher:
 
 
 def _starts_ahead_unasked(launch: Launch) -> bool:
-    return not launch.is_ready and not launch.worker.pod.get("startAhead")
+    return not (launch.is_ready or launch.worker.asks_to_start_ahead)
 
 
 def _needs_of(pod: Object) -> list[int]:

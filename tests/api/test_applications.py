@@ -70,6 +70,19 @@ async def test_a_refusal_is_raised_with_its_reason(url):
     assert raised.value.status == 404
 
 
+async def test_whoever_waits_for_a_run_that_is_set_aside_is_told_that_it_never_ends(url, rig):
+    run = await rig.begin(ORDER)
+    waiting = asyncio.create_task(asyncio.to_thread(client(url).wait, run.uid, timeout=20))
+    await eventually(lambda: run.uid in rig.engine.end_waiters._waiting)
+    await rig.engine.runs.set_aside(run.uid)
+    with pytest.raises(ApiError, match="is set aside") as raised:
+        await waiting
+    assert (raised.value.status, (await asyncio.to_thread(client(url).get, run.uid)).has_ended) == (409, False)
+    async with httpx.AsyncClient(trust_env=False, headers={"X-Perdure-Token": "ann"}) as http:
+        path = f"{url}/api/v1/namespaces/shop/runs/{run.uid}/journal?after={(await run.detail()).seq}"
+        assert (await http.get(path, headers={"Accept": "text/event-stream"})).status_code == 204
+
+
 async def test_a_call_outlasts_an_outage_and_then_gives_up(rig, unused_tcp_port):
     await rig.define("order", ORDER)
     url = f"http://127.0.0.1:{unused_tcp_port}"

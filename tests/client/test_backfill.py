@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from perdure.cli.errors import BadInputError, CommandError
-from perdure.client.backfill import Backfill, have_succeeded, local_time
+from perdure.client.backfill import Backfill, have_succeeded, local_time, tally
 from tests.support.builders import fail, flow, job, value
 from tests.support.catalog import SHOP
 from tests.support.rig import PlayedRun
@@ -47,6 +47,15 @@ async def test_no_more_than_so_many_are_under_way_and_the_workflows_policy_throw
         assert count_runs(rig) == min(ended + 2, 5)
         await PlayedRun(rig, ticks[ended].run_uid, SHOP).succeed("a")
     assert [each.phase for each in await of("2029-01-01", "2029-01-05").ticks(api)] == ["SUCCEEDED"] * 5
+
+
+async def test_a_tick_that_is_set_aside_holds_up_no_other_and_is_not_run_again(rig, api):
+    await rig.define("nightly", flow(job("a"), triggers=[NIGHTLY]))
+    backfill = of("2029-01-01", "2029-01-02", parallelism=1)
+    await rig.engine.runs.set_aside((await backfill.advance(api))[0].run_uid)
+    await PlayedRun(rig, (await backfill.advance(api))[1].run_uid, SHOP).succeed("a")
+    ticks = await backfill.advance(api)
+    assert (backfill.is_over(ticks), tally(ticks), count_runs(rig)) == (True, "1 set aside, 1 succeeded", 2)
 
 
 async def test_a_tick_that_has_run_is_left_alone_after_an_edit_and_runs_again_only_under_a_name(rig, api):

@@ -125,7 +125,7 @@ async def _ends_of(api: Api, results: Sequence[Result]) -> list[RunView]:
 
 async def _end_of(api: Api, uid: str) -> RunView:
     async def refresh() -> bool | None:
-        return None if (await api.summary(uid)).finished_at else False
+        return None if (await api.summary(uid)).has_stopped else False
 
     await follow.poll(refresh)
     return await api.summary(uid)
@@ -137,12 +137,11 @@ def _report(action: BulkAction, results: Sequence[Result], ended: Sequence[RunVi
         letters = "".join(f" {letter}" for letter in each.target.letters)
         terminal.note(f"not {past}: {_name_of(each.target)}{letters}: {each.problem}")
     for run in (run for run in ended if run.phase is not RunPhase.SUCCEEDED):
-        terminal.note(f'run "{run.name}" {run.phase}: {terminal.one_line(run.error)}')
+        terminal.note(run.why_it_never_ends or f'run "{run.name}" {run.phase}: {terminal.one_line(run.error)}')
     done, undone = (bulk.total([each.target for each in results if bool(each.problem) == bad]) for bad in (False, True))
     told = [f"{past} {counted(done, action.noun)}"]
-    told += [
-        f"{count:,} of the new runs {phase.lower()}" for phase, count in Counter(run.phase for run in ended).items()
-    ]
+    endings = Counter(run.phase.lower() if run.finished_at else "set aside" for run in ended)
+    told += [f"{count:,} of the new runs {ending}" for ending, count in endings.items()]
     told += [f"{selection.passed_over:,} more matched and had no need of it"] * bool(selection.passed_over)
     terminal.note("; ".join(told))
     if selection.is_cut:

@@ -12,7 +12,7 @@ from perdure.cli.options import Format
 from perdure.client.logs import LogLines
 from perdure.core.model import events as e
 from perdure.core.model.statuses import RunPhase
-from perdure.core.views import EventView, LogChunk, Page, Recovery, RunDetail, RunSnapshot, TaskView
+from perdure.core.views import EventView, LogChunk, Page, Recovery, RunDetail, RunSnapshot, RunView, TaskView
 from perdure.store.upcast import read_entry
 
 _ROUTINE: Final = {
@@ -33,7 +33,7 @@ def sentence(event: EventView) -> str:
 
 
 async def poll(refresh: Callable[[], Awaitable[bool | None]]) -> None:
-    """Call `look` until it returns None: often after it found news, less often after it found none, and through an
+    """Call `refresh` until it returns None: often after it found news, less often after it found none, and through an
     outage."""
     pause, failures = _SHORTEST_PAUSE, 0
     while True:
@@ -48,6 +48,13 @@ async def poll(refresh: Callable[[], Awaitable[bool | None]]) -> None:
                 terminal.note(f"still trying: {error}")
             pause, failures = _LONGEST_PAUSE, failures + 1
         await asyncio.sleep(pause)
+
+
+async def awaited(api: Api, uid: str) -> RunView:
+    """A run whose end is being waited for, as it is now."""
+    if why := (run := await api.summary(uid)).why_it_never_ends:
+        raise CommandError(why)
+    return run
 
 
 async def report_created(api: Api, run: RunDetail, wait: bool, output: Format) -> None:
@@ -154,7 +161,7 @@ class _Follower:
                 self._unshown.append(chunk)
 
     async def _tell_what_it_waits_for(self) -> None:
-        message = (await self._api.summary(self._uid)).message
+        message = (await awaited(self._api, self._uid)).message
         if message and message != self._waits_for and ("cannot start yet" in message or "for a slot" in message):
             self._write(f"{'':12}  {message}")
             self._waits_for = message

@@ -20,11 +20,17 @@ def local_time(tick: Tick) -> str:
 
 
 def is_under_way(tick: Tick) -> bool:
-    return tick.phase is not None and tick.phase not in ENDED
+    return tick.phase is not None and tick.phase not in ENDED and not tick.is_set_aside
+
+
+def _state(tick: Tick) -> str:
+    if tick.is_set_aside:
+        return "set aside"
+    return "under way" if is_under_way(tick) else (tick.phase or "without a run").lower()
 
 
 def tally(ticks: Sequence[Tick]) -> str:
-    counts = Counter("under way" if is_under_way(tick) else (tick.phase or "without a run").lower() for tick in ticks)
+    counts = Counter(map(_state, ticks))
     return ", ".join(f"{count:,} {state}" for state, count in counts.items())
 
 

@@ -31,6 +31,8 @@ class RunView(Record):
     seq: int
     counts: dict[TaskStatus, int]
     is_paused: bool
+    is_set_aside: bool = False
+    """Whether it goes no further, because the database was restored. Its phase is then out of date."""
     resumes: str | None
     """The UID of the run that this one goes on from."""
     scenario: str | None
@@ -40,6 +42,14 @@ class RunView(Record):
     started_at: Time | None
     finished_at: Time | None
     last_event_at: Time
+
+    @property
+    def has_stopped(self) -> bool:
+        return bool(self.finished_at) or self.is_set_aside
+
+    @property
+    def why_it_never_ends(self) -> str | None:
+        return f'run "{self.name}" is {self.message}' if self.is_set_aside and not self.finished_at else None
 
     @property
     def finished_tasks(self) -> int:
@@ -423,6 +433,7 @@ class Tick(Record):
     run: str | None = None
     run_uid: str | None = None
     phase: RunPhase | None = None
+    is_set_aside: bool = False
 
 
 class Delivery(Record):

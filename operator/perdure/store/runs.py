@@ -1,6 +1,6 @@
 """Finding and describing runs, and the bookkeeping about them that is not part of their history."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -34,10 +34,10 @@ class RunRef:
 
 @dataclass(frozen=True, slots=True)
 class TickRun:
-    origin_key: str
     run: str
     run_uid: str
     phase: RunPhase
+    is_set_aside: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,8 +114,8 @@ async def dismiss(db: Session, uid: str) -> None:
 
 async def of_ticks(db: Session, first: str, last: str) -> dict[str, TickRun]:
     """For each origin key of a trigger from `first` to `last`, its run or the latest that goes on from that."""
-    found = await db.all(TickRun, "runs.of_ticks", first=first, last=last)
-    return {each.origin_key: each for each in found}
+    rows = await db.execute("runs.of_ticks", first=first, last=last)
+    return {row["origin_key"]: database.adapter(TickRun).validate_python(row) for row in rows}
 
 
 async def namespaces(db: Session) -> dict[str, str]:
@@ -224,12 +224,13 @@ async def timers(db: Session, driver: str, limit: int) -> list[Timer]:
     return await db.all(Timer, "runs.due", driver=driver, format=FORMAT, limit=limit)
 
 
-async def ended_among(db: Session, uids: list[str]) -> list[str]:
-    return await db.column("runs.ended_among", uids=uids)
+async def has_ended(db: Session, uid: str) -> bool:
+    return bool(await db.execute("runs.has_ended", uid=uid))
 
 
-async def is_under_way(db: Session, uid: str) -> bool:
-    return bool(await db.execute("runs.is_under_way", uid=uid))
+async def under_way_among(db: Session, uids: Collection[str]) -> set[str]:
+    """Each of the others has ended, is set aside or is gone."""
+    return set(await db.column("runs.under_way_among", uids=[*uids]))
 
 
 async def unfinished(db: Session, driver: str) -> list[RunRef]:

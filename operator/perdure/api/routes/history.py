@@ -59,7 +59,7 @@ async def read_journal(
     db, after = backend.engine.db, max(last_event_id or 0, cursor or 0, after or 0)
     if _STREAM in accept:
         # 204 is what makes a browser stop reconnecting.
-        is_over = await _has_ended_at(db, uid, after)
+        is_over = await _stops_at(db, uid, after)
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         events = _live(db, uid, after, last=after + (limit or sys.maxsize))
         return Response(status_code=204) if is_over else StreamingResponse(events, 200, headers, _STREAM)
@@ -158,9 +158,9 @@ async def list_holdups(backend: BackendDep, tenant: Reader, cursor: Cursor = Non
     return await history.holdups(backend.engine.db, tenant.uid, offset=cursor or 0, limit=limit)
 
 
-async def _has_ended_at(db: Database, uid: str, seq: int) -> bool:
+async def _stops_at(db: Database, uid: str, seq: int) -> bool:
     run = await runs.view(db, uid)
-    return run is None or (run.finished_at is not None and run.seq <= seq)
+    return run is None or (run.has_stopped and run.seq <= seq)
 
 
 async def _live(db: Database, uid: str, after: int, last: int) -> AsyncIterator[str]:
@@ -172,7 +172,7 @@ async def _live(db: Database, uid: str, after: int, last: int) -> AsyncIterator[
             if entries := await journal.read(db, uid, after=after, limit=min(_PAGE_EVENTS, last - after)):
                 after = entries[-1].seq
                 yield "".join(f"id: {entry.seq}\ndata: {json.dumps(entry.export())}\n\n" for entry in entries)
-            elif await _has_ended_at(db, uid, after):
+            elif await _stops_at(db, uid, after):
                 return
             else:
                 await asyncio.sleep(_POLL_SECONDS)

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from pydantic import Field
@@ -12,6 +13,7 @@ from perdure.api import idempotency
 from perdure.api.access import (
     PREFIX,
     Actor,
+    Backend,
     BackendDep,
     Creator,
     Cursor,
@@ -52,10 +54,12 @@ from perdure.primitives.identifiers import LabelKey, LabelValue, Name, ObjectNam
 from perdure.primitives.values import BadValueError, Json
 from perdure.spec.resources.run import RunSpec
 from perdure.store import journal, logs, projections, runs
+from perdure.store.database import Database
 from perdure.store.dispatch import workers
 
 router = APIRouter(prefix=PREFIX)
 
+_View = TypeVar("_View", bound=RunView)
 _Brief = Annotated[bool, Query(description="Leaves out parameters and outputs, which may be large.")]
 
 
@@ -96,16 +100,23 @@ async def create_run(
 
     find = functools.partial(idempotency.find_run, db, key and tenant.request_key(key))
     uid = await idempotency.create_once(response, asked, find, create)
-    if wait:
-        await backend.engine.end_waiters.wait(uid, wait)
-    return await runs.detail(db, uid)
+    return await _view_after(backend, uid, wait, runs.detail)
 
 
 @router.get("/runs/{run}")
 async def get_run(backend: BackendDep, uid: RunUid, brief: _Brief = False, wait: Wait = None) -> RunDetail | RunView:
+    return await _view_after(backend, uid, wait, runs.summary if brief else runs.detail)
+
+
+async def _view_after(
+    backend: Backend, uid: str, wait: float | None, view: Callable[[Database, str], Awaitable[_View]]
+) -> _View:
     if wait:
         await backend.engine.end_waiters.wait(uid, wait)
-    return await (runs.summary if brief else runs.detail)(backend.engine.db, uid)
+    run = await view(backend.engine.db, uid)
+    if wait and run.why_it_never_ends:
+        raise ConflictError(run.why_it_never_ends)
+    return run
 
 
 @router.get("/runs/{run}/tasks")

@@ -1,6 +1,7 @@
 """The routes for Workflows, and for the past ticks of their schedules."""
 
 import asyncio
+import dataclasses
 import functools
 import itertools
 import re
@@ -92,8 +93,7 @@ async def list_ticks(
     def with_its_run(tick: Tick) -> Tick:
         key = f"{tick.id}-{redo}" if redo else tick.id
         run = found.get(key) or (None if redo else earlier.get(tick.time))
-        its = {"run": run.run, "run_uid": run.run_uid, "phase": run.phase} if run else {}
-        return tick.model_copy(update={"id": key, **its})
+        return tick.model_copy(update={"id": key, **(dataclasses.asdict(run) if run else {})})
 
     return Page(items=list(map(with_its_run, ticks)))
 

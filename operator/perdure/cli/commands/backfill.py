@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from perdure.cli import follow, parameters, screen, tables, terminal
 from perdure.cli.client import Api, connect, named
@@ -27,13 +27,19 @@ async def backfill(
             await _confirm(wanted, ticks, is_confirmed=is_confirmed)
             ticks = await _see_through(api, wanted, ticks)
     if is_dry or output is Format.json:
-        rows = ((local_time(tick), tick.phase, tick.run) for tick in ticks)
+        rows = ((local_time(tick), "set aside" if tick.is_set_aside else tick.phase, tick.run) for tick in ticks)
         tables.listing(Page(items=ticks), ("TICK", "PHASE", "RUN"), rows, "ticks", output)
     summary = f"{counted(len(ticks), 'tick')}: {tally(ticks)}"
     if not (is_dry or have_succeeded(ticks)):
-        failed = " ".join(tick.run for tick in ticks if tick.run and tick.phase is not RunPhase.SUCCEEDED)
-        raise CommandError(summary + f". To go on with those: perdure resume {failed}" * bool(failed))
+        raise CommandError(". ".join([summary, *_remedies(ticks)]))
     terminal.note(summary)
+
+
+def _remedies(ticks: Sequence[Tick]) -> Iterator[str]:
+    if failed := [tick.run for tick in ticks if tick.run and tick.phase in ENDED - {RunPhase.SUCCEEDED}]:
+        yield f"To go on with those that have ended: perdure resume {' '.join(failed)}"
+    if set_aside := [f"{tick.run} ({local_time(tick)})" for tick in ticks if tick.is_set_aside]:
+        yield f"Check what {', '.join(set_aside)} had done before the restore. --redo runs a tick again"
 
 
 async def _confirm(wanted: Backfill, ticks: Sequence[Tick], *, is_confirmed: bool) -> None:

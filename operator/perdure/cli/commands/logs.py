@@ -31,7 +31,7 @@ async def logs(
 
     async def refresh() -> bool | None:
         nonlocal last
-        before, is_over = last, not follow or (await api.summary(uid)).finished_at is not None
+        before, is_over = last, not follow or (await api.summary(uid)).has_stopped
         cursor = last.id if last else None
         async for chunk in api.all(Page[LogChunk], f"runs/{uid}/logs", task=task, attempt=attempt, cursor=cursor):
             if output is Format.json and not grep:

@@ -21,7 +21,7 @@ class EndWaiters:
         committer.listeners.append(self._on_commit)
 
     async def wait(self, uid: str, seconds: float) -> None:
-        """Returns when the run has ended, or the time is up."""
+        """Returns when the run is no longer under way, or the time is up."""
         ended = self._waiting.setdefault(uid, asyncio.Event())
         if self._polling is None or self._polling.done():
             self._polling = asyncio.create_task(self._poll())
@@ -30,9 +30,9 @@ class EndWaiters:
                 await ended.wait()
 
     async def _poll(self) -> None:
-        while uids := [*self._waiting]:
+        while uids := {*self._waiting}:
             with contextlib.suppress(UnavailableError):
-                for uid in await runs.ended_among(self._db, uids):
+                for uid in uids - await runs.under_way_among(self._db, uids):
                     self._tell(uid)
             await asyncio.sleep(_POLL_SECONDS)
 

@@ -156,7 +156,7 @@ class PodReconciler:
         db, name, uid = self._engine.db, pod["metadata"]["name"], pod["metadata"]["labels"][RUN_UID_LABEL]
         if not _may_stay(pod, ended_at) or (name.endswith(AHEAD) and not await leases.was_any_held_by(db, uid, name)):
             return False
-        return bool(controller_of(pod, "Run")) or await runs.is_under_way(db, uid)
+        return bool(controller_of(pod, "Run") or await runs.under_way_among(db, [uid]))
 
     async def _end(self, pod: Object, wanted: WantedLaunch, ending: Ending) -> None:
         self._avoid_if_blamed(pod, ending)

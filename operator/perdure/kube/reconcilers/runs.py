@@ -77,7 +77,7 @@ class RunReconciler:
 
     async def reconcile_unless_ended(self, ref: Object) -> None:
         """For a Run that has left the watch, as it does both when it ends and when it is deleted."""
-        if not await runs.ended_among(self._engine.db, [ref["metadata"]["uid"]]):
+        if not await runs.has_ended(self._engine.db, ref["metadata"]["uid"]):
             await self.reconcile(ref)
 
     async def may_execute(self, run: Run) -> bool:

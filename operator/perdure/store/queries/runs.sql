@@ -30,7 +30,8 @@ SELECT perdure.set_attention(%(uid)s, false);
 
 -- name: of_ticks
 SELECT origin_key, latest.* FROM perdure.runs, LATERAL (
-    SELECT name AS run, uid AS run_uid, phase FROM perdure.with_its_retries(runs.uid) ORDER BY id DESC LIMIT 1
+    SELECT name AS run, uid AS run_uid, phase, driver IS NULL AND finished_at IS NULL AS is_set_aside
+    FROM perdure.with_its_retries(runs.uid) ORDER BY id DESC LIMIT 1
 ) latest
 WHERE starts_with(origin_key, 'trigger/') AND origin_key COLLATE "C" BETWEEN %(first)s AND %(last)s;
 
@@ -90,11 +91,11 @@ SELECT uid, extract(epoch FROM wake_at - perdure.now())::float AS seconds FROM p
 WHERE driver = %(driver)s AND wake_at IS NOT NULL AND format <= %(format)s
 ORDER BY wake_at LIMIT %(limit)s;
 
--- name: ended_among
-SELECT uid FROM perdure.runs WHERE uid = ANY(%(uids)s::text[]) AND finished_at IS NOT NULL;
+-- name: has_ended
+SELECT FROM perdure.runs WHERE uid = %(uid)s AND finished_at IS NOT NULL;
 
--- name: is_under_way
-SELECT FROM perdure.runs WHERE uid = %(uid)s AND finished_at IS NULL AND driver IS NOT NULL;
+-- name: under_way_among
+SELECT uid FROM perdure.runs WHERE uid = ANY(%(uids)s::text[]) AND finished_at IS NULL AND driver IS NOT NULL;
 
 -- name: unfinished
 SELECT uid, namespace, name, scenario, seq, revision FROM perdure.runs

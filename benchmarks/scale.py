@@ -1,13 +1,13 @@
 """Whether the leader's work follows changes: beside many finished Runs, and behind a long queue of ready tasks."""
 
 import asyncio
+import contextlib
 import re
 import statistics
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from pathlib import Path
 
 from benchmarks.contenders import perdure_pool
@@ -19,11 +19,11 @@ from perdure.spec.resources.workflow import WorkflowSpec
 from perdure.store.dispatch import launches
 from tests.support import postgres
 from tests.support.builders import flow, job, loop, resource, value
-from tests.support.cluster import OPERATOR, SYSTEM, Cluster, kubectl, open_cluster
+from tests.support.cluster import OPERATOR, SYSTEM, Cluster, kubectl, open_cluster, wait_for
 
 FINISHED, IDLE_SECONDS = 50_000, 60
 _BACKLOGS, _WIDTH, _LOOKS = (1_000, 10_000), 100, 101
-_INSTANT = flow(value("a", 1))
+_INSTANT = flow(value("a", 1), output="${{ steps.a.output }}")
 
 
 def compare_backlogs(rounds: int) -> Iterator[Comparison]:
@@ -75,22 +75,28 @@ def _fill(on: Stage, count: int) -> None:
         run = cluster.http.post(path, json=resource("Run", f"old-{number}", {"workflowSpec": _INSTANT})).json()
         cluster.http.put(f"{path}/old-{number}/status", json=run | {"status": ended}).raise_for_status()
 
+    with _operator_away(cluster), ThreadPoolExecutor(8) as clients:
+        list(clients.map(copy, range(count)))
+    cluster.wait_until_healthy()
+
+
+@contextlib.contextmanager
+def _operator_away(cluster: Cluster) -> Iterator[None]:
     kubectl("scale", "deployment/perdure", "-n", SYSTEM, "--replicas=0")
     try:
-        with ThreadPoolExecutor(8) as clients:
-            list(clients.map(copy, range(count)))
+        wait_for(lambda: not cluster.pods(SYSTEM, OPERATOR))
+        yield
     finally:
         kubectl("scale", "deployment/perdure", "-n", SYSTEM, "--replicas=1")
-        cluster.wait_until_healthy()
 
 
-def _seconds_until_ready(cluster: Cluster, _: Stage) -> float:
-    kubectl("delete", "pods", "-n", SYSTEM, "-l", OPERATOR)
-    cluster.wait_until_healthy()
-    status = cluster.leader()["status"]
-    ready = next(each["lastTransitionTime"] for each in status["conditions"] if each["type"] == "Ready")
-    started = status["containerStatuses"][0]["state"]["running"]["startedAt"]
-    return (datetime.fromisoformat(ready) - datetime.fromisoformat(started)).total_seconds()
+def _seconds_until_ready(cluster: Cluster, on: Stage) -> float:
+    """Until a new Pod has run a Run, and answers through its Service."""
+    with _operator_away(cluster):
+        began = time.perf_counter()
+    on.output_of(_INSTANT)
+    wait_for(lambda: cluster.api("/readyz").is_success)
+    return time.perf_counter() - began
 
 
 def _idle_milliseconds(cluster: Cluster, _: Stage) -> float:

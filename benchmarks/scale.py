@@ -62,7 +62,6 @@ def compare_finished_runs(rounds: int) -> Iterator[Comparison]:
             _fill(on, count)
             for comparison, measure in measures * rounds:
                 comparison.add(name, measure(cluster, on))
-        on.delete_runs()
     yield from (comparison for comparison, _ in measures)
 
 

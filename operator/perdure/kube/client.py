@@ -35,6 +35,11 @@ _OUTAGES: Final = (
     *(aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError),
 )
 _PAGE: Final = 200
+FROM_THE_CACHE: Final = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan", "limit": "10000"}
+"""For a list that may lag as a watch does. In etcd a selector saves nothing: every object of the kind is read.
+
+The page is large because before Kubernetes 1.34 only the first comes from the API server's cache.
+"""
 _TRANSIENT_REFUSAL: Final = re.compile(
     r"exceeded quota|status unknown for quota|serviceaccount \S+ not found|being terminated|cannot \w+ resource"
 )
@@ -145,7 +150,7 @@ def tls_context(authority: str | Path | None) -> ssl.SSLContext:
     return context
 
 
-async def _log_in_as_the_pod() -> Login:
+async def log_in_as_the_pod() -> Login:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], int(os.environ["KUBERNETES_SERVICE_PORT"])
     return Login(
         str(URL.build(scheme="https", host=host, port=port)),
@@ -166,7 +171,7 @@ class Client:
 
     @classmethod
     def in_a_pod(cls) -> Self:
-        return cls(_log_in_as_the_pod)
+        return cls(log_in_as_the_pod)
 
     async def __aenter__(self) -> Self:
         return self
@@ -297,12 +302,15 @@ class Client:
         )
 
     async def items(self, path: str, **query: str) -> AsyncIterator[Object]:
+        query = {"limit": str(_PAGE), **query}
         while True:
-            page = await self.send("GET", path, None, limit=_PAGE, **query)
-            for item in page["items"]:
+            page = await self.send("GET", path, None, **query)
+            for item in page.pop("items"):
                 yield item
             if not (cursor := page["metadata"].get("continue")):
                 return
+            # The cursor has the version in it.
+            query = {key: each for key, each in query.items() if not key.startswith("resourceVersion")}
             query["continue"] = cursor
 
 

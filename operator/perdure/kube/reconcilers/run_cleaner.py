@@ -10,7 +10,7 @@ from typing import Final
 
 from perdure.engine.controller import Controller, Work
 from perdure.engine.engine import Engine
-from perdure.kube.client import RUNS, ApiError, Client
+from perdure.kube.client import FROM_THE_CACHE, RUNS, ApiError, Client
 from perdure.kube.run_objects import REFUSED
 from perdure.store import retention
 from perdure.store.retention import Lifetimes
@@ -49,7 +49,7 @@ class RunCleaner(Controller):
         """They have no journal, so the database cannot tell of them."""
         for path in [*map(RUNS.path, self._namespaces)] or [RUNS.path()]:
             with contextlib.suppress(ApiError):
-                async for run in self._cluster.items(path, **REFUSED):
+                async for run in self._cluster.items(path, **REFUSED, **FROM_THE_CACHE):
                     if (ended := run["status"].get("finishedAt")) and datetime.fromisoformat(ended) < before:
                         self._due[run["metadata"]["uid"]] = RUNS.path_of(run)
 

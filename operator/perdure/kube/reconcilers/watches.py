@@ -12,11 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Final
 
+import aiohttp
 import kopf
 
 from perdure.engine.controller import Controller, Work
 from perdure.engine.metrics import Metrics
-from perdure.kube.client import PODS, RUNS, Client, Object, Resource
+from perdure.kube.client import FROM_THE_CACHE, PODS, RUNS, Client, Object, Resource, log_in_as_the_pod
 from perdure.kube.pods.attempt_pod import RUN_UID_LABEL
 from perdure.kube.run_objects import UNFINISHED
 
@@ -58,8 +59,8 @@ class Watch(Controller):
         return Work({self.namespace: self._watch})
 
     async def items(self, resource: Resource) -> AsyncIterator[Object]:
-        newest = 0
-        async for body in self._cluster.items(resource.path(self.namespace), **_SELECTORS.get(resource, {})):
+        newest, path = 0, resource.path(self.namespace)
+        async for body in self._cluster.items(path, **_SELECTORS.get(resource, {}), **FROM_THE_CACHE):
             newest = max(newest, _version(body))
             yield body
         now = time.monotonic()
@@ -81,7 +82,7 @@ class Watch(Controller):
         """kopf gets a thread and an event loop of its own, since it takes over the signals and tasks that it finds."""
         ours, theirs, must_stop = asyncio.get_running_loop(), asyncio.new_event_loop(), asyncio.Event()
         registry = kopf.OperatorRegistry()
-        kopf.on.login(registry=registry)(kopf.login_with_service_account)
+        kopf.on.login(registry=registry)(_log_in)
         for resource, handler in self._handlers.items():
             self._register(registry, ours, resource, handler)
         # Left to itself kopf names the process after its user, and fails when that has no entry in /etc/passwd.
@@ -139,6 +140,25 @@ def _version(body: Object) -> int:
     return int(body["metadata"]["resourceVersion"])
 
 
+async def _log_in(**_: Any) -> kopf.AiohttpSession:
+    """kopf has no setting for the version of its lists, so it gets a session that adds one."""
+    login = await log_in_as_the_pod()
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=login.tls),
+        headers={"Authorization": str(login.authorization)},
+        middlewares=[_list_from_the_cache],
+    )
+    return kopf.AiohttpSession(server=login.server, aiohttp_session=session)
+
+
+async def _list_from_the_cache(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    if "limit" in request.url.query and "continue" not in request.url.query:
+        request.url = request.url.update_query(FROM_THE_CACHE)
+    return await send(request)
+
+
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True
@@ -146,7 +166,7 @@ def _settings() -> kopf.OperatorSettings:
     settings.process.ultimate_exiting_timeout = None
     settings.watching.label_selectors[PODS.api_version, PODS.plural] = RUN_UID_LABEL
     settings.watching.field_selectors[RUNS.api_version, RUNS.plural] = UNFINISHED
-    settings.watching.chunk_size = 200
+    settings.watching.chunk_size = int(FROM_THE_CACHE["limit"])
     settings.watching.connect_timeout = 10
     settings.watching.server_timeout = _CONNECTION_SECONDS - 15
     settings.watching.client_timeout = _CONNECTION_SECONDS

@@ -48,7 +48,14 @@ spec:
           spec:
             template:
               spec:
-                volumes: [{name: page, configMap: {name: "${{ steps.page.output.metadata.name }}", optional: false}}]
+                volumes:
+                  - name: page
+                    configMap:
+                      name: ${{ steps.page.output.metadata.name }}
+                      optional: false
+                      items:
+                        - {key: index.html, path: index.html}
+                        - {key: index.html, path: "${{ steps.source.output.commit }}.html"}
         until: &rolled-out >-
           ${{ [object.status.replicas, object.status.updatedReplicas, object.status.availableReplicas]
               .all(count, count == object.spec.replicas) }}
@@ -61,14 +68,22 @@ spec:
           operations: [{op: replace, path: /spec/template, value: "${{ steps.before.output.spec.template }}"}]
           until: *rolled-out
 
+    # For a moment after a rollout, the Service still leads to the old Pod. So ask for a path that only the new one has.
     - name: check
       needs: [deploy]
-      http: {url: "http://site/index.html"}
-      retry: {within: 1m, maxDelay: 2s}
+      loop:
+        count: 60
+        until: ${{ steps.fetch.output.status == 200 }}
+        steps:
+          - {name: pause, wait: {for: 1s}}
+          - name: fetch
+            needs: [pause]
+            http: {url: "http://site/${{ steps.source.output.commit }}.html", expect: [200, 404]}
+            retry: {within: 1m, maxDelay: 2s}
 
     - name: refuse
-      if: ${{ !steps.check.output.body.contains("<title>") }}
-      fail: the new page has no title
+      if: ${{ !steps.check.output.exists(answer, answer.status == 200 && answer.body.contains("<title>")) }}
+      fail: the new page is not served, or has no title
   output: ${{ steps.source.output.commit }}
 ---
 apiVersion: apps/v1

@@ -106,6 +106,9 @@ def test_a_commit_is_built_and_deployed_and_a_bad_one_is_taken_back(cluster, nam
         namespace.create(resource("Run", ref, {"workflow": "build-and-deploy", "params": params}))
         return ClusterRun(namespace, ref)
 
+    def fetches(run):
+        return [each for each in run.journal().all("TASK_SUCCEEDED") if each["task"].endswith("fetch")]
+
     def served():
         return namespace.kubectl("exec", "deployment/site", "--", "wget", "-qO-", "http://localhost:8080/index.html")
 
@@ -114,5 +117,14 @@ def test_a_commit_is_built_and_deployed_and_a_bad_one_is_taken_back(cluster, nam
     namespace.kubectl("apply", "-f", EXAMPLES / "build-and-deploy.yaml")
     deploy("good").ends(seconds=300)
     assert served() == "<title>Shop</title>"
-    assert "the new page has no title" in deploy("bad").ends("FAILED", seconds=300)["message"]
+
+    # A Service learns of a rollout late. Here it leads to the good release until the check has asked once.
+    namespace.kubectl("label", "pods", "--selector", "app=site", "app=stale", "--overwrite")
+    namespace.kubectl("set", "selector", "service/site", "app=stale")
+    bad = deploy("bad")
+    wait_for(lambda: fetches(bad), 300)
+    namespace.kubectl("set", "selector", "service/site", "app=site")
+    assert "has no title" in bad.ends("FAILED", seconds=300)["message"]
+    answers = [each["data"]["output"] for each in fetches(bad)]
+    assert (answers[0]["status"], answers[-1]["body"]) == (404, "nothing")
     assert served() == "<title>Shop</title>"

@@ -1,9 +1,13 @@
+import itertools
+import re
+
 import httpx
 import pytest
 
 from perdure.api import server
 from perdure.api.access import Backend
 from perdure.local.cluster import LocalCluster, tenant
+from perdure.store import retention
 from tests.support.builders import flow, job, value, wait
 
 HERE = "/api/v1/namespaces/shop"
@@ -32,6 +36,32 @@ async def test_a_name_means_its_latest_run_and_a_uid_is_good_only_in_its_namespa
     old, new = [await rig.begin(flow(value("a", 1)), tenant=tenant("shop")) for _ in range(2)]
     assert [(await http.get(f"{HERE}/runs/{run}")).json()["uid"] for run in ("run", old.uid)] == [new.uid, old.uid]
     assert (await http.get(f"/api/v1/namespaces/bank/runs/{old.uid}")).status_code == 404
+
+
+async def test_a_run_that_retention_removes_at_any_point_of_a_request_breaks_no_route(rig, http, monkeypatch):
+    execute, left = rig.engine.db.execute, -1
+
+    async def execute_with_a_removal(query, /, **params):
+        nonlocal left
+        if (left := left - 1) == 0:
+            await retention.remove_all(rig.engine.db, ".*", but=[], age=0)
+        return await execute(query, **params)
+
+    monkeypatch.setattr(rig.engine.db, "execute", execute_with_a_removal)
+    paths, statuses = (await http.get("/api/v1/openapi.json")).json()["paths"], set()
+    # The routes that create a run would need a catalog.
+    for path in filter(re.compile(r".*{(run|id)}(?!/(again|resume|retry)$)").match, paths):
+        [method] = paths[path]
+        query = {"task": {"name": "a"}, "iterations": {"loop": "a"}}.get(path.rpartition("/")[2])
+        for before_query in itertools.count(2):
+            left = -1
+            await rig.begin(flow(value("a", "${{ 1 / 0 }}")), tenant=tenant("shop"))
+            letter = (await http.get(f"{HERE}/dead-letters")).json()["items"][0]["id"]
+            url, left = path.format(namespace="shop", run="run", id=letter, name="go", sha256=64 * "a"), before_query
+            statuses.add((await http.request(method, url, params=query)).status_code)
+            if left > 0:
+                break
+    assert {200, 404} <= statuses <= {200, 202, 204, 404, 409}
 
 
 @pytest.mark.parametrize(("what", "key"), [("journal", "seq"), ("tasks", "name")])

@@ -21,13 +21,14 @@ from perdure.primitives import values
 from perdure.primitives.files import CorruptFileError
 from perdure.primitives.problems import InvalidError
 from perdure.primitives.values import BadValueError
-from perdure.store.database import UnavailableError
+from perdure.store.database import RunRemovedError, UnavailableError
 from perdure.store.files.stores import StoreError, StoreFullError
 
 _STATUSES: Final[Mapping[type[Exception], int]] = {
     UnauthenticatedError: 401,
     ForbiddenError: 403,
     NotFoundError: 404,
+    RunRemovedError: 404,
     ConflictError: 409,
     CorruptFileError: 409,
     LeaseGoneError: 410,

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any, Final, Self, TypeVar
@@ -52,6 +52,13 @@ class EmptiedError(UnavailableError):
     """Perdure's tables are gone."""
 
 
+class RunRemovedError(Exception):
+    """A run was found by one query, and retention removed it before the next."""
+
+    def __str__(self) -> str:
+        return "the run has just been removed from the database"
+
+
 class BadAddressError(Exception):
     """The connection string cannot be parsed. It may hold a password, so the message does not quote it."""
 
@@ -92,6 +99,13 @@ def outages_explained() -> Iterator[None]:
         if "server does not support SSL" in why:
             why += ". Turn on TLS there, or put sslmode=disable in its address and leave postgres.caSecret empty"
         raise UnavailableError(f"Postgres is unavailable: {why}") from error
+
+
+def still_there(rows: Sequence[_T]) -> _T:
+    """The one row that a query finds for as long as its run is stored."""
+    if not rows:
+        raise RunRemovedError
+    return rows[0]
 
 
 class Session(abc.ABC):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from perdure.core.model.projection import Effect, Iteration, Projection, Run, Task
-from perdure.store.database import Session
+from perdure.store.database import Session, still_there
 
 
 async def load(snapshot: Session, uid: str) -> Projection:
@@ -27,8 +27,7 @@ async def _load(snapshot: Session, uid: str, tasks: str, iterations: str) -> Pro
 
 
 async def run(db: Session, uid: str) -> Run:
-    [found] = await db.all(Run, "projections.run", uid=uid)
-    return found
+    return still_there(await db.all(Run, "projections.run", uid=uid))
 
 
 async def task(db: Session, uid: str, name: str) -> Task | None:

@@ -11,7 +11,7 @@ from perdure.engine.runs import resume
 from perdure.primitives.identifiers import RESERVED_ENV_PREFIX
 from perdure.primitives.values import Json
 from perdure.store import dead_letters, journal, projections
-from perdure.store.database import Database
+from perdure.store.database import Database, RunRemovedError
 
 
 async def find_letter(db: Database, tenant: Tenant, letter_id: str) -> DeadLetterView:
@@ -22,8 +22,8 @@ async def find_letter(db: Database, tenant: Tenant, letter_id: str) -> DeadLette
 
 async def describe_letter(db: Database, letter: DeadLetterView) -> DeadLetterDetail:
     uid = letter.run_uid
-    task = await projections.task(db, uid, letter.task)
-    assert task
+    if (task := await projections.task(db, uid, letter.task)) is None:
+        raise RunRemovedError
     plan, payload = (await journal.event_at(db, uid, 1, RunCreated)).plan, None
     if task.payload_seq:
         scheduled = await journal.event_at(db, task.source or uid, task.payload_seq, TaskScheduled)

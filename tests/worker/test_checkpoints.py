@@ -48,6 +48,13 @@ def test_a_checkpoint_that_holds_a_secret_fails_its_task_and_reaches_no_journal(
     assert "hunter2" not in perdure("journal", "it", "--local", "-o", "json").stdout
 
 
+def test_progress_that_is_not_two_numbers_is_refused_by_name_and_not_retried(perdure):
+    step = {"name": "a", "python": {"source": "def main(ctx): ctx.progress(3, None)"}}
+    done = perdure("run", perdure.write(resource("Workflow", "w", flow(step))), "--name", "it", status=1)
+    assert "ctx.progress needs two numbers, not int and NoneType" in done.stderr
+    assert perdure("journal", "it", "--local", "-o", "json").stdout.count("TASK_STARTED") == 1
+
+
 def test_the_progress_of_a_function_and_of_a_script_shows_while_they_run(perdure):
     source = (
         "import os, time\ndef main(ctx):\n ctx.progress(1500, 2000)\n while not os.path.exists('go'): time.sleep(0.05)"

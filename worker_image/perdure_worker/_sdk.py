@@ -92,7 +92,11 @@ class Context:
 
     def progress(self, done: float, total: float) -> None:
         """Show how far the step has come. It goes out with the next heartbeat, so it may be called at any rate."""
-        self._show_progress(max(0, min(done, total)), total)
+        try:
+            self._show_progress(max(0, min(done, total)), total)
+        except (TypeError, ValueError):
+            given = f"{type(done).__name__} and {type(total).__name__}"
+            raise NonRetryable(f"ctx.progress needs two numbers, not {given}") from None
 
     def _open_effect(self, key: str) -> Effect:
         return AgentEffect(self._agent, key)

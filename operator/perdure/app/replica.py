@@ -39,6 +39,7 @@ from perdure.kube.pods.template import Installation
 from perdure.kube.pods.workspaces import Workspaces
 from perdure.kube.progress_mark import ProgressMark
 from perdure.kube.reconcilers.acceptance import Acceptance
+from perdure.kube.reconcilers.metrics_cleaner import MetricsCleaner
 from perdure.kube.reconcilers.pods import PendingPodMonitor, PodReconciler
 from perdure.kube.reconcilers.pools import PoolReconciler
 from perdure.kube.reconcilers.resync import Resync
@@ -133,7 +134,12 @@ class Replica:
         # One that is cut off from the API server lets another try.
         self._election = LeaderElection(engine, settings.replica, led, is_unfit=self._resync.keeps_failing)
         # The lease monitor is among these so that a lease expires on time although the leader was lost with it.
-        self._everywhere: list[Controller] = [self.lease_monitor, self._election, engine.idle_workers]
+        self._everywhere: list[Controller] = [
+            self.lease_monitor,
+            self._election,
+            engine.idle_workers,
+            MetricsCleaner(cluster, engine.metrics),
+        ]
         if not settings.pgbouncer:
             self._everywhere.append(LeaderNotifier(engine, self._election))
 

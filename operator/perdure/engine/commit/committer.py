@@ -200,6 +200,8 @@ class Committer:
             # The next change is likely to record the effect that this one has begun.
             uow.state.effects.update(uow.commit.change.effects)
             self._event_cache.remember(packed.uid, uow.commit.entries, len(packed.json))
+            if uow.run.phase in ENDED:
+                self._event_cache.forget(packed.uid, uow.run.seq)
             for listener in self.listeners:
                 listener(uow.commit)
         return is_written

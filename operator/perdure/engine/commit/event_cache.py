@@ -39,6 +39,11 @@ class EventCache:
             if type(entry.event) in (TaskScheduled, TaskSucceeded) and size <= 4 * _LEAST_BYTES:
                 self._keep(uid, entry.seq, (entry.event, size))
 
+    def forget(self, uid: str, last_seq: int) -> None:
+        """Of a run that has ended, so that the memory in use follows the runs that are under way."""
+        for seq in range(1, last_seq + 1):
+            self._kept.pop((uid, seq), None)
+
     def clear(self) -> None:
         self._kept.clear()
 

@@ -50,7 +50,7 @@ async def poll(refresh: Callable[[], Awaitable[bool | None]]) -> None:
         await asyncio.sleep(pause)
 
 
-async def awaited(api: Api, uid: str) -> RunView:
+async def summary_unless_set_aside(api: Api, uid: str) -> RunView:
     """A run whose end is being waited for, as it is now."""
     if why := (run := await api.summary(uid)).why_it_never_ends:
         raise CommandError(why)
@@ -161,7 +161,7 @@ class _Follower:
                 self._unshown.append(chunk)
 
     async def _tell_what_it_waits_for(self) -> None:
-        message = (await awaited(self._api, self._uid)).message
+        message = (await summary_unless_set_aside(self._api, self._uid)).message
         if message and message != self._waits_for and ("cannot start yet" in message or "for a slot" in message):
             self._write(f"{'':12}  {message}")
             self._waits_for = message

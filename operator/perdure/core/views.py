@@ -49,6 +49,7 @@ class RunView(Record):
 
     @property
     def why_it_never_ends(self) -> str | None:
+        """The message of such a run begins with "set aside"."""
         return f'run "{self.name}" is {self.message}' if self.is_set_aside and not self.finished_at else None
 
     @property

@@ -48,6 +48,8 @@ async def logs(
         await (poll(refresh) if follow else refresh())
         lines.finish()
         await _point_to_children(api, uid, task)
+        if follow and (why := (await api.summary(uid)).why_it_never_ends):
+            terminal.note(f"note: {why}")
     if run.resumes and not (task and last):
         terminal.note(f"note: what it has inherited is in the log of the run before it: perdure logs {run.resumes}")
 

@@ -201,7 +201,7 @@ class Committer:
             uow.state.effects.update(uow.commit.change.effects)
             self._event_cache.remember(packed.uid, uow.commit.entries, len(packed.json))
             if uow.run.phase in ENDED:
-                self._event_cache.forget(packed.uid, uow.run.seq)
+                self._event_cache.forget(packed.uid)
             for listener in self.listeners:
                 listener(uow.commit)
         return is_written

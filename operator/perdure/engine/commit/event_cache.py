@@ -1,7 +1,7 @@
 """Values in journals. None ever changes, so those in use are kept: a loop reads its items for every iteration."""
 
 from collections.abc import Sequence
-from typing import Final, TypeVar
+from typing import Final, TypeAlias, TypeVar
 
 from cachetools import LRUCache
 
@@ -13,16 +13,34 @@ from perdure.store import journal
 from perdure.store.database import Database
 
 _T = TypeVar("_T")
+_Key: TypeAlias = tuple[str, int | str]
+"""A run's UID, with an event's number or a loop's name."""
 
 # What the loops under way read must fit together, or each iteration would fetch it again.
 _KEPT_BYTES: Final = 4 * limits.LOOP_OUTPUT_BYTES
 _LEAST_BYTES: Final = 4096
 
 
+class _IndexedByRun(LRUCache[_Key, tuple[Json, int]]):
+    def __init__(self) -> None:
+        super().__init__(_KEPT_BYTES, _weight)
+        self.keys_of: dict[str, set[_Key]] = {}
+
+    def __setitem__(self, key: _Key, sized: tuple[Json, int]) -> None:
+        super().__setitem__(key, sized)
+        self.keys_of.setdefault(key[0], set()).add(key)
+
+    def __delitem__(self, key: _Key) -> None:
+        super().__delitem__(key)
+        (keys := self.keys_of[key[0]]).remove(key)
+        if not keys:
+            del self.keys_of[key[0]]
+
+
 class EventCache:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._kept: LRUCache[tuple[str, int | str], tuple[Json, int]] = LRUCache(_KEPT_BYTES, _weight)
+        self._kept = _IndexedByRun()
 
     async def event(self, uid: str, seq: int) -> Event:
         found = self._kept.get((uid, seq)) or await journal.sized_event_at(self._db, uid, seq)
@@ -39,13 +57,12 @@ class EventCache:
             if type(entry.event) in (TaskScheduled, TaskSucceeded) and size <= 4 * _LEAST_BYTES:
                 self._keep(uid, entry.seq, (entry.event, size))
 
-    def forget(self, uid: str, last_seq: int) -> None:
-        """Of a run that has ended, so that the memory in use follows the runs that are under way."""
-        for seq in range(1, last_seq + 1):
-            self._kept.pop((uid, seq), None)
+    def forget(self, uid: str) -> None:
+        for key in [*self._kept.keys_of.get(uid, ())]:
+            del self._kept[key]
 
     def clear(self) -> None:
-        self._kept.clear()
+        self._kept = _IndexedByRun()
 
     def _keep(self, uid: str, key: int | str, sized: tuple[_T, int]) -> _T:
         self._kept[uid, key] = sized

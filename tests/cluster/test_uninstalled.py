@@ -9,7 +9,7 @@ import pytest
 from perdure.engine.controllers.dispatcher import Dispatcher
 from perdure.engine.controllers.lease_expiry import LeaseMonitor
 from perdure.engine.ports import Tenant
-from perdure.kube.client import Client, Login
+from perdure.kube.client import FROM_THE_CACHE, Client, Login
 from perdure.kube.events import EventRecorder
 from perdure.kube.objectless import ObjectlessRuns
 from perdure.kube.pods.launcher import PodLauncher
@@ -97,13 +97,23 @@ async def parts(cluster, namespace, rig, tmp_path):
         )
 
 
+async def turn_once_cached(namespace, controller):
+    """It lists Runs from the API server's cache, which follows a write a moment later."""
+
+    def versions(**query):
+        return {run["metadata"]["resourceVersion"] for run in namespace.objects("runs", **query)}
+
+    wait_for(lambda: versions(**FROM_THE_CACHE) == versions())
+    await turn(controller)
+
+
 async def test_the_resync_makes_progress_without_a_watch_which_is_then_found_dead(namespace, parts):
     run, _ = namespace.start(flow(value("a", 1))), namespace.start(flow(wait("a", signal="go")), "waiting")
     parts.watch.longest_lag = 0
-    await turn(parts.resync)
+    await turn_once_cached(namespace, parts.resync)
     await turn(parts.queues.runs)
     assert run.status()["phase"] == "SUCCEEDED"
-    await turn(parts.resync)
+    await turn_once_cached(namespace, parts.resync)
     assert parts.watch.health_problem() == "the watch of runs misses changes"
 
 
@@ -115,11 +125,11 @@ async def test_of_the_runs_that_came_meanwhile_the_newest_replaces_the_others(na
     # Kubernetes lists them by name.
     names = ["d", "b", "e", "c", "a"]
     namespace.apply(*(resource("Run", name, {"workflow": "deploy"}) for name in names))
-    await turn(parts.resync)
+    await turn_once_cached(namespace, parts.resync)
     if not is_defined_first:
         await turn(parts.queues.runs)
         namespace.apply(deploy)
-        await turn(parts.resync)
+        await turn_once_cached(namespace, parts.resync)
     await asyncio.gather(*(take_up() for take_up in (await parts.queues.runs.poll()).jobs.values()))
     while await turn(rig.concurrency):
         pass
@@ -135,7 +145,7 @@ async def test_the_dead_letters_of_a_namespace_that_is_gone_are_not_counted(name
     await parts.runs.reconcile(namespace.start(dies).object())
     for gone in (Tenant("deleted", "one"), Tenant(namespace.name, "before it was made again")):
         await rig.begin(dies, tenant=gone)
-    await turn(parts.resync)
+    await turn_once_cached(namespace, parts.resync)
     readings = await gauges.read(rig.engine.db, "operator", parts.resync.gone)
     assert [each.labels for each in readings if each.gauge == "dead_letters_pending"] == [[namespace.name, ""]]
 
@@ -145,7 +155,7 @@ async def test_a_refused_run_is_deleted_in_time_only_if_perdure_created_it(names
         refused = resource("Run", name, {"workflowSpec": flow(value("a", 1)), "params": {"unknown": 1}})
         namespace.apply(refused | {"metadata": {"name": name, "labels": labels}})
         await parts.runs.reconcile(ClusterRun(namespace, name).object())
-    await turn(parts.cleaner)
+    await turn_once_cached(namespace, parts.cleaner)
     assert namespace.kubectl("get", "prun", "-o", "jsonpath={.items[*].metadata.name}") == "theirs"
 
 
@@ -166,7 +176,7 @@ async def test_only_a_fresh_look_proves_that_a_run_was_deleted(namespace, parts,
             yield nothing
 
     async def phase_after_a_resync():
-        await turn(parts.resync)
+        await turn_once_cached(namespace, parts.resync)
         return (await stored.view(rig.engine.db, first["metadata"]["uid"])).phase
 
     monkeypatch.setattr(parts.watch, "items", from_before_it_was_created)
@@ -211,7 +221,7 @@ async def test_what_a_run_was_told_while_its_journal_was_lost_holds_when_that_is
     await parts.runs.reconcile(body)
     assert run.conditions()["Stalled"] == ("True", "JournalLost")
     sql(rig.url, f"{shift.format(-1)}; UPDATE perdure.runs SET driver = 'operator'")
-    await turn(parts.resync)
+    await turn_once_cached(namespace, parts.resync)
     await turn(parts.queues.runs)
     assert (run.status()["phase"], await stored.unfinished(rig.engine.db, "operator")) == (phase, [])
 

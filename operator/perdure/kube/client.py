@@ -34,7 +34,7 @@ _OUTAGES: Final = (
     *(aiohttp.ClientError, OSError, EOFError),
     *(aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError),
 )
-_PAGE: Final = 200
+PAGE: Final = 200
 FROM_THE_CACHE: Final = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan", "limit": "10000"}
 """For a list that may lag as a watch does. In etcd a selector saves nothing: every object of the kind is read.
 
@@ -302,7 +302,7 @@ class Client:
         )
 
     async def items(self, path: str, **query: str) -> AsyncIterator[Object]:
-        query = {"limit": str(_PAGE), **query}
+        query = {"limit": str(PAGE), **query}
         while True:
             page = await self.send("GET", path, None, **query)
             for item in page.pop("items"):

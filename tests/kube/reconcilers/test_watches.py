@@ -1,9 +1,13 @@
+import asyncio
+import itertools
+
+import kopf
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from perdure.engine.metrics import Metrics
-from perdure.kube.client import RUNS, Client, Login
+from perdure.kube.client import PODS, RUNS, Client, Login
 from perdure.kube.reconcilers import watches
 from perdure.kube.run_objects import UNFINISHED
 
@@ -25,7 +29,7 @@ async def asked(monkeypatch):
         return Login(str(server.make_url("")), authorization="Bearer token")
 
     monkeypatch.setattr(watches, "log_in_as_the_pod", log_in)
-    (app := web.Application()).router.add_get(RUNS.path(), answer)
+    (app := web.Application()).router.add_get("/{path:.*}", answer)
     async with TestServer(app) as server:
         yield queries
 
@@ -37,8 +41,27 @@ async def test_a_list_of_the_unfinished_runs_does_not_make_etcd_read_the_finishe
 
 
 async def test_nor_does_the_list_with_which_kopf_begins_a_watch(asked):
-    login, watch = await watches._log_in(), {"watch": "true", "resourceVersion": "7"}
+    login, watch = await watches._login_handler()(), {"watch": "true", "resourceVersion": "7"}
     async with login.aiohttp_session as session:
-        for query in ({"limit": "10000"}, NEXT_PAGE, watch):
-            await (await session.get(login.server + RUNS.path(), params=query)).read()
-    assert asked == [FIRST_PAGE, NEXT_PAGE, watch]
+        for resource, query in ((RUNS, {"limit": "200"}), (RUNS, NEXT_PAGE), (RUNS, watch), (PODS, {"limit": "200"})):
+            await (await session.get(login.server + resource.path(), params=query)).read()
+    assert asked == [FIRST_PAGE, NEXT_PAGE, watch, {"limit": "200"}]
+
+
+async def test_a_watch_tries_a_new_token_at_once_and_fails_when_it_has_only_a_refused_one(monkeypatch):
+    tokens, tried = itertools.chain(["Bearer old"], itertools.repeat("Bearer new")), []
+
+    async def refuse(request):
+        tried.append(request.headers["Authorization"])
+        return web.json_response({"kind": "Status", "code": 401}, status=401)
+
+    async def log_in():
+        return Login(str(server.make_url("")), authorization=next(tokens))
+
+    monkeypatch.setattr(watches, "log_in_as_the_pod", log_in)
+    (app := web.Application()).router.add_get("/{path:.*}", refuse)
+    async with TestServer(app) as server, Client(log_in) as client, asyncio.timeout(60):
+        [watch] = (await watches.Watch(client, Metrics(), None, {RUNS: watches.Handler(print)}).poll()).jobs.values()
+        with pytest.raises(kopf.LoginError):
+            await watch()
+    assert set(tried) == {"Bearer old", "Bearer new"}

@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import functools
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Final
@@ -17,13 +17,13 @@ import kopf
 
 from perdure.engine.controller import Controller, Work
 from perdure.engine.metrics import Metrics
-from perdure.kube.client import FROM_THE_CACHE, PODS, RUNS, Client, Object, Resource, log_in_as_the_pod
+from perdure.kube.client import FROM_THE_CACHE, PAGE, PODS, RUNS, Client, Object, Resource, log_in_as_the_pod
 from perdure.kube.pods.attempt_pod import RUN_UID_LABEL
 from perdure.kube.run_objects import UNFINISHED
 
 # A connection that has gone silent is given up after this, so a watch that lags for longer is dead.
 _CONNECTION_SECONDS: Final = 75
-_SELECTORS: Final = {PODS: {"labelSelector": RUN_UID_LABEL}, RUNS: {"fieldSelector": UNFINISHED}}
+_QUERIES: Final = {PODS: {"labelSelector": RUN_UID_LABEL}, RUNS: {"fieldSelector": UNFINISHED, **FROM_THE_CACHE}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +59,8 @@ class Watch(Controller):
         return Work({self.namespace: self._watch})
 
     async def items(self, resource: Resource) -> AsyncIterator[Object]:
-        newest, path = 0, resource.path(self.namespace)
-        async for body in self._cluster.items(path, **_SELECTORS.get(resource, {}), **FROM_THE_CACHE):
+        newest = 0
+        async for body in self._cluster.items(resource.path(self.namespace), **_QUERIES.get(resource, {})):
             newest = max(newest, _version(body))
             yield body
         now = time.monotonic()
@@ -82,7 +82,7 @@ class Watch(Controller):
         """kopf gets a thread and an event loop of its own, since it takes over the signals and tasks that it finds."""
         ours, theirs, must_stop = asyncio.get_running_loop(), asyncio.new_event_loop(), asyncio.Event()
         registry = kopf.OperatorRegistry()
-        kopf.on.login(registry=registry)(_log_in)
+        kopf.on.login(registry=registry)(_login_handler())
         for resource, handler in self._handlers.items():
             self._register(registry, ours, resource, handler)
         # Left to itself kopf names the process after its user, and fails when that has no entry in /etc/passwd.
@@ -140,21 +140,31 @@ def _version(body: Object) -> int:
     return int(body["metadata"]["resourceVersion"])
 
 
-async def _log_in(**_: Any) -> kopf.AiohttpSession:
+def _login_handler() -> Callable[..., Awaitable[kopf.AiohttpSession | None]]:
     """kopf has no setting for the version of its lists, so it gets a session that adds one."""
-    login = await log_in_as_the_pod()
-    session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=login.tls),
-        headers={"Authorization": str(login.authorization)},
-        middlewares=[_list_from_the_cache],
-    )
-    return kopf.AiohttpSession(server=login.server, aiohttp_session=session)
+    last: str | None = None
+
+    async def log_in(**_: Any) -> kopf.AiohttpSession | None:
+        nonlocal last
+        login = await log_in_as_the_pod()
+        # kopf asks again after a 401. It would take a new session with that token for new credentials, and never pause.
+        if login.authorization == last:
+            return None
+        last = login.authorization
+        session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=login.tls),
+            headers={"Authorization": str(login.authorization)},
+            middlewares=[_list_runs_from_the_cache],
+        )
+        return kopf.AiohttpSession(server=login.server, aiohttp_session=session)
+
+    return log_in
 
 
-async def _list_from_the_cache(
+async def _list_runs_from_the_cache(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    if "limit" in request.url.query and "continue" not in request.url.query:
+    if request.url.name == RUNS.plural and "limit" in request.url.query and "continue" not in request.url.query:
         request.url = request.url.update_query(FROM_THE_CACHE)
     return await send(request)
 
@@ -166,7 +176,7 @@ def _settings() -> kopf.OperatorSettings:
     settings.process.ultimate_exiting_timeout = None
     settings.watching.label_selectors[PODS.api_version, PODS.plural] = RUN_UID_LABEL
     settings.watching.field_selectors[RUNS.api_version, RUNS.plural] = UNFINISHED
-    settings.watching.chunk_size = int(FROM_THE_CACHE["limit"])
+    settings.watching.chunk_size = PAGE
     settings.watching.connect_timeout = 10
     settings.watching.server_timeout = _CONNECTION_SECONDS - 15
     settings.watching.client_timeout = _CONNECTION_SECONDS

@@ -101,7 +101,7 @@ def outages_explained() -> Iterator[None]:
         raise UnavailableError(f"Postgres is unavailable: {why}") from error
 
 
-def still_there(rows: Sequence[_T]) -> _T:
+def row_unless_removed(rows: Sequence[_T]) -> _T:
     """The one row that a query finds for as long as its run is stored."""
     if not rows:
         raise RunRemovedError

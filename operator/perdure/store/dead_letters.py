@@ -12,7 +12,7 @@ from perdure.core.model.names import FIRST_TRY, Span, enclosing, iteration_name,
 from perdure.core.search import LetterSearch
 from perdure.core.views import CauseView, DeadLetterFamily, DeadLetterView, LateReport, Page, Setback
 from perdure.store import database, journal, search
-from perdure.store.database import Session, still_there
+from perdure.store.database import Session, row_unless_removed
 
 _MAX_SETBACKS: Final = 100
 _MAX_BELOW: Final = 10
@@ -133,7 +133,7 @@ async def loops_that_went_well(db: Session, uid: str, task: str) -> list[str]:
 
 
 async def death(db: Session, letter: str) -> e.TaskDeadLettered:
-    row = still_there(await db.execute("dead_letters.place", id=letter))
+    row = row_unless_removed(await db.execute("dead_letters.place", id=letter))
     return await journal.event_at(db, row["run"], row["seq"], e.TaskDeadLettered)
 
 

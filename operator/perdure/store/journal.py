@@ -15,7 +15,7 @@ from perdure.primitives import limits, values
 from perdure.primitives.files import digests_in
 from perdure.primitives.values import Json
 from perdure.store.changes import Commit
-from perdure.store.database import PAGE_BYTES, Session, adapter, still_there
+from perdure.store.database import PAGE_BYTES, Session, adapter, row_unless_removed
 from perdure.store.upcast import read_entry
 
 _E = TypeVar("_E", bound=Event)
@@ -124,7 +124,7 @@ async def event_at(db: Session, uid: str, seq: int, expected: type[_E]) -> _E:
 
 
 async def sized_event_at(db: Session, uid: str, seq: int) -> tuple[Event, int]:
-    row = still_there(await db.execute("journal.at", uid=uid, seq=seq))
+    row = row_unless_removed(await db.execute("journal.at", uid=uid, seq=seq))
     return entry_of(row).event, row["size"]
 
 

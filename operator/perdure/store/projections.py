@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from perdure.core.model.projection import Effect, Iteration, Projection, Run, Task
-from perdure.store.database import Session, still_there
+from perdure.store.database import Session, row_unless_removed
 
 
 async def load(snapshot: Session, uid: str) -> Projection:
@@ -27,7 +27,7 @@ async def _load(snapshot: Session, uid: str, tasks: str, iterations: str) -> Pro
 
 
 async def run(db: Session, uid: str) -> Run:
-    return still_there(await db.all(Run, "projections.run", uid=uid))
+    return row_unless_removed(await db.all(Run, "projections.run", uid=uid))
 
 
 async def task(db: Session, uid: str, name: str) -> Task | None:

@@ -16,7 +16,7 @@ from perdure.core.views import ListedRun, Page, RunDetail, RunView, TaskState, T
 from perdure.primitives.files import File, files_in
 from perdure.primitives.values import Json
 from perdure.store import database, history, journal, search
-from perdure.store.database import PAGE_BYTES, Session, still_there
+from perdure.store.database import PAGE_BYTES, Session, row_unless_removed
 from perdure.store.files import holds
 
 
@@ -71,7 +71,7 @@ def _with_its_message(row: DictRow) -> DictRow:
 
 async def summary(db: Session, uid: str) -> RunView:
     """Like `view`, for a run that must exist. Unlike `detail`, it reads no parameters or output, so it suits a poll."""
-    return _view(still_there(await db.execute("runs.view", uid=uid)))
+    return _view(row_unless_removed(await db.execute("runs.view", uid=uid)))
 
 
 async def output(db: Session, run: RunView) -> Json:
@@ -129,12 +129,12 @@ async def workflows(db: Session, namespace_uid: str, *, after: str, limit: int) 
 
 async def origin(db: Session, uid: str) -> Json:
     """What the run's creator asked to have kept with it."""
-    return still_there(await db.column("runs.origin", uid=uid))
+    return row_unless_removed(await db.column("runs.origin", uid=uid))
 
 
 async def namespace_of(db: Session, uid: str) -> tuple[str, str]:
     """The name and the UID of the run's namespace."""
-    row = still_there(await db.execute("runs.namespace_of", uid=uid))
+    row = row_unless_removed(await db.execute("runs.namespace_of", uid=uid))
     return row["namespace"], row["namespace_uid"]
 
 

@@ -54,7 +54,7 @@ from perdure.primitives.identifiers import LabelKey, LabelValue, Name, ObjectNam
 from perdure.primitives.values import BadValueError, Json
 from perdure.spec.resources.run import RunSpec
 from perdure.store import journal, logs, projections, runs
-from perdure.store.database import Database, still_there
+from perdure.store.database import Database, row_unless_removed
 from perdure.store.dispatch import workers
 
 router = APIRouter(prefix=PREFIX)
@@ -141,7 +141,7 @@ async def get_task(backend: BackendDep, uid: RunUid, name: Text) -> TaskView:
     """With its output, which for a loop is the list of those of its iterations."""
     if not (task := await projections.task(backend.engine.db, uid, name)):
         raise NotFoundError(f'the run has no task "{name}"')
-    return still_there((await runs.tasks(backend.engine.db, uid, after=task.position - 1, limit=1)).items)
+    return row_unless_removed((await runs.tasks(backend.engine.db, uid, after=task.position - 1, limit=1)).items)
 
 
 @router.get("/runs/{run}/logs")

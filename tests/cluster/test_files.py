@@ -124,7 +124,7 @@ def test_a_commit_is_built_and_deployed_and_a_bad_one_is_taken_back(cluster, nam
     bad = deploy("bad")
     wait_for(lambda: fetches(bad), 300)
     namespace.kubectl("set", "selector", "service/site", "app=site")
-    assert "has no title" in bad.ends("FAILED", seconds=300)["message"]
+    assert "the new page is not served, or has no title" in bad.ends("FAILED", seconds=300)["message"]
     answers = [each["data"]["output"] for each in fetches(bad)]
     assert (answers[0]["status"], answers[-1]["body"]) == (404, "nothing")
     assert served() == "<title>Shop</title>"

@@ -31,13 +31,13 @@ def an_hour_later(monkeypatch):
 
 async def finish_a_run(rig, namespace, workflow):
     run = await rig.begin(flow(job("a")), tenant=tenant(namespace), workflow=workflow)
-    await (await run.start("a")).succeed()
+    await run.succeed("a")
 
 
 async def exported_after_cleaning(rig, cluster):
     cleaner = MetricsCleaner(cluster, rig.engine.metrics)
-    while (await cleaner.poll()).jobs:
-        await turn(cleaner)
+    while await turn(cleaner):
+        pass
     families = text_string_to_metric_families(rig.engine.metrics.render([]).decode())
     labels = (sample.labels for family in families for sample in family.samples)
     return {(each["namespace"], each["workflow"]) for each in labels if "workflow" in each}

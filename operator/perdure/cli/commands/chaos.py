@@ -255,11 +255,9 @@ async def _await_verdict(api: Api, uid: str, *, is_verbose: bool) -> Verdict:
     async def refresh() -> bool | None:
         if (await read()).phase is not ScenarioPhase.RUNNING:
             return None
+        run = await follow.summary_unless_set_aside(api, uid)
         # Or the command would sit in silence for a signal that nobody is going to send.
-        if (
-            "for signal" in (message := (run := await follow.summary_unless_set_aside(api, uid)).message or "")
-            and message not in said
-        ):
+        if "for signal" in (message := run.message or "") and message not in said:
             terminal.note(f'run "{run.name}": {message}')
             said.add(message)
         return False

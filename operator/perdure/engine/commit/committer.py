@@ -199,9 +199,10 @@ class Committer:
             self._put_back(uow.state)
             # The next change is likely to record the effect that this one has begun.
             uow.state.effects.update(uow.commit.change.effects)
-            self._event_cache.remember(packed.uid, uow.commit.entries, len(packed.json))
             if uow.run.phase in ENDED:
                 self._event_cache.forget(packed.uid)
+            else:
+                self._event_cache.remember(packed.uid, uow.commit.entries, len(packed.json))
             for listener in self.listeners:
                 listener(uow.commit)
         return is_written

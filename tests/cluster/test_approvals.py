@@ -39,13 +39,13 @@ def people(namespace):
 
 async def test_only_the_right_person_approves_and_is_named(namespace, people, perdure):
     sam, bea, oz = people
-    namespace.kubectl("create", "quota", "none", "--hard=pods=0")
+    namespace.set_quota({"pods": 0})
     created = sam.post(
         "runs", {"workflow": "gated-deploy", "name": "run", "params": {"sha": "4f2a"}, "labels": {"app": "shop"}}
     )
     run, approve = ClusterRun(namespace, created.json()["name"]), "runs/run/signals/approve"
     assert bea.post(approve).status_code == 409
-    namespace.kubectl("delete", "quota", "none")
+    namespace.lift_quota()
     run.says('waits for signal "approve"')
     assert [person.post(approve).status_code for person in (oz, sam)] == [403, 403]
     run.patch({"signals": {"approve": {"actor": bea.name}}})

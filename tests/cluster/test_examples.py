@@ -53,7 +53,6 @@ http.server.HTTPServer(("", 8080), Handler).serve_forever()
 
 def test_the_support_agent_runs_its_tool_as_a_child(namespace):
     namespace.serve("model", MODEL, 8080)
-    wait_for(lambda: "true" in namespace.kubectl("get", "endpointslices", "-o", "jsonpath={..conditions.ready}"))
     namespace.kubectl(
         "apply", "-f", "-", stdin=(EXAMPLES / "support-agent.yaml").read_text().replace("localhost", "model")
     )

@@ -113,7 +113,6 @@ def test_a_commit_is_built_and_deployed_and_a_bad_one_is_taken_back(cluster, nam
         return namespace.kubectl("exec", "deployment/site", "--", "wget", "-qO-", "http://localhost:8080/index.html")
 
     namespace.serve("git", GIT_SERVER, 9418, image=cluster.worker_image())
-    namespace.kubectl("wait", "pod/git", "--for", "condition=Ready", "--timeout=120s")
     namespace.kubectl("apply", "-f", EXAMPLES / "build-and-deploy.yaml")
     deploy("good").ends(seconds=300)
     assert served() == "<title>Shop</title>"

@@ -58,7 +58,7 @@ def test_confined_to_namespaces_with_tls_on_every_link_and_a_pgbouncer(
         assert ClusterRun(served, "run").ends()["output"] == 3
         assert perdure("submit", "sum", "--wait", "-n", served.name).stdout.strip() == "3"
         assert "may not get runs" in perdure("runs", "-n", other_namespace.name, status=1).stderr
-        assert "phase" not in ClusterRun(other_namespace, "run").object().get("status", {})
+        assert "phase" not in ClusterRun(other_namespace, "run").status()
         other_namespace.kubectl("delete", "prun", "run")
         wait_for(lambda: not cluster.pods(SYSTEM, POSTGRES))
     kubectl("delete", "secret", "-n", SYSTEM, "test-database", "test-api")

@@ -46,9 +46,10 @@ def test_a_backfill_and_the_schedule_give_a_tick_one_run_between_them(namespace,
 def test_the_list_of_workflows_says_which_are_invalid_and_when_each_runs_next(namespace):
     valid, invalid = flow(job("a"), triggers=[{"cron": "@yearly"}]), flow(job("a", needs=["b"]))
     namespace.apply(resource("Workflow", "bad", invalid), resource("Workflow", "good", valid))
-    wait_for(lambda: all("status" in each for each in namespace.objects("workflows")))
-    bad, good = wait_for(lambda: (found := [*namespace.read_all("workflows", limit=1)])[1]["nextTick"] and found)
-    assert ('needs "b"' in bad["problem"], bad["nextTick"], good["problem"]) == (True, None, None)
+    wait_for(lambda: all("conditions" in each["status"] for each in namespace.objects("workflows")))
+    bad, good = namespace.read_all("workflows", limit=1)
+    assert ('needs "b"' in bad["problem"], bad["nextTick"]) == (True, None)
+    assert (good["problem"], good["nextTick"][4:19]) == (None, "-01-01T00:00:00")
 
 
 def test_a_scenario_is_run_again_with_its_faults(namespace, perdure):

@@ -82,7 +82,7 @@ server.serve_forever()
 
 def test_injected_containers_with_a_root_image_start_and_do_not_keep_the_pod(namespace, tmp_path):
     issued = certificate(tmp_path, f"DNS:injector.{namespace.name}.svc")
-    namespace.serve("injector", INJECTOR % (issued["tls.crt"] + issued["tls.key"]), 8443)
+    namespace.serve("injector", INJECTOR % (issued["tls.crt"] + issued["tls.key"]), 8443, is_headless=False)
     webhook = {
         "name": "mesh.example.com",
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}},
@@ -136,10 +136,10 @@ def test_a_pod_that_kubernetes_refuses_fails_at_once(namespace):
 
 
 def test_quota_is_waited_out_at_no_cost(namespace):
-    namespace.kubectl("create", "quota", "none", "--hard=pods=0")
+    namespace.set_quota({"pods": 0})
     run = namespace.start(flow(job("a")))
     run.says("waiting for quota")
-    namespace.kubectl("delete", "quota", "none")
+    namespace.lift_quota()
     run.ends()
     assert run.journal().one("TASK_SUCCEEDED")["attempt"] == 1
 

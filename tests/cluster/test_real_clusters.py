@@ -38,8 +38,8 @@ def bind(namespace, pod, node):
 
 def test_the_example_and_a_pool_run_under_a_limit_range_and_a_quota(namespace):
     hard = {"pods": 4, "requests.cpu": 1, "requests.memory": "1Gi", "limits.cpu": 4, "limits.memory": "2Gi"}
-    namespace.apply(core("LimitRange", "limits", {"limits": [LIMITS]}), core("ResourceQuota", "quota", {"hard": hard}))
-    namespace.apply(pool())
+    namespace.set_quota(hard)
+    namespace.apply(core("LimitRange", "limits", {"limits": [LIMITS]}), pool())
     namespace.kubectl("apply", "-f", ROOT / "examples" / "order.yaml")
     pooled = [py(f"p{number}", "import time\ndef main(ctx): time.sleep(1)", pool="warm") for number in range(4)]
     run = namespace.start(flow(*pooled, job("foreign", image="busybox:1.36"), defaults={"retry": ONCE}))
@@ -55,13 +55,13 @@ def test_a_limit_range_with_only_a_maximum_does_not_make_a_step_request_it(names
 
 
 def test_a_pool_in_a_root_image_starts_with_no_room_for_a_second_pod(namespace):
-    namespace.kubectl("create", "quota", "one", "--hard=pods=1")
+    namespace.set_quota({"pods": 1})
     namespace.apply(pool(image="busybox:1.36"))
     namespace.start(flow(sh("a", "true", pool="warm"))).ends()
 
 
 def test_a_failed_pod_makes_room_for_its_own_retry(namespace):
-    namespace.kubectl("create", "quota", "one", "--hard=count/pods=1")
+    namespace.set_quota({"count/pods": 1})
     run = namespace.start(flow(sh("a", 'test "$PERDURE_ATTEMPT" = 3')))
     run.ends()
 
@@ -82,13 +82,13 @@ def test_a_step_that_outgrows_its_disk_limit_fails_and_names_it(namespace):
 def test_an_eviction_is_named_in_the_journal_the_message_and_an_event(namespace):
     run = namespace.start(flow(sh("a", 'test "$PERDURE_ATTEMPT" = 2 || sleep 600')))
     run.reaches("TASK_STARTED")
-    namespace.kubectl("create", "quota", "none", "--hard=pods=0")
+    namespace.set_quota({"pods": 0})
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": (pod := run.pod_of("a"))}}
     namespace.cluster.http.post(f"/api/v1/namespaces/{namespace.name}/pods/{pod}/eviction", json=eviction)
     run.reaches("WORKER_LOST")
     assert "EvictionByEvictionAPI" in run.journal().one("WORKER_LOST")["data"]["reason"]
     assert "EvictionByEvictionAPI" in wait_for(lambda: event_messages(run, "WorkerLost"))[0]
-    namespace.kubectl("delete", "quota", "none")
+    namespace.lift_quota()
     run.ends()
 
 
@@ -135,7 +135,7 @@ def test_the_log_of_a_sidecar_with_a_secret_stays_in_its_pod_which_is_stopped_an
 @pytest.mark.parametrize("lacks", ["a node", "quota"])
 def test_a_start_timeout_that_the_step_sets_ends_its_wait(namespace, lacks):
     if lacks == "quota":
-        namespace.kubectl("create", "quota", "none", "--hard=pods=0")
+        namespace.set_quota({"pods": 0})
     bounded = job("a", pod=NOWHERE | {"startTimeout": "15s"}, continueOnFailure=True)
     run = namespace.start(flow(bounded, value("rest", 1, needs=["a"])))
     run.ends()

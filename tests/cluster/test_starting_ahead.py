@@ -95,7 +95,7 @@ def test_a_step_runs_the_tag_as_the_step_before_it_has_left_it(namespace, witnes
 
 
 def test_a_waiting_pod_yields_its_quota_to_a_pool(namespace, witness):
-    namespace.kubectl("create", "quota", "with-the-witness", "--hard=pods=3")
+    namespace.set_quota({"pods": 3})
     run = namespace.start(flow(FIRST, job("next", needs=["first"])))
     waiting_pod(run, "next")
     namespace.apply(pool())
@@ -107,7 +107,7 @@ def test_a_waiting_pod_yields_its_quota_to_a_pool(namespace, witness):
 
 
 def test_a_quota_of_one_pod_deadlocks_nothing(namespace):
-    namespace.kubectl("create", "quota", "one", "--hard=pods=1")
+    namespace.set_quota({"pods": 1})
     spec = flow(job("a"), job("b", needs=["a"]), job("c", needs=["a"]), job("d", needs=["b", "c"]))
     for run in [namespace.start(spec, name) for name in ("one", "two")]:
         run.ends()
@@ -115,7 +115,7 @@ def test_a_quota_of_one_pod_deadlocks_nothing(namespace):
 
 
 def test_a_waiting_pod_yields_its_quota_to_a_task_that_is_ready(namespace, witness):
-    namespace.kubectl("create", "quota", "with-the-witness", "--hard=pods=3")
+    namespace.set_quota({"pods": 3})
     run = namespace.start(flow(FIRST, job("next", needs=["first"])))
     waiting_pod(run, "next")
     other = namespace.start(flow(job("a")), "other")

@@ -183,13 +183,12 @@ async def test_only_a_fresh_look_proves_that_a_run_was_deleted(namespace, parts,
     assert await phase_after_a_resync() == "QUEUED"
     namespace.kubectl("delete", "prun", "run")
     namespace.start(UNSCHEDULABLE)
-    assert (await phase_after_a_resync(), "phase" in run.object().get("status", {})) == ("CANCELLED", False)
+    assert (await phase_after_a_resync(), "phase" in run.status()) == ("CANCELLED", False)
 
 
 @pytest.mark.parametrize("room", [1, 9])
 async def test_a_restart_between_creating_a_pod_and_recording_it_makes_one_pod(namespace, parts, rig, room):
-    namespace.kubectl("create", "quota", "room", f"--hard=pods={room}")
-    wait_for(lambda: namespace.kubectl("get", "quota", "room", "-o", "jsonpath={.status.used.pods}"))
+    namespace.set_quota({"pods": room})
     await parts.runs.reconcile((run := namespace.start(UNSCHEDULABLE)).object())
     for _ in range(2):
         sql(rig.url, "UPDATE perdure.launches SET is_created = false")

@@ -227,9 +227,13 @@ class Namespace:
         self.apply(resource("Workflow", name, spec | {"runObjects": False}))
         return ObjectlessRun(self, self.post("runs", {"workflow": name, "name": name}).raise_for_status().json()["uid"])
 
-    def serve(self, name, source, port, image="python:3.12-slim"):
-        """A Python program behind a Service."""
-        container = {"name": name, "image": image, "command": ["python", "-c", source]}
+    def serve(self, name, source, port, image="python:3.12-slim", *, is_headless=True):
+        """A Python program behind a Service. Once it listens, returns the path by which the test reaches it.
+
+        Steps can reach a headless Service at once, and a cluster IP only when kube-proxy has caught up.
+        """
+        listens = {"tcpSocket": {"port": port}, "periodSeconds": 1, "failureThreshold": 120}
+        container = {"name": name, "image": image, "command": ["python", "-c", source], "startupProbe": listens}
         pod = {
             "nodeName": self.cluster.safe_node,
             "terminationGracePeriodSeconds": 0,
@@ -237,9 +241,26 @@ class Namespace:
             "containers": [container | {"securityContext": CONTAINER_SECURITY}],
         }
         metadata = {"name": name, "labels": {"app": name}}
-        service = {"selector": metadata["labels"], "ports": [{"port": port}]}
+        service = {"selector": metadata["labels"], "ports": [{"port": port}], "clusterIP": "None" * is_headless}
         for kind, spec in (("Pod", pod), ("Service", service)):
             self.create({"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec})
+
+        def has_a_ready_endpoint():
+            slices = self.objects("endpointslices", api="discovery.k8s.io/v1", labelSelector=f"app={name}")
+            return any(endpoint["conditions"]["ready"] for each in slices for endpoint in each["endpoints"] or ())
+
+        wait_for(has_a_ready_endpoint)
+        return self._path("v1", "pods", f"{name}:{port}", "proxy/")
+
+    def set_quota(self, hard):
+        """Kubernetes enforces a quota from when its status has the limits."""
+        self.create(
+            {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "quota"}, "spec": {"hard": hard}}
+        )
+        wait_for(lambda: "hard" in self.get("resourcequotas", "quota", api="v1")["status"])
+
+    def lift_quota(self):
+        self.kubectl("delete", "quota", "quota")
 
     def token_with(self, role):
         """Of a new ServiceAccount that has this ClusterRole here."""

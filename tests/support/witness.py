@@ -43,9 +43,7 @@ def witnessed(name, body, **fields):
 class Witness:
     def __init__(self, namespace):
         self._http = namespace.cluster.http
-        self._path = f"/api/v1/namespaces/{namespace.name}/services/witness:8000/proxy/"
-        namespace.serve("witness", _SERVER, 8000)
-        wait_for(lambda: self._http.get(self._path).is_success)
+        self._path = namespace.serve("witness", _SERVER, 8000)
 
     def heard(self):
         return self._http.get(self._path).raise_for_status().json()

@@ -114,6 +114,16 @@ class ApiError(Exception):
         return self.status in (401, 404, 409) or (self.status == 403 and bool(_TRANSIENT_REFUSAL.search(str(self))))
 
 
+@contextlib.contextmanager
+def unless_no_longer_served() -> Iterator[None]:
+    """The database and the metrics may know of a namespace in which the operator has since lost its rights."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 403:
+            raise
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     status: int

@@ -6,7 +6,7 @@ from typing import Final
 
 from perdure.engine.controller import Controller, Work
 from perdure.engine.metrics import Metrics, WorkflowLabels
-from perdure.kube.client import NAMESPACES, WORKFLOWS, ApiError, Client
+from perdure.kube.client import NAMESPACES, WORKFLOWS, Client, unless_no_longer_served
 
 _CHECKS_PER_POLL: Final = 4
 
@@ -34,10 +34,6 @@ class MetricsCleaner(Controller):
     async def _exists(self, namespace: str, workflow: str) -> bool:
         """Runs with their steps inline have no Workflow, so their series last as long as the namespace."""
         path = WORKFLOWS.path(namespace, workflow) if workflow else NAMESPACES.path(None, namespace)
-        try:
+        with unless_no_longer_served():
             return await self._cluster.get(path) is not None
-        except ApiError as error:
-            # Its namespace is no longer served.
-            if error.status != 403:
-                raise
-            return False
+        return False

@@ -10,7 +10,7 @@ from typing import Final
 
 from perdure.engine.controller import Controller, Work
 from perdure.engine.engine import Engine
-from perdure.kube.client import FROM_THE_CACHE, RUNS, ApiError, Client
+from perdure.kube.client import FROM_THE_CACHE, RUNS, ApiError, Client, unless_no_longer_served
 from perdure.kube.run_objects import REFUSED
 from perdure.store import retention
 from perdure.store.retention import Lifetimes
@@ -55,10 +55,6 @@ class RunCleaner(Controller):
 
     async def _delete(self, uid: str, path: str) -> None:
         del self._due[uid]
-        try:
+        with unless_no_longer_served():
             await self._cluster.change("DELETE", path, {"preconditions": {"uid": uid}})
-        except ApiError as error:
-            # Its namespace is no longer served.
-            if error.status != 403:
-                raise
         await retention.mark_deleted(self._db, uid)

@@ -8,7 +8,7 @@ from cachetools import TTLCache
 from perdure.core.model.statuses import RunPhase
 from perdure.engine.engine import Engine
 from perdure.kube import run_objects, statuses
-from perdure.kube.client import RUNS, ApiError, Client, Object, stub
+from perdure.kube.client import RUNS, Client, Object, stub, unless_no_longer_served
 from perdure.primitives import limits
 from perdure.primitives.times import format_time
 from perdure.spec.resources.status import RunStatus
@@ -34,15 +34,12 @@ class RunStatusWriter:
         """Write the status after a commit. The reconciler handles a Run that is deleted or has lost events."""
         known = self._written.pop(run.uid, None)
         body = known if known and known["status"]["seq"] < run.seq else None
-        try:
+        # If its namespace is served again, the resync writes the status.
+        with unless_no_longer_served():
             while body := body or await run_objects.fetch(self._cluster, stub(run.namespace, run.name, run.uid)):
                 if await self.set_aside_if_lost(body) or await self.write(body, has_read_the_spec=False):
                     return
                 body = None
-        except ApiError as error:
-            # Its namespace is no longer served. If it is served again, the resync writes the status.
-            if error.status != 403:
-                raise
 
     async def write(self, body: Object, *, has_read_the_spec: bool) -> bool:
         """False when the object has changed since `body` was read."""

@@ -18,7 +18,8 @@ def serving(rig, port):
 
 async def sign_in(page, token):
     await page.get_by_label("Token").fill(token)
-    await page.keyboard.press("Enter")
+    await page.get_by_label("Token").press("Enter")
+    await page.wait_for_load_state()
 
 
 async def test_the_live_view_outlasts_a_restart_and_misses_no_event(page, rig, unused_tcp_port):

@@ -8,7 +8,7 @@ from playwright.async_api import expect
 
 from perdure.primitives.times import format_duration
 from tests.support import web
-from tests.support.browser import follow, press, serving_ui, what_another_server_learns, without_a_reload
+from tests.support.browser import click, follow, press, serving_ui, what_another_server_learns, without_a_reload
 from tests.support.builders import flow, py, resource, sh, value, wait
 from tests.support.scenarios import scenario
 
@@ -187,7 +187,7 @@ async def test_a_failed_verdict_needs_attention_says_how_to_reproduce_it_and_run
     [verdict] = perdure.json("chaos", perdure.write(trial), status=1)
     await page.goto(ui)
     await expect(page.locator("#attention")).to_contain_text("has failed its scenario's verdict")
-    await page.locator("#attention").get_by_role("link", name=verdict["run"]).click()
+    await click(page.locator("#attention").get_by_role("link", name=verdict["run"]))
     [told], took = verdict["recoveries"], format_duration(verdict["faults"][1]["recovery"])
     await expect(page.locator(".recovery.warn")).to_contain_text(
         f"{told['headline']} A worker-kill fault hit attempt 1"

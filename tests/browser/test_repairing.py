@@ -82,6 +82,7 @@ async def test_a_parent_and_its_child_are_shown_and_decided_together_and_no_acti
     await expect(page.get_by_label("Run's name")).to_have_value("order")
     await expect(page.locator("article").first).to_contain_text("Requeued")
     await page.get_by_label("Select all").check()
+    await expect(page.locator("[form=selection]:checked")).to_have_count(2)
     await press(page, "Discard…")
     await press(page, "Discard 4")
     await follow(page, "Back to the list")

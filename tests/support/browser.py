@@ -69,10 +69,16 @@ async def what_another_server_learns(page):
     return [each for each in learned if each and not each.startswith(other.url)]
 
 
+async def click(element):
+    """A new page shows its elements before its scripts listen to them."""
+    await element.click()
+    await element.page.wait_for_load_state()
+
+
 async def follow(page, *names):
     for name in names:
-        await page.get_by_role("link", name=name).first.click()
+        await click(page.get_by_role("link", name=name).first)
 
 
 async def press(page, name):
-    await page.get_by_role("button", name=name, exact=True).first.click()
+    await click(page.get_by_role("button", name=name, exact=True).first)

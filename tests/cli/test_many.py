@@ -19,7 +19,7 @@ def test_one_command_retries_an_outage_in_every_namespace_after_showing_it_and_a
         perdure("run", file, "--workflow", "order", "--name", name, "-n", namespace, "-p", f"order={name}", status=1)
     perdure("run", file, "--workflow", "batch", "--name", "parent", status=1)
     listed = perdure(
-        "runs", "--local", "-A", "--with-param", "order=second", "--since", "today", "--name", "SEC"
+        "runs", "--local", "-A", "--with-param", "order=second", "--since", "yesterday", "--name", "SEC"
     ).stdout
     assert [line.split()[:2] for line in listed.splitlines()] == [["NAMESPACE", "NAME"], ["bank", "second"]]
     assert "order=second" in listed

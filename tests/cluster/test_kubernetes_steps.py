@@ -92,12 +92,8 @@ def test_a_step_that_is_killed_while_it_waits_on_a_job_creates_no_second_one(nam
 def test_a_worker_that_dies_before_it_has_recorded_its_job_leaves_one_job(namespace):
     fault = {"type": "worker-kill", "at": "before-effect-record"}
     namespace.create(resource("Scenario", "killed", {"workflow": "migrate", "faults": [fault]}))
-    status = wait_for(
-        lambda: (
-            (found := namespace.get("scenarios", "killed").get("status", {})).get("phase") in ("PASSED", "FAILED")
-            and found
-        )
-    )
+    namespace.kubectl("wait", "pscn/killed", "--for", "condition=Finished", "--timeout=120s")
+    status = namespace.get("scenarios", "killed")["status"]
     [run] = (ClusterRun(namespace, each["metadata"]["name"]) for each in namespace.objects("runs"))
     [job] = jobs(namespace)
     assert (status["phase"], run.ends()["output"]) == ("PASSED", job["metadata"]["name"])

@@ -8,16 +8,7 @@ import pytest
 
 from tests.support.browser import serving_ui
 from tests.support.builders import flow, from_secret, pool, resource, secret, sh, wait
-from tests.support.cluster import (
-    CONTAINER_SECURITY,
-    POD_SECURITY,
-    SYSTEM,
-    control_node,
-    helm,
-    kubectl,
-    scheduling_only_on,
-    wait_for,
-)
+from tests.support.cluster import SYSTEM, control_node, helm, kubectl, scheduling_only_on, wait_for
 
 pytestmark = pytest.mark.disruptive
 
@@ -98,11 +89,9 @@ def refusing_fixed_ids(cluster, *namespaces):
     }
     about = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "no-fixed-ids"}}
     policy = "\n".join(json.dumps(about | {"kind": kind, "spec": spec}) for kind, spec in specs.items())
-    container = {"name": "a", "image": "a", "securityContext": CONTAINER_SECURITY}
-    pod = {"metadata": {"name": "a"}, "spec": {"securityContext": POD_SECURITY, "containers": [container]}}
 
     def is_in_force():
-        return "fixed IDs" in cluster.http.post(f"/api/v1/namespaces/{SYSTEM}/pods?dryRun=All", json=pod).text
+        return "fixed IDs" in cluster.admission_of_a_pod(SYSTEM).text
 
     kubectl("apply", "-f", "-", stdin=policy)
     try:

@@ -72,7 +72,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body.encode())
-        print("injected", flush=True)
+        print("tried" if request["dryRun"] else "injected", flush=True)
 server, tls = http.server.ThreadingHTTPServer(("", 8443), Handler), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain("/tmp/pem")
 server.socket = tls.wrap_socket(server.socket, server_side=True)
@@ -80,8 +80,9 @@ server.serve_forever()
 """
 
 
-def test_injected_containers_with_a_root_image_start_and_do_not_keep_the_pod(namespace, tmp_path):
+def test_injected_containers_with_a_root_image_start_and_do_not_keep_the_pod(cluster, namespace, tmp_path):
     issued = certificate(tmp_path, f"DNS:injector.{namespace.name}.svc")
+    # The API server calls a webhook by its cluster IP.
     namespace.serve("injector", INJECTOR % (issued["tls.crt"] + issued["tls.key"]), 8443, is_headless=False)
     webhook = {
         "name": "mesh.example.com",
@@ -97,6 +98,7 @@ def test_injected_containers_with_a_root_image_start_and_do_not_keep_the_pod(nam
     kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
     namespace.apply(kind | {"metadata": {"name": namespace.name}, "webhooks": [webhook]})
     try:
+        wait_for(lambda: '"setup"' in cluster.admission_of_a_pod(namespace.name).text)
         run = namespace.start(flow(job("a")))
         run.ends()
         wait_for(lambda: not run.pods())
@@ -124,7 +126,7 @@ def test_injected_containers_with_a_root_image_start_and_do_not_keep_the_pod(nam
 )
 def test_a_pod_that_cannot_start_says_why_and_dies_at_its_start_timeout(namespace, fields, pod, said):
     run = namespace.start(flow(job("a", **fields | {"pod": pod | {"startTimeout": "30s"}})))
-    assert said in run.says("cannot start yet")
+    assert "cannot start yet" in run.says(said)
     assert said in run.ends("FAILED")["message"]
     assert run.journal().types("a") == ["TASK_SCHEDULED", "TASK_FAILED", "TASK_DEAD_LETTERED"]
     wait_for(lambda: not run.pods())

@@ -92,6 +92,8 @@ def test_an_eviction_is_named_in_the_journal_the_message_and_an_event(namespace)
     run.ends()
 
 
+# A Pod that lacks room on the nodes dismisses the Pods that have started ahead, in every namespace.
+@pytest.mark.disruptive
 def test_after_a_kubelets_refusal_the_next_pod_comes_later_and_prefers_another_node(namespace):
     run = namespace.start(flow(job("a", pod={"resources": {"requests": {"cpu": 5000}}})))
     [first], node = wait_for(run.pods), namespace.cluster.safe_node

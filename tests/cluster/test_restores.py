@@ -14,6 +14,12 @@ from tests.support.witness import witnessed
 pytestmark = pytest.mark.disruptive
 
 MANUAL = (ROOT / "docs" / "operations.md").read_text()
+# It locks the tables in another order than the operator's queries do.
+EMPTY = """
+    DO $$ BEGIN LOOP
+        BEGIN DROP SCHEMA perdure CASCADE; EXIT; EXCEPTION WHEN deadlock_detected THEN NULL; END;
+    END LOOP; END $$
+"""
 
 
 def follow_the_manual(command, folder):
@@ -74,7 +80,7 @@ def test_after_postgres_is_emptied_under_the_operator_nothing_executes_again(clu
     before = finished.ends()
     witness.hears("unfinished")
     witness.hears("unseen")
-    cluster.psql("DROP SCHEMA perdure CASCADE")
+    cluster.psql(EMPTY)
     wait_for(lambda: unfinished.conditions()["Stalled"] == ("True", "JournalLost"))
     cluster.wait_until_healthy()
     wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in unfinished.pods()) and not unseen.pods())

@@ -21,9 +21,9 @@ POINTS = ("before-claim", "after-lease", "after-start", "before-report", "after-
 class Shop:
     def __init__(self, namespace):
         self.namespace, self._http = namespace, namespace.cluster.http
-        self._path = namespace.serve("provider", inspect.getsource(provider), 8000)
         namespace.create(secret("provider", **{"signing-secret": f"whsec_{base64.b64encode(provider.KEY).decode()}\n"}))
         namespace.kubectl("apply", "-f", EXAMPLE)
+        self._path = namespace.serve("provider", inspect.getsource(provider), 8000)
 
     def change(self, edit):
         edit((workflow := next(YAML(typ="safe").load_all(EXAMPLE.read_text())))["spec"])

@@ -64,7 +64,18 @@ def test_postgres_has_only_tls_sessions_from_the_network_and_refuses_others(clus
     assert "no encryption" in kubectl("exec", "perdure-postgres-0", "-n", SYSTEM, "--", "sh", "-c", plain, check=False)
 
 
+@pytest.fixture
+def no_nightly_renewal(cluster):
+    def suspend(wanted):
+        kubectl("patch", "cronjob/perdure-certificates", "-n", SYSTEM, "-p", json.dumps({"spec": {"suspend": wanted}}))
+
+    suspend(True)
+    yield
+    suspend(False)
+
+
 @pytest.mark.disruptive
+@pytest.mark.usefixtures("no_nightly_renewal")
 def test_renewing_the_authority_and_the_certificates_restarts_nothing_and_cuts_no_step_short(
     cluster, namespace, witness
 ):

@@ -67,7 +67,8 @@ def test_the_nightly_backup_is_restored_compared_and_announced_and_two_never_ove
     namespace.apply(secret("alerts", url="json://witness:8000/told"))
     namespace.kubectl("apply", "-f", examples / "shop-database.yaml", "-f", examples / "nightly-backup.yaml")
     namespace.kubectl("wait", "pod/shop-database", "--for", "condition=Ready", "--timeout=120s")
-    miss_ticks(namespace, "nightly-backup", datetime.now(UTC) - timedelta(days=2, minutes=1))
+    # Two nights, of which one may be an hour longer.
+    miss_ticks(namespace, "nightly-backup", datetime.now(UTC) - timedelta(days=2, hours=1, minutes=1))
     runs = [namespace.read(f"runs/{run['metadata']['uid']}") for run in ended(namespace, 2)]
     first, second, *_ = sorted(runs, key=lambda run: run["startedAt"])
     assert (first["output"], second["output"]) == ({"rows": 1000}, {"rows": 1000})

@@ -49,6 +49,7 @@ def interrupted(cluster):
     with cluster.restricted_namespace() as kept, cluster.restricted_namespace() as doomed:
         (ended := kept.start(flow(value("a", 1)))).ends()
         (running := doomed.start(flow(sh("a", "sleep 900")))).reaches("TASK_STARTED")
+        wait_for(lambda: running.status()["phase"] == "RUNNING")
         journal = ended.journal()
         with cluster.reconfigured():
             helm("uninstall", "perdure", "--wait", "--cascade=foreground")

@@ -31,12 +31,12 @@ def test_a_run_with_a_loop_a_pool_and_children_is_seen_everywhere_but_in_kubectl
 
 
 def test_a_webhook_and_each_tick_start_one_and_kubectl_can_still_start_a_run_with_an_object(namespace):
-    triggers = [{"webhook": "paid"}, {"cron": "0 0 * * *", "catchUp": True}]
+    tick = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    triggers = [{"webhook": "paid"}, {"cron": f"0 {tick.hour} * * *", "catchUp": True}]
     namespace.apply(resource("Workflow", "w", flow(value("a", 1), triggers=triggers, runObjects=False)))
-    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     for _ in range(2):
-        miss_ticks(namespace, "w", midnight - timedelta(days=1))
-        wait_for(lambda: datetime.fromisoformat(namespace.get("workflows", "w")["status"]["nextTick"]) > midnight)
+        miss_ticks(namespace, "w", tick - timedelta(days=1))
+        wait_for(lambda: datetime.fromisoformat(namespace.get("workflows", "w")["status"]["nextTick"]) > tick)
     ObjectlessRun(namespace, namespace.post("workflows/w/hooks/paid").json()["uid"]).ends()
     assert (len(list(namespace.read_all("runs"))), namespace.objects("runs")) == (3, [])
     namespace.create(resource("Run", "applied", {"workflow": "w"}))

@@ -95,6 +95,12 @@ class Cluster:
         listed = self.http.get(f"/api/v1/namespaces/{namespace}/pods", params={"labelSelector": selector})
         return listed.raise_for_status().json()["items"]
 
+    def admission_of_a_pod(self, namespace):
+        """The answer to a dry run, which shows whether a new policy or webhook is in force yet."""
+        container = {"name": "a", "image": "a", "securityContext": CONTAINER_SECURITY}
+        pod = {"metadata": {"name": "a"}, "spec": {"securityContext": POD_SECURITY, "containers": [container]}}
+        return self.http.post(f"/api/v1/namespaces/{namespace}/pods?dryRun=All", json=pod)
+
     def api(self, path, *, method="GET", token=None, headers=None, **options):
         url = f"/api/v1/namespaces/{SYSTEM}/services/{self._service}/proxy{path}"
         headers = {"X-Perdure-Token": self._admin_token if token is None else token} | (headers or {})
@@ -241,7 +247,8 @@ class Namespace:
             "containers": [container | {"securityContext": CONTAINER_SECURITY}],
         }
         metadata = {"name": name, "labels": {"app": name}}
-        service = {"selector": metadata["labels"], "ports": [{"port": port}], "clusterIP": "None" * is_headless}
+        address = {"clusterIP": "None"} if is_headless else {}
+        service = {"selector": metadata["labels"], "ports": [{"port": port}], **address}
         for kind, spec in (("Pod", pod), ("Service", service)):
             self.create({"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec})
 

@@ -28,7 +28,12 @@ class Minutely:
     """A Workflow with a tick each minute, 25 of them overdue, and a limit of 2. A witness sees its runs come and go."""
 
     def __init__(self, namespace):
-        body = 'now = tell("in") - ask().get("out", 0); tell(f"at-{now}"); hold("go"); tell("out")'
+        body = """
+            heard = ask("in", "POST")
+            tell(f"at-{heard['in'] - heard.get('out', 0)}")
+            hold("go")
+            tell("out")
+        """
         spec = flow(witnessed("a", body, pool="warm"), concurrency={"limit": 2}, output="${{ run.scheduledAt }}")
         self._namespace, self._witness = namespace, Witness(namespace)
         self._since = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=24)

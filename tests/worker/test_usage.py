@@ -96,10 +96,10 @@ async def test_an_attempt_in_a_pool_is_not_charged_for_those_before_it(laptop, l
         "small": "use(0, 1)",
         "large-child": f"os.system('{load(1, 150)}')",
         "small-again": "use(0, 1)",
-        "small-child": f"os.system('{load(0, 50, 1)}')",
+        "small-child": f"os.system('{load(0, 50, 3)}')",
     }
     steps = [py(name, calling(f"{body}; return os.getpid()")) for name, body in bodies.items()]
-    dies = py("dies", calling("use(0, 50); time.sleep(1); os._exit(1)"), **ONCE)
+    dies = py("dies", calling("use(0, 50); time.sleep(3); os._exit(1)"), **ONCE)
     run = await laptop.run(flow(*steps, dies, defaults={"pool": "warm"}, parallelism=1), pool(slots=1))
     assert len(set(map(run.journal.output_of, bodies))) == 1
     for name, (seconds, mebibytes) in zip(bodies, [(1, 150), (0, 1), (1, 150), (0, 1), (0, 50)], strict=True):
